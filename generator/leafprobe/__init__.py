@@ -1,0 +1,37 @@
+"""Fast reads by id from PostgreSQL tables that are partitioned by something else."""
+
+from leafprobe.config import Config, Live, Table
+from leafprobe.errors import (
+    BusyError,
+    ConfigError,
+    DatabaseError,
+    DeadlineError,
+    LeafprobeError,
+    LintError,
+)
+from leafprobe.inspection import Status, status
+from leafprobe.publishing.publish import Outcome, Publication, publish, render
+from leafprobe.staleness import Reason, State
+from leafprobe.startup import on_startup, on_startup_async
+
+__all__ = [
+    "BusyError",
+    "Config",
+    "ConfigError",
+    "DatabaseError",
+    "DeadlineError",
+    "LeafprobeError",
+    "LintError",
+    "Live",
+    "Outcome",
+    "Publication",
+    "Reason",
+    "State",
+    "Status",
+    "Table",
+    "on_startup",
+    "on_startup_async",
+    "publish",
+    "render",
+    "status",
+]

@@ -1,0 +1,3 @@
+from leafprobe.cli import main
+
+main(prog_name="leafprobe")

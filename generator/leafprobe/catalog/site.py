@@ -1,0 +1,97 @@
+"""Finding the relations that a config entry names."""
+
+import dataclasses
+import hashlib
+from dataclasses import dataclass
+
+from leafprobe.config import Config, Live, Table
+from leafprobe.database import Session
+from leafprobe.errors import ConfigError, closest
+from leafprobe.names import Name, parse_identifier, parse_qualified, spell
+
+
+@dataclass(frozen=True)
+class Relation:
+    oid: int
+    name: Name
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a set of readers goes, and what it reads."""
+
+    config: Table  # with its defaults filled in, and one spelling for each name
+    table: Relation
+    live: Relation | None
+    prefix: str
+
+    @property
+    def lock_key(self) -> int:
+        """The advisory lock that publishers of these readers take."""
+        digest = hashlib.sha256(f"leafprobe {Name(self.table.name.schema, self.prefix)}".encode())
+        return int.from_bytes(digest.digest()[:8]) >> 1
+
+
+def locate_all(session: Session, config: Config) -> list[Site]:
+    sites: dict[int, Site] = {}
+    for entry in config.tables:
+        site = locate(session, entry)
+        if other := sites.get(site.lock_key):
+            raise ConfigError(
+                f"{other.table.name} and {site.table.name} both have the prefix "
+                f"{spell(site.prefix)}",
+                "give each [[table]] of a schema a prefix of its own",
+            )
+        sites[site.lock_key] = site
+    return list(sites.values())
+
+
+def locate(session: Session, config: Table) -> Site:
+    table = _relation(session, config.name, "p")
+    live = _relation(session, config.live.name, "r") if config.live else None
+    prefix = parse_identifier(config.prefix) if config.prefix else table.name.name
+    canonical = dataclasses.replace(
+        config,
+        name=str(table.name),
+        id=_respell(config.id),
+        prefix=spell(prefix),
+        scope=list(dict.fromkeys(map(_respell, config.scope))),
+        lookup=list(dict.fromkeys(map(_respell, config.lookup))),
+        provenance=list(dict.fromkeys(map(_respell, config.provenance))),
+        live=live and config.live and Live(str(live.name), _respell(config.live.id or config.id)),
+    )
+    return Site(canonical, table, live, prefix)
+
+
+def _respell(text: str) -> str:
+    return spell(parse_identifier(text))
+
+
+def _relation(session: Session, text: str, kind: str) -> Relation:
+    schema, name = parse_qualified(text)
+    rows = session.rows("catalog/relation", [schema] if schema else session.schemas, name)
+    if not rows:
+        raise _not_found(session, str(Name(schema, name)) if schema else spell(name), name, kind)
+    found = Relation(rows[0].oid, Name(rows[0].nspname, rows[0].relname))
+    if kind == "p" and rows[0].kind != "p":
+        raise ConfigError(
+            f"{found.name} is not a partitioned table",
+            "name the partitioned parent; a plain table needs only an index on its id",
+        )
+    if kind == "r" and rows[0].kind != "r":
+        raise ConfigError(
+            f"the live table {found.name} is not a plain table",
+            "name the unpartitioned table where rows start out",
+        )
+    return found
+
+
+def _not_found(session: Session, shown: str, name: str, kind: str) -> ConfigError:
+    tables = [Name(*row) for row in session.rows("catalog/tables", kind)]
+    guess = closest(name, [table.name for table in tables])
+    alike = " or ".join([str(table) for table in tables if table.name == guess][:3])
+    database = spell(session.connection.info.dbname)
+    return ConfigError(
+        f"there is no table {shown} in the database {database}",
+        f"did you mean {alike}?" if alike else "check the name, its schema and the database",
+    )

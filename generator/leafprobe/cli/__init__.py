@@ -1,0 +1,20 @@
+"""The command line."""
+
+import click
+
+from leafprobe.cli import demo, readers
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="leafprobe")
+def main() -> None:
+    """Fast reads by id from PostgreSQL tables that are partitioned by something else.
+
+    \b
+    Example:
+      leafprobe publish --table app.task_history --id task_id
+    """
+
+
+for command in readers.publish, readers.render, readers.status, demo.demo:
+    main.add_command(command)

@@ -1,0 +1,88 @@
+"""What all commands share: their options, their log, and how they fail."""
+
+import functools
+import logging
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from leafprobe.config import Config, Table, load
+from leafprobe.errors import ConfigError, LeafprobeError
+
+FOUND_SOMETHING = 3
+
+_OPTIONS = [
+    click.option(
+        "--config",
+        "path",
+        metavar="FILE",
+        help="The config. Default: leafprobe.toml, else pyproject.toml.",
+    ),
+    click.option(
+        "--dsn", metavar="DSN", help="The database. Default: LEAFPROBE_DSN, DATABASE_URL, then PG*."
+    ),
+    click.option("--table", metavar="T", help="A partitioned table, in place of a config."),
+    click.option("--id", "id_", metavar="C", help="Its id column."),
+    click.option("--prefix", metavar="P", help="Its readers' prefix. Default: the table's name."),
+    click.option(
+        "--timeout",
+        type=float,
+        default=120,
+        metavar="SECONDS",
+        help="Give up after this long. Default: 120.",
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+    click.option("-v", "--verbose", is_flag=True, help="Show each step, and tracebacks."),
+]
+
+
+@dataclass(frozen=True)
+class Options:
+    path: str | None
+    dsn: str | None
+    table: str | None
+    id_: str | None
+    prefix: str | None
+    timeout: float
+    as_json: bool
+    verbose: bool
+
+    def config(self) -> Config:
+        if self.table is None and self.id_ is None and self.prefix is None:
+            return load(self.path)
+        if self.path is not None:
+            raise ConfigError("--config cannot go with --table, --id or --prefix", "use one way")
+        if self.table is None or self.id_ is None:
+            raise ConfigError("--table and --id go together", "as in --table app.events --id id")
+        return Config([Table(self.table, self.id_, self.prefix)])
+
+
+def command(run: Callable[..., None]) -> click.Command:
+    """Make a command of a function that takes `Options`, and then its own options."""
+
+    @functools.wraps(run)
+    def guarded(**given: Any) -> None:
+        options = Options(**{name: given.pop(name) for name in Options.__dataclass_fields__})
+        _log_to_stderr(options.verbose)
+        try:
+            run(options, **given)
+        except LeafprobeError as error:
+            if options.verbose:
+                traceback.print_exc()
+            click.echo(f"error: {error}", err=True)
+            sys.exit(error.exit_code)
+
+    decorated: Callable[..., None] = guarded
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return click.command(decorated)
+
+
+def _log_to_stderr(verbose: bool) -> None:
+    log = logging.getLogger("leafprobe")
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.DEBUG if verbose else logging.INFO)

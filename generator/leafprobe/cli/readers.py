@@ -1,0 +1,77 @@
+"""The commands that publish and inspect readers."""
+
+import sys
+
+import click
+
+import leafprobe
+from leafprobe import Outcome, State
+from leafprobe.cli import output
+from leafprobe.cli.options import FOUND_SOMETHING, Options, command
+
+_NEWER = "left alone, as a newer leafprobe published them"
+
+
+@command
+@click.option("--dry-run", is_flag=True, help="Do every step, and then roll back.")
+@click.option("--force", is_flag=True, help="Publish even when current, to renew the id ranges.")
+def publish(options: Options, dry_run: bool, force: bool) -> None:
+    """Render, lint, install and try the readers, in one transaction.
+
+    \b
+    Example:
+      leafprobe publish --dsn postgresql://app@localhost/app --table app.events --id id
+    """
+    results = leafprobe.publish(
+        options.dsn, options.config(), dry_run=dry_run, force=force, timeout=options.timeout
+    )
+    for result in results:
+        if not options.as_json:
+            verdict = _NEWER if result.outcome is Outcome.NEWER else result.outcome
+            output.headline(result.table, verdict, True, _leaves(result.leaves))
+            output.items(result.readers if result.outcome is not Outcome.CURRENT else ())
+        output.warnings(result.table, result.warnings)
+    if options.as_json:
+        output.as_json({"tables": results})
+
+
+@command
+def render(options: Options) -> None:
+    """Print the SQL that publish would run, for psql or a migration tool.
+
+    \b
+    Example:
+      leafprobe render > readers.sql
+    """
+    sql = leafprobe.render(options.dsn, options.config(), timeout=options.timeout)
+    if options.as_json:
+        output.as_json({"sql": sql})
+    else:
+        click.echo(sql.encode(), nl=False)
+
+
+@command
+def status(options: Options) -> None:
+    """Say what is current, stale or missing, and why. Exits with 3 unless all is current.
+
+    \b
+    Example:
+      leafprobe status --json
+    """
+    results = leafprobe.status(options.dsn, options.config(), timeout=options.timeout)
+    fine = (State.CURRENT, State.NEWER)
+    for result in results:
+        if not options.as_json:
+            verdict = _NEWER if result.state is State.NEWER else result.state
+            output.headline(result.table, verdict, result.state in fine, _leaves(result.leaves))
+            output.items(reason.text for reason in result.reasons)
+            output.items([] if result.state in fine else ["next: leafprobe publish"])
+        output.warnings(result.table, result.warnings)
+    if options.as_json:
+        output.as_json({"tables": results})
+    if any(result.state not in fine for result in results):
+        sys.exit(FOUND_SOMETHING)
+
+
+def _leaves(number: int) -> str:
+    return f" ({output.count(number, 'leaf', 'leaves')})"

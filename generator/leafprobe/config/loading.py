@@ -1,0 +1,112 @@
+"""Reading the configuration from `leafprobe.toml` or `pyproject.toml`."""
+
+import codecs
+import dataclasses
+import os
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, TypeVar
+
+from leafprobe.config.model import Config, Live, Table
+from leafprobe.errors import ConfigError, closest
+
+ConfigSource = Config | str | os.PathLike[str] | None
+
+_Entry = TypeVar("_Entry", Live, Table)
+_CREDENTIALS = {"dsn", "url", "database_url", "host", "user", "password"}
+
+
+def load(source: ConfigSource = None) -> Config:
+    """The config at a path or, with no path, in the working directory."""
+    if isinstance(source, Config):
+        return source
+    path = _find() if source is None else Path(source)
+    try:
+        return _config(_section(path))
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error.message}", error.hint) from None
+
+
+def _find() -> Path:
+    for path in Path("leafprobe.toml"), Path("pyproject.toml"):
+        if path.exists():
+            return path
+    raise ConfigError(
+        "there is no leafprobe.toml or pyproject.toml in the working directory",
+        "name a file with --config, or a table with --table and --id",
+    )
+
+
+def _section(path: Path) -> Any:
+    try:
+        document = tomllib.loads(_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"not valid TOML: {error}", "mend the file at that place") from None
+    tools = document.get("tool")
+    if isinstance(tools, dict) and "leafprobe" in tools:
+        return tools["leafprobe"]
+    if path.name == "pyproject.toml":
+        raise ConfigError(
+            "there is no [tool.leafprobe] section",
+            "add one, write a leafprobe.toml, or name a table with --table and --id",
+        )
+    return document
+
+
+def _text(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"cannot read the file: {error.strerror}", "check the path") from None
+    # Windows editors and PowerShell save with a byte order mark, some of them in UTF-16.
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"line {line} is not UTF-8", "save the file as UTF-8") from None
+
+
+def _config(section: Any) -> Config:
+    _check_keys(section, ["table"])
+    entries = section.get("table", [])
+    if not isinstance(entries, list):
+        raise ConfigError("table must be a list of entries", "head each one with [[table]]")
+    if not entries:
+        raise ConfigError("there is nothing in it", "add a [[table]] entry with a name and an id")
+    return Config([_table(number, entry) for number, entry in enumerate(entries, 1)])
+
+
+def _table(number: int, entry: Any) -> Table:
+    try:
+        if isinstance(entry, dict) and isinstance(entry.get("live"), dict):
+            entry = entry | {"live": _build(Live, entry["live"], within="live.")}
+        return _build(Table, entry)
+    except ConfigError as error:
+        raise ConfigError(f"[[table]] {number}: {error.message}", error.hint) from None
+
+
+def _build(kind: type[_Entry], entry: Any, within: str = "") -> _Entry:
+    fields = dataclasses.fields(kind)
+    _check_keys(entry, [field.name for field in fields], within)
+    for field in fields:
+        if field.default is dataclasses.MISSING and field.name not in entry:
+            raise ConfigError(f"{within}{field.name} is missing", f'add {field.name} = "..."')
+    return kind(**entry)
+
+
+def _check_keys(entry: Any, known: Collection[str], within: str = "") -> None:
+    if not isinstance(entry, dict):
+        raise ConfigError("expected a table of keys", f"the keys are {', '.join(known)}")
+    for key in entry:
+        if key not in known:
+            raise ConfigError(f'unknown key "{within}{key}"', _key_hint(key, known))
+
+
+def _key_hint(key: str, known: Collection[str]) -> str:
+    if key.lower() in _CREDENTIALS:
+        return "the file never holds credentials; use --dsn or LEAFPROBE_DSN"
+    if guess := closest(key, known):
+        return f'did you mean "{guess}"?'
+    return f"the keys here are {', '.join(known)}"

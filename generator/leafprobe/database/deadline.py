@@ -1,0 +1,56 @@
+"""A point in time after which nothing waits."""
+
+import math
+import random
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from leafprobe.errors import BusyError, ConfigError, DeadlineError
+
+_T = TypeVar("_T")
+
+
+class Deadline:
+    """Expires after `seconds`, or as soon as `stop` is set."""
+
+    def __init__(self, seconds: float, stop: threading.Event | None = None) -> None:
+        self.seconds = positive("timeout", seconds)
+        self.stop = stop or threading.Event()
+        self._end = time.monotonic() + seconds
+
+    @property
+    def remaining(self) -> float:
+        return 0 if self.stop.is_set() else max(0, self._end - time.monotonic())
+
+    def error(self) -> DeadlineError:
+        if self.stop.is_set():
+            return DeadlineError("asked to stop")
+        return DeadlineError(f"gave up after {self.seconds:g} s", "allow more with --timeout")
+
+    def check(self) -> None:
+        if not self.remaining:
+            raise self.error()
+
+    def retry(self, attempt: Callable[[], _T]) -> _T:
+        """Repeat `attempt` while other sessions are in its way and time remains."""
+        busy: BusyError | None = None
+        while True:
+            try:
+                return attempt()
+            except BusyError as error:
+                busy = error
+            except DeadlineError:
+                if busy is None:
+                    raise
+            # The jitter keeps a fleet from coming back all at once.
+            self.stop.wait(min(random.uniform(0.1, 0.5), self.remaining))
+            if not self.remaining:
+                raise BusyError(f"{self.error().message}: {busy.message}", busy.hint) from busy
+
+
+def positive(what: str, seconds: float) -> float:
+    if not (isinstance(seconds, int | float) and seconds > 0 and math.isfinite(seconds)):
+        raise ConfigError(f"the {what} must be a positive number of seconds, not {seconds!r}")
+    return seconds

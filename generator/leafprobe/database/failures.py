@@ -1,0 +1,31 @@
+"""From the driver's exceptions to errors that say what to do next."""
+
+import psycopg
+from psycopg import errors
+
+from leafprobe.errors import BusyError, DatabaseError, DeadlineError
+
+_HINTS: dict[type[psycopg.Error], str] = {
+    errors.InsufficientPrivilege: (
+        "publishing takes SELECT on the table, USAGE and CREATE on its schema, and ownership of "
+        "the readers that are already there"
+    ),
+    errors.ReadOnlySqlTransaction: "connect to the primary, in a session that may write",
+    errors.OutOfMemory: "if the lock table is full, raise max_locks_per_transaction",
+}
+
+
+def explain(error: psycopg.Error) -> DatabaseError:
+    message = error.diag.message_primary or first_line(error)
+    if isinstance(error, errors.LockNotAvailable | errors.DeadlockDetected):
+        return BusyError(
+            "another session holds a lock that leafprobe needs",
+            "look for DDL or another publisher in pg_stat_activity, and try again",
+        )
+    if isinstance(error, errors.QueryCanceled):
+        return DeadlineError(message, "allow more time with --timeout")
+    return DatabaseError(message, _HINTS.get(type(error)) or error.diag.message_hint)
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -1,0 +1,153 @@
+"""A connection whose settings and locks end with each transaction, as a pooler requires."""
+
+import math
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg.rows import namedtuple_row
+
+from leafprobe.database import dsn as dsn_parsing
+from leafprobe.database.deadline import Deadline
+from leafprobe.database.failures import explain, first_line
+from leafprobe.errors import DatabaseError
+from leafprobe.sqlfiles import query
+
+Row = Any
+
+OLDEST_SERVER = 14
+_LOCK_TIMEOUT = 2.0
+_CONNECT_TIMEOUT = 10
+
+# Bounds print in the session's styles; pin them so that all workers render the same text.
+PINNED_SETTINGS = {
+    "search_path": "pg_catalog, pg_temp",
+    "TimeZone": "UTC",
+    "DateStyle": "ISO, MDY",
+    "IntervalStyle": "iso_8601",
+    "extra_float_digits": "3",
+    "bytea_output": "hex",
+    "lc_monetary": "C",
+    "standard_conforming_strings": "on",
+    "quote_all_identifiers": "off",
+    "jit": "off",
+}
+
+
+class Session:
+    def __init__(self, connection: psycopg.Connection[Row], deadline: Deadline) -> None:
+        self.connection = connection
+        self.deadline = deadline
+        self.schemas: list[str] = []
+        self._search_path = ""
+
+    def execute(self, statement: str, *values: object) -> list[Row]:
+        self.deadline.check()
+        cursor = self.connection.execute(statement.encode(), values or None)
+        return cursor.fetchall() if cursor.description else []
+
+    def rows(self, name: str, *values: object) -> list[Row]:
+        return self.execute(query(name), *values)
+
+    def row(self, name: str, *values: object) -> Row:
+        return self.rows(name, *values)[0]
+
+    def set(self, **settings: str) -> None:
+        """Change settings until the transaction or the enclosing `scratch` ends."""
+        self.rows("session/set", list(settings), list(settings.values()))
+
+    @contextmanager
+    def transaction(self, *, rollback: bool = False, one_snapshot: bool = False) -> Iterator[None]:
+        levels = psycopg.IsolationLevel
+        try:
+            # Whoever waited for a lock must see what its holder wrote, whatever the default is.
+            self.connection.isolation_level = (
+                levels.REPEATABLE_READ if one_snapshot else levels.READ_COMMITTED
+            )
+            with self._watchdog(), self.connection.transaction(force_rollback=rollback):
+                self._begin()
+                yield
+        except psycopg.Error as error:
+            raise (explain(error) if self.deadline.remaining else self.deadline.error()) from error
+
+    @contextmanager
+    def scratch(self, **settings: str) -> Iterator[None]:
+        """Read the user's rows in a savepoint whose rollback gives the locks back."""
+        with self.connection.transaction(force_rollback=True):
+            # A row-level security policy may count on the user's own search_path.
+            self.set(search_path=self._search_path, **settings)
+            yield
+
+    def _begin(self) -> None:
+        self._search_path, self.schemas = self.row("session/search_path")
+        remaining = self.deadline.remaining
+        self.set(
+            **PINNED_SETTINGS,
+            lock_timeout=milliseconds(min(_LOCK_TIMEOUT, remaining / 2)),
+            statement_timeout=milliseconds(remaining),
+            # A publisher that freezes must not keep its lock.
+            idle_in_transaction_session_timeout=milliseconds(remaining + 1),
+        )
+
+    @contextmanager
+    def _watchdog(self) -> Iterator[None]:
+        """Keep the deadline even when the server or the network has stopped answering."""
+        done = threading.Event()
+        line = socket.socket(fileno=os.dup(self.connection.fileno()))
+
+        def watch() -> None:
+            while self.deadline.remaining:
+                if done.wait(0.05):
+                    return
+            with suppress(psycopg.Error):
+                self.connection.cancel_safe(timeout=0.5)
+            if not done.wait(0.5):
+                with suppress(OSError):
+                    line.shutdown(socket.SHUT_RDWR)
+
+        thread = threading.Thread(target=watch, name="leafprobe-deadline", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+            line.close()
+
+
+def milliseconds(seconds: float) -> str:
+    """A value for a timeout setting: never 0, which would switch it off."""
+    return str(min(max(1, math.ceil(seconds * 1000)), 2**31 - 1))
+
+
+@contextmanager
+def connect(dsn: str | None, deadline: Deadline) -> Iterator[Session]:
+    parameters = {
+        "connect_timeout": max(1, math.ceil(min(_CONNECT_TIMEOUT, deadline.remaining))),
+        "fallback_application_name": "leafprobe",
+        **dsn_parsing.parameters(dsn),
+        "client_encoding": "UTF8",
+    }
+    try:
+        connection = psycopg.connect(
+            autocommit=True,
+            prepare_threshold=None,
+            cursor_factory=psycopg.RawCursor,
+            row_factory=namedtuple_row,
+            **parameters,
+        )
+    except psycopg.Error as error:
+        raise DatabaseError(
+            f"cannot connect to PostgreSQL: {first_line(error)}",
+            "check that the server runs, and that --dsn, LEAFPROBE_DSN or DATABASE_URL names it",
+        ) from None
+    with connection:
+        if (version := connection.info.server_version // 10_000) < OLDEST_SERVER:
+            raise DatabaseError(
+                f"the server runs PostgreSQL {version}", f"use {OLDEST_SERVER} or later"
+            )
+        yield Session(connection, deadline)

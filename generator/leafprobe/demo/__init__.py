@@ -1,0 +1,1 @@
+"""A throwaway server and a sample task history, for the demo, the tests and the benchmarks."""

@@ -1,0 +1,68 @@
+"""`status`: a report on each table's readers."""
+
+from dataclasses import dataclass
+
+from leafprobe.catalog import target as catalog_target
+from leafprobe.catalog.id_indexes import IdIndexes
+from leafprobe.catalog.site import Site, locate_all
+from leafprobe.config import ConfigSource, load
+from leafprobe.database import Deadline, Session, connect
+from leafprobe.errors import ConfigError
+from leafprobe.staleness import Reason, Standing, State, leaf_changes
+
+
+@dataclass(frozen=True)
+class Status:
+    table: str
+    prefix: str
+    state: State
+    usable: bool
+    leaves: int
+    readers: tuple[str, ...]
+    reasons: tuple[Reason, ...]
+    warnings: tuple[str, ...]
+
+
+def status(
+    dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 60
+) -> list[Status]:
+    """Say for each table whether its readers are current, stale or missing, and why."""
+    loaded, deadline = load(config), Deadline(timeout)
+    with connect(dsn, deadline) as session:
+
+        def attempt() -> list[Status]:
+            with session.transaction():
+                return [_status(session, site) for site in locate_all(session, loaded)]
+
+        return deadline.retry(attempt)
+
+
+def _status(session: Session, site: Site) -> Status:
+    standing = Standing.read(session, site)
+    reasons = standing.reasons() if standing.state is not State.NEWER else []
+    if any(reason.code == "tree" for reason in reasons):
+        named = leaf_changes(session, standing)
+        reasons = [reason for reason in reasons if not named or reason.code != "tree"] + named
+    warnings = [
+        f"{name} is half detached; finish with ALTER TABLE ... DETACH PARTITION ... FINALIZE"
+        for name in standing.facts.detaching
+    ]
+    try:
+        target = catalog_target.describe(session, site)
+    except ConfigError as error:
+        # A column that the readers knew has changed under them: that is a finding, not a typo.
+        if not any(reason.code == "column" for reason in reasons):
+            raise
+        warnings.append(f"the config no longer fits: {error.message}")
+    else:
+        warnings += IdIndexes.read(session, target).warnings
+    return Status(
+        table=str(site.table.name),
+        prefix=site.prefix,
+        state=standing.state,
+        usable=standing.usable,
+        leaves=standing.facts.leaves,
+        readers=standing.readers,
+        reasons=tuple(reasons),
+        warnings=tuple(warnings),
+    )

@@ -1,0 +1,79 @@
+"""SQL names: reading them as users spell them, and making ones that fit."""
+
+import hashlib
+import re
+import string
+from collections.abc import Container
+from typing import NamedTuple
+
+from leafprobe.errors import ConfigError
+
+MAX_BYTES = 63
+
+_BARE = r"[A-Za-z_\x80-\U0010ffff][A-Za-z0-9_$\x80-\U0010ffff]*"
+_PART = re.compile(rf'"(?:[^"\x00]|"")+"|{_BARE}')
+_DOTTED = re.compile(rf"\s*(?:{_PART.pattern})(?:\s*\.\s*(?:{_PART.pattern}))*\s*")
+# PostgreSQL folds ASCII letters only.
+_FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+class Name(NamedTuple):
+    """A schema-qualified name, as the catalog stores it."""
+
+    schema: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{spell(self.schema)}.{spell(self.name)}"
+
+
+def spell(name: str) -> str:
+    """A name as a user would write it in the config. For messages, never for SQL."""
+    if re.fullmatch("[a-z_][a-z0-9_]*", name):
+        return name
+    return '"' + name.replace('"', '""') + '"'
+
+
+def parse_identifier(text: str) -> str:
+    """The name that `text` stands for in SQL."""
+    return _parse(text, most=1)[0]
+
+
+def parse_qualified(text: str) -> tuple[str | None, str]:
+    """The schema, if there is one, and the name that `text` stands for in SQL."""
+    *schema, name = _parse(text, most=2)
+    return (schema[0] if schema else None), name
+
+
+def _parse(text: str, most: int) -> list[str]:
+    parts = _PART.findall(text) if _DOTTED.fullmatch(text) else []
+    if not 1 <= len(parts) <= most:
+        raise ConfigError(
+            f"{text!r} is not a valid SQL name",
+            "spell it as in SQL, with double quotes around a name that has capitals, spaces "
+            "or punctuation",
+        )
+    return [
+        clip(part[1:-1].replace('""', '"') if part[0] == '"' else part.translate(_FOLD))
+        for part in parts
+    ]
+
+
+def clip(name: str, size: int = MAX_BYTES) -> str:
+    return name.encode()[:size].decode(errors="ignore")
+
+
+def fit(stem: str, suffix: str = "") -> str:
+    """`stem + suffix`. Where that is too long, a hash keeps the shortened stem distinct."""
+    if len((stem + suffix).encode()) <= MAX_BYTES:
+        return stem + suffix
+    tail = f"_{hashlib.sha256(stem.encode()).hexdigest()[:8]}{suffix}"
+    return clip(stem, MAX_BYTES - len(tail.encode())) + tail
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """`name`, with as many trailing underscores as make it new."""
+    suffix = ""
+    while fit(name, suffix) in taken:
+        suffix += "_"
+    return fit(name, suffix)

@@ -1,0 +1,148 @@
+"""The routes for one set of probes: by the id where it has an order, else by the clock."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, pairwise, zip_longest
+
+from leafprobe.catalog.bounds import Values
+from leafprobe.catalog.target import Target
+from leafprobe.probing import grouping, ids, ordering, spans, strategy
+from leafprobe.probing.ids import Line, Point
+from leafprobe.probing.probes import Probe
+from leafprobe.probing.spans import Route, Span, Step, Walk
+from leafprobe.probing.strategy import Ranges, Strategy
+
+_DAY = 86400
+# Times outside the years 1970 to 9999 are of no use to a clock.
+_LAST_SECOND = 253402214400
+
+
+@dataclass(frozen=True)
+class Router:
+    target: Target
+    strategy: Strategy
+    probes: list[Probe]
+    seen: Ranges
+    zone_offset: float
+    length: int
+
+    def by_id(self) -> list[Step]:
+        match self.strategy:
+            case Strategy.BIRTH:
+                return self._by_birth()
+            case Strategy.BOUNDS:
+                return self._by_bounds()
+            case Strategy.RANGES:
+                return self._by_ranges()
+        return []
+
+    def by_clock(self, now: float) -> list[Step]:
+        """For an id that says nothing: the current leaf, then backward."""
+        if not any(probe.axis and probe.axis.timed for probe in self.probes):
+            return [Step(None, self._ending(self._newest_first()[: self.length]))]
+        # Where writes went at publication, in case the key does not follow the clock.
+        last = self._ending(self._newest_first()[:3])
+        walk = dataclasses.replace(self._walk, backward=True, doubt=self._zone_doubt, last=last)
+        steps = walk.steps(self._in_time())
+        past = sum(step.start is None or step.start < now - _DAY for step in steps)
+        coming = [step for step in steps[past:] if step.start < _LAST_SECOND]
+        return [Step(None, steps[past - 1].route), *coming]
+
+    @cached_property
+    def horizon(self) -> Point:
+        """Past this, an id is newer than the publication. Thinly filled leaves have no say."""
+        if self.strategy is not Strategy.RANGES or not self._ranges:
+            return None
+        sizes = sorted(probe.rows for probe in self._ranges)
+        enough = sizes[len(sizes) // 2] / 100
+        return max(found for probe, found in self._ranges.items() if probe.rows >= enough).high
+
+    def _by_birth(self) -> list[Step]:
+        def first_id(seconds: float | None) -> str | None:
+            return None if seconds is None else ids.born_at(seconds + self.target.skew)
+
+        found = [Span(s.probe, first_id(s.low), first_id(s.high)) for s in self._in_time()]
+        return dataclasses.replace(self._walk, doubt=self._zone_doubt).steps(found)
+
+    def _by_bounds(self) -> list[Step]:
+        line = Line.of(self.target.id)
+        found = [
+            span
+            for probe in self.probes
+            for span in (
+                spans.along_axis(probe, line.point)
+                if line and strategy.by_id(self.target, probe)
+                else [Span(probe, None, None)]
+            )
+        ]
+        return self._walk.steps(found)
+
+    def _by_ranges(self) -> list[Step]:
+        found: list[Span] = []
+        for lane in self._lanes.values():
+            own = sorted(
+                (Span(probe, *self._ranges[probe]) for probe in lane if probe in self._ranges),
+                key=lambda span: (span.low, span.high),
+            )
+            # Trimming leaves a gap between neighbours, and its ids may be in either.
+            for i, (a, b) in enumerate(pairwise(list(own))):
+                own[i] = own[i]._replace(high=max(a.high, b.low))
+                own[i + 1] = b._replace(low=min(a.high, b.low))
+            found += own
+        # Leaves that were empty or unread take their turn after the newest range.
+        unseen = [probe for probe in self._newest_first() if probe not in self._ranges]
+        found += [Span(probe, self.horizon, None) for probe in unseen[: self.length]]
+        return dataclasses.replace(self._walk, doubt=min(3, len(self._lanes))).steps(found)
+
+    def _newest_first(self) -> list[Probe]:
+        """The lanes by turns, each from its last filled leaf: that, the next two, and back."""
+        queues = []
+        for lane in self._lanes.values():
+            axis = lane[0].axis
+            if axis and self._unordered_list(axis.listed[0], axis.part.type):
+                queues.append(sorted(lane, key=lambda probe: -probe.rows))
+                continue
+            last = max((i for i, p in enumerate(lane) if p.rows and not p.remainder), default=0)
+            queues.append(lane[last : last + 3] + lane[:last][::-1] + lane[last + 3 :])
+        if self.horizon is not None:
+            # A lane whose ids have stopped growing is not where new ones go.
+            newest = max(found.low for found in self._ranges.values() if found.low < self.horizon)
+            queues.sort(key=lambda q: q[0] not in self._ranges or self._ranges[q[0]].high < newest)
+        return [probe for probe in chain.from_iterable(zip_longest(*queues)) if probe]
+
+    def _unordered_list(self, bound: object, type_: str) -> bool:
+        sequential = type_ in ordering.TIMES or self.strategy is Strategy.RANGES
+        return isinstance(bound, Values) and not sequential
+
+    def _in_time(self) -> list[Span]:
+        def real(wall: float | None) -> float | None:
+            return None if wall is None else wall - self.zone_offset
+
+        found = [span for probe in self.probes for span in spans.in_time(probe)]
+        return [Span(s.probe, real(s.low), real(s.high)) for s in found if s.low != math.inf]
+
+    def _ending(self, probes: list[Probe]) -> Route:
+        """These probes, and then the root's remainder, where a new branch would be."""
+        rest = [p for p in self.probes if not p.leaves and len(p.pins) == 1 and not p.pins[0].timed]
+        return tuple(dict.fromkeys([*probes, *rest[-3:]]))
+
+    @cached_property
+    def _lanes(self) -> grouping.Lanes:
+        return grouping.lanes(self.probes)
+
+    @cached_property
+    def _ranges(self) -> Ranges:
+        return {probe: ids.widen(self.seen[probe]) for probe in self.probes if probe in self.seen}
+
+    @cached_property
+    def _walk(self) -> Walk:
+        weights = {lane: grouping.rows(probes) for lane, probes in self._lanes.items()}
+        return Walk(self.length, weights, last=self._ending([]))
+
+    @property
+    def _zone_doubt(self) -> int:
+        """A key with no zone may run ahead of the clock or behind it."""
+        types = {probe.axis.part.type for probe in self.probes if probe.axis}
+        return min(3, len(self._lanes)) if types & {"timestamp", "date"} else 0

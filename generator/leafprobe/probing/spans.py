@@ -1,0 +1,137 @@
+"""From the stretches of a line that each probe covers to the probes to try at each point."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple
+
+from leafprobe.catalog.bounds import Limit, Range, Values
+from leafprobe.probing import ordering
+from leafprobe.probing.ids import Point
+from leafprobe.probing.probes import Others, Pin, Probe
+
+Route = tuple[Probe, ...]
+Stretch = tuple[Point, Point]  # None stands for an open end
+
+_DAY = 86400
+
+
+class Span(NamedTuple):
+    probe: Probe
+    low: Point
+    high: Point
+
+
+class Step(NamedTuple):
+    """The route from `start` up to the next step. The first step has no start."""
+
+    start: Point
+    route: Route
+
+
+@dataclass(frozen=True)
+class Walk:
+    """How a route goes on from the probes that cover its point."""
+
+    length: int
+    weights: Mapping[Hashable, float]  # rows by lane
+    backward: bool = False
+    doubt: int = 0  # how many neighbours to try in the other direction too
+    last: Route = ()  # what ends every route
+
+    def steps(self, spans: Sequence[Span]) -> list[Step]:
+        points = sorted({end for _, *ends in spans for end in ends if end is not None})
+        slots = [(span.probe, _slots(points, span)) for span in spans]
+        covering: list[list[Probe]] = [[] for _ in range(len(points) + 1)]
+        # Where ranges overlap, the one with the most rows for its width is the best guess.
+        for probe, taken in sorted(slots, key=lambda s: -s[0].rows / max(1, len(s[1]))):
+            for slot in taken:
+                covering[slot].append(probe)
+        later = self._queue((taken.start, probe) for probe, taken in slots)
+        earlier = self._queue((1 - taken.stop, probe) for probe, taken in slots)
+        steps: list[Step] = []
+        for slot, start in enumerate([None, *points]):
+            route = self._route(covering[slot], later(slot), earlier(-slot))
+            if not steps or route != steps[-1].route:
+                steps.append(Step(start, route))
+        return steps
+
+    def _queue(self, marks: Iterable[tuple[int, Probe]]) -> Callable[[int], Iterator[Probe]]:
+        """A function that lists the probes past a given slot, the nearest first."""
+        ranked = sorted(marks, key=lambda m: (m[0], not m[1].leaves, -self.weights[m[1].lane]))
+        slots = [slot for slot, _ in ranked]
+
+        def past(slot: int) -> Iterator[Probe]:
+            return (ranked[i][1] for i in range(bisect_right(slots, slot), len(ranked)))
+
+        return past
+
+    def _route(self, here: list[Probe], later: Iterator[Probe], earlier: Iterator[Probe]) -> Route:
+        onward, other = (earlier, later) if self.backward else (later, earlier)
+        near = chain(islice(onward, self.doubt), islice(other, self.doubt))
+        room = max(1, self.length - len(self.last))
+        likely = islice(chain(self._by_turns(here), near, onward), room)
+        return tuple(dict.fromkeys(chain(likely, self.last)))
+
+    def _by_turns(self, probes: list[Probe]) -> list[Probe]:
+        """Each lane's best guess, the fullest lane first; then each lane's second, and so on."""
+        turns: Counter[Hashable] = Counter()
+        ranks = {}
+        for probe in probes[: 50 * self.length]:
+            turns[probe.lane] += 1
+            ranks[probe] = (not probe.leaves, turns[probe.lane], -self.weights[probe.lane])
+        return sorted(ranks, key=ranks.__getitem__)
+
+
+def _slots(points: list[Point], span: Span) -> range:
+    first = 0 if span.low is None else bisect_left(points, span.low) + 1
+    last = len(points) if span.high is None else bisect_left(points, span.high)
+    return range(first, last + 1)
+
+
+def along_axis(probe: Probe, convert: Callable[[str], Point]) -> list[Span]:
+    """What the probe's bounds say of where it lies on its axis."""
+    found: list[Stretch] = [(None, None)]
+    for pin in probe.pins:
+        if probe.axis and pin.key == probe.axis.key:
+            found = [_overlap(a, b) for a in found for b in _stretches(pin, convert)]
+    return [Span(probe, low, high) for low, high in found if None in (low, high) or low < high]
+
+
+def in_time(probe: Probe) -> list[Span]:
+    """Where the probe lies in seconds since 1970. A leaf with no time bound is always there."""
+    axis = probe.axis
+    if axis and axis.timed:
+        return along_axis(probe, lambda value: ordering.moment(axis.part, value))
+    return [Span(probe, None, None)] if probe.leaves else []
+
+
+def _stretches(pin: Pin, convert: Callable[[str], Point]) -> list[Stretch]:
+    listed = [s for bound in pin.listed for s in _covered(bound, len(pin.fixed), convert)]
+    if not isinstance(pin.bound, Others):
+        return listed
+    listed.sort(key=lambda stretch: (stretch[0] is not None, stretch[0]))
+    if not listed:
+        return [(None, None)]
+    lows, highs = zip(*listed, strict=True)
+    gaps = [gap for gap in zip(highs, lows[1:], strict=False) if None not in gap]
+    before = [] if lows[0] is None else [(None, lows[0])]
+    return before + gaps + ([] if highs[-1] is None else [(highs[-1], None)])
+
+
+def _covered(bound: Range | Values, n: int, convert: Callable[[str], Point]) -> list[Stretch]:
+    if isinstance(bound, Values):
+        days = (convert(value) for value in bound.values)
+        return [(day, day + _DAY) for day in days if isinstance(day, float)]
+    low, high = (
+        None if isinstance(e[n], Limit) else convert(str(e[n])) for e in (bound.low, bound.high)
+    )
+    return [(low, high)]
+
+
+def _overlap(a: Stretch, b: Stretch) -> Stretch:
+    lows = [low for low in (a[0], b[0]) if low is not None]
+    highs = [high for high in (a[1], b[1]) if high is not None]
+    return max(lows, default=None), min(highs, default=None)

@@ -1,0 +1,82 @@
+"""Choosing what says where an id lives, from the id ranges of a few probes."""
+
+import enum
+from collections.abc import Mapping
+from itertools import pairwise
+
+from leafprobe.catalog.bounds import Range
+from leafprobe.catalog.target import Target
+from leafprobe.probing import grouping, ids, spans
+from leafprobe.probing.ids import IdRange, Line
+from leafprobe.probing.probes import Probe
+
+Ranges = Mapping[Probe, IdRange]
+
+_SAMPLE = 16
+_HOUR = 3600
+
+
+class Strategy(enum.Enum):
+    BIRTH = "UUIDv7 birth time"
+    RANGES = "id ranges"
+    BOUNDS = "bounds on the id"
+    RECENCY = "the current leaf first"
+
+
+def sample(probes: list[Probe]) -> list[Probe]:
+    """Some filled probes in key order, from one lane where that has enough."""
+    filled = [probe for probe in probes if probe.rows and not probe.remainder]
+    fullest = next(iter(grouping.lanes(filled).values()), [])
+    pool = fullest if len(fullest) > 1 else filled
+    return pool[:: -max(1, len(pool) // _SAMPLE)][::-1]
+
+
+def by_id(target: Target, probe: Probe) -> bool:
+    axis = probe.axis
+    return bool(axis and axis.part.column == target.id.name and isinstance(axis.listed[0], Range))
+
+
+def choose(target: Target, probes: list[Probe], seen: Ranges) -> Strategy:
+    line = Line.of(target.id)
+    if line and any(by_id(target, probe) for probe in probes):
+        return Strategy.BOUNDS
+    if line is Line.UUID and any(probe.axis and probe.axis.timed for probe in probes):
+        # Ids in another format, or a key that lies far from their birth, are better measured.
+        shift = zone_offset(seen)
+        astray = sum(not _born_near(probe, found, shift) for probe, found in seen.items())
+        if len(seen) < 4 or astray * 2 <= len(seen) or not ordered(seen):
+            return Strategy.BIRTH
+    return Strategy.RANGES if line and ordered(seen) else Strategy.RECENCY
+
+
+def ordered(seen: Ranges) -> bool:
+    """Whether successive leaves hold successive ids."""
+    pairs = list(pairwise(seen.values()))
+    apart = sum(a.high < b.low or b.high < a.low for a, b in pairs)
+    # Late ids can stretch one end of every range; the other end still rises.
+    rising = max(sum(a.low < b.low for a, b in pairs), sum(a.high < b.high for a, b in pairs))
+    return bool(pairs) and (apart >= len(pairs) * 0.6 or rising >= max(5, len(pairs) * 0.9))
+
+
+def zone_offset(seen: Ranges) -> float:
+    """For a key with no zone, how far its wall time runs ahead of the ids' birth, in seconds."""
+    born = [
+        (span, moment)
+        for probe, found in seen.items()
+        if probe.axis and probe.axis.part.type in ("timestamp", "date")
+        for span in spans.in_time(probe)
+        for moment in map(ids.birth, found)
+        if moment is not None
+    ]
+    offsets = sorted(range(-12 * _HOUR, 14 * _HOUR + 1, 900), key=lambda s: (s % _HOUR > 0, abs(s)))
+    return max(offsets, key=lambda s: sum(_within(span, t + s) for span, t in born))
+
+
+def _born_near(probe: Probe, found: IdRange, shift: float) -> bool:
+    """Whether a walk that starts at these ids' birth would reach the probe soon."""
+    moments = [moment + shift for moment in map(ids.birth, found) if moment is not None]
+    return any(_within(span, moment) for span in spans.in_time(probe) for moment in moments)
+
+
+def _within(span: spans.Span, moment: float) -> bool:
+    return (span.low is None or span.low <= moment) and (span.high is None or moment < span.high)

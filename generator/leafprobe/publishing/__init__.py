@@ -1,0 +1,1 @@
+"""Publishing readers: read, plan, render, lint, install and try."""

@@ -1,0 +1,127 @@
+"""`publish` and `render`."""
+
+import enum
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from leafprobe import lint
+from leafprobe.catalog import facts as catalog_facts
+from leafprobe.catalog.site import Site, locate_all
+from leafprobe.config import Config, ConfigSource, load
+from leafprobe.database import Deadline, Session, connect
+from leafprobe.publishing import drafting, trial
+from leafprobe.staleness import Standing, State
+
+log = logging.getLogger("leafprobe")
+
+
+class Outcome(enum.StrEnum):
+    PUBLISHED = "published"
+    WOULD_PUBLISH = "would publish"
+    CURRENT = "current"
+    NEWER = "newer"  # a later release published them, and they were left alone
+    KEPT = "kept"  # the hook could not publish, and the old readers still serve
+
+
+@dataclass(frozen=True)
+class Publication:
+    table: str
+    prefix: str
+    outcome: Outcome
+    leaves: int
+    readers: tuple[str, ...]
+    reasons: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def unchanged(cls, standing: Standing, outcome: Outcome, *warnings: str) -> "Publication":
+        site = standing.site
+        name, leaves = str(site.table.name), standing.facts.leaves
+        return cls(name, site.prefix, outcome, leaves, standing.readers, warnings=warnings)
+
+
+def publish(
+    dsn: str | None = None,
+    config: ConfigSource = None,
+    *,
+    dry_run: bool = False,
+    force: bool = False,
+    timeout: float = 120,
+) -> list[Publication]:
+    """Bring every table's readers up to date, in one transaction."""
+    loaded, deadline = load(config), Deadline(timeout)
+    with connect(dsn, deadline) as session:
+        return deadline.retry(lambda: _publish_all(session, loaded, dry_run, force))
+
+
+def render(dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 120) -> str:
+    """The SQL that `publish` would run, for psql or a migration tool."""
+    loaded, deadline = load(config), Deadline(timeout)
+    with connect(dsn, deadline) as session:
+
+        def attempt() -> list[drafting.Drafted]:
+            with session.transaction():
+                sites = locate_all(session, loaded)
+                return [drafting.draft(session, s, catalog_facts.read(session, s)) for s in sites]
+
+        drafts = deadline.retry(attempt)
+    return "\n".join(map(_linted, drafts))
+
+
+def _publish_all(session: Session, config: Config, dry_run: bool, force: bool) -> list[Publication]:
+    with session.transaction(rollback=dry_run):
+        sites = locate_all(session, config)
+        before = [Standing.read(session, site) for site in sites]
+        due = [standing.site for standing in before if force or not settled(standing)]
+        lock(session, due)
+        # The lock's last holder may have done the work.
+        after = [Standing.read(session, s.site) if s.site in due else s for s in before]
+        return [bring_up_to_date(session, s, force=force, dry_run=dry_run) for s in after]
+
+
+def settled(standing: Standing) -> Publication | None:
+    """The result, if there is nothing to do."""
+    outcome = {State.CURRENT: Outcome.CURRENT, State.NEWER: Outcome.NEWER}.get(standing.state)
+    return Publication.unchanged(standing, outcome) if outcome else None
+
+
+def lock(session: Session, sites: Sequence[Site]) -> None:
+    # In one order everywhere, so that publishers cannot deadlock.
+    for key in sorted(site.lock_key for site in sites):
+        session.rows("session/lock", key)
+
+
+def bring_up_to_date(
+    session: Session, standing: Standing, *, force: bool = False, dry_run: bool = False
+) -> Publication:
+    """The caller has read `standing` under the site's lock."""
+    result = settled(standing)
+    if result and (result.outcome is Outcome.NEWER or not force):
+        return result
+    site = standing.site
+    drafting.require_rights(session, site)
+    drafted = drafting.draft(session, site, standing.facts)
+    sql = _linted(drafted)
+    log.debug("%s: installing", site.table.name)
+    session.execute(sql)
+    log.debug("%s: trying the new readers", site.table.name)
+    trial.run(session, drafted)
+    return Publication(
+        table=str(site.table.name),
+        prefix=site.prefix,
+        outcome=Outcome.WOULD_PUBLISH if dry_run else Outcome.PUBLISHED,
+        leaves=standing.facts.leaves,
+        readers=tuple(str(reader.name) for reader in drafted.draft.readers),
+        reasons=tuple(reason.text for reason in standing.reasons()),
+        warnings=drafted.warnings,
+    )
+
+
+def _linted(drafted: drafting.Drafted) -> str:
+    draft = drafted.draft
+    log.debug("%s: rendering %d probes", draft.target.name, len(draft.plan.probes))
+    sql = draft.sql()
+    log.debug("%s: linting", draft.target.name)
+    lint.check(sql, draft.expressions)
+    return sql

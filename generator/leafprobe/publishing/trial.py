@@ -1,0 +1,102 @@
+"""Trying new readers inside the transaction that installs them."""
+
+from leafprobe.database import Session
+from leafprobe.errors import LeafprobeError
+from leafprobe.probing.probes import Probe
+from leafprobe.publishing.drafting import Drafted
+from leafprobe.rendering import Draft
+from leafprobe.signatures import Function
+
+_LOCKS_PER_LEAF = 4
+_SMALL_LEAF_PAGES = 1000
+_CANDIDATES = 6
+
+# An id that hardly exists, by the type's category or name.
+_ABSENT = {"uuid": "00000000-0000-7000-8000-000000000000", "N": "-32768", "S": ""}
+
+Arguments = tuple[str | None, ...]
+
+
+def run(session: Session, drafted: Drafted) -> None:
+    draft = drafted.draft
+    with session.scratch():
+        session.execute(draft.render("trial/pins"))
+    _expect(session, draft, (None,) * (1 + len(draft.target.scope)), 0)
+    can_sweep = _can_sweep(session, drafted)
+    for probe in _candidates(drafted, can_sweep):
+        if _try_hit(session, draft, probe, can_sweep):
+            break
+    absent = _ABSENT.get(draft.target.id.builtin or "", _ABSENT.get(draft.target.id.category))
+    if can_sweep and absent is not None and not draft.target.scope:
+        for reader in draft.readers:
+            _call(session, draft, reader, (absent,))
+
+
+def _can_sweep(session: Session, drafted: Drafted) -> bool:
+    """A sweep must not fill the lock table, scan big leaves whole, or need another server."""
+    survey = drafted.survey
+    lock_slots = session.row("session/server").lock_slots
+    return (
+        len(survey.pages) * _LOCKS_PER_LEAF <= lock_slots / 2
+        and not any(leaf.foreign for leaf in survey.pages)
+        and sum(survey.pages[leaf] for leaf in survey.indexes.lacking) <= _SMALL_LEAF_PAGES
+    )
+
+
+def _candidates(drafted: Drafted, can_sweep: bool) -> list[Probe | None]:
+    """Probes with rows, the newest first. None stands for the whole table."""
+    plan, unindexed = drafted.draft.plan, set(drafted.survey.indexes.lacking)
+    # Only a probe that some route starts with can be reached without a sweep.
+    leading = {plan.probes[route[0] - 1] for route in plan.routes if route}
+    filled = [
+        probe
+        for probe in reversed(plan.probes)
+        if probe.rows
+        and probe in leading
+        and (can_sweep or not any(leaf.foreign or leaf in unindexed for leaf in probe.leaves))
+    ]
+    return [*filled[:_CANDIDATES], *([None] if can_sweep else [])]
+
+
+def _try_hit(session: Session, draft: Draft, probe: Probe | None, can_sweep: bool) -> bool:
+    def some_row() -> Arguments | None:
+        with session.scratch():
+            rows = session.execute(draft.render("trial/row", probe=probe))
+        return tuple(rows[0]) if rows else None
+
+    row = some_row()
+    if row is None or not (can_sweep or _on_route(session, draft, probe, row)):
+        return False
+    try:
+        _expect(session, draft, row, 1)
+    except _Mismatch:
+        # Someone may have deleted the row meanwhile.
+        if some_row() == row:
+            raise
+        return False
+    return True
+
+
+def _on_route(session: Session, draft: Draft, probe: Probe | None, row: Arguments) -> bool:
+    """Whether the first probe for this row finds it, so that no other leaf is touched."""
+    number = session.execute(draft.render("trial/route"), *row)[0].route
+    return [draft.plan.probes[n - 1] for n in draft.plan.routes[number - 1][:1]] == [probe]
+
+
+class _Mismatch(LeafprobeError):
+    pass
+
+
+def _expect(session: Session, draft: Draft, arguments: Arguments, rows: int) -> None:
+    for reader in draft.readers:
+        if (found := _call(session, draft, reader, arguments)) != rows:
+            raise _Mismatch(
+                f"the new {reader.name} returned {found} rows where the table has {rows}, "
+                "so nothing was installed",
+                "this is a fault in leafprobe or in a changed template; please report it",
+            )
+
+
+def _call(session: Session, draft: Draft, reader: Function, arguments: Arguments) -> int:
+    with session.scratch():
+        return int(session.execute(draft.render("trial/call", f=reader), *arguments)[0].found)

@@ -1,0 +1,89 @@
+"""From a probe plan to the SQL text that installs its readers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from leafprobe import signatures, stamps
+from leafprobe.catalog.facts import Facts
+from leafprobe.catalog.site import Site
+from leafprobe.catalog.target import Target
+from leafprobe.probing.plan import Plan
+from leafprobe.signatures import Function
+from leafprobe.sqlfiles import template
+
+
+class Fork(NamedTuple):
+    """A line in the tree of IFs that finds a probe by its number."""
+
+    depth: int
+    kind: str  # "if", "else", "end" or "probe"
+    number: int
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A publication that is ready to be installed."""
+
+    site: Site
+    target: Target
+    facts: Facts
+    plan: Plan
+
+    @property
+    def readers(self) -> list[Function]:
+        return signatures.readers(self.target)
+
+    @property
+    def expressions(self) -> set[str]:
+        keys = self.target.root.all_keys()
+        return {part.expression for key in keys for part in key.parts if part.expression}
+
+    @property
+    def ordered_search(self) -> bool:
+        """Whether probes need the slower form that only an index on the id can serve."""
+        # The server prunes by the id only on an equality.
+        keyed = any(
+            key.obstacle and self.target.id.name in key.columns
+            for key in self.target.root.all_keys()
+        )
+        return (self.facts.rival_index or bool(self.target.scope)) and not keyed
+
+    def sql(self) -> str:
+        functions = [f for reader in self.readers for f in (reader.recheck, reader) if f]
+        stamp = stamps.Stamp(self.site.config, self.facts, [f.name.name for f in functions])
+        return self.render(
+            "readers/install",
+            functions=functions,
+            stamp=stamp,
+            all_names=signatures.all_names(self.target.prefix),
+        )
+
+    def render(self, name: str, **context: object) -> str:
+        width = max(1, *map(len, self.plan.routes))
+        return template(
+            name,
+            draft=self,
+            target=self.target,
+            plan=self.plan,
+            ordered=self.ordered_search,
+            routes=[route + (0,) * (width - len(route)) for route in self.plan.routes],
+            forks=list(_forks(0, len(self.plan.probes) + 1, 0)),
+            format=stamps.FORMAT,
+            mark=stamps.MARK,
+            most_ids=signatures.MOST_IDS,
+            **context,
+        )
+
+
+def _forks(start: int, stop: int, depth: int) -> Iterator[Fork]:
+    """PL/pgSQL sets up each condition anew in every transaction, so a call must meet few of them."""
+    if stop - start == 1:
+        yield Fork(depth, "probe", start)
+        return
+    middle = (start + stop) // 2
+    yield Fork(depth, "if", middle)
+    yield from _forks(start, middle, depth + 1)
+    yield Fork(depth, "else", middle)
+    yield from _forks(middle, stop, depth + 1)
+    yield Fork(depth, "end", middle)

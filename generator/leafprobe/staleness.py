@@ -1,0 +1,182 @@
+"""Whether a table's readers are current and, if not, why."""
+
+import dataclasses
+import enum
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from leafprobe import quoting, signatures, stamps
+from leafprobe.catalog import facts as catalog_facts
+from leafprobe.catalog import tree
+from leafprobe.catalog.facts import Facts
+from leafprobe.catalog.site import Site
+from leafprobe.config import Table
+from leafprobe.database import Session
+from leafprobe.names import Name, spell
+from leafprobe.stamps import Installed, Stamp
+
+
+class State(enum.StrEnum):
+    CURRENT = "current"
+    STALE = "stale"
+    MISSING = "missing"
+    NEWER = "newer"  # published by a later release, which this one leaves alone
+
+
+@dataclass(frozen=True)
+class Reason:
+    code: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The installed readers beside what the catalog and the config say now."""
+
+    site: Site
+    facts: Facts
+    functions: list[Installed]
+
+    @classmethod
+    def read(cls, session: Session, site: Site) -> "Standing":
+        return cls(site, catalog_facts.read(session, site), stamps.read(session, site))
+
+    @property
+    def stamp(self) -> Stamp | None:
+        return next((function.stamp for function in self.functions if function.stamp), None)
+
+    @property
+    def readers(self) -> tuple[str, ...]:
+        present = {function.name for function in self.functions if function.ours}
+        names = (signatures.reader_name(self.site.prefix, kind) for kind in signatures.KINDS)
+        return tuple(str(Name(self.site.table.name.schema, n)) for n in names if n in present)
+
+    @property
+    def state(self) -> State:
+        if any(function.newer for function in self.functions):
+            return State.NEWER
+        if not any(function.ours for function in self.functions):
+            return State.MISSING
+        return State.STALE if self.reasons() else State.CURRENT
+
+    @property
+    def usable(self) -> bool:
+        """Whether a program written for this config gets right answers from what is installed."""
+        stamp = self.stamp
+        if stamp is None:
+            return any(function.ours for function in self.functions) and not self._absent()
+        broken = any(reason.code in ("column", "enum") for reason in self.reasons())
+        return serves(stamp.config, self.site.config) and not broken and not self._absent()
+
+    def reasons(self) -> list[Reason]:
+        found = list(self._of_functions())
+        if stamp := self.stamp:
+            if stamp.revision < stamps.REVISION:
+                found.append(Reason("release", "an older leafprobe published them"))
+            found += _of_config(stamp.config, self.site.config)
+            found += _of_facts(stamp, self.facts, self.site.config)
+        return found
+
+    def _wanted(self) -> set[str]:
+        if self.stamp:
+            return set(self.stamp.functions)
+        kinds = signatures.kinds(self.site.config)
+        return {signatures.reader_name(self.site.prefix, kind) for kind in kinds}
+
+    def _absent(self) -> list[str]:
+        return sorted(self._wanted() - {f.name for f in self.functions if f.ours})
+
+    def _of_functions(self) -> Iterator[Reason]:
+        helpers = {signatures.helper_name(self.site.prefix, kind) for kind in signatures.KINDS}
+        for function in self.functions:
+            if not function.ours:
+                if function.name in self._wanted():
+                    yield Reason("foreign", f"{function.signature} was not made by leafprobe")
+            elif function.edited:
+                yield Reason("edited", f"{function.signature} was edited by hand")
+            elif function.stamp is None or function.stamp != self.stamp:
+                yield Reason("stamp", f"{function.signature} has lost its stamp")
+            elif function.name in helpers and not function.open_to_all:
+                yield Reason("grant", f"PUBLIC may not execute the helper {function.signature}")
+        if any(function.ours for function in self.functions):
+            for name in self._absent():
+                yield Reason("dropped", f"the function {spell(name)} is missing")
+
+
+def serves(installed: Table, wanted: Table) -> bool:
+    """Whether readers made for one config have all that another asks for."""
+    return (
+        (installed.name, installed.id, installed.scope) == (wanted.name, wanted.id, wanted.scope)
+        and installed.live == wanted.live
+        and set(installed.lookup) >= set(wanted.lookup)
+        and set(installed.provenance) >= set(wanted.provenance)
+    )
+
+
+def _of_config(old: Table, new: Table) -> Iterator[Reason]:
+    keys = [
+        f.name for f in dataclasses.fields(Table) if getattr(old, f.name) != getattr(new, f.name)
+    ]
+    if keys:
+        yield Reason("config", f"the config has changed: {', '.join(keys)}")
+
+
+def _of_facts(stamp: Stamp, new: Facts, config: Table) -> Iterator[Reason]:
+    old = stamp.facts
+    # The facts cover the columns that their own config names.
+    same_names = dataclasses.replace(config, skew=stamp.config.skew) == stamp.config
+    for what, before, after in [
+        ("the column", old.columns, new.columns),
+        ("the live table's column", old.live_columns, new.live_columns),
+    ]:
+        for name, type_ in before.items():
+            if after.get(name, type_) != type_:
+                yield Reason("column", f"{what} {spell(name)} was {type_} and is now {after[name]}")
+            elif name not in after and same_names:
+                yield Reason("column", f"{what} {spell(name)} was renamed or dropped")
+    if same_names:
+        for name in sorted(new.live_columns.keys() - old.live_columns.keys()):
+            yield Reason("live", f"the live table has gained the column {spell(name)}")
+    for label in old.enum_labels:
+        if label not in new.enum_labels:
+            yield Reason("enum", f"the enum label {label!r} was renamed")
+    for name in new.detaching:
+        if name not in old.detaching:
+            yield Reason("detach", f"{name} has a detach pending")
+    if old.tree != new.tree:
+        yield Reason(
+            "tree", f"the partitions have changed: {old.leaves} leaves then, {new.leaves} now"
+        )
+    if old.row_security != new.row_security:
+        yield Reason(
+            "rls", f"row-level security was switched {'on' if new.row_security else 'off'}"
+        )
+    if old.rival_index != new.rival_index:
+        yield Reason("index", "a change of indexes calls for another form of probe")
+
+
+def leaf_changes(session: Session, standing: Standing) -> list[Reason]:
+    """Name the leaves that came and went, from the list that the readers hold."""
+    name = signatures.reader_name(standing.site.prefix, "lookup")
+    readers = [function for function in standing.functions if function.name == name]
+    sources = session.rows("catalog/source", readers[0].oid) if readers else []
+    if not sources:
+        return []
+    listed = set(re.findall(r"^ *-- leaf ([^\r\n]*)", sources[0].prosrc, re.MULTILINE))
+    leaves = tree.read(session, standing.site.table.oid).leaves()
+    present = {quoting.identifier(leaf.name) for leaf in leaves}
+    changes = {"added": present - listed, "gone": listed - present}
+    return [
+        Reason(
+            code,
+            f"{'a leaf' if len(names) == 1 else f'{len(names)} leaves'} {code}: {_some(names)}",
+        )
+        for code, names in changes.items()
+        if names
+    ]
+
+
+def _some(names: set[str]) -> str:
+    shown = [re.sub(r'(?:^|(?<=\.))"([a-z_][a-z0-9_]*)"(?=\.|$)', r"\1", n) for n in sorted(names)]
+    return ", ".join(shown[:3]) + (", ..." if len(shown) > 3 else "")

@@ -1,0 +1,86 @@
+"""The stamp in a function's comment, which says that leafprobe made it, and from what."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from leafprobe import signatures
+from leafprobe.catalog.facts import Facts
+from leafprobe.catalog.site import Site
+from leafprobe.config import Live, Table
+from leafprobe.database import Row, Session
+from leafprobe.errors import ConfigError
+
+FORMAT = 1  # of the stamp
+REVISION = 1  # of the generated SQL: raise it with every change to sql/readers/
+# Each body starts with this, so that a function is still known for ours without its comment.
+MARK = "-- Published by leafprobe."
+
+_PREFIX = "leafprobe "
+
+
+@dataclass(frozen=True)
+class Stamp:
+    config: Table
+    facts: Facts
+    functions: list[str]
+    revision: int = REVISION
+
+    def json(self) -> str:
+        """The server adds the function's digest as it installs it."""
+        return json.dumps({"format": FORMAT, **dataclasses.asdict(self)}, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Installed:
+    """A function that has one of the names that leafprobe uses for a prefix."""
+
+    oid: int
+    name: str
+    signature: str
+    ours: bool
+    newer: bool  # from a later release of leafprobe
+    stamp: Stamp | None
+    edited: bool
+    open_to_all: bool
+
+
+def read(session: Session, site: Site) -> list[Installed]:
+    names = signatures.all_names(site.prefix)
+    rows = session.rows("catalog/functions", site.table.name.schema, names, MARK)
+    return [_installed(row) for row in rows]
+
+
+def _installed(row: Row) -> Installed:
+    fields = _fields(row.remark)
+    newer = bool(fields) and (fields["format"] > FORMAT or fields["revision"] > REVISION)
+    return Installed(
+        oid=row.oid,
+        name=row.proname,
+        signature=row.signature,
+        ours=row.marked or bool(fields),
+        newer=newer,
+        stamp=_stamp(fields),
+        edited=bool(fields) and fields.get("digest") != row.digest,
+        open_to_all=row.open_to_all,
+    )
+
+
+def _fields(remark: str | None) -> dict[str, Any]:
+    if not remark or not remark.startswith(_PREFIX):
+        return {}
+    try:
+        fields = json.loads(remark.removeprefix(_PREFIX))
+        return {**fields, "format": int(fields["format"]), "revision": int(fields["revision"])}
+    except (ValueError, TypeError, KeyError):
+        return {}
+
+
+def _stamp(fields: dict[str, Any]) -> Stamp | None:
+    try:
+        live = fields["config"]["live"]
+        config = Table(**fields["config"] | {"live": live and Live(**live)})
+        return Stamp(config, Facts(**fields["facts"]), fields["functions"], fields["revision"])
+    except (ConfigError, TypeError, KeyError):
+        return None

@@ -1,0 +1,74 @@
+"""The worker start-up hook."""
+
+import asyncio
+import logging
+import threading
+
+from leafprobe.catalog.site import locate_all
+from leafprobe.config import ConfigSource, Table, load
+from leafprobe.database import Deadline, Session, connect
+from leafprobe.errors import ConfigError, LeafprobeError
+from leafprobe.publishing import following
+from leafprobe.publishing.publish import Outcome, Publication, settled
+from leafprobe.staleness import Standing
+
+log = logging.getLogger("leafprobe")
+
+
+def on_startup(
+    dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 60
+) -> list[Publication]:
+    """Make sure that the readers exist, and publish new ones if they are stale.
+
+    Raises only if a table is left without usable readers. Safe from many workers at once.
+    """
+    return _run(dsn, config, Deadline(timeout))
+
+
+async def on_startup_async(
+    dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 60
+) -> list[Publication]:
+    """`on_startup`, without blocking the event loop."""
+    stop = threading.Event()
+    try:
+        return await asyncio.to_thread(_run, dsn, config, Deadline(timeout, stop))
+    finally:
+        # Cancelling a task does not stop its thread.
+        stop.set()
+
+
+def _run(dsn: str | None, config: ConfigSource, deadline: Deadline) -> list[Publication]:
+    loaded = load(config)
+    tables = loaded.tables
+    with connect(dsn, deadline) as session:
+
+        def look() -> list[Standing]:
+            with session.transaction():
+                return [following.look(session, site) for site in locate_all(session, loaded)]
+
+        standings = deadline.retry(look)
+        # Tables that a worker cannot do without get the time first.
+        results = {
+            i: settled(standings[i]) or _publish(session, tables[i], standings[i])
+            for i in sorted(range(len(tables)), key=lambda i: standings[i].usable)
+        }
+    return [results[i] for i in range(len(tables))]
+
+
+def _publish(session: Session, config: Table, standing: Standing) -> Publication:
+    def attempt() -> Publication:
+        return following.catch_up(session, config)
+
+    try:
+        # Stale readers are only slower, so a worker does not queue for the right to renew them.
+        result = attempt() if standing.usable else session.deadline.retry(attempt)
+    except LeafprobeError as error:
+        if not standing.usable or isinstance(error, ConfigError):
+            raise
+        log.warning("%s: starting with stale readers: %s", standing.site.table.name, error.message)
+        return Publication.unchanged(standing, Outcome.KEPT, error.message)
+    if result.outcome is Outcome.PUBLISHED:
+        log.info("%s: published readers for %d leaves", result.table, result.leaves)
+    for warning in result.warnings:
+        log.warning("%s: %s", result.table, warning)
+    return result

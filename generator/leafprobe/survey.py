@@ -1,0 +1,119 @@
+"""What the rows say about the best order of probes. All of it is a hint, and may be missing."""
+
+import logging
+import math
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import psycopg
+
+from leafprobe.catalog.id_indexes import IdIndexes
+from leafprobe.catalog.target import Target
+from leafprobe.catalog.tree import Leaf
+from leafprobe.database import Session
+from leafprobe.database.failures import first_line
+from leafprobe.database.session import milliseconds
+from leafprobe.probing.ids import IdRange, Line
+from leafprobe.probing.probes import Probe
+from leafprobe.sqlfiles import query, template
+
+log = logging.getLogger("leafprobe")
+
+# The share of ids that is ignored at each end of a range, so that late and wild ids do not count.
+_TRIM = 0.025
+# For all probes together: index entries to step over, and heap pages to sample.
+_ENTRIES = 2_000_000
+_PAGES = 20_000
+_ROWS_PER_PAGE = 50
+_LEAVES_AT_ONCE = 100
+_LOCK_TIMEOUT = "200ms"
+_FAILURES = 5
+
+
+@dataclass(frozen=True)
+class Survey:
+    session: Session
+    target: Target
+    pages: Mapping[Leaf, int]
+    indexes: IdIndexes
+
+    @classmethod
+    def of(cls, session: Session, target: Target) -> "Survey":
+        return cls(
+            session, target, _pages(session, target.root.leaves()), IdIndexes.read(session, target)
+        )
+
+    def rows(self) -> dict[Leaf, float]:
+        return {leaf: _rows(leaf, pages) for leaf, pages in self.pages.items()}
+
+    def ranges(self, probes: list[Probe]) -> dict[Probe, IdRange]:
+        """For at most a third of the time that is left."""
+        found: dict[Probe, IdRange | None] = {}
+        end = time.monotonic() + self.session.deadline.remaining / 3
+        failures = 0
+        for batch in _batches(reversed(probes)):
+            while batch and failures < _FAILURES and (left := end - time.monotonic()) > 0:
+                limits = {"lock_timeout": _LOCK_TIMEOUT, "statement_timeout": milliseconds(left)}
+                try:
+                    with self.session.scratch(**limits, enable_bitmapscan="off"):
+                        while batch and time.monotonic() < end:
+                            probe = batch.pop()
+                            found[probe] = self._range(probe, len(probes))
+                except psycopg.Error as error:
+                    failures += 1
+                    log.debug("no id range for a probe: %s", first_line(error))
+        return {probe: seen for probe in probes if (seen := found.get(probe))}
+
+    def _range(self, probe: Probe, among: int) -> IdRange | None:
+        line = Line.of(self.target.id)
+        pages = sum(self.pages[leaf] for leaf in probe.leaves)
+        allowed = max(16, min(256, _PAGES // among))
+        skip = math.floor(probe.rows * _TRIM)
+        foreign = any(leaf.foreign for leaf in probe.leaves)
+        indexed = self.indexes.in_id_order.issuperset(probe.leaves)
+        context = {"target": self.target, "probe": probe, "line": line}
+        ends: list[str | None] = [None]
+        # Row counts are too rough to trim a small leaf by, and a huge one takes too many steps.
+        if foreign or (indexed and pages > 16 and skip * 2 * among <= _ENTRIES):
+            skip = min(skip, _ENTRIES // (2 * among))
+            ends = [*self.session.execute(template("survey/ends", **context), skip)[0]]
+        # A collation may sort mixed case apart from the byte order that readers route by.
+        if not foreign and any(
+            end is None or end not in (end.lower(), end.upper()) for end in ends
+        ):
+            percent = min(100, 100 * allowed / max(1, pages))
+            ends = [*self.session.execute(template("survey/sample", **context), percent, _TRIM)[0]]
+        if line is None or None in ends:
+            return None
+        return IdRange(*sorted(line.point(str(end)) for end in ends))
+
+
+def _batches(probes: Iterable[Probe]) -> Iterator[list[Probe]]:
+    """Few enough leaves at a time that their locks fit any server's lock table."""
+    batch: list[Probe] = []
+    for probe in probes:
+        if batch and sum(len(p.leaves) for p in (*batch, probe)) > _LEAVES_AT_ONCE:
+            yield batch
+            batch = []
+        batch.append(probe)
+    yield batch
+
+
+def _pages(session: Session, leaves: list[Leaf]) -> dict[Leaf, int]:
+    pages = {leaf.oid: max(0, leaf.counted_pages) for leaf in leaves}
+    try:
+        with session.scratch(lock_timeout=_LOCK_TIMEOUT):
+            session.set(search_path="pg_catalog, pg_temp")
+            pages |= dict(session.execute(query("survey/pages"), list(pages)))
+    except psycopg.errors.LockNotAvailable:
+        log.debug("a leaf is locked; going by the sizes that VACUUM and ANALYZE last saw")
+    return {leaf: pages[leaf.oid] for leaf in leaves}
+
+
+def _rows(leaf: Leaf, pages: int) -> float:
+    if leaf.foreign:
+        return max(1, leaf.counted_rows)
+    if leaf.counted_rows > 0 and leaf.counted_pages > 0:
+        return leaf.counted_rows * pages / leaf.counted_pages
+    return pages * _ROWS_PER_PAGE
