@@ -29,7 +29,7 @@ lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict generator
-	$(BIN)/sqlfluff lint sql
+	$(BIN)/sqlfluff lint sql/*/*.sql
 
 bench: postgres
 	$(BIN)/pytest benchmarks --timeout 3600 --benchmark-quiet $(ARGS)

@@ -19,10 +19,12 @@ _TOKEN = re.compile(
     r"""--[^\n]*
     | (?P<tag>\$[a-z_]*\$)(?P<body>.*?)(?P=tag)
     | (?P<value>(?:\bE)?'[^']*(?:''[^']*)*')
+    | (?P<operator>OPERATOR\((?:U&)?(?:"[^"]*")+\.[^\w\s()]+\))
     | (?P<name>(?:\bU&)?"[^"]*(?:""[^"]*)*")
     | (?P<number>\b\d+\b)""",
     re.VERBOSE | re.DOTALL,
 )
+_BLANKS = {"value": "'x'", "operator": "OPERATOR(x.=)", "name": '"x"', "number": "1"}
 # The PL/pgSQL that the templates use. What a pattern captures is SQL; the rest is the server's to
 # check. Anything that matches none of them is linted as it stands.
 _PROCEDURAL = [
@@ -30,7 +32,7 @@ _PROCEDURAL = [
     for pattern, wrapper in [
         (r"(?:#variable_conflict \w+|<<\w+>>|DECLARE|BEGIN|ELSE|LOOP)(?: |$)()", ""),
         (r"EXCEPTION WHEN \w+ THEN ()", ""),
-        (r"(?:END(?: IF| LOOP)?|EXIT|CONTINUE|RETURN(?: NEXT \w+)?|CLOSE \w+|RAISE .*)$()", ""),
+        (r"(?:END(?: IF| LOOP)?|EXIT|CONTINUE|RETURN(?: NEXT [\w.]+)?|CLOSE \w+|RAISE .*)$()", ""),
         (r"(?:DO 'x'|FETCH \w+ INTO \w+|GET STACKED .*|v_\w+ [\w.%\[\]]+)$()", ""),
         (r"(?:ELS)?IF (.*?) THEN ", "SELECT {}"),
         (r"FOREACH \w+ IN ARRAY (.*?) LOOP ", "SELECT {}"),
@@ -61,7 +63,7 @@ def shapes(sql: str) -> Iterator[str]:
         if match["tag"]:
             bodies.append(match["body"])
             return "'x'"
-        return {"value": "'x'", "name": '"x"', "number": "1"}.get(match.lastgroup or "", "")
+        return _BLANKS.get(match.lastgroup or "", "")
 
     for piece in dict.fromkeys(" ".join(_TOKEN.sub(blank, sql).split()).split(";")):
         for statement in _statements(piece.strip()):

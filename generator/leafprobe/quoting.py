@@ -65,6 +65,10 @@ def indent(text: str, width: int) -> str:
     return text.replace("\n", "\n" + " " * width)
 
 
+def one_line(text: str) -> str:
+    return re.sub("\n *", " ", text)
+
+
 def operator(name: Name) -> str:
     schema = name.schema if name.schema == "pg_catalog" else identifier(name.schema)
     return f"OPERATOR({schema}.{name.name})"

@@ -12,13 +12,15 @@ from leafprobe.probing.plan import Plan
 from leafprobe.signatures import Function
 from leafprobe.sqlfiles import template
 
+_READABLE = 64  # probes
+
 
 class Fork(NamedTuple):
     """A line in the tree of IFs that finds a probe by its number."""
 
     depth: int
-    kind: str  # "if", "else", "end" or "probe"
-    number: int
+    kind: str  # a keyword, or "probe"
+    number: int = 0
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Draft:
         )
 
     def render(self, name: str, **context: object) -> str:
+        numbers = {probe: n for n, probe in enumerate(self.plan.probes, 1)}
         width = max(1, *map(len, self.plan.routes))
         return template(
             name,
@@ -67,9 +70,9 @@ class Draft:
             target=self.target,
             plan=self.plan,
             ordered=self.ordered_search,
-            routes=[route + (0,) * (width - len(route)) for route in self.plan.routes],
+            routes=[(*map(numbers.get, r), *[0] * (width - len(r))) for r in self.plan.routes],
             forks=list(_forks(0, len(self.plan.probes) + 1, 0)),
-            format=stamps.FORMAT,
+            large=len(self.plan.probes) > _READABLE,
             mark=stamps.MARK,
             most_ids=signatures.MOST_IDS,
             **context,
@@ -77,13 +80,16 @@ class Draft:
 
 
 def _forks(start: int, stop: int, depth: int) -> Iterator[Fork]:
-    """PL/pgSQL sets up each condition anew in every transaction, so a call must meet few of them."""
+    """PL/pgSQL sets up each condition anew in every transaction, so a call must meet few."""
     if stop - start == 1:
         yield Fork(depth, "probe", start)
         return
-    middle = (start + stop) // 2
-    yield Fork(depth, "if", middle)
-    yield from _forks(start, middle, depth + 1)
-    yield Fork(depth, "else", middle)
-    yield from _forks(middle, stop, depth + 1)
-    yield Fork(depth, "end", middle)
+    kind = "IF"
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        yield Fork(depth, kind, middle)
+        yield from _forks(start, middle, depth + 1)
+        kind, start = "ELSIF", middle
+    yield Fork(depth, "ELSE")
+    yield Fork(depth + 1, "probe", start)
+    yield Fork(depth, "END IF;")

@@ -27,6 +27,7 @@ environment.filters.update(
     indent=quoting.indent,
     identifier=quoting.identifier,
     literal=quoting.literal,
+    one_line=quoting.one_line,
     operator=quoting.operator,
 )
 

@@ -16,6 +16,8 @@ from leafprobe.database import Session
 from leafprobe.names import Name, spell
 from leafprobe.stamps import Installed, Stamp
 
+_QUOTED = '(?:U&)?(?:"[^"]*")+'
+
 
 class State(enum.StrEnum):
     CURRENT = "current"
@@ -163,7 +165,8 @@ def leaf_changes(session: Session, standing: Standing) -> list[Reason]:
     sources = session.rows("catalog/source", readers[0].oid) if readers else []
     if not sources:
         return []
-    listed = set(re.findall(r"^ *-- leaf ([^\r\n]*)", sources[0].prosrc, re.MULTILINE))
+    lists = re.findall(r"(?m)^ *-- [a-z]+(?: \d+)?, leaves: (.*)", sources[0].prosrc)
+    listed = set(re.findall(rf"{_QUOTED}\.{_QUOTED}", " ".join(lists)))
     leaves = tree.read(session, standing.site.table.oid).leaves()
     present = {quoting.identifier(leaf.name) for leaf in leaves}
     changes = {"added": present - listed, "gone": listed - present}

@@ -14,7 +14,7 @@ from leafprobe.catalog.tree import Leaf
 from leafprobe.database import Session
 from leafprobe.database.failures import first_line
 from leafprobe.database.session import milliseconds
-from leafprobe.probing.ids import IdRange, Line
+from leafprobe.probing.ids import IdRange, Line, Sighting
 from leafprobe.probing.probes import Probe
 from leafprobe.sqlfiles import query, template
 
@@ -25,7 +25,8 @@ _TRIM = 0.025
 # For all probes together: index entries to step over, and heap pages to sample.
 _ENTRIES = 2_000_000
 _PAGES = 20_000
-_ROWS_PER_PAGE = 50
+_FEW_PAGES = 16
+_ROWS_PER_PAGE = 80
 _LEAVES_AT_ONCE = 100
 _LOCK_TIMEOUT = "200ms"
 _FAILURES = 5
@@ -47,9 +48,9 @@ class Survey:
     def rows(self) -> dict[Leaf, float]:
         return {leaf: _rows(leaf, pages) for leaf, pages in self.pages.items()}
 
-    def ranges(self, probes: list[Probe]) -> dict[Probe, IdRange]:
+    def ranges(self, probes: list[Probe]) -> dict[Probe, Sighting]:
         """For at most a third of the time that is left."""
-        found: dict[Probe, IdRange | None] = {}
+        found: dict[Probe, Sighting | None] = {}
         end = time.monotonic() + self.session.deadline.remaining / 3
         failures = 0
         for batch in _batches(reversed(probes)):
@@ -65,28 +66,31 @@ class Survey:
                     log.debug("no id range for a probe: %s", first_line(error))
         return {probe: seen for probe in probes if (seen := found.get(probe))}
 
-    def _range(self, probe: Probe, among: int) -> IdRange | None:
+    def _range(self, probe: Probe, among: int) -> Sighting | None:
         line = Line.of(self.target.id)
         pages = sum(self.pages[leaf] for leaf in probe.leaves)
-        allowed = max(16, min(256, _PAGES // among))
-        skip = math.floor(probe.rows * _TRIM)
+        skip, most_skipped = math.floor(probe.rows * _TRIM), _ENTRIES // (2 * among)
         foreign = any(leaf.foreign for leaf in probe.leaves)
         indexed = self.indexes.in_id_order.issuperset(probe.leaves)
         context = {"target": self.target, "probe": probe, "line": line}
-        ends: list[str | None] = [None]
+        ends, rows = [None], probe.rows
         # Row counts are too rough to trim a small leaf by, and a huge one takes too many steps.
-        if foreign or (indexed and pages > 16 and skip * 2 * among <= _ENTRIES):
-            skip = min(skip, _ENTRIES // (2 * among))
-            ends = [*self.session.execute(template("survey/ends", **context), skip)[0]]
-        # A collation may sort mixed case apart from the byte order that readers route by.
-        if not foreign and any(
-            end is None or end not in (end.lower(), end.upper()) for end in ends
-        ):
-            percent = min(100, 100 * allowed / max(1, pages))
-            ends = [*self.session.execute(template("survey/sample", **context), percent, _TRIM)[0]]
+        if foreign or (indexed and pages > _FEW_PAGES and skip <= most_skipped):
+            (ends,) = self.session.execute(
+                template("survey/ends", **context), min(skip, most_skipped)
+            )
+        if not foreign and not all(map(_in_byte_order, ends)):
+            share = min(1, max(_FEW_PAGES, min(256, _PAGES // among)) / max(1, pages))
+            (row,) = self.session.execute(template("survey/sample", **context), 100 * share, _TRIM)
+            ends, rows = [row.low, row.high], row.seen / share
         if line is None or None in ends:
             return None
-        return IdRange(*sorted(line.point(str(end)) for end in ends))
+        return Sighting(IdRange(*sorted(line.point(str(end)) for end in ends)), rows)
+
+
+def _in_byte_order(end: str | None) -> bool:
+    """A collation may sort mixed case apart from the byte order that readers route by."""
+    return end is not None and end in (end.lower(), end.upper())
 
 
 def _batches(probes: Iterable[Probe]) -> Iterator[list[Probe]]:

@@ -1,3 +1,4 @@
+{% import "catalog/parts.sql.j2" as parts %}
 -- The columns of the relation $1, each with the type under its domains and that type's btree order.
 WITH RECURSIVE peeled AS (
     SELECT
@@ -23,8 +24,8 @@ SELECT
     ARRAY[own_schema.nspname, own.typname] AS type_name,
     ARRAY[base_schema.nspname, base.typname] AS base_name,
     format_type(a.atttypid, NULL) AS type_text,
-    ({% with oid = "a.attcollation" %}{% include "catalog/parts/collation.sql" %}{% endwith %}) AS collation_name,
-    ({% with class = "btree" %}{% include "catalog/parts/operators.sql" %}{% endwith %}) AS operators,
+    ({{ parts.collation("a.attcollation") }}) AS collation_name,
+    ({{ parts.operators("btree") }}) AS operators,
     ARRAY(
         SELECT c.casttarget FROM pg_cast AS c
         WHERE c.castsource = base.oid AND c.castcontext = 'i'

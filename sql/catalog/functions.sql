@@ -1,3 +1,4 @@
+{% import "catalog/parts.sql.j2" as parts %}
 -- The functions in the schema $1 that have one of the names $2.
 SELECT
     p.oid,
@@ -6,7 +7,7 @@ SELECT
     obj_description(p.oid, 'pg_proc') AS remark,
     starts_with(ltrim(p.prosrc, E'\r\n'), $3) AS marked,
     has_function_privilege('public', p.oid, 'EXECUTE') AS open_to_all,
-    {% include "catalog/parts/digest.sql" %} AS digest
+    {{ parts.digest() }} AS digest
 FROM pg_proc AS p
 INNER JOIN pg_namespace AS n ON p.pronamespace = n.oid
 WHERE n.nspname = $1::name AND p.proname = any($2::name[])

@@ -1,6 +1,7 @@
+{% import "catalog/parts.sql.j2" as parts %}
 -- The tree under the table $1, in one snapshot: a row for each relation, with a branch's key.
 WITH RECURSIVE members AS (
-    {% include "catalog/parts/members.sql" %}
+    {{ parts.members() }}
 )
 
 SELECT
@@ -16,7 +17,7 @@ SELECT
     pg_get_expr(c.relpartbound, 0) AS bound,
     pg_get_expr(k.partexprs, k.partrelid) AS expressions,
     ARRAY(
-        SELECT used.attname FROM ({% include "catalog/parts/key_columns.sql" %}) AS used
+        SELECT used.attname FROM ({{ parts.key_columns() }}) AS used
         ORDER BY array_position(k.partattrs::int2[], used.attnum), used.attnum
     ) AS key_columns,
     (
@@ -24,11 +25,11 @@ SELECT
             json_agg(json_build_object(
                 'column', a.attname,
                 'type', accepted.typname,
-                'domain', a.atttypid IN (SELECT t.oid FROM pg_type AS t WHERE t.oid = a.atttypid AND t.typtype = 'd'),
+                'domain', own.typtype = 'd',
                 'collation', (
-                    {% with oid = "nullif(part.coll, a.attcollation)" %}{% include "catalog/parts/collation.sql" %}{% endwith %}
+                    {{ parts.collation("nullif(part.coll, a.attcollation)") }}
                 ),
-                'operators', ({% with class = "opc" %}{% include "catalog/parts/operators.sql" %}{% endwith %})
+                'operators', ({{ parts.operators("opc") }})
             ) ORDER BY part.place)
         FROM
             unnest(k.partattrs::int2[], k.partclass::oid[], k.partcollation::oid[])
@@ -36,25 +37,31 @@ SELECT
         INNER JOIN pg_opclass AS opc ON part.class = opc.oid
         INNER JOIN pg_type AS accepted ON opc.opcintype = accepted.oid
         LEFT JOIN pg_attribute AS a ON k.partrelid = a.attrelid AND part.attnum = a.attnum
+        LEFT JOIN pg_type AS own ON a.atttypid = own.oid
     ) AS key_parts,
-    -- A probe names what the key is made of, which a caller with SELECT alone may not be allowed to.
-    CASE WHEN k.partrelid IS NOT NULL THEN (
+    -- A probe names what the key is made of, which a caller with SELECT alone may have no right to.
+    (
         SELECT min(concat(needed.type, ' ', needed.identity))
         FROM pg_depend AS d
         CROSS JOIN pg_identify_object(d.refclassid, d.refobjid, 0) AS needed
+        CROSS JOIN to_regnamespace(needed.schema) AS home (oid)
+        INNER JOIN pg_class AS top ON top.oid = $1::oid
         WHERE
             d.classid = 'pg_class'::regclass
             AND d.objid = k.partrelid
             AND d.objsubid = 0
             AND needed.type IN ('function', 'operator', 'operator class', 'collation', 'type')
             AND (
-                (needed.type = 'function' AND NOT has_function_privilege('public', d.refobjid, 'EXECUTE'))
+                (
+                    home.oid <> top.relnamespace
+                    AND NOT has_schema_privilege('public', home.oid, 'USAGE')
+                )
                 OR (
-                    to_regnamespace(needed.schema) <> (SELECT top.relnamespace FROM pg_class AS top WHERE top.oid = $1::oid)
-                    AND NOT has_schema_privilege('public', to_regnamespace(needed.schema), 'USAGE')
+                    needed.type = 'function'
+                    AND NOT has_function_privilege('public', d.refobjid, 'EXECUTE')
                 )
             )
-    ) END AS private_object
+    ) AS private_object
 FROM members
 INNER JOIN pg_class AS c ON members.oid = c.oid
 INNER JOIN pg_namespace AS n ON c.relnamespace = n.oid

@@ -50,6 +50,7 @@ def locate(session: Session, config: Table) -> Site:
     table = _relation(session, config.name, "p")
     live = _relation(session, config.live.name, "r") if config.live else None
     prefix = parse_identifier(config.prefix) if config.prefix else table.name.name
+    live_id = (config.live.id if config.live else None) or config.id
     canonical = dataclasses.replace(
         config,
         name=str(table.name),
@@ -58,7 +59,7 @@ def locate(session: Session, config: Table) -> Site:
         scope=list(dict.fromkeys(map(_respell, config.scope))),
         lookup=list(dict.fromkeys(map(_respell, config.lookup))),
         provenance=list(dict.fromkeys(map(_respell, config.provenance))),
-        live=live and config.live and Live(str(live.name), _respell(config.live.id or config.id)),
+        live=Live(str(live.name), _respell(live_id)) if live else None,
     )
     return Site(canonical, table, live, prefix)
 

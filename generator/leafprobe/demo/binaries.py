@@ -28,7 +28,7 @@ def find() -> Path:
     chosen = os.environ.get("LEAFPROBE_PG_BIN")
     raise LeafprobeError(
         f"found no PostgreSQL server programs{f' in {chosen}' if chosen else ''}",
-        f"install PostgreSQL {OLDEST_SERVER} or later, or point LEAFPROBE_PG_BIN at its initdb's directory",
+        f"install PostgreSQL {OLDEST_SERVER} or later, or set LEAFPROBE_PG_BIN to where initdb is",
     )
 
 

@@ -7,13 +7,14 @@ statement. A wider probe costs a few microseconds for each further leaf.
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import pairwise
 
 from leafprobe.catalog.bounds import Range, Values
 from leafprobe.probing.cover import Cover, Pins, joined
 from leafprobe.probing.probes import Others, Pin, Probe
 
-FEW_PROBES = 640
-MOST_PROBES = 1600
+FEW_PROBES = 320
+MOST_PROBES = 1280
 _MOST_LANES = 6
 _FULL_LANE = 0.15
 _NEWEST = 32
@@ -39,7 +40,7 @@ def group(cover: Cover, probes: list[Probe]) -> list[Probe]:
     if len(probes) > budget:
         probes = list(_merge(cover, lanes(probes), budget))
     # What cannot be merged is left to the sweep, the emptiest first.
-    kept = set(sorted(probes, key=lambda probe: -probe.rows)[: MOST_PROBES + FEW_PROBES])
+    kept = set(sorted(probes, key=lambda probe: -probe.rows)[: 2 * MOST_PROBES])
     return [probe for probe in probes if probe in kept]
 
 
@@ -73,9 +74,10 @@ def _merge(cover: Cover, by_lane: Lanes, budget: int) -> Iterator[Probe]:
     for lane, share in zip(by_lane.values(), shares, strict=True):
         listed = [probe for probe in lane if not probe.remainder]
         old = max(0, len(listed) - newest)
-        size = max(1, math.ceil(old / max(1, spare * share / total)))
-        for start in range(0, old, size):
-            yield from _neighbours(cover, listed[start : min(start + size, old)])
+        count = max(1, min(old, round(spare * share / total)))
+        cuts = [old * i // count for i in range(count + 1)]
+        for start, stop in pairwise(cuts if old else []):
+            yield from _neighbours(cover, listed[start:stop])
         yield from listed[old:]
         yield from (probe for probe in lane if probe.remainder)
 
@@ -83,13 +85,14 @@ def _merge(cover: Cover, by_lane: Lanes, budget: int) -> Iterator[Probe]:
 def _neighbours(cover: Cover, run: list[Probe]) -> list[Probe]:
     axis = run[0].axis
     bounds = [p.axis.bound for p in run if p.axis and not isinstance(p.axis.bound, Others)]
-    if axis is None or len(bounds) < len(run):
+    # A probe opens a connection to the server of each foreign leaf in it.
+    foreign = any(leaf.foreign for probe in run for leaf in probe.leaves)
+    if axis is None or foreign or len(bounds) < len(run):
         return run
     first, *rest = joined(bounds)
     if rest:
         last = rest[-1]
-        # Gaps can be spanned only where the order of the bounds is certain.
-        if isinstance(first, Values) or isinstance(last, Values) or axis.part.collation:
+        if isinstance(first, Values) or isinstance(last, Values):
             return run
         first = Range(first.low, last.high)
     pins = tuple(Pin(pin.key, first) if pin == axis else pin for pin in run[0].pins)

@@ -2,7 +2,10 @@
 
 import enum
 import math
-from os.path import commonprefix
+import operator
+from collections.abc import Sequence
+from itertools import pairwise, takewhile
+from statistics import median_low
 from typing import Any, NamedTuple
 
 from leafprobe.catalog.columns import Column
@@ -19,6 +22,13 @@ class IdRange(NamedTuple):
 
     low: Point
     high: Point
+
+
+class Sighting(NamedTuple):
+    """What the survey saw of a probe."""
+
+    ids: IdRange
+    rows: float
 
 
 class Line(enum.Enum):
@@ -55,14 +65,30 @@ class Line(enum.Enum):
         return "\\x" + digits.ljust(len(point) + len(point) % 2, filler)
 
 
-def widen(found: IdRange) -> IdRange:
-    """Round a range outward: anyone can read a function, so it must not give away a row's id."""
-    low, high = found
-    if isinstance(low, str):
-        shared = len(commonprefix([low, high]))
-        size = len(low) // 2 if low == high else min(shared + 2, len(low) - 1, len(high) - 1)
-        return IdRange(low[:size], high[:size] + _ABOVE)
-    step = 10 ** max(0, math.floor(math.log10(max(1, (high - low or abs(low)) / 40))))
+def widen(ranges: Sequence[IdRange]) -> list[IdRange]:
+    """Round ranges outward: anyone can read a function, so it must not give away a row's id."""
+    # A range of one id has no width to round by, so it takes that of its neighbours.
+    wide: list[tuple[Point, Point]] = [r for r in ranges if r.low < r.high]
+    wide = wide or list(pairwise(sorted({r.low for r in ranges})))
+    if all(isinstance(low, str) for low, _ in ranges):
+        usual = median_low([_shared(*pair) for pair in wide] or [0])
+        return [_widen_string(low, high, usual) for low, high in ranges]
+    typical = median_low([high - low for low, high in wide] or [abs(ranges[0].low)])
+    return [_widen_number(low, high, min(high - low or typical, typical)) for low, high in ranges]
+
+
+def _shared(low: str, high: str) -> int:
+    return sum(1 for _ in takewhile(bool, map(operator.eq, low, high)))
+
+
+def _widen_string(low: str, high: str, usual: int) -> IdRange:
+    shared = max(usual, _shared(low, high) if low < high else 0)
+    size = max(0, min(shared + 3, len(low) - 1, len(high) - 1))
+    return IdRange(low[:size], high[:size] + _ABOVE)
+
+
+def _widen_number(low: float, high: float, width: float) -> IdRange:
+    step = 10 ** math.floor(math.log10(max(1, width / 40)))
     return IdRange(math.floor(low / step) * step - 0.5, math.ceil(high / step) * step + 0.5)
 
 

@@ -2,14 +2,15 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise, zip_longest
+from itertools import chain, zip_longest
 
 from leafprobe.catalog.bounds import Values
 from leafprobe.catalog.target import Target
 from leafprobe.probing import grouping, ids, ordering, spans, strategy
-from leafprobe.probing.ids import Line, Point
+from leafprobe.probing.ids import Line, Point, Sighting
 from leafprobe.probing.probes import Probe
 from leafprobe.probing.spans import Route, Span, Step, Walk
 from leafprobe.probing.strategy import Ranges, Strategy
@@ -24,9 +25,14 @@ class Router:
     target: Target
     strategy: Strategy
     probes: list[Probe]
-    seen: Ranges
+    seen: Mapping[Probe, Sighting]
     zone_offset: float
-    length: int
+
+    @property
+    def length(self) -> int:
+        """How many probes to try before the sweep: few enough to add little to a miss."""
+        count = len(self.probes)
+        return max(8, min(32, count // 8, 20_000 // max(1, count)))
 
     def by_id(self) -> list[Step]:
         match self.strategy:
@@ -55,9 +61,11 @@ class Router:
         """Past this, an id is newer than the publication. Thinly filled leaves have no say."""
         if self.strategy is not Strategy.RANGES or not self._ranges:
             return None
-        sizes = sorted(probe.rows for probe in self._ranges)
-        enough = sizes[len(sizes) // 2] / 100
-        return max(found for probe, found in self._ranges.items() if probe.rows >= enough).high
+        sizes = sorted(self.seen[probe].rows for probe in self._ranges)
+        enough = sizes[len(sizes) // 2] / 10
+        return max(
+            found for probe, found in self._ranges.items() if self.seen[probe].rows >= enough
+        ).high
 
     def _by_birth(self) -> list[Step]:
         def first_id(seconds: float | None) -> str | None:
@@ -82,15 +90,7 @@ class Router:
     def _by_ranges(self) -> list[Step]:
         found: list[Span] = []
         for lane in self._lanes.values():
-            own = sorted(
-                (Span(probe, *self._ranges[probe]) for probe in lane if probe in self._ranges),
-                key=lambda span: (span.low, span.high),
-            )
-            # Trimming leaves a gap between neighbours, and its ids may be in either.
-            for i, (a, b) in enumerate(pairwise(list(own))):
-                own[i] = own[i]._replace(high=max(a.high, b.low))
-                own[i + 1] = b._replace(low=min(a.high, b.low))
-            found += own
+            found += spans.tiled([Span(p, *self._ranges[p]) for p in lane if p in self._ranges])
         # Leaves that were empty or unread take their turn after the newest range.
         unseen = [probe for probe in self._newest_first() if probe not in self._ranges]
         found += [Span(probe, self.horizon, None) for probe in unseen[: self.length]]
@@ -134,7 +134,8 @@ class Router:
 
     @cached_property
     def _ranges(self) -> Ranges:
-        return {probe: ids.widen(self.seen[probe]) for probe in self.probes if probe in self.seen}
+        seen = [probe for probe in self.probes if probe in self.seen]
+        return dict(zip(seen, ids.widen([self.seen[probe].ids for probe in seen]), strict=True))
 
     @cached_property
     def _walk(self) -> Walk:

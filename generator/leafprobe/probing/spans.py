@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from leafprobe.catalog.bounds import Limit, Range, Values
@@ -22,6 +22,7 @@ class Span(NamedTuple):
     probe: Probe
     low: Point
     high: Point
+    spare: bool = False  # a second guess
 
 
 class Step(NamedTuple):
@@ -42,15 +43,16 @@ class Walk:
     last: Route = ()  # what ends every route
 
     def steps(self, spans: Sequence[Span]) -> list[Step]:
-        points = sorted({end for _, *ends in spans for end in ends if end is not None})
-        slots = [(span.probe, _slots(points, span)) for span in spans]
+        points = sorted({end for s in spans for end in (s.low, s.high) if end is not None})
+        slots = [(span, _slots(points, span)) for span in spans]
         covering: list[list[Probe]] = [[] for _ in range(len(points) + 1)]
         # Where ranges overlap, the one with the most rows for its width is the best guess.
-        for probe, taken in sorted(slots, key=lambda s: -s[0].rows / max(1, len(s[1]))):
+        slots.sort(key=lambda s: -s[0].probe.rows / max(1, len(s[1])) / (10 if s[0].spare else 1))
+        for span, taken in slots:
             for slot in taken:
-                covering[slot].append(probe)
-        later = self._queue((taken.start, probe) for probe, taken in slots)
-        earlier = self._queue((1 - taken.stop, probe) for probe, taken in slots)
+                covering[slot].append(span.probe)
+        later = self._queue((taken.start, s.probe) for s, taken in slots if not s.spare)
+        earlier = self._queue((1 - taken.stop, s.probe) for s, taken in slots if not s.spare)
         steps: list[Step] = []
         for slot, start in enumerate([None, *points]):
             route = self._route(covering[slot], later(slot), earlier(-slot))
@@ -79,7 +81,7 @@ class Walk:
         """Each lane's best guess, the fullest lane first; then each lane's second, and so on."""
         turns: Counter[Hashable] = Counter()
         ranks = {}
-        for probe in probes[: 50 * self.length]:
+        for probe in dict.fromkeys(probes[: 50 * self.length]):
             turns[probe.lane] += 1
             ranks[probe] = (not probe.leaves, turns[probe.lane], -self.weights[probe.lane])
         return sorted(ranks, key=ranks.__getitem__)
@@ -98,6 +100,29 @@ def along_axis(probe: Probe, convert: Callable[[str], Point]) -> list[Span]:
         if probe.axis and pin.key == probe.axis.key:
             found = [_overlap(a, b) for a in found for b in _stretches(pin, convert)]
     return [Span(probe, low, high) for low, high in found if None in (low, high) or low < high]
+
+
+def tiled(lane: list[Span]) -> list[Span]:
+    """A lane's id ranges, given in key order, and for each the part that is most likely its own.
+
+    Late ids stretch one end of a range and trimming shortens both. So a range's own part runs from
+    its sounder end to the same end of its neighbour.
+    """
+    pairs = list(pairwise(lane))
+    if sum(a.low < b.low for a, b in pairs) >= sum(a.high < b.high for a, b in pairs):
+        ranked = sorted(lane, key=lambda span: span.low)
+        own = [a._replace(high=b.low) for a, b in pairwise(ranked)] + ranked[-1:]
+    else:
+        ranked = sorted(lane, key=lambda span: span.high)
+        own = ranked[:1] + [b._replace(low=a.high) for a, b in pairwise(ranked)]
+    # An id in the gap between two ranges may be in either.
+    gaps = [
+        Span(span.probe, a.high, b.low, spare=True)
+        for a, b in pairwise(ranked)
+        if a.high < b.low
+        for span in (a, b)
+    ]
+    return own + gaps + [span._replace(spare=True) for span in lane]
 
 
 def in_time(probe: Probe) -> list[Span]:

@@ -47,7 +47,7 @@ def _candidates(drafted: Drafted, can_sweep: bool) -> list[Probe | None]:
     """Probes with rows, the newest first. None stands for the whole table."""
     plan, unindexed = drafted.draft.plan, set(drafted.survey.indexes.lacking)
     # Only a probe that some route starts with can be reached without a sweep.
-    leading = {plan.probes[route[0] - 1] for route in plan.routes if route}
+    leading = {route[0] for route in plan.routes if route}
     filled = [
         probe
         for probe in reversed(plan.probes)
@@ -80,7 +80,7 @@ def _try_hit(session: Session, draft: Draft, probe: Probe | None, can_sweep: boo
 def _on_route(session: Session, draft: Draft, probe: Probe | None, row: Arguments) -> bool:
     """Whether the first probe for this row finds it, so that no other leaf is touched."""
     number = session.execute(draft.render("trial/route"), *row)[0].route
-    return [draft.plan.probes[n - 1] for n in draft.plan.routes[number - 1][:1]] == [probe]
+    return bool(draft.plan.routes[number - 1][:1] == (probe,))
 
 
 class _Mismatch(LeafprobeError):
