@@ -1,0 +1,67 @@
+import itertools
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from leafprobe.demo.server import Server
+from tests.support import Client, Database
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+    max_examples=40,
+)
+settings.register_profile("thorough", settings.get_profile("quick"), max_examples=1000)
+settings.load_profile("quick")
+
+_numbers = itertools.count()
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_database(monkeypatch):
+    """Whatever the shell has set, no test may reach a server that it did not start."""
+    for name in "LEAFPROBE_DSN", "DATABASE_URL", "PGSERVICE", "PGHOSTADDR", "PGOPTIONS":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PGHOST", "/nonexistent")
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Server(autovacuum="off") as running:
+        admin = Client(running.dsn())
+        admin("CREATE ROLE owner LOGIN; CREATE ROLE reader LOGIN; CREATE ROLE other LOGIN")
+        admin.connection.close()
+        yield running
+
+
+@pytest.fixture
+def new_db(server):
+    admin = Client(server.dsn())
+    made = []
+
+    def make(options=""):
+        name = f"test_{next(_numbers)}"
+        admin(f"CREATE DATABASE {name} OWNER owner {options}")
+        made.append(Database(server, name))
+        made[-1]("CREATE SCHEMA app")
+        return made[-1]
+
+    yield make
+    for database in made:
+        database.close()
+        admin(f"DROP DATABASE {database.name} WITH (FORCE)")
+    admin.connection.close()
+
+
+@pytest.fixture
+def db(new_db):
+    return new_db()
+
+
+@pytest.fixture
+def published(db):
+    db.history().publish()
+    return db

@@ -1,0 +1,229 @@
+"""A database for one test, and the tables that many tests share."""
+
+import threading
+import time
+import uuid
+from collections import namedtuple
+from concurrent.futures import Future
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+import psycopg
+
+import leafprobe
+from leafprobe.catalog import facts
+from leafprobe.catalog.site import locate
+from leafprobe.database import Deadline, connect
+from leafprobe.publishing import drafting
+from leafprobe.quoting import identifier
+from leafprobe.sqlfiles import query
+
+TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+HISTORY = {
+    "name": "app.history",
+    "id": "id",
+    "lookup": ["note"],
+    "provenance": ["at"],
+    "live": leafprobe.Live("app.tasks"),
+}
+
+
+def day(n, hours=0, seconds=0):
+    """Midnight UTC, n days from today."""
+    return TODAY + timedelta(days=n, hours=hours, seconds=seconds)
+
+
+def uuid7(moment, serial=0):
+    milliseconds = moment if isinstance(moment, int) else round(moment.timestamp() * 1000)
+    return uuid.UUID(f"{milliseconds:012x}70008{serial:015x}")
+
+
+def config(**changes):
+    return leafprobe.Config([leafprobe.Table(**HISTORY | changes)])
+
+
+def plain(name="app.t", id="id", **rest):
+    return leafprobe.Config([leafprobe.Table(name, id, **rest)])
+
+
+def eventually(check, seconds=30):
+    end = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < end, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+def in_thread(call, *arguments, **keywords):
+    future = Future()
+
+    def run():
+        try:
+            future.set_result(call(*arguments, **keywords))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def named_row(cursor):
+    """psycopg's own refuses a column called class."""
+    return _row_type(tuple(column.name for column in cursor.description or ()))._make
+
+
+@cache
+def _row_type(names):
+    return namedtuple("Row", [name.replace("class", "class_") for name in names], rename=True)
+
+
+class Client:
+    def __init__(self, dsn):
+        self.dsn = dsn
+        self.connection = psycopg.connect(
+            dsn,
+            autocommit=True,
+            cursor_factory=psycopg.RawCursor,
+            row_factory=named_row,
+            prepare_threshold=None,
+        )
+
+    def __call__(self, sql, *values, prepare=None):
+        cursor = self.connection.execute(sql, values or None, prepare=prepare)
+        return cursor.fetchall() if cursor.description else None
+
+    def one(self, sql, *values):
+        (row,) = self(sql, *values)
+        return row
+
+    def value(self, sql, *values):
+        return self.one(sql, *values)[0]
+
+    def column(self, sql, *values):
+        return [row[0] for row in self(sql, *values)]
+
+    def where(self, id_, *scope, prefix="app.history"):
+        marks = ", ".join(f"${n + 1}" for n in range(1 + len(scope)))
+        return self.one(f"SELECT * FROM {prefix}_provenance({marks})", id_, *scope)
+
+    def locks(self, sql, *values):
+        """The relation locks that a statement takes once its plans are cached."""
+        self(sql, *values)
+        with self.connection.transaction():
+            self(sql, *values)
+            return self.value(query("demo/locks"))
+
+    def pages(self, sql, *values):
+        self(sql, *values)
+        plan = self.value(f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {sql}", *values)[0]["Plan"]
+        return plan["Shared Hit Blocks"] + plan["Shared Read Blocks"]
+
+
+class Database(Client):
+    """Connected as `owner`, a role that owns the database and has no other power."""
+
+    def __init__(self, server, name):
+        super().__init__(server.dsn(name, "owner"))
+        self.server, self.name = server, name
+        self.clients = [self]
+
+    def client(self, user="owner"):
+        self.clients.append(Client(self.server.dsn(self.name, user)))
+        return self.clients[-1]
+
+    def close(self):
+        for client in self.clients:
+            client.connection.close()
+
+    def publish(self, what=None, **options):
+        return leafprobe.publish(self.dsn, what or config(), **options)[0]
+
+    def status(self, what=None):
+        return leafprobe.status(self.dsn, what or config())[0]
+
+    def draft(self, what=None):
+        with connect(self.dsn, Deadline(120)) as session, session.transaction():
+            site = locate(session, (what or config()).tables[0])
+            return drafting.draft(session, site, facts.read(session, site)).draft
+
+    def functions(self):
+        """Changes whenever a function in the schema app is written to."""
+        return self(
+            "SELECT proname, xmin::text, obj_description(oid, 'pg_proc') FROM pg_proc "
+            "WHERE pronamespace = 'app'::regnamespace ORDER BY 1"
+        )
+
+    def wait_until_blocked(self, count=1):
+        eventually(lambda: self.value("SELECT count(*) FROM pg_locks WHERE NOT granted") >= count)
+
+    def history(self, days=range(-5, 2), classes=("a", "b")):
+        """LIST (class), then daily RANGE (at). Class a gets a row an hour, b one a day."""
+        self("""
+            CREATE TABLE app.tasks (id uuid PRIMARY KEY, note text, tries int);
+            CREATE TABLE app.history (id uuid, class text, at timestamptz, note text)
+                PARTITION BY LIST (class);
+            CREATE INDEX ON app.history (id);
+        """)
+        for name in classes:
+            self.branch(name, days)
+        for n in days:
+            if n <= 0 and {"a", "b"} <= set(classes):
+                for hour in range(24):
+                    self.add(day(n, hour, 30), note="x" * 500)
+                self.add(day(n, 12, 45), "b")
+        self("ANALYZE app.history")
+        return self
+
+    def branch(self, name, days=()):
+        self(
+            f"CREATE TABLE app.{name} PARTITION OF app.history FOR VALUES IN ('{name}') "
+            "PARTITION BY RANGE (at)"
+        )
+        for n in days:
+            self.leaf(name, n)
+
+    def leaf(self, branch, n):
+        self(f"CREATE TABLE {leaf(branch, n)} PARTITION OF app.{branch} {bounds(n)}")
+
+    def add(self, at, class_="a", id=None, note="note"):
+        id = id or uuid7(at)
+        self("INSERT INTO app.history VALUES ($1, $2, $3, $4)", id, class_, at, note)
+        return id
+
+
+def leaf(branch, n):
+    return f"app.{branch}_{'m' if n < 0 else ''}{abs(n)}"
+
+
+def bounds(n, length=1):
+    return f"FOR VALUES FROM ('{day(n)}') TO ('{day(n + length)}')"
+
+
+def assert_agree(client, ids=(), table="app.history", prefix=None, id="id"):
+    """Every reader of the table agrees with the parent on all its ids, and on these."""
+    prefix = prefix or table
+    present = client.column(f"SELECT {id}::text FROM {table} WHERE {id} IS NOT NULL")
+    for value in [*present, *(None if other is None else str(other) for other in ids)]:
+        rows = client(f"SELECT t::text, tableoid::regclass FROM {table} t WHERE {id} = $1", value)
+        found = client.column(f"SELECT d::text FROM {prefix}_detail($1) d", value)
+        leaves = client.column(f"SELECT leaf FROM {prefix}_provenance($1, false)", value)
+        looked_up = client(f"SELECT 1 FROM {prefix}_lookup($1) WHERE location = 'HISTORY'", value)
+        assert len(found) == len(leaves) == len(looked_up) == min(1, len(rows)), value
+        assert set(found) <= {row[0] for row in rows}
+        assert set(leaves) <= {row[1] for row in rows}
+    every = f"ARRAY(SELECT {id} FROM {table})"
+    many = client.column(f"SELECT {id}::text FROM {prefix}_detail_many({every})")
+    assert sorted(many) == sorted(set(present))
+
+
+def assert_pins_hold(db, what):
+    """The sweep would hide a wrong pin, so check that each takes in all its leaves' rows."""
+    draft = db.draft(what)
+    for probe in draft.plan.probes:
+        pinned = draft.render("trial/row", probe=probe)
+        source = pinned[pinned.index("\nFROM") : pinned.rindex("LIMIT")]
+        oids = [leaf.oid for leaf in probe.leaves]
+        pinned_rows = db.value(f"SELECT count(*) {source} AND h.tableoid = ANY($1::oid[])", oids)
+        has_id = f"{identifier(draft.target.id.name)} IS NOT NULL"
+        counts = (f"SELECT count(*) FROM {identifier(x.name)} WHERE {has_id}" for x in probe.leaves)
+        assert pinned_rows == sum(map(db.value, counts)), pinned

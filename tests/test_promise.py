@@ -1,0 +1,156 @@
+"""A reader returns what the parent would, whatever has happened since its publication."""
+
+import psycopg
+import pytest
+
+from tests.support import assert_agree, bounds, day, in_thread, uuid7
+
+ROW = uuid7(day(-3, 4, 30))
+LATER = f"('{uuid7(day(7, 1))}', 'a', '{day(7, 1)}', 'later')"
+
+CHANGES = {
+    "leaf created": f"""
+        CREATE TABLE app.x PARTITION OF app.a {bounds(7)}; INSERT INTO app.history VALUES {LATER}""",
+    "leaf attached": f"""
+        CREATE TABLE app.x (note text, at timestamptz, class text, id uuid);
+        INSERT INTO app.x (id, class, at, note) VALUES {LATER};
+        ALTER TABLE app.a ATTACH PARTITION app.x {bounds(7)}""",
+    "branch created": f"""
+        CREATE TABLE app.c PARTITION OF app.history FOR VALUES IN ('c') PARTITION BY HASH (id);
+        CREATE TABLE app.c0 PARTITION OF app.c FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+        INSERT INTO app.history VALUES ('{uuid7(day(-3))}', 'c')""",
+    "default created": f"""
+        CREATE TABLE app.x PARTITION OF app.history DEFAULT;
+        INSERT INTO app.history VALUES ('{uuid7(day(-3))}')""",
+    "leaf detached": "ALTER TABLE app.a DETACH PARTITION app.a_m3",
+    "leaf detached concurrently": "ALTER TABLE app.a DETACH PARTITION app.a_m3 CONCURRENTLY",
+    "branch detached": "ALTER TABLE app.history DETACH PARTITION app.a",
+    "leaf dropped": "DROP TABLE app.a_m3",
+    "branch dropped": "DROP TABLE app.a",
+    "all dropped": "DROP TABLE app.a, app.b",
+    "renamed": "ALTER TABLE app.a_m3 RENAME TO x; ALTER TABLE app.a RENAME TO a_m3",
+    "moved": "CREATE SCHEMA attic; ALTER TABLE app.a_m3 SET SCHEMA attic",
+    "column added": "ALTER TABLE app.history ADD v_probes int DEFAULT 5, ADD h text",
+    "column added and dropped": """
+        ALTER TABLE app.history ADD x int, ADD y int DEFAULT 1; ALTER TABLE app.history DROP x""",
+    "key updated": f"UPDATE app.history SET at = '{day(-5)}', class = 'b' WHERE id = '{ROW}'",
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_with_no_new_publication(published, change):
+    before = published.column("SELECT id FROM app.history")
+    assert_agree(published)
+    published.client()(CHANGES[change])
+    # Once with plans cached from before the change, and once without.
+    assert_agree(published, before[::9])
+    assert_agree(published.client(), before[::9])
+
+
+def test_a_prepared_call_survives_a_new_column(published):
+    published("PREPARE d AS SELECT note FROM app.history_detail($1)")
+    published("PREPARE r AS SELECT to_jsonb(history) FROM app.history_record($1)")
+    published(f"EXECUTE d('{ROW}'); EXECUTE r('{ROW}')")
+    published.client()(
+        "ALTER TABLE app.history ADD h int DEFAULT 5; ALTER TABLE app.tasks ADD l int"
+    )
+    assert published.value(f"EXECUTE d('{ROW}')") == "x" * 500
+    assert published.value(f"EXECUTE r('{ROW}')")["h"] == 5
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE app.history RENAME id TO task_id",
+        "ALTER TABLE app.history ALTER note TYPE varchar",
+        "ALTER TABLE app.history RENAME TO old",
+    ],
+)
+def test_a_change_to_what_a_reader_names_raises(published, change):
+    published(change)
+    with pytest.raises(psycopg.ProgrammingError):
+        published("SELECT * FROM app.history_lookup($1)", ROW)
+
+
+REWRITES = {
+    "merge": f"""
+        CREATE TABLE app.both (LIKE app.history);
+        INSERT INTO app.both SELECT * FROM app.a_m3 UNION ALL SELECT * FROM app.a_m2;
+        DROP TABLE app.a_m3, app.a_m2;
+        ALTER TABLE app.a ATTACH PARTITION app.both {bounds(-3, 2)}""",
+    "swap": f"""
+        CREATE TABLE app.copy AS SELECT * FROM app.a_m3;
+        ALTER TABLE app.a DETACH PARTITION app.a_m3;
+        ALTER TABLE app.a ATTACH PARTITION app.copy {bounds(-3)}""",
+    "reload": """
+        CREATE TEMP TABLE saved AS SELECT * FROM app.a_m3;
+        TRUNCATE app.a_m3; INSERT INTO app.a_m3 SELECT * FROM saved""",
+    "rewrite": "ALTER TABLE app.a_m3 SET UNLOGGED",
+    "back to live": """
+        INSERT INTO app.tasks SELECT id FROM app.a_m3;
+        CREATE TEMP TABLE saved AS SELECT * FROM app.a_m3;
+        TRUNCATE app.a_m3; INSERT INTO app.a_m3 SELECT * FROM saved""",
+}
+CALLS = [
+    *(f"app.history_{kind}($1)" for kind in ("lookup", "provenance", "detail", "record")),
+    "app.history_detail_many(ARRAY[$1::uuid])",
+]
+
+
+@pytest.mark.parametrize("rewrite", REWRITES)
+@pytest.mark.parametrize("warm", [False, True])
+def test_a_call_that_waits_behind_a_rewrite_finds_the_row(published, rewrite, warm):
+    readers = {call: published.client() for call in CALLS}
+    for call, reader in readers.items():
+        reader(f"SELECT * FROM {call}" if warm else "SELECT $1::uuid", ROW)
+    writer = published.client()
+    with writer.connection.transaction():
+        writer(REWRITES[rewrite])
+        calls = [
+            in_thread(reader, f"SELECT * FROM {call}", ROW) for call, reader in readers.items()
+        ]
+        published.wait_until_blocked(len(calls))
+    assert [len(call.result(30)) for call in calls] == [1] * len(calls)
+
+
+def test_a_call_that_waits_behind_a_reload_of_the_live_table_finds_the_row(published):
+    new = uuid7(day(0, seconds=1))
+    published("INSERT INTO app.tasks VALUES ($1)", new)
+    writer, reader = published.client(), published.client()
+    with writer.connection.transaction():
+        writer(f"TRUNCATE app.tasks; INSERT INTO app.tasks VALUES ('{new}')")
+        call = in_thread(reader.where, new)
+        published.wait_until_blocked()
+    assert call.result(30).location == "LIVE"
+
+
+def test_a_row_that_moves_from_the_live_table_during_a_call_is_found(published):
+    new = uuid7(day(-1, 1))
+    published("INSERT INTO app.tasks VALUES ($1)", new)
+    writer, reader = published.client(), published.client()
+    with writer.connection.transaction():
+        writer("LOCK app.tasks; DELETE FROM app.tasks")
+        writer("INSERT INTO app.history VALUES ($1, 'a', $2)", new, day(-1, 2))
+        call = in_thread(reader, "SELECT id FROM app.history_lookup($1)", new)
+        published.wait_until_blocked()
+    assert call.result(30) == [(new,)]
+
+
+@pytest.mark.parametrize("aborted_ddl", [False, True])
+def test_the_sweep_sees_what_its_statement_sees(published, aborted_ddl):
+    if aborted_ddl:
+        published("BEGIN; TRUNCATE app.a_m1; ROLLBACK")
+    astray = published.add(day(-5), id=uuid7(day(1)))
+    assert published.where(astray).stage == "sweep"
+    sql = "WITH changed AS ({} RETURNING id) SELECT d.id FROM changed, app.history_detail(changed.id) d"
+    assert published(sql.format("DELETE FROM app.history WHERE id = $1"), astray) == [(astray,)]
+    assert published(sql.format("INSERT INTO app.history VALUES ($1, 'a', now())"), astray) == []
+
+
+def test_repeatable_read_keeps_its_snapshot(published):
+    reader = published.client()
+    reader("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1")
+    new = published.add(day(-1, 1))
+    published("DELETE FROM app.history WHERE id = $1", ROW)
+    assert_agree(reader, [ROW, new])
+    assert reader.where(ROW).leaf == "app.a_m3"
