@@ -1,0 +1,140 @@
+"""The tables that are measured, and who reads them."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+import psycopg
+
+from benchmarks.racing import Contender
+from leafprobe.demo import history
+from leafprobe.sqlfiles import query
+
+ROWS = 600_000
+GENERIC = "-c plan_cache_mode=force_generic_plan"
+PARENT = "SELECT task_id, class, ended_at, fingerprint FROM app.task_history WHERE task_id = $1"
+PARENT_MANY = "SELECT * FROM app.task_history WHERE task_id = ANY($1::{}[])"
+
+CONFIG = """
+[[table]]
+name = "app.task_history"
+id = "task_id"
+prefix = "task"
+lookup = ["fingerprint"]
+provenance = ["status", "ended_at"]
+live = { name = "app.tasks", id = "id" }
+"""
+
+FLOOR = """
+CREATE FUNCTION app.floor(p_id {type})
+RETURNS TABLE (location text, task_id {type}, class text, ended_at timestamptz, fingerprint text)
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN QUERY SELECT 'HISTORY', h.task_id, h.class, h.ended_at, h.fingerprint
+  FROM {leaf} AS h WHERE h.task_id = p_id;
+END $$
+"""
+
+
+@dataclass
+class Dataset:
+    server: object
+    ids: str
+    leaves: int
+
+    def __str__(self):
+        return f"{self.ids}, {self.leaves:,} leaves"
+
+    @property
+    def dsn(self):
+        return self.server.dsn(f"{self.ids}_{self.leaves}")
+
+    @property
+    def type(self):
+        return "bigint" if self.ids == "bigint" else "uuid"
+
+    def build(self):
+        with psycopg.connect(self.server.dsn(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {self.ids}_{self.leaves}")
+        history.load(self.dsn, self.leaves // 3, ROWS, self.ids)
+        self.column(FLOOR.format(type=self.type, leaf=self.floor_leaf))
+        self.publish_seconds, self.publish_megabytes = self._publish()
+
+    def _publish(self):
+        """In a new process, so that the imports and the lint count."""
+        config = self.server.directory / "leafprobe.toml"
+        config.write_text(CONFIG)
+        command = ["-m", "leafprobe", "publish", "--dsn", self.dsn, "--config", config]
+        start = time.perf_counter()
+        process = subprocess.Popen([sys.executable, *command], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = status
+        assert status == 0
+        return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+    def column(self, sql, *values):
+        with psycopg.connect(self.dsn, cursor_factory=psycopg.RawCursor) as connection:
+            cursor = connection.execute(sql, values or None)
+            return [row[0] for row in cursor] if cursor.description else None
+
+    @cached_property
+    def floor_leaf(self):
+        return self.column(
+            "SELECT inhrelid::regclass FROM pg_inherits "
+            "WHERE inhparent = 'app.history_standard'::regclass ORDER BY 1 OFFSET 5 LIMIT 1"
+        )[0]
+
+    @cached_property
+    def hits(self):
+        return self.column(query("demo/ids"), 20_000)
+
+    @cached_property
+    def floor_hits(self):
+        return self.column(f"SELECT task_id FROM {self.floor_leaf} ORDER BY fingerprint")
+
+    @cached_property
+    def misses(self):
+        """Ids of the same kind and age as those in the table."""
+        return self.column(
+            "SELECT app.new_id($1 + 2000 + row_number() OVER (), enqueued_at) "
+            "FROM (SELECT * FROM app.task_history ORDER BY fingerprint LIMIT 500) AS h",
+            ROWS,
+        )
+
+    @cached_property
+    def one_per_leaf(self):
+        return self.column("SELECT DISTINCT ON (tableoid) task_id FROM app.task_history")
+
+    def week(self, weeks_ago):
+        return self.column(
+            "SELECT task_id FROM app.task_history WHERE (now() - enqueued_at) / 7 "
+            "BETWEEN $1::int * interval '1 day' AND ($1::int + 1) * interval '1 day' "
+            "ORDER BY fingerprint LIMIT 1000",
+            weeks_ago,
+        )
+
+    def parents(self, sql=PARENT):
+        """Small leaves are scanned whole by default, so the parent also runs without that."""
+        return {
+            "parent, unprepared": Contender(self.dsn, sql, prepare=False),
+            "parent, prepared": Contender(self.dsn, sql),
+            "parent, generic plan": Contender(self.dsn, sql, GENERIC),
+            "parent, generic plan, indexes only": Contender(
+                self.dsn, sql, f"{GENERIC} -c enable_seqscan=off -c jit=off"
+            ),
+        }
+
+    def contenders(self):
+        return self.parents() | {
+            "floor": Contender(self.dsn, "SELECT * FROM app.floor($1)"),
+            "leafprobe": Contender(self.dsn, "SELECT * FROM app.task_lookup($1)"),
+        }
+
+    def batch_contenders(self):
+        many = f"SELECT * FROM app.task_detail_many($1::{self.type}[])"
+        return self.parents(PARENT_MANY.format(self.type)) | {
+            "leafprobe": Contender(self.dsn, many)
+        }
