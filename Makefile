@@ -2,14 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: help demo test lint bench publish-functions postgres
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 -p no:benchmark
+USE_PG := $(if $(PG),programs=$$(scripts/install-postgres $(PG)) && LEAFPROBE_PG_BIN=$$programs)
+PG_CONFIG ?= pg_config
+
+.PHONY: help demo test test-stack lint bench publish-functions install-extension postgres
 
 help:
 	@echo 'make demo               show leafprobe on a throwaway PostgreSQL'
-	@echo 'make test               run the tests; ARGS= goes to pytest'
+	@echo 'make test               run the tests; PG=18 picks a version, ARGS= goes to pytest'
+	@echo 'make test-stack         test with PgBouncer, pg_partman, a standby and pg_upgrade'
 	@echo 'make lint               run ruff, mypy and sqlfluff'
 	@echo 'make bench              run the benchmarks; ARGS= goes to pytest'
 	@echo 'make publish-functions  publish readers; takes DSN= and CONFIG=, or TABLE= and ID='
+	@echo 'make install-extension  install the files for CREATE EXTENSION leafprobe'
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -23,7 +29,10 @@ demo: postgres
 	@$(BIN)/leafprobe demo
 
 test: postgres
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -p no:benchmark $(ARGS)
+	$(USE_PG) $(PYTEST) --ignore tests/stack $(ARGS)
+
+test-stack: $(VENV)/installed
+	programs=$$(scripts/install-stack) && LEAFPROBE_PG_BIN=$$programs $(PYTEST) tests/stack $(ARGS)
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
@@ -32,7 +41,11 @@ lint: $(VENV)/installed
 	$(BIN)/sqlfluff lint sql/*/*.sql
 
 bench: postgres
-	$(BIN)/pytest benchmarks --timeout 3600 --benchmark-quiet $(ARGS)
+	$(USE_PG) $(BIN)/pytest benchmarks --timeout 3600 --benchmark-quiet $(ARGS)
+
+install-extension: $(VENV)/installed
+	share=$$($(PG_CONFIG) --sharedir) && \
+		$(BIN)/leafprobe install --extension-files "$(DESTDIR)$$share/extension"
 
 # These reach the recipe through the environment, unexpanded: a DSN must not show in the output or
 # in the process list, and a name may hold quotes or a dollar sign.

@@ -1,10 +1,13 @@
 import os
 import platform
+from contextlib import ExitStack
 from functools import cache
+from statistics import median
 
 import pytest
 
 from benchmarks.datasets import Dataset
+from benchmarks.racing import Client, race, warm
 from leafprobe.demo.server import Server
 
 REPORT = pytest.StashKey[list]()
@@ -56,6 +59,27 @@ def dataset(report):
     yield get
     for server in servers:
         server.__exit__()
+
+
+@pytest.fixture
+def medians(benchmark, report):
+    """Races `entries` of name: (contender, arguments), and gives microseconds by name."""
+
+    def run(title, entries, rounds):
+        with ExitStack() as stack:
+            ready = {
+                name: (stack.enter_context(Client(contender)), arguments)
+                for name, (contender, arguments) in entries.items()
+            }
+            for client, arguments in ready.values():
+                warm(client, arguments)
+            samples = benchmark.pedantic(race, (ready, rounds))
+        benchmark.extra_info.update({name: median(s) * 1e6 for name, s in samples.items()})
+        for name, microseconds in benchmark.extra_info.items():
+            report.figure(f"{title}: {name}", microseconds, "us")
+        return benchmark.extra_info
+
+    return run
 
 
 def pytest_terminal_summary(terminalreporter, config):

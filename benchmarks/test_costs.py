@@ -48,8 +48,10 @@ def test_memory(dataset, report, leaves, factor):
         with Client(contender) as client:
             found[name] = read_everything(client, table)
         report.figure(f"memory ({table}): {name}", found[name], "MB")
-    ratio = found["leafprobe"] / found["parent, generic plan"]
-    report.target(f"memory ({table}): leafprobe / parent, generic plan", ratio, most=factor)
+    # The allocator keeps more after one way of planning than after the other.
+    for name in "parent, prepared", "parent, generic plan":
+        ratio = found["leafprobe"] / found[name]
+        report.target(f"memory ({table}): leafprobe / {name}", ratio, most=factor)
 
 
 def test_memory_over_publications(dataset, report):

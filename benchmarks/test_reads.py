@@ -4,35 +4,13 @@ pytest-benchmark times one thing at a time. To interleave contenders, a benchmar
 race, and the medians of its contenders go into the report and into `extra_info`.
 """
 
-from contextlib import ExitStack
 from statistics import median
 
 import pytest
 
-from benchmarks.racing import Client, race, warm
+from benchmarks.racing import Client, warm
 
 TABLES = [("uuid7", 510), ("bigint", 510), ("uuid4", 510), ("uuid7", 5100), ("bigint", 5100)]
-
-
-@pytest.fixture
-def medians(benchmark, report):
-    """Races `entries` of name: (contender, arguments), and gives microseconds by name."""
-
-    def run(title, entries, rounds):
-        with ExitStack() as stack:
-            ready = {
-                name: (stack.enter_context(Client(contender)), arguments)
-                for name, (contender, arguments) in entries.items()
-            }
-            for client, arguments in ready.values():
-                warm(client, arguments)
-            samples = benchmark.pedantic(race, (ready, rounds))
-        benchmark.extra_info.update({name: median(s) * 1e6 for name, s in samples.items()})
-        for name, microseconds in benchmark.extra_info.items():
-            report.figure(f"{title}: {name}", microseconds, "us")
-        return benchmark.extra_info
-
-    return run
 
 
 def best_parent(found):
@@ -83,12 +61,13 @@ def test_hit(dataset, medians, report, ids, leaves):
 @pytest.mark.parametrize("ids", ["uuid7", "bigint"])
 def test_hit_at_scale(dataset, medians, report, ids):
     small, large = dataset(ids, 510), dataset(ids, 5100)
+    for table in small, large:
+        assert_same_rows(table.contenders(), table.hits[:1], skip=1)
     entries = {str(t): (t.contenders()["leafprobe"], t.hits) for t in (small, large)}
     found = medians("hit, leafprobe", entries, 100)
     report.target(
         f"hit ({ids}): 5,100 leaves / 510", found[str(large)] / found[str(small)], most=1.5
     )
-    assert len(found) == 2
 
 
 @pytest.mark.parametrize(("ids", "leaves"), TABLES[:4])

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections import namedtuple
 from concurrent.futures import Future
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
@@ -189,6 +190,17 @@ class Database(Client):
         id = id or uuid7(at)
         self("INSERT INTO app.history VALUES ($1, $2, $3, $4)", id, class_, at, note)
         return id
+
+
+@contextmanager
+def sole_database(server, create=True):
+    """On a server that the test started for itself."""
+    if create:
+        server.run("psql", "-X", server.dsn(), "-c", "CREATE ROLE owner LOGIN")
+        server.run("psql", "-X", server.dsn(), "-c", "ALTER DATABASE postgres OWNER TO owner")
+        server.run("psql", "-X", server.dsn(user="owner"), "-c", "CREATE SCHEMA app")
+    with closing(Database(server, "postgres")) as db:
+        yield db
 
 
 def leaf(branch, n):

@@ -7,17 +7,15 @@ from leafprobe import LeafprobeError
 from leafprobe.demo import history
 from leafprobe.demo.server import Server
 from leafprobe.publishing import drafting
-from tests.support import Client, Database, assert_pins_hold
+from tests.support import Database, assert_pins_hold, sole_database
 
 
 @pytest.mark.parametrize("ids", ["uuid7", "bigint"])
 def test_publishing_and_hits_need_no_more_locks_than_a_small_tree(ids):
     # The lock table is shrunk, so that 1,200 leaves outgrow it as 5,100 do the default one.
     with Server(autovacuum="off") as server:
-        admin = Client(server.dsn())
-        admin("CREATE ROLE owner SUPERUSER LOGIN")
-        admin.connection.close()
-        history.load(server.dsn(user="owner"), days=400, rows=20_000, ids=ids)
+        with sole_database(server) as db:
+            history.load(db.dsn, days=400, rows=20_000, ids=ids)
         server.stop()
         server.settings.update(max_connections="10", max_locks_per_transaction="20")
         server.start()

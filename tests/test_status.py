@@ -3,8 +3,10 @@
 import psycopg
 import pytest
 
+import leafprobe
 from tests.support import assert_agree, bounds, config, day, plain
 
+VIEW = "SELECT stale FROM leafprobe.status"
 LOOKUP = "app.history_lookup(uuid)"
 
 
@@ -40,9 +42,11 @@ LOOKUP = "app.history_lookup(uuid)"
     ],
 )
 def test_a_reason_is_given(published, change, reason):
+    leafprobe.install(published.dsn)
     published(change)
     status = published.status()
     assert (status.state, [r.text for r in status.reasons]) == ("stale", [reason])
+    assert published.column(VIEW) == [True]
     assert published.publish().outcome == "published"
     assert published.status().state == "current"
 
@@ -58,8 +62,10 @@ def test_a_reason_is_given(published, change, reason):
     ],
 )
 def test_what_readers_do_not_depend_on(published, change):
+    leafprobe.install(published.dsn)
     published(change)
     assert published.status().state == "current"
+    assert published.column(VIEW) == [False]
 
 
 def test_a_changed_config(published):

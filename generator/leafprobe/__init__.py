@@ -11,8 +11,12 @@ from leafprobe.errors import (
 )
 from leafprobe.inspection import Status, status
 from leafprobe.publishing.publish import Outcome, Publication, publish, render
+from leafprobe.removal import Removal, uninstall
+from leafprobe.runtime import Installation, install
 from leafprobe.staleness import Reason, State
 from leafprobe.startup import on_startup, on_startup_async
+from leafprobe.verifying.verify import Verification, verify
+from leafprobe.watch import Watcher
 
 __all__ = [
     "BusyError",
@@ -20,18 +24,25 @@ __all__ = [
     "ConfigError",
     "DatabaseError",
     "DeadlineError",
+    "Installation",
     "LeafprobeError",
     "LintError",
     "Live",
     "Outcome",
     "Publication",
     "Reason",
+    "Removal",
     "State",
     "Status",
     "Table",
+    "Verification",
+    "Watcher",
+    "install",
     "on_startup",
     "on_startup_async",
     "publish",
     "render",
     "status",
+    "uninstall",
+    "verify",
 ]

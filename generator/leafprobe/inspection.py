@@ -8,7 +8,7 @@ from leafprobe.catalog.site import Site, locate_all
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError
-from leafprobe.staleness import Reason, Standing, State, leaf_changes
+from leafprobe.staleness import Reason, Standing, State, explain
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,7 @@ def status(
 
 def _status(session: Session, site: Site) -> Status:
     standing = Standing.read(session, site)
-    reasons = standing.reasons() if standing.state is not State.NEWER else []
-    if any(reason.code == "tree" for reason in reasons):
-        named = leaf_changes(session, standing)
-        reasons = [reason for reason in reasons if not named or reason.code != "tree"] + named
+    reasons = explain(session, standing) if standing.state is not State.NEWER else []
     warnings = [
         f"{name} is half detached; finish with ALTER TABLE ... DETACH PARTITION ... FINALIZE"
         for name in standing.facts.detaching

@@ -32,7 +32,8 @@ _PROCEDURAL = [
     for pattern, wrapper in [
         (r"(?:#variable_conflict \w+|<<\w+>>|DECLARE|BEGIN|ELSE|LOOP)(?: |$)()", ""),
         (r"EXCEPTION WHEN \w+ THEN ()", ""),
-        (r"(?:END(?: IF| LOOP)?|EXIT|CONTINUE|RETURN(?: NEXT [\w.]+)?|CLOSE \w+|RAISE .*)$()", ""),
+        (r"(?:END(?: IF| LOOP)?|EXIT|CONTINUE|RETURN(?: NEXT [\w.]+| \w+)?)$()", ""),
+        (r"(?:CLOSE \w+|RAISE .*)$()", ""),
         (r"(?:DO 'x'|FETCH \w+ INTO \w+|GET STACKED .*|v_\w+ [\w.%\[\]]+)$()", ""),
         (r"(?:ELS)?IF (.*?) THEN ", "SELECT {}"),
         (r"FOREACH \w+ IN ARRAY (.*?) LOOP ", "SELECT {}"),

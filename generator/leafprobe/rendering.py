@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from leafprobe import signatures, stamps
@@ -10,7 +11,7 @@ from leafprobe.catalog.site import Site
 from leafprobe.catalog.target import Target
 from leafprobe.probing.plan import Plan
 from leafprobe.signatures import Function
-from leafprobe.sqlfiles import template
+from leafprobe.sqlfiles import macro, template
 
 _READABLE = 64  # probes
 
@@ -62,21 +63,27 @@ class Draft:
         )
 
     def render(self, name: str, **context: object) -> str:
-        numbers = {probe: n for n, probe in enumerate(self.plan.probes, 1)}
-        width = max(1, *map(len, self.plan.routes))
-        return template(
-            name,
-            draft=self,
-            target=self.target,
-            plan=self.plan,
-            ordered=self.ordered_search,
-            routes=[(*map(numbers.get, r), *[0] * (width - len(r))) for r in self.plan.routes],
-            forks=list(_forks(0, len(self.plan.probes) + 1, 0)),
-            large=len(self.plan.probes) > _READABLE,
-            mark=stamps.MARK,
-            most_ids=signatures.MOST_IDS,
-            **context,
-        )
+        return template(name, **self._context, **context)
+
+    @cached_property
+    def _context(self) -> dict[str, object]:
+        plan = self.plan
+        numbers = {probe: n for n, probe in enumerate(plan.probes, 1)}
+        width = max(1, *map(len, plan.routes))
+        pins = macro("readers/pins", "pins")
+        return {
+            "draft": self,
+            "target": self.target,
+            "plan": plan,
+            "ordered": self.ordered_search,
+            # All readers share these, so they are rendered once.
+            "pinned": {probe: pins(probe) for probe in plan.probes + plan.slices},
+            "routes": [(*map(numbers.get, r), *[0] * (width - len(r))) for r in plan.routes],
+            "forks": list(_forks(0, len(plan.probes) + 1, 0)),
+            "large": len(plan.probes) > _READABLE,
+            "mark": stamps.MARK,
+            "most_ids": signatures.MOST_IDS,
+        }
 
 
 def _forks(start: int, stop: int, depth: int) -> Iterator[Fork]:

@@ -1,5 +1,6 @@
 """The one loader for everything under sql/."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -18,7 +19,6 @@ environment = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
     auto_reload=False,
-    extensions=["jinja2.ext.do"],
 )
 environment.filters.update(
     array=quoting.array,
@@ -41,3 +41,10 @@ def query(name: str) -> str:
 def template(name: str, /, **context: object) -> str:
     """A statement that has the user's names in it."""
     return environment.get_template(f"{name}.sql.j2").render(context)
+
+
+def macro(template_name: str, name: str) -> Callable[..., str]:
+    found: Callable[..., str] = getattr(
+        environment.get_template(f"{template_name}.sql.j2").module, name
+    )
+    return found

@@ -158,7 +158,15 @@ def _of_facts(stamp: Stamp, new: Facts, config: Table) -> Iterator[Reason]:
         yield Reason("index", "a change of indexes calls for another form of probe")
 
 
-def leaf_changes(session: Session, standing: Standing) -> list[Reason]:
+def explain(session: Session, standing: Standing) -> list[Reason]:
+    """The reasons, with leaves named where that is possible."""
+    reasons = standing.reasons()
+    changed = any(reason.code == "tree" for reason in reasons)
+    named = _leaf_changes(session, standing) if changed else []
+    return [reason for reason in reasons if not named or reason.code != "tree"] + named
+
+
+def _leaf_changes(session: Session, standing: Standing) -> list[Reason]:
     """Name the leaves that came and went, from the list that the readers hold."""
     name = signatures.reader_name(standing.site.prefix, "lookup")
     readers = [function for function in standing.functions if function.name == name]

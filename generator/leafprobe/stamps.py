@@ -37,7 +37,9 @@ class Installed:
     """A function that has one of the names that leafprobe uses for a prefix."""
 
     oid: int
+    schema: str
     name: str
+    parameters: list[str]
     signature: str
     ours: bool
     newer: bool  # from a later release of leafprobe
@@ -52,12 +54,20 @@ def read(session: Session, site: Site) -> list[Installed]:
     return [_installed(row) for row in rows]
 
 
+def read_all(session: Session) -> list[Installed]:
+    """Every function in the database that leafprobe made."""
+    found = map(_installed, session.rows("catalog/functions", None, None, MARK))
+    return [function for function in found if function.ours]
+
+
 def _installed(row: Row) -> Installed:
     fields = _fields(row.remark)
     newer = bool(fields) and (fields["format"] > FORMAT or fields["revision"] > REVISION)
     return Installed(
         oid=row.oid,
+        schema=row.nspname,
         name=row.proname,
+        parameters=row.proargnames or [],
         signature=row.signature,
         ours=row.marked or bool(fields),
         newer=newer,

@@ -68,7 +68,5 @@ def _publish(session: Session, config: Table, standing: Standing) -> Publication
         log.warning("%s: starting with stale readers: %s", standing.site.table.name, error.message)
         return Publication.unchanged(standing, Outcome.KEPT, error.message)
     if result.outcome is Outcome.PUBLISHED:
-        log.info("%s: published readers for %d leaves", result.table, result.leaves)
-    for warning in result.warnings:
-        log.warning("%s: %s", result.table, warning)
+        log.log(logging.WARNING if result.warnings else logging.INFO, "%s", result.summary())
     return result

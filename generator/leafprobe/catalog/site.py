@@ -27,9 +27,13 @@ class Site:
 
     @property
     def lock_key(self) -> int:
-        """The advisory lock that publishers of these readers take."""
-        digest = hashlib.sha256(f"leafprobe {Name(self.table.name.schema, self.prefix)}".encode())
-        return int.from_bytes(digest.digest()[:8]) >> 1
+        return lock_key(self.table.name.schema, self.prefix)
+
+
+def lock_key(schema: str, prefix: str) -> int:
+    """The advisory lock that is held while these readers are changed."""
+    digest = hashlib.sha256(f"leafprobe {Name(schema, prefix)}".encode())
+    return int.from_bytes(digest.digest()[:8]) >> 1
 
 
 def locate_all(session: Session, config: Config) -> list[Site]:

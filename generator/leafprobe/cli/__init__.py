@@ -2,7 +2,7 @@
 
 import click
 
-from leafprobe.cli import demo, readers
+from leafprobe.cli import demo, installing, operations, readers
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -16,5 +16,14 @@ def main() -> None:
     """
 
 
-for command in readers.publish, readers.render, readers.status, demo.demo:
+for command in (
+    readers.publish,
+    readers.render,
+    readers.status,
+    operations.verify,
+    operations.watch,
+    installing.install,
+    installing.uninstall,
+    demo.demo,
+):
     main.add_command(command)

@@ -61,18 +61,26 @@ class Session:
         self.rows("session/set", list(settings), list(settings.values()))
 
     @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Keep the deadline, and turn the driver's errors into ours."""
+        try:
+            with self._watchdog():
+                yield
+        except psycopg.Error as error:
+            raise (explain(error) if self.deadline.remaining else self.deadline.error()) from error
+
+    @contextmanager
     def transaction(self, *, rollback: bool = False, one_snapshot: bool = False) -> Iterator[None]:
         levels = psycopg.IsolationLevel
-        try:
+        with self.guarded():
             # Whoever waited for a lock must see what its holder wrote, whatever the default is.
             self.connection.isolation_level = (
                 levels.REPEATABLE_READ if one_snapshot else levels.READ_COMMITTED
             )
-            with self._watchdog(), self.connection.transaction(force_rollback=rollback):
+            self.connection.read_only = one_snapshot or None
+            with self.connection.transaction(force_rollback=rollback):
                 self._begin()
                 yield
-        except psycopg.Error as error:
-            raise (explain(error) if self.deadline.remaining else self.deadline.error()) from error
 
     @contextmanager
     def scratch(self, **settings: str) -> Iterator[None]:

@@ -11,7 +11,7 @@ from leafprobe.catalog.site import Site, locate_all
 from leafprobe.config import Config, ConfigSource, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.publishing import drafting, trial
-from leafprobe.staleness import Standing, State
+from leafprobe.staleness import Standing, State, explain
 
 log = logging.getLogger("leafprobe")
 
@@ -39,6 +39,12 @@ class Publication:
         site = standing.site
         name, leaves = str(site.table.name), standing.facts.leaves
         return cls(name, site.prefix, outcome, leaves, standing.readers, warnings=warnings)
+
+    def summary(self) -> str:
+        """One line for a log."""
+        reasons = "; ".join(self.reasons) or "there were none"
+        warnings = "".join(f"; warning: {warning}" for warning in self.warnings)
+        return f"{self.table}: published readers for {self.leaves} leaves ({reasons}){warnings}"
 
 
 def publish(
@@ -101,19 +107,22 @@ def bring_up_to_date(
         return result
     site = standing.site
     drafting.require_rights(session, site)
+    log.debug("%s: reading the tree", site.table.name)
     drafted = drafting.draft(session, site, standing.facts)
+    reasons = explain(session, standing)
     sql = _linted(drafted)
     log.debug("%s: installing", site.table.name)
     session.execute(sql)
     log.debug("%s: trying the new readers", site.table.name)
     trial.run(session, drafted)
+    log.debug("%s: ready to commit", site.table.name)
     return Publication(
         table=str(site.table.name),
         prefix=site.prefix,
         outcome=Outcome.WOULD_PUBLISH if dry_run else Outcome.PUBLISHED,
         leaves=standing.facts.leaves,
         readers=tuple(str(reader.name) for reader in drafted.draft.readers),
-        reasons=tuple(reason.text for reason in standing.reasons()),
+        reasons=tuple(reason.text for reason in reasons),
         warnings=drafted.warnings,
     )
 

@@ -28,7 +28,8 @@ def run(session: Session, drafted: Drafted) -> None:
             break
     absent = _ABSENT.get(draft.target.id.builtin or "", _ABSENT.get(draft.target.id.category))
     if can_sweep and absent is not None and not draft.target.scope:
-        for reader in draft.readers:
+        # Planning a large sweep takes a while, and all readers have the same one.
+        for reader in draft.readers[: 1 if draft.plan.slices else None]:
             _call(session, draft, reader, (absent,))
 
 

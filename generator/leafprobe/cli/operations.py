@@ -1,0 +1,82 @@
+"""The commands that keep readers current, and check them."""
+
+import json
+import logging
+import signal
+import sys
+import threading
+from dataclasses import asdict
+
+import click
+
+import leafprobe
+from leafprobe.cli import output
+from leafprobe.cli.options import FOUND_SOMETHING, Options, command
+
+_SHOWN = 10
+
+
+@command
+@click.option("--interval", type=float, default=5, metavar="SECONDS", help="Default: 5.")
+def watch(options: Options, interval: float) -> None:
+    """Keep the readers current as partitions change, until SIGTERM or Ctrl-C.
+
+    \b
+    Example:
+      leafprobe watch --interval 10
+    """
+    stop = threading.Event()
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, lambda *_: stop.set())
+    log = logging.getLogger("leafprobe")
+    log.handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    config = options.config()
+    watcher = leafprobe.Watcher(
+        options.dsn,
+        config,
+        interval=interval,
+        timeout=options.timeout,
+        on_publish=(lambda p: click.echo(json.dumps(asdict(p)))) if options.as_json else None,
+    )
+    log.info("watching %s every %g s", ", ".join(t.name for t in config.tables), interval)
+    watcher.start()
+    stop.wait()
+    watcher.stop(timeout=3)
+
+
+@command
+@click.option("--sample", type=int, default=200, metavar="N", help="Ids to sample. Default: 200.")
+def verify(options: Options, sample: int) -> None:
+    """Compare the readers with the parent query. Exits with 3 on a mismatch or a duplicated id.
+
+    \b
+    Example:
+      leafprobe verify --sample 1000
+    """
+    results = leafprobe.verify(
+        options.dsn, options.config(), sample=sample, timeout=options.timeout
+    )
+    if options.as_json:
+        output.as_json({"tables": results})
+    else:
+        for result in results:
+            _show(result)
+    if not all(result.ok for result in results):
+        sys.exit(FOUND_SOMETHING)
+
+
+def _show(result: leafprobe.Verification) -> None:
+    verdict = "differs from the parent" if result.mismatches else "agrees with the parent"
+    counts = ", ".join(f"{count} {kind}" for kind, count in result.compared.items() if count)
+    output.headline(result.table, verdict, result.ok, f" (ids: {counts or 'none'})")
+    for findings in (
+        [f"{m.reader}{f'({m.id})' if m.id else ''} {m.problem}" for m in result.mismatches],
+        [f"the id {d.id} is duplicated, in {', '.join(d.leaves)}" for d in result.duplicates],
+    ):
+        output.items(findings[:_SHOWN])
+        output.items([f"and {len(findings) - _SHOWN} more"] if findings[_SHOWN:] else [])
+    if result.shares:
+        output.table(
+            ["stage", "probes", "hits", "share"],
+            [(s.stage, str(s.probes), str(s.hits), f"{s.share:.1%}") for s in result.shares],
+        )

@@ -1,0 +1,1 @@
+"""`verify`: the readers beside the parent query."""

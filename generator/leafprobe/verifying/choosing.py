@@ -1,0 +1,100 @@
+"""The ids that `verify` compares on."""
+
+import random
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from leafprobe.probing.cover import Cover
+from leafprobe.probing.probes import Probe
+from leafprobe.sqlfiles import template
+from leafprobe.survey import Survey
+
+# An id and its scope, as text.
+Wanted = tuple[str, ...]
+
+_BOUNDARY_LEAVES = 50
+_LIVE = 20
+_NEIGHBOURS = 5
+_FEW_PAGES = 16
+
+
+@dataclass(frozen=True)
+class Chooser:
+    survey: Survey
+
+    def sampled(self, count: int) -> list[Wanted]:
+        """Each row is about as likely as any other, so that shares mean something."""
+        probes = self._filled()
+        draws = random.choices(probes, [probe.rows for probe in probes], k=count) if probes else []
+        found = []
+        for probe, share in Counter(draws).items():
+            if any(leaf.foreign for leaf in probe.leaves):
+                found += self._ids(probe, None, share)
+            else:
+                percent = min(100, 100 * max(_FEW_PAGES, share) / max(1, self._pages(probe)))
+                found += self._ids(probe, "random", share, percent)
+        return found
+
+    def boundary(self) -> list[Wanted]:
+        """The lowest and highest ids of leaves from first to last."""
+        ordered = self.survey.indexes.in_id_order
+        probes = [
+            probe
+            for probe in self._filled()
+            if self._pages(probe) <= 100 * _FEW_PAGES or ordered.issuperset(probe.leaves)
+        ]
+        spread = dict.fromkeys(probes[:: 1 + len(probes) // _BOUNDARY_LEAVES] + probes[-1:])
+        return [
+            row for probe in spread for end in ("ASC", "DESC") for row in self._ids(probe, end, 1)
+        ]
+
+    def live(self) -> list[Wanted]:
+        live = self.survey.target.live
+        if live is None:
+            return []
+        columns = (live.id, *live.scope)
+        sql = template("verify/ids", table=live.name, columns=columns, probe=None, order=None)
+        return [tuple(row) for row in self.survey.session.execute(sql, _LIVE)]
+
+    def absent(self, present: Sequence[Wanted]) -> list[Wanted]:
+        """Near misses and extremes. Should one exist after all, it is compared as a hit."""
+        column = self.survey.target.id
+        near = [
+            (_neighbour(column.builtin, column.category, id_), *scope)
+            for id_, *scope in present[:_NEIGHBOURS]
+        ]
+        scopes = [row[1:] for row in present[:1]] if self.survey.target.scope else [()]
+        extremes = _EXTREMES.get(column.builtin or "", ())
+        return [*near, *((id_, *scope) for id_ in extremes for scope in scopes)]
+
+    def _filled(self) -> list[Probe]:
+        cover = Cover(self.survey.target, self.survey.rows())
+        probes = [probe for probe in cover.probes() if probe.leaves]
+        return [p for p in probes or [cover.probe((), self.survey.pages)] if p.rows]
+
+    def _pages(self, probe: Probe) -> int:
+        return sum(self.survey.pages[leaf] for leaf in probe.leaves)
+
+    def _ids(self, probe: Probe, order: str | None, *values: object) -> list[Wanted]:
+        target = self.survey.target
+        columns = (target.id, *target.scope)
+        sql = template("verify/ids", table=target.name, columns=columns, probe=probe, order=order)
+        return [tuple(row) for row in self.survey.session.execute(sql, *values)]
+
+
+_EXTREMES = {
+    "uuid": (str(uuid.UUID(int=0)), str(uuid.UUID(int=2**128 - 1))),
+    **{f"int{n}": (str(-(2 ** (8 * n - 1))), str(2 ** (8 * n - 1) - 1)) for n in (2, 4, 8)},
+    "numeric": ("-0.5", "1e100"),
+    "bytea": ("\\x",),
+}
+
+
+def _neighbour(builtin: str | None, category: str, id_: str) -> str:
+    if builtin == "uuid":
+        return str(uuid.UUID(int=uuid.UUID(id_).int ^ 1))
+    if builtin in ("int2", "int4", "int8"):
+        return str(~int(id_))
+    return id_ + "~" if category == "S" else id_

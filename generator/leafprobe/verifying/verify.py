@@ -1,0 +1,121 @@
+"""Choosing ids, comparing, and counting how the hits were found."""
+
+import dataclasses
+from collections import Counter
+from dataclasses import dataclass
+
+from leafprobe import signatures
+from leafprobe.catalog import target as catalog_target
+from leafprobe.catalog.site import Site, locate, locate_all
+from leafprobe.catalog.target import Target
+from leafprobe.config import ConfigSource, load
+from leafprobe.database import Deadline, Session, connect
+from leafprobe.errors import ConfigError
+from leafprobe.signatures import Function
+from leafprobe.staleness import Standing
+from leafprobe.survey import Survey
+from leafprobe.verifying.choosing import Chooser, Wanted
+from leafprobe.verifying.comparing import Comparison, Mismatch
+
+
+@dataclass(frozen=True)
+class Share:
+    """How many of the sampled ids were found at this stage with this many probes."""
+
+    stage: str
+    probes: int
+    hits: int
+    share: float
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    id: str
+    leaves: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Verification:
+    table: str
+    compared: dict[str, int]  # ids by kind: sampled, boundary, live and absent
+    shares: tuple[Share, ...]
+    mismatches: tuple[Mismatch, ...]
+    duplicates: tuple[Duplicate, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.mismatches and not self.duplicates
+
+
+def verify(
+    dsn: str | None = None, config: ConfigSource = None, *, sample: int = 200, timeout: float = 120
+) -> list[Verification]:
+    """Compare each table's readers with the parent query, in one snapshot. Writes nothing."""
+    if not 1 <= sample <= 50_000:
+        raise ConfigError(f"the sample must be from 1 to 50,000 ids, not {sample}")
+    loaded, deadline = load(config), Deadline(timeout)
+    with connect(dsn, deadline) as session:
+
+        def attempt() -> list[Verification]:
+            with session.transaction(one_snapshot=True):
+                return [_verify(session, site, sample) for site in locate_all(session, loaded)]
+
+        return deadline.retry(attempt)
+
+
+def _verify(session: Session, site: Site, sample: int) -> Verification:
+    standing = Standing.read(session, site)
+    if standing.stamp and standing.stamp.config.name == site.config.name:
+        site = locate(session, standing.stamp.config)
+    target = catalog_target.describe(session, site)
+    readers, missing = _installed(target, standing)
+    chooser = Chooser(Survey.of(session, target))
+    with session.scratch():
+        sampled = list(dict.fromkeys(chooser.sampled(sample)))
+        kinds = {"sampled": sampled, "boundary": chooser.boundary(), "live": chooser.live()}
+        kinds["absent"] = chooser.absent(sampled)
+        wanted = list(dict.fromkeys(row for rows in kinds.values() for row in rows))
+        comparison = Comparison(session, target, wanted)
+        mismatches, ways = list(missing), Counter[tuple[int, str]]()
+        for reader in readers:
+            found, answers = comparison.mismatches(reader)
+            mismatches += _confirmed(comparison, reader, found)
+            if reader.kind == "provenance":
+                hits = (row for n in range(1, len(sampled) + 1) for row in answers.get(n, []))
+                ways.update((int(row["probes"] or 0), str(row["stage"])) for row in hits)
+        duplicates = [
+            Duplicate(", ".join(wanted[n - 1]), tuple(source.leaf for source in sources))
+            for n, sources in sorted(comparison.history.items())
+            if len(sources) > 1
+        ]
+        existing = {wanted[n - 1] for n in (*comparison.history, *comparison.live)}
+    kinds["absent"] = [row for row in wanted if row not in existing]
+    return Verification(
+        table=str(target.name),
+        compared={kind: len(set(rows)) for kind, rows in kinds.items()},
+        shares=tuple(Share(s, p, n, n / ways.total()) for (p, s), n in sorted(ways.items())),
+        mismatches=tuple(mismatches),
+        duplicates=tuple(duplicates),
+    )
+
+
+def _installed(target: Target, standing: Standing) -> tuple[list[Function], list[Mismatch]]:
+    """The readers as they were published, when the tree may have had other key columns."""
+    present = {function.name: function for function in standing.functions if function.ours}
+    readers, missing = [], []
+    for reader in signatures.readers(target):
+        if function := present.get(reader.name.name):
+            outputs = (o for o in reader.outputs if not o.column or o.name in function.parameters)
+            readers.append(dataclasses.replace(reader, outputs=tuple(outputs)))
+        else:
+            missing.append(Mismatch(str(reader.name), None, "is not published"))
+    return readers, missing
+
+
+def _confirmed(first: Comparison, reader: Function, found: list[Mismatch]) -> list[Mismatch]:
+    """No lock keeps a loaded leaf from being attached between two queries, so look twice."""
+    ids = {mismatch.id for mismatch in found}
+    if not found or None in ids:
+        return found
+    again: list[Wanted] = [row for row in first.wanted if ", ".join(row) in ids]
+    return Comparison(first.session, first.target, again).mismatches(reader)[0]

@@ -1,0 +1,203 @@
+"""Following partition changes, whoever makes them."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+from leafprobe import lint, signatures
+from leafprobe.catalog.site import Site, locate
+from leafprobe.config import ConfigSource, Table, load
+from leafprobe.database import Deadline, Session, connect
+from leafprobe.database import dsn as dsn_parsing
+from leafprobe.database.deadline import positive
+from leafprobe.errors import LeafprobeError
+from leafprobe.names import parse_qualified
+from leafprobe.publishing import drafting, following
+from leafprobe.publishing.publish import Outcome, Publication, settled
+
+log = logging.getLogger("leafprobe")
+
+_LONGEST_PAUSE = 30
+_POLL_TIMEOUT = 15
+_SLICE = 0.05
+# Some rare changes do not show in the pulse, such as a renamed schema or key function.
+_FULL_LOOK_EVERY = 300
+
+
+@dataclass
+class _Backoff:
+    """Spaces out attempts after a failure, and reports each cause once."""
+
+    subject: str
+    failures: int = 0
+    due: float = 0
+    cause: str = ""
+
+    def failed(self, error: Exception) -> None:
+        pause = min(_LONGEST_PAUSE, 0.5 * 2 ** min(self.failures, 10))
+        self.failures += 1
+        self.due = time.monotonic() + pause * random.uniform(0.5, 1)
+        expected = isinstance(error, LeafprobeError)
+        cause = " ".join(str(error).replace("\nhint:", ";").split())
+        if cause != self.cause:
+            log.warning("%s: will try again: %s", self.subject, cause, exc_info=not expected)
+        self.cause = cause
+
+    def passed(self) -> None:
+        if self.failures:
+            log.info("%s: recovered", self.subject)
+        self.failures, self.cause = 0, ""
+
+
+@dataclass
+class _Followed:
+    config: Table
+    backoff: _Backoff
+    site: Site | None = None
+    outcome: Outcome | None = None
+
+
+class Watcher:
+    """Keeps readers current from a background thread, until it is stopped."""
+
+    def __init__(
+        self,
+        dsn: str | None = None,
+        config: ConfigSource = None,
+        *,
+        interval: float = 5,
+        timeout: float = 120,
+        on_publish: Callable[[Publication], object] | None = None,
+    ) -> None:
+        # A mistake in these is the caller's to see. Later failures are logged and retried.
+        dsn_parsing.parameters(dsn)
+        self._dsn = dsn
+        self._tables = [_Followed(table, _Backoff(table.name)) for table in load(config).tables]
+        self._interval = positive("interval", interval)
+        self._timeout = positive("timeout", timeout)
+        self._on_publish = on_publish
+        self._stop = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        if self._thread and self._thread.is_alive():
+            raise LeafprobeError("the watcher is already running")
+        self._stop.clear()
+        self._thread = threading.Thread(target=self._run, name="leafprobe-watcher", daemon=True)
+        self._thread.start()
+
+    def stop(self, timeout: float = 15) -> None:
+        """A publication that is under way is rolled back."""
+        self._stop.set()
+        if self._thread:
+            self._thread.join(timeout)
+
+    def _run(self) -> None:
+        backoff = _Backoff("the connection")
+        while not self._stop.is_set():
+            try:
+                with connect(self._dsn, self._deadline(_POLL_TIMEOUT)) as session:
+                    self._follow(session, backoff)
+            except Exception as error:
+                if not self._stop.is_set():
+                    backoff.failed(error)
+                    self._stop.wait(backoff.due - time.monotonic())
+
+    def _follow(self, session: Session, backoff: _Backoff) -> None:
+        last, last_time, listening = None, 0.0, False
+        while not self._stop.is_set():
+            # Read before looking, so that a change made meanwhile shows in the next one.
+            pulse = self._pulse(session)
+            backoff.passed()
+            now = time.monotonic()
+            changed = pulse != last or now > last_time + _FULL_LOOK_EVERY
+            if changed:
+                last, last_time = pulse, now
+            for table in self._tables:
+                if changed or (table.backoff.failures and table.backoff.due <= now):
+                    self._catch_up(session, table)
+            if changed and not listening:
+                listening = self._listen(session)
+            self._pause(session, listening)
+
+    def _pulse(self, session: Session) -> object:
+        sites = [table.site for table in self._tables if table.site]
+        oids = [relation.oid for s in sites for relation in (s.table, s.live) if relation]
+        configs = [c for table in self._tables for c in (table.config, table.config.live) if c]
+        tables = [parse_qualified(config.name)[1] for config in configs]
+        functions = [name for site in sites for name in signatures.all_names(site.prefix)]
+        session.deadline = self._deadline(_POLL_TIMEOUT)
+        with session.guarded():
+            return oids, session.row("catalog/pulse", oids, tables, functions).pulse
+
+    def _catch_up(self, session: Session, table: _Followed) -> None:
+        session.deadline = self._deadline(self._timeout)
+        try:
+            with session.transaction():
+                table.site = locate(session, table.config)
+                result = settled(following.look(session, table.site))
+            result = result or following.catch_up(session, table.config)
+            self._report(table, result)
+        except Exception as error:
+            if session.connection.closed or self._stop.is_set():
+                raise
+            table.backoff.failed(error)
+        else:
+            table.backoff.passed()
+
+    def _report(self, table: _Followed, result: Publication) -> None:
+        before, table.outcome = table.outcome, result.outcome
+        if result.outcome is Outcome.NEWER and before is not Outcome.NEWER:
+            log.info("%s: left alone, as a newer leafprobe published its readers", result.table)
+        if result.outcome is Outcome.PUBLISHED:
+            log.info("%s", result.summary())
+            if self._on_publish:
+                self._on_publish(result)
+
+    def _listen(self, session: Session) -> bool:
+        """Only where notifications would come: a LISTEN must not stay behind in a pool."""
+        session.deadline = self._deadline(self._timeout)
+        with session.transaction():
+            row = session.row("session/notifier", session.connection.info.backend_pid)
+            if not (row.installed and row.can_listen):
+                return False
+            session.rows("session/listen")
+        for table in self._tables:
+            if table.site and not table.backoff.failures:
+                self._rehearse(session, table.site)
+        log.info("listening to the event trigger")
+        return True
+
+    def _rehearse(self, session: Session, site: Site) -> None:
+        """The first lint in a process takes seconds, so get it done before a change comes."""
+        try:
+            with session.transaction():
+                draft = drafting.draft(session, site, following.look(session, site).facts).draft
+            lint.check(draft.sql(), draft.expressions)
+        except LeafprobeError as error:
+            log.debug("%s: no rehearsal: %s", site.table.name, error.message)
+
+    def _pause(self, session: Session, listening: bool) -> None:
+        retries = [table.backoff.due for table in self._tables if table.backoff.failures]
+        end = min([time.monotonic() + self._interval, *retries])
+        if not listening:
+            self._stop.wait(end - time.monotonic())
+            return
+        # The slice also keeps a burst of DDL from costing a query for each statement.
+        while time.monotonic() < end and not self._stop.is_set():
+            if list(session.connection.notifies(timeout=_SLICE)):
+                return
+
+    def _deadline(self, seconds: float) -> Deadline:
+        return Deadline(seconds, self._stop)

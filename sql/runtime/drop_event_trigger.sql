@@ -1,0 +1,2 @@
+DROP EVENT TRIGGER leafprobe_notify;
+DROP FUNCTION leafprobe.notify_watchers();

@@ -1,0 +1,1 @@
+DROP SCHEMA leafprobe RESTRICT

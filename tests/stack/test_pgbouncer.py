@@ -1,0 +1,87 @@
+"""PgBouncer in transaction mode, with one server connection, so that anything left behind shows."""
+
+import json
+import logging
+import subprocess
+
+import psycopg
+import pytest
+from psycopg.conninfo import make_conninfo
+
+import leafprobe
+from tests.support import Client, assert_agree, config, eventually, in_thread
+from tests.test_cli import TABLE, run
+
+STATE = """
+    SELECT pg_backend_pid(),
+        ARRAY(SELECT name || setting FROM pg_settings WHERE name !~ '^(application_name|plpgsql)'),
+        ARRAY(SELECT objid FROM pg_locks WHERE locktype = 'advisory'),
+        ARRAY(SELECT pg_listening_channels()),
+        ARRAY(SELECT name FROM pg_prepared_statements)
+"""
+
+
+@pytest.fixture
+def pooled(db):
+    """A client whose `dsn` leads through the pooler."""
+    directory = db.server.directory
+    settings = directory / "pgbouncer.ini"
+    settings.write_text(f"""\
+[databases]
+{db.name} = host={directory} port=5432 user=owner
+[pgbouncer]
+unix_socket_dir = {directory}
+listen_port = 6432
+auth_type = any
+pool_mode = transaction
+default_pool_size = 1
+""")
+    dsn = make_conninfo(db.history().dsn, port=6432)
+
+    def connect():
+        try:
+            return Client(dsn)
+        except psycopg.OperationalError:
+            return None
+
+    with subprocess.Popen(["/usr/sbin/pgbouncer", "-q", settings], **db.server.launch()) as process:
+        try:
+            client = eventually(connect)
+            before = client(STATE)
+            yield client
+            assert client(STATE) == before
+            client.connection.close()
+        finally:
+            process.terminate()
+
+
+def test_every_command(pooled):
+    options = [*TABLE, "--json", "--dsn", pooled.dsn]
+    for command in "install", "render", "publish --dry-run", "publish", "status", "verify":
+        result = run(*command.split(), *options)
+        assert (result.exit_code, bool(json.loads(result.stdout))) == (0, True), command
+    assert_agree(pooled)
+    assert run("publish", *options, "--id", "nope").exit_code == 2
+    assert "schema leafprobe" in run("uninstall", *options).stdout
+
+
+def test_many_workers(pooled):
+    calls = [in_thread(leafprobe.on_startup, pooled.dsn, config()) for _ in range(10)]
+    assert sorted(call.result(120)[0].outcome for call in calls) == ["current"] * 9 + ["published"]
+
+
+def test_the_watcher_polls_and_does_not_listen(db, pooled, caplog):
+    caplog.set_level(logging.INFO, "leafprobe")
+    leafprobe.install(db.client("postgres").dsn, event_trigger=True)
+    published = []
+    with leafprobe.Watcher(pooled.dsn, config(), interval=1, on_publish=published.append):
+        eventually(lambda: published, 60)
+        db.leaf("a", 5)
+        eventually(lambda: len(published) == 2, 60)
+        eventually(
+            lambda: (
+                "A number that changes"
+                in str(db("SELECT query FROM pg_stat_activity WHERE state = 'idle'"))
+            )
+        )
+    assert "listening" not in caplog.text

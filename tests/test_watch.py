@@ -1,0 +1,132 @@
+"""The watcher follows changes that nobody tells it of."""
+
+import json
+import logging
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import leafprobe
+from leafprobe import Config, ConfigError, Table, Watcher
+from leafprobe.demo.server import Server
+from tests.support import HISTORY, bounds, config, eventually, plain, sole_database
+
+OURS = "FROM pg_stat_activity WHERE application_name = 'leafprobe' AND datname = current_database()"
+
+
+def becomes_current(db, what=None):
+    return eventually(lambda: db.status(what).state == "current", 60)
+
+
+def test_each_change_is_published_and_logged_in_one_line(db, caplog):
+    caplog.set_level(logging.INFO, "leafprobe")
+    published = []
+    changes = {
+        f"CREATE TABLE app.x PARTITION OF app.a {bounds(9)}": "a leaf added: app.x",
+        "ALTER TABLE app.a DETACH PARTITION app.x": "a leaf gone: app.x",
+        f"ALTER TABLE app.a ATTACH PARTITION app.x {bounds(8)}": "a leaf added: app.x",
+        "DROP TABLE app.x": "a leaf gone: app.x",
+        "ALTER TABLE app.tasks ALTER note TYPE varchar": "is now character varying",
+        "ALTER TABLE app.history ENABLE ROW LEVEL SECURITY": "switched on",
+        "CREATE INDEX ON app.a_0 (at, id)": "a change of indexes",
+        "DROP FUNCTION app.history_detail": "is missing",
+    }
+    with Watcher(db.history().dsn, config(), interval=0.05, on_publish=published.append):
+        eventually(lambda: published, 60)
+        for count, change in enumerate(changes, 2):
+            db(change)
+            eventually(lambda count=count: len(published) == count, 60)
+    assert len(caplog.messages) == 1 + len(changes)
+    for message, reason in zip(caplog.messages[1:], changes.values(), strict=True):
+        assert reason in message
+        assert "\n" not in message
+    eventually(lambda: not db(f"SELECT {OURS}"))
+
+
+def test_an_idle_watcher_sends_one_query_an_interval(published):
+    admin = published.client("postgres")
+    admin(f"ALTER ROLE owner IN DATABASE {published.name} SET log_statement = 'all'")
+    log = published.server.directory / "log"
+    start = log.stat().st_size
+
+    def statements():
+        return log.read_bytes()[start:].decode().split("LOG:  ")[1:]
+
+    with Watcher(published.dsn, config(), interval=0.02):
+        eventually(lambda: sum("AS pulse" in s for s in statements()) > 12)
+    assert all("AS pulse" in statement for statement in statements()[-10:-1])
+
+
+def test_one_failing_table_does_not_hold_up_another(db, caplog):
+    both = Config([Table("app.t", "id"), Table(**HISTORY)])
+    with Watcher(db.history().dsn, both, interval=0.05):
+        becomes_current(db)
+        db.leaf("a", 5)
+        becomes_current(db)
+        db("CREATE TABLE app.t (id int) PARTITION BY HASH (id)")
+        becomes_current(db, plain())
+    assert sum("there is no table app.t" in message for message in caplog.messages) == 1
+
+
+def test_a_table_that_is_dropped_and_made_again(db):
+    create = "CREATE TABLE app.t (id int) PARTITION BY LIST (id)"
+    db(create)
+    with Watcher(db.dsn, plain(), interval=0.05):
+        becomes_current(db, plain())
+        db(f"DROP TABLE app.t CASCADE; {create}")
+        becomes_current(db, plain())
+        db("CREATE TABLE app.t1 PARTITION OF app.t FOR VALUES IN (1)")
+        assert becomes_current(db, plain())
+
+
+def test_it_reconnects_after_a_restart(caplog):
+    with (
+        Server() as server,
+        sole_database(server) as db,
+        Watcher(db.history().dsn, config(), interval=0.05),
+    ):
+        becomes_current(db)
+        server.stop()
+        eventually(lambda: "cannot connect" in caplog.text)
+        server.start()
+        db.client()("DROP TABLE app.a_1")
+        assert becomes_current(db)
+
+
+def test_it_stops_while_it_waits_for_a_lock(db):
+    holder = db.history().client()
+    holder("BEGIN; LOCK app.history")
+    with Watcher(db.dsn, config()):
+        db.wait_until_blocked()
+    eventually(lambda: not db(f"SELECT {OURS}"))
+    assert db.functions() == []
+
+
+def test_mistakes_raise_at_once():
+    for options in {"interval": 0}, {"timeout": float("nan")}, {"dsn": "nonsense"}:
+        with pytest.raises(ConfigError):
+            Watcher(config=config(), **options)
+
+
+def test_the_command_exits_with_0_on_sigterm(db):
+    command = [sys.executable, "-m", "leafprobe", "watch", "--json", "--dsn", db.history().dsn]
+    command += ["--table", "app.history", "--id", "id", "--interval", "0.1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert json.loads(process.stdout.readline())["outcome"] == "published"
+            process.send_signal(signal.SIGTERM)
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
+
+
+def test_the_event_trigger_wakes_it(published, caplog):
+    caplog.set_level(logging.INFO, "leafprobe")
+    leafprobe.install(published.client("postgres").dsn, event_trigger=True)
+    with Watcher(published.dsn, config(), interval=3600):
+        eventually(lambda: "listening" in caplog.text, 60)
+        for change in f"CREATE TABLE app.x PARTITION OF app.a {bounds(9)}", "DROP TABLE app.x":
+            published(change)
+            assert becomes_current(published)
