@@ -147,6 +147,11 @@ class Database(Client):
             site = locate(session, (what or config()).tables[0])
             return drafting.draft(session, site, facts.read(session, site)).draft
 
+    def human_collation(self):
+        """app.human sorts a before B, where the server has ICU. Some builds of 14 have not."""
+        icu = self("SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'")
+        self("CREATE COLLATION app.human FROM " + ('"und-x-icu"' if icu else "ucs_basic"))
+
     def functions(self):
         """Changes whenever a function in the schema app is written to."""
         return self(

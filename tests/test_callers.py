@@ -128,3 +128,28 @@ def test_a_call_leaves_the_callers_settings_alone(published):
         before = published(settings)
         published("SELECT * FROM app.history_lookup($1)", uuid7(1))
         assert published(settings) == before
+
+
+def test_a_key_function_may_count_on_the_search_path(db):
+    db("""
+        CREATE FUNCTION public.tenth(n int) RETURNS int IMMUTABLE RETURN n / 10;
+        CREATE FUNCTION app.bucket(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN tenth(n); END';
+        CREATE TABLE app.t (id int, k int) PARTITION BY LIST (app.bucket(k));
+        CREATE TABLE app.t1 PARTITION OF app.t FOR VALUES IN (1); INSERT INTO app.t VALUES (1, 11);
+    """)
+    db.publish(plain())
+    assert db.where(1, prefix="app.t").stage == "likely"
+    caller = db.client()
+    caller("SET search_path = ''")
+    assert_agree(caller, [2], table="app.t")
+
+
+def test_the_ids_collation_may_be_private(db):
+    db("""
+        CREATE SCHEMA private; CREATE COLLATION private.c FROM "C";
+        CREATE TABLE app.t (id text COLLATE private.c, k int) PARTITION BY LIST (k);
+        CREATE TABLE app.t1 PARTITION OF app.t FOR VALUES IN (1); INSERT INTO app.t VALUES ('a', 1);
+        GRANT USAGE ON SCHEMA app TO reader; GRANT SELECT ON app.t TO reader;
+    """)
+    db.publish(plain())
+    assert_agree(db.client("reader"), ["b"], table="app.t")

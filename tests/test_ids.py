@@ -15,6 +15,7 @@ ORDERED = {
     "sequence": ("bigint", "n"),
     "integer": ("int", "n - 4000"),
     "numeric": ("numeric", "n * 1e30"),
+    "dense and huge": ("bigint", "(1::bigint << 62) + n"),
     "snowflake": (
         "bigint",
         "((extract(EPOCH FROM born) * 1000 - 1288834974657)::bigint << 22) + n % 4096",
@@ -24,7 +25,7 @@ ORDERED = {
         "app.digits(extract(EPOCH FROM born) * 1000, 32, 10) || upper(left(md5(n::text), 16))",
     ),
     "ksuid": (
-        'text COLLATE "und-x-icu"',
+        "text COLLATE app.human",
         "app.digits((extract(EPOCH FROM born) - 1.4e9) * 2::numeric ^ 128 + n, 62, 27)",
     ),
     "typeid": (
@@ -44,6 +45,7 @@ DIGITS = f"""
 
 
 def build(db, type_, id_, key_type="timestamptz", key="born", per_day=100, days=DAYS, end=str):
+    db.human_collation()
     db(f"{DIGITS}; CREATE TABLE app.t (id {type_}, k {key_type}) PARTITION BY RANGE (k)")
     db("CREATE INDEX ON app.t (id); SET TimeZone = 'UTC'")
     for n in range(days[0] - 1, 4):
@@ -169,6 +171,8 @@ def test_random_ids_go_to_the_current_leaf_and_the_publication_says_so(db, type_
         ("date", ["2026-01-01", "infinity"], "2026-01-02"),
         ("inet", ["::1", "10.0.0.1/8"], "::2"),
         ("jsonb", ['{"a": 1}', "null"], "[]"),
+        ("regclass", ["pg_class", "pg_proc"], "pg_type"),
+        ("oidvector", ["1 2", "3"], "4"),
         ("bit(3)", ["101", "000"], "111"),
         ('"char"', ["a", "b"], "c"),
         ("int4range", ["[1,2)", "empty"], "[2,3)"),
@@ -178,7 +182,6 @@ def test_random_ids_go_to_the_current_leaf_and_the_publication_says_so(db, type_
         ("app.pair", ["(1,2)", "(1,)"], "(2,2)"),
         ("int[]", ["{1}", "{}"], "{2}"),
         ("public.citext", ["Abc", "d"], "e"),
-        ("text COLLATE app.blind", ["Abc", "d"], "e"),
     ],
 )
 def test_any_type_with_a_btree_order(db, type_, values, absent):
@@ -186,7 +189,6 @@ def test_any_type_with_a_btree_order(db, type_, values, absent):
         CREATE TYPE app.size AS ENUM ('s', 'm', 'l'); CREATE DOMAIN app.fit AS app.size;
         CREATE DOMAIN app.positive AS int CHECK (VALUE > 0); CREATE TYPE app.pair AS (a int, b int);
         CREATE EXTENSION citext;
-        CREATE COLLATION app.blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
         CREATE TABLE app.t (id {type_}, at timestamptz) PARTITION BY RANGE (at);
         CREATE INDEX ON app.t (id);
     """)
@@ -198,7 +200,7 @@ def test_any_type_with_a_btree_order(db, type_, values, absent):
     for value, rows in [*((value, 1) for value in given), (str(absent), 0)]:
         for kind in "lookup", "provenance", "detail":
             assert len(db(f"SELECT 1 FROM app.t_{kind}($1)", value)) == rows
-    if type_ != "int[]":
+    if type_ not in ("int[]", "oidvector"):
         quoted = (re.sub(r'(["\\])', r"\\\1", str(v)) for v in [*given, *values, absent])
         batch = "{" + ",".join(f'"{value}"' for value in quoted) + "}"
         assert len(db("SELECT 1 FROM app.t_detail_many($1)", batch)) == len(values)
@@ -217,3 +219,27 @@ def test_a_table_published_while_empty(db):
     db("INSERT INTO app.t VALUES (1, now())")
     assert db.where(1, prefix="app.t").probes == 1
     assert_agree(db, table="app.t")
+
+
+def test_a_large_empty_table_asks_for_a_publication_after_its_backfill(db):
+    build(db, "bigint", "n", per_day=1)
+    db("TRUNCATE app.t")
+    assert "after a backfill" in db.publish(plain()).warnings[0]
+
+
+def test_newer_ids_walk_on_through_the_empty_leaves_where_the_key_is_no_time(db):
+    build(db, "bigint", "n", "int", "born::date - current_date", end=lambda at: (at - day(0)).days)
+    db.publish(plain())
+    db("INSERT INTO app.t VALUES (9000, 3)")
+    assert db.where(9000, prefix="app.t")[2:4] == ("likely", 5)
+
+
+def test_a_leafs_only_id_is_not_given_away(db):
+    build(db, "bigint", "7340034 + n * 13", per_day=1)
+    assert {mark % 10 for mark in db.draft(plain()).plan.table.id_marks} == {0.5, 9.5}
+
+
+def test_sequences_for_each_scope_are_reported(db):
+    build(db, "bigint", "n / 10 * (1 + n % 10)")
+    db("ALTER TABLE app.t ADD tenant int DEFAULT 1")
+    assert "overlap widely" in db.publish(plain(scope=["tenant"])).warnings[0]

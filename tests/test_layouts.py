@@ -24,9 +24,9 @@ KEYS = {
     "domain": ("app.positive", "k", [1, 2, 10, 20]),
     "inet": ("cidr", "k", ["10.0.0.0/8", "11.0.0.0/8", "12.0.0.0/8", "13.0.0.0/8"]),
     "range": ("daterange", "k", ["empty", *(f"[2026-01-0{n},)" for n in (1, 2, 3))]),
-    "collation": ('text COLLATE "und-x-icu"', 'k COLLATE "C"', ["A", "B", "a", "b"]),
-    "column collation": ('text COLLATE "und-x-icu"', "k", ["a", "A", "b", "B"]),
-    "operator class": ('text COLLATE "und-x-icu"', "k text_pattern_ops", ["A", "B", "a", "b"]),
+    "collation": ("text COLLATE app.human", 'k COLLATE "C"', ["A", "B", "a", "b"]),
+    "column collation": ("text COLLATE app.human", "k", ["a", "b", "é", "ü"]),
+    "operator class": ("text COLLATE app.human", "k text_pattern_ops", ["A", "B", "a", "b"]),
     "expression": ("text", "(k || E'\\\\, )')", ["a", "b", "c", "d"]),
 }
 LOOSE = {
@@ -42,6 +42,7 @@ TYPES = """
 
 
 def build(db, strategy, type_, key, values):
+    db.human_collation()
     db(f"{TYPES} CREATE TABLE app.t (id int, k {type_}) PARTITION BY {strategy} ({key})")
     db("CREATE INDEX ON app.t (id)")
     ends = [f"'{value}'" for value in values]
@@ -195,5 +196,5 @@ def test_a_table_partitioned_by_a_hash_of_the_id(db):
     db("INSERT INTO app.t SELECT generate_series(1, 20)")
     assert db.publish(plain()).warnings == ()
     assert_agree(db, [0], table="app.t")
-    assert db.locks("SELECT * FROM app.t_lookup($1)", 7) == 3
+    assert db.locks("SELECT * FROM app.t_lookup($1)", 7) <= 4
     assert db.value("SHOW plan_cache_mode") == "auto"

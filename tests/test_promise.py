@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from tests.support import assert_agree, bounds, day, in_thread, uuid7
+from tests.support import assert_agree, bounds, day, in_thread, plain, uuid7
 
 ROW = uuid7(day(-3, 4, 30))
 LATER = f"('{uuid7(day(7, 1))}', 'a', '{day(7, 1)}', 'later')"
@@ -154,3 +154,15 @@ def test_repeatable_read_keeps_its_snapshot(published):
     published("DELETE FROM app.history WHERE id = $1", ROW)
     assert_agree(reader, [ROW, new])
     assert reader.where(ROW).leaf == "app.a_m3"
+
+
+def test_a_branchs_key_expression_may_fail_on_other_rows(db):
+    db("""
+        CREATE TABLE app.t (id int, kind int, code text) PARTITION BY LIST (kind);
+        CREATE TABLE app.a PARTITION OF app.t FOR VALUES IN (1) PARTITION BY RANGE ((code::int));
+        CREATE TABLE app.a1 PARTITION OF app.a FOR VALUES FROM (0) TO (9);
+        CREATE TABLE app.rest PARTITION OF app.t DEFAULT; INSERT INTO app.t VALUES (1, 1, '5');
+    """)
+    db.publish(plain())
+    db("DROP TABLE app.a; INSERT INTO app.t VALUES (1, 1, 'x'), (2, 1, '5'), (3, 1, 'y')")
+    assert_agree(db, [4], table="app.t")

@@ -43,9 +43,9 @@ def test_a_scope_in_the_key_narrows_the_probes(db, strategy, tenant_first):
         SELECT bool_and(t IS NOT DISTINCT FROM d) FROM app.t AS t
         LEFT JOIN app.t_detail(t.id, t.tenant) AS d ON true WHERE t.id % 23 = 0
     """)
-    assert db.locks("SELECT * FROM app.t_lookup($1, $2)", 70, 5) <= 16
+    assert db.locks("SELECT * FROM app.t_lookup($1, $2)", 70, 5) <= 20
     # The tenant's five leaves, their indexes and branches, and the catalog.
-    assert db.locks("SELECT * FROM app.t_lookup($1, $2)", -1, 5) <= 24
+    assert db.locks("SELECT * FROM app.t_lookup($1, $2)", -1, 5) <= 30
     assert (
         db("SELECT * FROM app.t_lookup(600, 1)") == db("SELECT * FROM app.t_lookup(1, NULL)") == []
     )

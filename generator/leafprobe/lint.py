@@ -31,8 +31,8 @@ _PROCEDURAL = [
     (re.compile(pattern), wrapper)
     for pattern, wrapper in [
         (r"(?:#variable_conflict \w+|<<\w+>>|DECLARE|BEGIN|ELSE|LOOP)(?: |$)()", ""),
-        (r"EXCEPTION WHEN \w+ THEN ()", ""),
-        (r"(?:END(?: IF| LOOP)?|EXIT|CONTINUE|RETURN(?: NEXT [\w.]+| \w+)?)$()", ""),
+        (r"EXCEPTION WHEN \w+(?: OR \w+)* THEN ()", ""),
+        (r"(?:END(?: IF| LOOP)?|NULL|EXIT|CONTINUE|RETURN(?: NEXT [\w.]+| \w+)?)$()", ""),
         (r"(?:CLOSE \w+|RAISE .*)$()", ""),
         (r"(?:DO 'x'|FETCH \w+ INTO \w+|GET STACKED .*|v_\w+ [\w.%\[\]]+)$()", ""),
         (r"(?:ELS)?IF (.*?) THEN ", "SELECT {}"),

@@ -89,8 +89,7 @@ def readers(target: Target) -> list[Function]:
         ),
         _reader(target, "detail", one, [], ()),
     ]
-    # PostgreSQL has no arrays of arrays.
-    if target.id.array_oid:
+    if target.id.batchable:
         many = (Argument("p_ids", target.id.base, array=True), *scope)
         found.append(_reader(target, "detail_many", many, [], ()))
     if target.live:

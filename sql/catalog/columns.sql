@@ -24,7 +24,8 @@ SELECT
     ARRAY[own_schema.nspname, own.typname] AS type_name,
     ARRAY[base_schema.nspname, base.typname] AS base_name,
     format_type(a.atttypid, NULL) AS type_text,
-    ({{ parts.collation("a.attcollation") }}) AS collation_name,
+    -- A caller may have no right to name it, and a batch needs it only if it changes equality.
+    ({{ parts.collation("a.attcollation", nameable=true) }}) AS collation_name,
     ({{ parts.operators("btree") }}) AS operators,
     ARRAY(
         SELECT c.casttarget FROM pg_cast AS c

@@ -1,6 +1,7 @@
 -- A number that changes with anything that could make readers stale. It compares row versions,
 -- so it prints no bound and takes no lock. It runs alone, under whatever search_path there is.
 -- $1 are the tables and live tables, $2 their names in the config, $3 the functions' names.
+-- noqa: disable=layout.spacing
 WITH RECURSIVE members AS (
     SELECT pg_catalog.unnest($1::pg_catalog.oid[]) AS oid
     UNION ALL

@@ -1,2 +1,3 @@
-DROP EVENT TRIGGER leafprobe_notify;
+-- The linter does not know event triggers.
+DROP EVENT TRIGGER leafprobe_notify;  -- noqa: PRS
 DROP FUNCTION leafprobe.notify_watchers();

@@ -16,7 +16,8 @@ EXCEPTION WHEN OTHERS THEN
 END
 $$;
 
-CREATE EVENT TRIGGER leafprobe_notify ON ddl_command_end
+-- The linter does not know event triggers.
+CREATE EVENT TRIGGER leafprobe_notify ON ddl_command_end  -- noqa: PRS
 WHEN tag IN (
     'CREATE TABLE', 'ALTER TABLE', 'DROP TABLE', 'CREATE FOREIGN TABLE', 'DROP FOREIGN TABLE',
     'CREATE INDEX', 'DROP INDEX', 'ALTER TYPE', 'DROP SCHEMA'

@@ -160,8 +160,8 @@ DECLARE
 BEGIN
   -- Route by id ranges. A route lists probes, the likeliest first.
   v_route := 1 OPERATOR(pg_catalog.+) CASE
-    WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '5700.5'
-    THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{5599.5,5700.5}'::pg_catalog.float8[])
+    WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '6000.5'
+    THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{4999.5,6000.5}'::pg_catalog.float8[])
     ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
   END;
   FOREACH v_probe IN ARRAY ('{
@@ -327,8 +327,8 @@ BEGIN
 
   -- Route by id ranges. A route lists probes, the likeliest first.
   v_route := 1 OPERATOR(pg_catalog.+) CASE
-    WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '5700.5'
-    THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{5599.5,5700.5}'::pg_catalog.float8[])
+    WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '6000.5'
+    THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{4999.5,6000.5}'::pg_catalog.float8[])
     ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
   END;
   FOREACH v_probe IN ARRAY ('{
@@ -474,8 +474,8 @@ DECLARE
 BEGIN
   -- Route by id ranges. A route lists probes, the likeliest first.
   v_route := 1 OPERATOR(pg_catalog.+) CASE
-    WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '5700.5'
-    THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{5599.5,5700.5}'::pg_catalog.float8[])
+    WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '6000.5'
+    THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{4999.5,6000.5}'::pg_catalog.float8[])
     ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
   END;
   FOREACH v_probe IN ARRAY ('{
@@ -628,8 +628,8 @@ BEGIN
   -- Route by id ranges. Ids with the same route travel together.
   FOR v_route, v_ids IN
     SELECT 1 OPERATOR(pg_catalog.+) CASE
-      WHEN wanted.id::pg_catalog.float8 OPERATOR(pg_catalog.<) '5700.5'
-      THEN pg_catalog.width_bucket(wanted.id::pg_catalog.float8, '{5599.5,5700.5}'::pg_catalog.float8[])
+      WHEN wanted.id::pg_catalog.float8 OPERATOR(pg_catalog.<) '6000.5'
+      THEN pg_catalog.width_bucket(wanted.id::pg_catalog.float8, '{4999.5,6000.5}'::pg_catalog.float8[])
       ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
     END, pg_catalog.array_agg(wanted.id)
     FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS wanted
@@ -643,6 +643,7 @@ BEGIN
       {3,2,0},
       {3,2,1}
     }'::pg_catalog.int2[])[v_route:v_route][1:12] LOOP
+      v_found := '{}';
       IF v_probe OPERATOR(pg_catalog.<) 2 THEN
         IF v_probe OPERATOR(pg_catalog.<) 1 THEN
           EXIT;  -- the route has ended
@@ -675,7 +676,6 @@ BEGIN
           AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
             OR h."at" IS NULL AND h."at" IS NOT NULL);
       END IF;
-      v_found := '{}';
       LOOP
         FETCH v_cursor INTO v_row;
         EXIT WHEN NOT FOUND;

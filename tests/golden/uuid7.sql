@@ -674,6 +674,7 @@ BEGIN
       {3,0,0},
       {3,2,1}
     }'::pg_catalog.int2[])[v_route:v_route][1:12] LOOP
+      v_found := '{}';
       IF v_probe OPERATOR(pg_catalog.<) 2 THEN
         IF v_probe OPERATOR(pg_catalog.<) 1 THEN
           EXIT;  -- the route has ended
@@ -703,7 +704,6 @@ BEGIN
           AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
             OR h."at" IS NULL AND h."at" IS NOT NULL);
       END IF;
-      v_found := '{}';
       LOOP
         FETCH v_cursor INTO v_row;
         EXIT WHEN NOT FOUND;

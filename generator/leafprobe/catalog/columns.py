@@ -28,7 +28,7 @@ class Column:
     type_text: str
     base: Name  # the type under any domains; the fields below describe that one
     base_oid: int
-    array_oid: int
+    batchable: bool  # PostgreSQL has no arrays of arrays
     category: str
     widens_to: frozenset[int]
     family: int | None
@@ -51,7 +51,7 @@ def _column(row: Row) -> Column:
         type_text=row.type_text,
         base=Name(*row.base_name),
         base_oid=row.base_oid,
-        array_oid=row.array_oid,
+        batchable=bool(row.array_oid) and row.category != "A",
         category=row.category,
         widens_to=frozenset(row.widens_to),
         family=row.family,

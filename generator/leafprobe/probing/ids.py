@@ -4,13 +4,15 @@ import enum
 import math
 import operator
 from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
 from itertools import pairwise, takewhile
 from statistics import median_low
 from typing import Any, NamedTuple
 
 from leafprobe.catalog.columns import Column
 
-# A float or a str, and never the two mixed.
+# A number or a str, and never the two mixed.
 Point = Any
 
 _ABOVE = "~"  # sorts after every letter and digit
@@ -50,13 +52,23 @@ class Line(enum.Enum):
 
     def point(self, text: str) -> Point:
         if self in (Line.NUMBER, Line.DECIMAL):
-            number = float(text)
-            return 1e300 if math.isnan(number) else max(-1e300, min(1e300, number))
+            if text in ("NaN", "Infinity", "-Infinity"):
+                return Fraction(-(10**300) if text[0] == "-" else 10**300)
+            return max(-(10**300), min(10**300, Fraction(Decimal(text))))
         return text if self is Line.TEXT else text.removeprefix("\\x").replace("-", "")
+
+    def for_marks(self, marks: Sequence[Point]) -> "Line":
+        """float8 is the quickest to compare, if it can tell these marks apart."""
+        blurred = self is Line.NUMBER and len(set(map(float, marks))) < 0.9 * len(marks)
+        return Line.DECIMAL if blurred else self
 
     def constant(self, point: Point) -> object:
         """A point as the SQL type spells it."""
-        if self not in (Line.UUID, Line.BYTES):
+        if self is Line.NUMBER:
+            return float(point)
+        if self is Line.DECIMAL:
+            return f"{round(point * 10)}e-1"
+        if self is Line.TEXT:
             return point
         digits = point.rstrip(_ABOVE)
         filler = "0" if digits == point else "f"
@@ -74,7 +86,8 @@ def widen(ranges: Sequence[IdRange]) -> list[IdRange]:
         usual = median_low([_shared(*pair) for pair in wide] or [0])
         return [_widen_string(low, high, usual) for low, high in ranges]
     typical = median_low([high - low for low, high in wide] or [abs(ranges[0].low)])
-    return [_widen_number(low, high, min(high - low or typical, typical)) for low, high in ranges]
+    steps = (min(high - low, typical) / 40 or typical for low, high in ranges)
+    return list(map(_widen_number, ranges, steps))
 
 
 def _shared(low: str, high: str) -> int:
@@ -87,9 +100,9 @@ def _widen_string(low: str, high: str, usual: int) -> IdRange:
     return IdRange(low[:size], high[:size] + _ABOVE)
 
 
-def _widen_number(low: float, high: float, width: float) -> IdRange:
-    step = 10 ** math.floor(math.log10(max(1, width / 40)))
-    return IdRange(math.floor(low / step) * step - 0.5, math.ceil(high / step) * step + 0.5)
+def _widen_number(found: IdRange, precision: Fraction) -> IdRange:
+    step, half = 10 ** (len(str(int(precision))) - 1), Fraction(1, 2)
+    return IdRange(found.low // step * step - half, -(-found.high // step) * step + half)
 
 
 def birth(point: str) -> float | None:

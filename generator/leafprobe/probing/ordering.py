@@ -1,6 +1,7 @@
 """Bound values as numbers and times. A wrong reading only puts a probe in a worse place."""
 
 import math
+import re
 from datetime import UTC, datetime
 
 from leafprobe.catalog.bounds import Bound, End, Limit, Range, Values
@@ -12,6 +13,7 @@ NUMBERS = {"int2", "int4", "int8", "numeric", "float4", "float8"}
 # Seconds since 1970 from 1995 to 2100, in any of the usual units.
 _EPOCHS = (8e8, 4.1e9)
 _UNITS = (1, 1e3, 1e6, 1e9)
+_CALENDAR = re.compile(r"(20[0-9]{2})-?([0-9]{2})(?:-?([0-9]{2}))?")
 
 Rank = tuple[float, str]
 
@@ -20,6 +22,10 @@ def moment(part: KeyPart, value: str) -> float | None:
     """Seconds since 1970 if the value reads as a time, taking one with no zone as UTC."""
     if part.type in TIMES:
         return _time(value)
+    if calendar := _CALENDAR.fullmatch(value):
+        seconds = _time(f"{calendar[1]}-{calendar[2]}-{calendar[3] or '01'}")
+        if math.isfinite(seconds):
+            return seconds
     if part.type in NUMBERS:
         number = _number(value)
         return next((number / u for u in _UNITS if _EPOCHS[0] <= number / u <= _EPOCHS[1]), None)

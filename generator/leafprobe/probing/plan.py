@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from leafprobe.catalog.target import Target
-from leafprobe.catalog.tree import Branch, Leaf
-from leafprobe.probing import grouping, ids, strategy, sweep
+from leafprobe.catalog.tree import Leaf
+from leafprobe.probing import grouping, notes, strategy, sweep
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import Line, Sighting
 from leafprobe.probing.probes import Probe
 from leafprobe.probing.route_table import RouteTable, Scopes
 from leafprobe.probing.routing import Router
 from leafprobe.probing.spans import Route
-from leafprobe.probing.strategy import Ranges, Strategy
+from leafprobe.probing.strategy import Strategy
 
 Surveyor = Callable[[list[Probe]], Mapping[Probe, Sighting]]
 
@@ -24,7 +24,6 @@ _NARROW = 16
 @dataclass(frozen=True)
 class Plan:
     strategy: Strategy
-    line: Line | None
     probes: tuple[Probe, ...]  # numbered from 1
     table: RouteTable
     slices: tuple[Probe, ...]  # of the sweep
@@ -61,45 +60,15 @@ def make(target: Target, rows: Mapping[Leaf, float], now: float, survey: Surveyo
     narrow_sweep = _narrow(cover, leaves)
     return Plan(
         strategy=chosen,
-        line=line,
         probes=tuple(probe for probe in probes if probe in used),
         table=table,
         slices=() if narrow_sweep else tuple(sweep.slices(finest, len(leaves))),
         swept=tuple(leaf for leaf in leaves if leaf not in listed),
         narrow_probes=_narrow(cover, max((p.leaves for p in probes), key=len, default=())),
         narrow_sweep=narrow_sweep,
-        notes=(*_unordered(target, chosen, seen), *_loose(cover)),
+        notes=(*notes.on_ids(target, chosen, seen, len(probes)), *notes.on_pruning(cover)),
     )
 
 
 def _narrow(cover: Cover, leaves: Sequence[Leaf]) -> bool:
     return len(leaves) > _NARROW * cover.reach(cover.target.root, frozenset(leaves))
-
-
-def _unordered(target: Target, chosen: Strategy, seen: Ranges) -> list[str]:
-    if chosen is Strategy.BIRTH:
-        random = bool(seen) and all(ids.birth(end) is None for r in seen.values() for end in r)
-    else:
-        random = chosen is Strategy.RECENCY and (len(seen) > 1 or not Line.of(target.id))
-    note = (
-        "the ids show no order, so readers try the current leaf and go backward; "
-        "an old id costs about as much as the parent query"
-    )
-    return [note] if random else []
-
-
-def _loose(cover: Cover) -> list[str]:
-    notes = {}
-    for branch in cover.target.root.walk():
-        if isinstance(branch, Branch) and not cover.narrowed(branch.key):
-            key = branch.key
-            if key.obstacle:
-                notes[key] = (
-                    f"pruning on ({key}) is loose, as {key.obstacle}: a probe visits them all"
-                )
-            elif len(key.parts) > 1:
-                notes[key] = (
-                    f"pruning on ({key}) may be loose, as the key has several columns: "
-                    "a probe may also visit a neighbouring or DEFAULT leaf"
-                )
-    return list(notes.values())

@@ -47,6 +47,7 @@ class RouteTable:
     """
 
     routes: dict[int, Route]
+    line: Line | None
     id_marks: tuple[object, ...]
     horizon: object
     clock_marks: tuple[str, ...]
@@ -66,9 +67,11 @@ class RouteTable:
         for n, (id_steps, clock_steps) in enumerate(zip(by_id, by_clock, strict=True)):
             routes |= _placed(id_steps, id_marks, n * stride)
             routes |= _placed(clock_steps, clock_marks, n * stride + first_clock)
+        line = line.for_marks(id_marks) if line else None
         horizon = max((r.horizon for r in routers if r.horizon is not None), default=None)
         return cls(
             routes=routes,
+            line=line,
             id_marks=tuple(map(line.constant, id_marks)) if line else (),
             horizon=line.constant(horizon) if line and horizon is not None else None,
             clock_marks=tuple(datetime.fromtimestamp(m, UTC).isoformat() for m in clock_marks),

@@ -97,7 +97,7 @@ class Router:
         return dataclasses.replace(self._walk, doubt=min(3, len(self._lanes))).steps(found)
 
     def _newest_first(self) -> list[Probe]:
-        """The lanes by turns, each from its last filled leaf: that, the next two, and back."""
+        """The lanes by turns, each from its last filled leaf: first onward, and then back."""
         queues = []
         for lane in self._lanes.values():
             axis = lane[0].axis
@@ -105,7 +105,8 @@ class Router:
                 queues.append(sorted(lane, key=lambda probe: -probe.rows))
                 continue
             last = max((i for i, p in enumerate(lane) if p.rows and not p.remainder), default=0)
-            queues.append(lane[last : last + 3] + lane[:last][::-1] + lane[last + 3 :])
+            ahead = len(lane) if self.strategy is Strategy.RANGES else last + 3
+            queues.append(lane[last:ahead] + lane[:last][::-1] + lane[ahead:])
         if self.horizon is not None:
             # A lane whose ids have stopped growing is not where new ones go.
             newest = max(found.low for found in self._ranges.values() if found.low < self.horizon)
@@ -145,5 +146,5 @@ class Router:
     @property
     def _zone_doubt(self) -> int:
         """A key with no zone may run ahead of the clock or behind it."""
-        types = {probe.axis.part.type for probe in self.probes if probe.axis}
-        return min(3, len(self._lanes)) if types & {"timestamp", "date"} else 0
+        types = {probe.axis.part.type for probe in self.probes if probe.axis and probe.axis.timed}
+        return min(3, len(self._lanes)) if types - {"timestamptz"} else 0

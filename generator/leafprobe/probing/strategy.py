@@ -63,7 +63,7 @@ def zone_offset(seen: Ranges) -> float:
     born = [
         (span, moment)
         for probe, found in seen.items()
-        if probe.axis and probe.axis.part.type in ("timestamp", "date")
+        if probe.axis and probe.axis.part.type != "timestamptz"
         for span in spans.in_time(probe)
         for moment in map(ids.birth, found)
         if moment is not None

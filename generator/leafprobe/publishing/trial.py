@@ -11,8 +11,12 @@ _LOCKS_PER_LEAF = 4
 _SMALL_LEAF_PAGES = 1000
 _CANDIDATES = 6
 
-# An id that hardly exists, by the type's category or name.
-_ABSENT = {"uuid": "00000000-0000-7000-8000-000000000000", "N": "-32768", "S": ""}
+# An id that hardly exists, by type.
+_ABSENT = {
+    "uuid": "00000000-0000-7000-8000-000000000000",
+    **dict.fromkeys(("int2", "int4", "int8", "numeric"), "-32768"),
+    **dict.fromkeys(("text", "varchar", "bpchar", "bytea"), ""),
+}
 
 Arguments = tuple[str | None, ...]
 
@@ -26,7 +30,7 @@ def run(session: Session, drafted: Drafted) -> None:
     for probe in _candidates(drafted, can_sweep):
         if _try_hit(session, draft, probe, can_sweep):
             break
-    absent = _ABSENT.get(draft.target.id.builtin or "", _ABSENT.get(draft.target.id.category))
+    absent = _ABSENT.get(draft.target.id.builtin or "")
     if can_sweep and absent is not None and not draft.target.scope:
         # Planning a large sweep takes a while, and all readers have the same one.
         for reader in draft.readers[: 1 if draft.plan.slices else None]:
