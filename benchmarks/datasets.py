@@ -1,6 +1,6 @@
 """The tables that are measured, and who reads them."""
 
-import os
+import re
 import subprocess
 import sys
 import time
@@ -26,6 +26,13 @@ prefix = "task"
 lookup = ["fingerprint"]
 provenance = ["status", "ended_at"]
 live = { name = "app.tasks", id = "id" }
+"""
+
+# The process reports its own peak, as ru_maxrss would include that of the process that forked it.
+PUBLISH = """
+import sys, leafprobe
+leafprobe.publish(*sys.argv[1:])
+print(open("/proc/self/status").read())
 """
 
 FLOOR = """
@@ -67,13 +74,10 @@ class Dataset:
         """In a new process, so that the imports and the lint count."""
         config = self.server.directory / "leafprobe.toml"
         config.write_text(CONFIG)
-        command = ["-m", "leafprobe", "publish", "--dsn", self.dsn, "--config", config]
+        command = [sys.executable, "-c", PUBLISH, self.dsn, config]
         start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *command], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-        assert status == 0
-        return time.perf_counter() - start, usage.ru_maxrss / 1024
+        status = subprocess.check_output(command, text=True, timeout=600)
+        return time.perf_counter() - start, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
 
     def column(self, sql, *values):
         with psycopg.connect(self.dsn, cursor_factory=psycopg.RawCursor) as connection:

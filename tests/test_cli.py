@@ -41,6 +41,8 @@ def test_data_goes_to_stdout_and_the_rest_to_stderr(db):
     assert "linting" in result.stderr
     assert "warning: app.history: no usable index" in result.stderr
     db(run("render", "-v", *TABLE, DATABASE_URL=db.dsn).stdout)
+    assert run("status", *TABLE, DATABASE_URL=db.dsn).exit_code == 3
+    assert "leaf 14 of 14" in run("index", *TABLE, DATABASE_URL=db.dsn).stderr
     assert run("status", *TABLE, DATABASE_URL=db.dsn).exit_code == 0
 
 

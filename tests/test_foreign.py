@@ -12,6 +12,11 @@ def test_a_hit_contacts_only_the_server_that_holds_the_row():
     with sharded(days=6, per_day=1) as (db, shards):
         assert db.publish(plain()).warnings == ()
         assert_agree(db, [uuid7(1)], table="app.t")
+        indexing = leafprobe.index(db.dsn, plain())
+        assert (indexing.actions, "foreign leaves are skipped" in indexing.warnings[0]) == (
+            (),
+            True,
+        )
         assert leafprobe.verify(db.dsn, plain())[0].ok
         for n in range(6):
             client = db.client()

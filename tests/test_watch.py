@@ -67,7 +67,10 @@ def test_one_failing_table_does_not_hold_up_another(db, caplog):
         becomes_current(db)
         db("CREATE TABLE app.t (id int) PARTITION BY HASH (id)")
         becomes_current(db, plain())
-    assert sum("there is no table app.t" in message for message in caplog.messages) == 1
+    assert (
+        sum("will try again: there is no table app.t" in message for message in caplog.messages)
+        == 1
+    )
 
 
 def test_a_table_that_is_dropped_and_made_again(db):

@@ -1,6 +1,6 @@
 """Fast reads by id from PostgreSQL tables that are partitioned by something else."""
 
-from leafprobe.config import Config, Live, Table
+from leafprobe.config import Config, Index, Listing, Live, Table
 from leafprobe.errors import (
     BusyError,
     ConfigError,
@@ -9,6 +9,8 @@ from leafprobe.errors import (
     LeafprobeError,
     LintError,
 )
+from leafprobe.indexes.converge import Indexing, index
+from leafprobe.indexes.report import IndexStatus, index_status
 from leafprobe.inspection import Status, status
 from leafprobe.publishing.publish import Outcome, Publication, publish, render
 from leafprobe.removal import Removal, uninstall
@@ -24,9 +26,13 @@ __all__ = [
     "ConfigError",
     "DatabaseError",
     "DeadlineError",
+    "Index",
+    "IndexStatus",
+    "Indexing",
     "Installation",
     "LeafprobeError",
     "LintError",
+    "Listing",
     "Live",
     "Outcome",
     "Publication",
@@ -37,6 +43,8 @@ __all__ = [
     "Table",
     "Verification",
     "Watcher",
+    "index",
+    "index_status",
     "install",
     "on_startup",
     "on_startup_async",

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import string
-from collections.abc import Container
+from collections.abc import Collection, Container
 from typing import NamedTuple
 
 from leafprobe.errors import ConfigError
@@ -77,3 +77,9 @@ def unused(name: str, taken: Container[str]) -> str:
     while fit(name, suffix) in taken:
         suffix += "_"
     return fit(name, suffix)
+
+
+def some(names: Collection[object]) -> str:
+    """The first few, for a message."""
+    shown = sorted(map(str, names))
+    return ", ".join(shown[:3]) + (f" and {len(shown) - 3:,} more" if shown[3:] else "")

@@ -1,16 +1,20 @@
 """`uninstall`: removing what leafprobe made, and nothing else."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import psycopg
 
 from leafprobe import runtime, signatures, stamps
-from leafprobe.catalog.site import lock_key
-from leafprobe.config import ConfigSource, Table, load
+from leafprobe.catalog.site import Relation, find, lock_key
+from leafprobe.config import Config, ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
-from leafprobe.names import Name, parse_identifier, parse_qualified
+from leafprobe.indexes import jobs
+from leafprobe.indexes.converge import Run
+from leafprobe.indexes.inventory import all_of_ours
+from leafprobe.names import Name, parse_identifier, parse_qualified, some
 from leafprobe.sqlfiles import template
 from leafprobe.stamps import Installed
 
@@ -26,16 +30,18 @@ def uninstall(
     config: ConfigSource = None,
     *,
     everything: bool = False,
+    drop_indexes: bool = False,
     dry_run: bool = False,
     timeout: float = 60,
 ) -> Removal:
     """Remove the config's readers or, with `everything`, all readers in the database.
 
-    The `leafprobe` schema goes with the last of them.
+    The `leafprobe` schema goes with the last of them. Our indexes go only with `drop_indexes`.
     """
     if everything and config is not None:
         raise ConfigError("removing everything takes no config", "leave out one of the two")
-    tables, deadline = None if everything else load(config).tables, Deadline(timeout)
+    loaded, deadline = None if everything else load(config), Deadline(timeout)
+    tables = loaded.tables if loaded else None
     with connect(dsn, deadline) as session:
 
         def attempt() -> Removal:
@@ -46,7 +52,28 @@ def uninstall(
                     cause = f"nothing was removed, as {error.diag.message_detail}"
                     raise DatabaseError(cause, "drop or change that first") from error
 
-        return deadline.retry(attempt)
+        removal = deadline.retry(attempt)
+        indexes = _indexes(session, loaded)
+    if not drop_indexes:
+        kept = [f"our indexes stay without --drop-indexes: {some(indexes)}"] if indexes else []
+        return Removal(removal.removed, (*removal.notes, *kept))
+    actions = [] if dry_run else Run(dsn, deadline).carry_out(jobs.removals(indexes.items()))
+    left = {action.index: action.summary() for action in actions if action.outcome != "done"}
+    gone = [f"index {name}" for name in indexes if str(name) not in left]
+    return Removal((*removal.removed, *gone), (*removal.notes, *left.values()))
+
+
+def _indexes(session: Session, config: Config | None) -> dict[Name, Relation]:
+    with session.transaction():
+        ours = all_of_ours(session)
+        if config is None:
+            return ours
+        leaves: set[int] = set()
+        for text in (*(t.name for t in config.tables), *(i.table for i in config.indexes)):
+            with suppress(ConfigError):
+                table = find(session, text, "pr")
+                leaves |= {row.oid for row in session.rows("indexes/leaves", table.oid)}
+        return {name: leaf for name, leaf in ours.items() if leaf.oid in leaves}
 
 
 def _uninstall(session: Session, tables: Sequence[Table] | None) -> Removal:

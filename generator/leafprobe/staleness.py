@@ -13,7 +13,7 @@ from leafprobe.catalog.facts import Facts
 from leafprobe.catalog.site import Site
 from leafprobe.config import Table
 from leafprobe.database import Session
-from leafprobe.names import Name, spell
+from leafprobe.names import Name, some, spell
 from leafprobe.stamps import Installed, Stamp
 
 _QUOTED = '(?:U&)?(?:"[^"]*")+'
@@ -111,6 +111,7 @@ def serves(installed: Table, wanted: Table) -> bool:
     return (
         (installed.name, installed.id, installed.scope) == (wanted.name, wanted.id, wanted.scope)
         and installed.live == wanted.live
+        and wanted.list in (None, installed.list)
         and set(installed.lookup) >= set(wanted.lookup)
         and set(installed.provenance) >= set(wanted.provenance)
     )
@@ -190,4 +191,4 @@ def _leaf_changes(session: Session, standing: Standing) -> list[Reason]:
 
 def _some(names: set[str]) -> str:
     shown = [re.sub(r'(?:^|(?<=\.))"([a-z_][a-z0-9_]*)"(?=\.|$)', r"\1", n) for n in sorted(names)]
-    return ", ".join(shown[:3]) + (", ..." if len(shown) > 3 else "")
+    return some(shown)

@@ -8,7 +8,8 @@ from typing import Any
 from leafprobe import signatures
 from leafprobe.catalog.facts import Facts
 from leafprobe.catalog.site import Site
-from leafprobe.config import Live, Table
+from leafprobe.config import Table
+from leafprobe.config.loading import build
 from leafprobe.database import Row, Session
 from leafprobe.errors import ConfigError
 
@@ -89,8 +90,7 @@ def _fields(remark: str | None) -> dict[str, Any]:
 
 def _stamp(fields: dict[str, Any]) -> Stamp | None:
     try:
-        live = fields["config"]["live"]
-        config = Table(**fields["config"] | {"live": live and Live(**live)})
+        config = build(Table, fields["config"])
         return Stamp(config, Facts(**fields["facts"]), fields["functions"], fields["revision"])
     except (ConfigError, TypeError, KeyError):
         return None

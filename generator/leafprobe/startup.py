@@ -8,6 +8,7 @@ from leafprobe.catalog.site import locate_all
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError, LeafprobeError
+from leafprobe.indexes.background import Keeper
 from leafprobe.publishing import following
 from leafprobe.publishing.publish import Outcome, Publication, settled
 from leafprobe.staleness import Standing
@@ -16,28 +17,39 @@ log = logging.getLogger("leafprobe")
 
 
 def on_startup(
-    dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 60
+    dsn: str | None = None,
+    config: ConfigSource = None,
+    *,
+    indexes: bool = False,
+    timeout: float = 60,
 ) -> list[Publication]:
     """Make sure that the readers exist, and publish new ones if they are stale.
 
     Raises only if a table is left without usable readers. Safe from many workers at once.
+    With `indexes`, missing indexes are then built in a background thread.
     """
-    return _run(dsn, config, Deadline(timeout))
+    return _run(dsn, config, Deadline(timeout), indexes)
 
 
 async def on_startup_async(
-    dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 60
+    dsn: str | None = None,
+    config: ConfigSource = None,
+    *,
+    indexes: bool = False,
+    timeout: float = 60,
 ) -> list[Publication]:
     """`on_startup`, without blocking the event loop."""
     stop = threading.Event()
     try:
-        return await asyncio.to_thread(_run, dsn, config, Deadline(timeout, stop))
+        return await asyncio.to_thread(_run, dsn, config, Deadline(timeout, stop), indexes)
     finally:
         # Cancelling a task does not stop its thread.
         stop.set()
 
 
-def _run(dsn: str | None, config: ConfigSource, deadline: Deadline) -> list[Publication]:
+def _run(
+    dsn: str | None, config: ConfigSource, deadline: Deadline, indexes: bool
+) -> list[Publication]:
     loaded = load(config)
     tables = loaded.tables
     with connect(dsn, deadline) as session:
@@ -52,6 +64,8 @@ def _run(dsn: str | None, config: ConfigSource, deadline: Deadline) -> list[Publ
             i: settled(standings[i]) or _publish(session, tables[i], standings[i])
             for i in sorted(range(len(tables)), key=lambda i: standings[i].usable)
         }
+    if indexes:
+        Keeper(dsn, loaded).start(once=True)
     return [results[i] for i in range(len(tables))]
 
 

@@ -5,16 +5,18 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 from leafprobe import lint, signatures
-from leafprobe.catalog.site import Site, locate
+from leafprobe.catalog.site import Site, find, locate
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.database import dsn as dsn_parsing
 from leafprobe.database.deadline import positive
-from leafprobe.errors import LeafprobeError
+from leafprobe.errors import ConfigError, LeafprobeError
+from leafprobe.indexes.background import Keeper
 from leafprobe.names import parse_qualified
 from leafprobe.publishing import drafting, following
 from leafprobe.publishing.publish import Outcome, Publication, settled
@@ -62,7 +64,7 @@ class _Followed:
 
 
 class Watcher:
-    """Keeps readers current from a background thread, until it is stopped."""
+    """Keeps readers and indexes current from background threads, until it is stopped."""
 
     def __init__(
         self,
@@ -71,17 +73,21 @@ class Watcher:
         *,
         interval: float = 5,
         timeout: float = 120,
+        indexes: bool = True,
         on_publish: Callable[[Publication], object] | None = None,
     ) -> None:
         # A mistake in these is the caller's to see. Later failures are logged and retried.
         dsn_parsing.parameters(dsn)
         self._dsn = dsn
-        self._tables = [_Followed(table, _Backoff(table.name)) for table in load(config).tables]
+        self._config = load(config)
+        self._tables = [_Followed(table, _Backoff(table.name)) for table in self._config.tables]
         self._interval = positive("interval", interval)
         self._timeout = positive("timeout", timeout)
         self._on_publish = on_publish
         self._stop = threading.Event()
-        self._thread: threading.Thread | None = None
+        self._keeper = Keeper(dsn, self._config, self._stop) if indexes else None
+        self._indexed: list[int] = []
+        self._threads: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
         self.start()
@@ -91,17 +97,21 @@ class Watcher:
         self.stop()
 
     def start(self) -> None:
-        if self._thread and self._thread.is_alive():
+        if any(thread.is_alive() for thread in self._threads):
             raise LeafprobeError("the watcher is already running")
         self._stop.clear()
-        self._thread = threading.Thread(target=self._run, name="leafprobe-watcher", daemon=True)
-        self._thread.start()
+        thread = threading.Thread(target=self._run, name="leafprobe-watcher", daemon=True)
+        thread.start()
+        # A build can take hours, so it has a thread of its own.
+        self._threads = [thread, self._keeper.start()] if self._keeper else [thread]
 
     def stop(self, timeout: float = 15) -> None:
-        """A publication that is under way is rolled back."""
+        """A publication that is under way is rolled back, and an index build is cancelled."""
         self._stop.set()
-        if self._thread:
-            self._thread.join(timeout)
+        if self._keeper:
+            self._keeper.wake.set()
+        for thread in self._threads:
+            thread.join(timeout / len(self._threads))
 
     def _run(self) -> None:
         backoff = _Backoff("the connection")
@@ -127,6 +137,9 @@ class Watcher:
             for table in self._tables:
                 if changed or (table.backoff.failures and table.backoff.due <= now):
                     self._catch_up(session, table)
+            if changed and self._keeper:
+                self._find_indexed(session)
+                self._keeper.wake.set()
             if changed and not listening:
                 listening = self._listen(session)
             self._pause(session, listening)
@@ -134,12 +147,22 @@ class Watcher:
     def _pulse(self, session: Session) -> object:
         sites = [table.site for table in self._tables if table.site]
         oids = [relation.oid for s in sites for relation in (s.table, s.live) if relation]
+        oids += self._indexed
         configs = [c for table in self._tables for c in (table.config, table.config.live) if c]
-        tables = [parse_qualified(config.name)[1] for config in configs]
+        names = [*(c.name for c in configs), *(entry.table for entry in self._config.indexes)]
+        tables = [parse_qualified(name)[1] for name in names]
         functions = [name for site in sites for name in signatures.all_names(site.prefix)]
         session.deadline = self._deadline(_POLL_TIMEOUT)
         with session.guarded():
             return oids, session.row("catalog/pulse", oids, tables, functions).pulse
+
+    def _find_indexed(self, session: Session) -> None:
+        self._indexed = []
+        for entry in self._config.indexes:
+            session.deadline = self._deadline(_POLL_TIMEOUT)
+            # The keeper reports a table that is missing.
+            with suppress(ConfigError), session.transaction():
+                self._indexed.append(find(session, entry.table, "pr").oid)
 
     def _catch_up(self, session: Session, table: _Followed) -> None:
         session.deadline = self._deadline(self._timeout)
@@ -169,8 +192,8 @@ class Watcher:
         """Only where notifications would come: a LISTEN must not stay behind in a pool."""
         session.deadline = self._deadline(self._timeout)
         with session.transaction():
-            row = session.row("session/notifier", session.connection.info.backend_pid)
-            if not (row.installed and row.can_listen):
+            row = session.row("session/notifier")
+            if not (row.installed and row.can_listen and session.direct()):
                 return False
             session.rows("session/listen")
         for table in self._tables:

@@ -1,4 +1,4 @@
-"""PgBouncer in transaction mode, with one server connection, so that anything left behind shows."""
+"""PgBouncer in transaction mode, with a pool so small that anything left behind shows."""
 
 import json
 import logging
@@ -21,6 +21,18 @@ STATE = """
 """
 
 
+def states(dsn):
+    """Of both server connections, which two open transactions cannot share."""
+    clients = [Client(dsn), Client(dsn)]
+    for client in clients:
+        client("BEGIN")
+    found = sorted(client.one(STATE) for client in clients)
+    for client in clients:
+        client("COMMIT")
+        client.connection.close()
+    return found
+
+
 @pytest.fixture
 def pooled(db):
     """A client whose `dsn` leads through the pooler."""
@@ -34,7 +46,7 @@ unix_socket_dir = {directory}
 listen_port = 6432
 auth_type = any
 pool_mode = transaction
-default_pool_size = 1
+default_pool_size = 2
 """)
     dsn = make_conninfo(db.history().dsn, port=6432)
 
@@ -47,9 +59,9 @@ default_pool_size = 1
     with subprocess.Popen(["/usr/sbin/pgbouncer", "-q", settings], **db.server.launch()) as process:
         try:
             client = eventually(connect)
-            before = client(STATE)
+            before = states(dsn)
             yield client
-            assert client(STATE) == before
+            assert states(dsn) == before
             client.connection.close()
         finally:
             process.terminate()
@@ -57,7 +69,8 @@ default_pool_size = 1
 
 def test_every_command(pooled):
     options = [*TABLE, "--json", "--dsn", pooled.dsn]
-    for command in "install", "render", "publish --dry-run", "publish", "status", "verify":
+    pooled("DROP INDEX app.history_id_idx")
+    for command in "install", "index", "render", "publish --dry-run", "publish", "status", "verify":
         result = run(*command.split(), *options)
         assert (result.exit_code, bool(json.loads(result.stdout))) == (0, True), command
     assert_agree(pooled)

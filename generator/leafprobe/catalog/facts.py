@@ -27,6 +27,6 @@ def read(session: Session, site: Site) -> Facts:
         site.live and site.live.oid,
         parse_identifier(config.id),
         config.live and parse_identifier(config.live.id or config.id),
-        [parse_identifier(text) for text in (*config.scope, *config.lookup, *config.provenance)],
+        [parse_identifier(text) for text in config.columns],
     )
     return Facts(**row.facts)

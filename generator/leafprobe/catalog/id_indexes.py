@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from leafprobe.catalog import indexes
 from leafprobe.catalog.target import Target
 from leafprobe.catalog.tree import Leaf
 from leafprobe.database import Session
-from leafprobe.names import spell
+from leafprobe.names import some, spell
 
 
 @dataclass(frozen=True)
@@ -19,19 +20,17 @@ class IdIndexes:
         # A foreign leaf's indexes are on its own server.
         leaves = [leaf for leaf in target.root.leaves() if not leaf.foreign]
         scope = [column.name for column in target.scope]
-        oids = [leaf.oid for leaf in leaves]
-        found = dict(session.rows("catalog/id_indexes", oids, target.id.name, scope))
-        lacking = tuple(leaf for leaf in leaves if leaf.oid not in found)
-        return cls(target.id.name, lacking, frozenset(x for x in leaves if found.get(x.oid)))
+        found, id_ = indexes.read(session, (leaf.oid for leaf in leaves)), target.id.name
+        lacking = (x for x in leaves if not any(i.leads_with(id_, scope) for i in found[x.oid]))
+        in_order = (x for x in leaves if any(i.leads_with(id_) for i in found[x.oid]))
+        return cls(id_, tuple(lacking), frozenset(in_order))
 
     @property
     def warnings(self) -> list[str]:
         if not self.lacking:
             return []
-        shown = ", ".join(str(leaf.name) for leaf in self.lacking[:3])
-        more = f" and {len(self.lacking) - 3:,} more" if len(self.lacking) > 3 else ""
-        column = spell(self.column)
+        shown = some([leaf.name for leaf in self.lacking])
         return [
-            f"no usable index on {column} in {shown}{more}, so a probe there reads the whole leaf; "
-            f"build a btree index that leads with {column}"
+            f"no usable index on {spell(self.column)} in {shown}, so a probe there reads the whole "
+            "leaf; `leafprobe index` builds it"
         ]

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 from dataclasses import dataclass
 
-from leafprobe.config import Config, Live, Table
+from leafprobe.config import Config, Listing, Live, Table
 from leafprobe.database import Session
 from leafprobe.errors import ConfigError, closest
 from leafprobe.names import Name, parse_identifier, parse_qualified, spell
@@ -51,8 +51,8 @@ def locate_all(session: Session, config: Config) -> list[Site]:
 
 
 def locate(session: Session, config: Table) -> Site:
-    table = _relation(session, config.name, "p")
-    live = _relation(session, config.live.name, "r") if config.live else None
+    table = find(session, config.name, "p")
+    live = find(session, config.live.name, "r") if config.live else None
     prefix = parse_identifier(config.prefix) if config.prefix else table.name.name
     live_id = (config.live.id if config.live else None) or config.id
     canonical = dataclasses.replace(
@@ -63,6 +63,7 @@ def locate(session: Session, config: Table) -> Site:
         scope=list(dict.fromkeys(map(_respell, config.scope))),
         lookup=list(dict.fromkeys(map(_respell, config.lookup))),
         provenance=list(dict.fromkeys(map(_respell, config.provenance))),
+        list=config.list and Listing(_respell(config.list.order_by)),
         live=Live(str(live.name), _respell(live_id)) if live else None,
     )
     return Site(canonical, table, live, prefix)
@@ -72,7 +73,8 @@ def _respell(text: str) -> str:
     return spell(parse_identifier(text))
 
 
-def _relation(session: Session, text: str, kind: str) -> Relation:
+def find(session: Session, text: str, kind: str) -> Relation:
+    """`kind` is "p" for a partitioned table, "r" for a plain one, or "pr" for either."""
     schema, name = parse_qualified(text)
     rows = session.rows("catalog/relation", [schema] if schema else session.schemas, name)
     if not rows:
@@ -88,6 +90,8 @@ def _relation(session: Session, text: str, kind: str) -> Relation:
             f"the live table {found.name} is not a plain table",
             "name the unpartitioned table where rows start out",
         )
+    if rows[0].kind not in kind:
+        raise ConfigError(f"{found.name} is not a table", "name a plain or a partitioned table")
     return found
 
 

@@ -40,7 +40,7 @@ def named_columns(session: Session, site: Site) -> dict[str, Column]:
     """The table's columns, once it is sure that those in the config are among them."""
     config = site.config
     columns = catalog_columns.read(session, site.table.oid)
-    for text in (config.id, *config.scope, *config.lookup, *config.provenance):
+    for text in (config.id, *config.columns):
         _pick(site.table.name, columns, text)
     return columns
 

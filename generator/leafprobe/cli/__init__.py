@@ -2,7 +2,7 @@
 
 import click
 
-from leafprobe.cli import demo, installing, operations, readers
+from leafprobe.cli import demo, indexes, installing, operations, readers
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -22,6 +22,7 @@ for command in (
     readers.status,
     operations.verify,
     operations.watch,
+    indexes.index,
     installing.install,
     installing.uninstall,
     demo.demo,

@@ -43,8 +43,9 @@ def install(options: Options, event_trigger: bool, extension_files: Path | None)
 
 @command
 @click.option("--all", "everything", is_flag=True, help="All readers in the database; no config.")
+@click.option("--drop-indexes", is_flag=True, help="Also drop the indexes that leafprobe built.")
 @click.option("--dry-run", is_flag=True, help="Say what would go, and roll back.")
-def uninstall(options: Options, everything: bool, dry_run: bool) -> None:
+def uninstall(options: Options, everything: bool, drop_indexes: bool, dry_run: bool) -> None:
     """Remove the readers and, with the last of them, the leafprobe schema.
 
     \b
@@ -53,7 +54,12 @@ def uninstall(options: Options, everything: bool, dry_run: bool) -> None:
     """
     config = options.config() if not everything or options.path or options.table else None
     result = leafprobe.uninstall(
-        options.dsn, config, everything=everything, dry_run=dry_run, timeout=options.timeout
+        options.dsn,
+        config,
+        everything=everything,
+        drop_indexes=drop_indexes,
+        dry_run=dry_run,
+        timeout=options.timeout,
     )
     if options.as_json:
         output.as_json(result)

@@ -4,7 +4,7 @@ import json
 import logging
 import signal
 import sys
-import threading
+import time
 from dataclasses import asdict
 
 import click
@@ -12,22 +12,24 @@ import click
 import leafprobe
 from leafprobe.cli import output
 from leafprobe.cli.options import FOUND_SOMETHING, Options, command
+from leafprobe.names import some
 
 _SHOWN = 10
 
 
 @command
 @click.option("--interval", type=float, default=5, metavar="SECONDS", help="Default: 5.")
-def watch(options: Options, interval: float) -> None:
-    """Keep the readers current as partitions change, until SIGTERM or Ctrl-C.
+@click.option("--no-indexes", is_flag=True, help="Do not build missing indexes.")
+def watch(options: Options, interval: float, no_indexes: bool) -> None:
+    """Keep readers and indexes current as partitions change, until SIGTERM or Ctrl-C.
 
     \b
     Example:
       leafprobe watch --interval 10
     """
-    stop = threading.Event()
+    received: list[int] = []
     for number in signal.SIGTERM, signal.SIGINT:
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, lambda number, _: received.append(number))
     log = logging.getLogger("leafprobe")
     log.handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     config = options.config()
@@ -35,12 +37,16 @@ def watch(options: Options, interval: float) -> None:
         options.dsn,
         config,
         interval=interval,
+        indexes=not no_indexes,
         timeout=options.timeout,
         on_publish=(lambda p: click.echo(json.dumps(asdict(p)))) if options.as_json else None,
     )
-    log.info("watching %s every %g s", ", ".join(t.name for t in config.tables), interval)
+    names = {table.name for table in config.tables} | {entry.table for entry in config.indexes}
+    log.info("watching %s every %g s", some(names), interval)
     watcher.start()
-    stop.wait()
+    # A signal that lands in another thread is handled only when this one wakes.
+    while not received:
+        time.sleep(0.1)
     watcher.stop(timeout=3)
 
 

@@ -30,10 +30,10 @@ _OPTIONS = [
     click.option("--prefix", metavar="P", help="Its readers' prefix. Default: the table's name."),
     click.option(
         "--timeout",
+        "given_timeout",
         type=float,
-        default=120,
         metavar="SECONDS",
-        help="Give up after this long. Default: 120.",
+        help="Give up after this long. Default: 120, and 6 hours for index.",
     ),
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     click.option("-v", "--verbose", is_flag=True, help="Show each step, and tracebacks."),
@@ -47,9 +47,13 @@ class Options:
     table: str | None
     id_: str | None
     prefix: str | None
-    timeout: float
+    given_timeout: float | None
     as_json: bool
     verbose: bool
+
+    @property
+    def timeout(self) -> float:
+        return 120 if self.given_timeout is None else self.given_timeout
 
     def config(self) -> Config:
         if self.table is None and self.id_ is None and self.prefix is None:

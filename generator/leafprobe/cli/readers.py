@@ -6,7 +6,7 @@ import click
 
 import leafprobe
 from leafprobe import Outcome, State
-from leafprobe.cli import output
+from leafprobe.cli import indexes, output
 from leafprobe.cli.options import FOUND_SOMETHING, Options, command
 
 _NEWER = "left alone, as a newer leafprobe published them"
@@ -58,7 +58,11 @@ def status(options: Options) -> None:
     Example:
       leafprobe status --json
     """
-    results = leafprobe.status(options.dsn, options.config(), timeout=options.timeout)
+    config = options.config()
+    results = leafprobe.status(options.dsn, config, timeout=options.timeout)
+    # A config that no longer fits its table has been reported as a reason.
+    broken = any(reason.code == "column" for result in results for reason in result.reasons)
+    covered = [] if broken else leafprobe.index_status(options.dsn, config, timeout=options.timeout)
     fine = (State.CURRENT, State.NEWER)
     for result in results:
         if not options.as_json:
@@ -67,9 +71,13 @@ def status(options: Options) -> None:
             output.items(reason.text for reason in result.reasons)
             output.items([] if result.state in fine else ["next: leafprobe publish"])
         output.warnings(result.table, result.warnings)
+    for coverage in covered:
+        if not options.as_json:
+            indexes.show(coverage)
+        output.warnings(coverage.table, coverage.warnings)
     if options.as_json:
-        output.as_json({"tables": results})
-    if any(result.state not in fine for result in results):
+        output.as_json({"tables": results, "indexes": covered})
+    if any(result.state not in fine for result in results) or not all(c.ok for c in covered):
         sys.exit(FOUND_SOMETHING)
 
 

@@ -8,12 +8,13 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
-from leafprobe.config.model import Config, Live, Table
+from leafprobe.config.model import Config, Index, Listing, Live, Table
 from leafprobe.errors import ConfigError, closest
 
 ConfigSource = Config | str | os.PathLike[str] | None
 
-_Entry = TypeVar("_Entry", Live, Table)
+_Entry = TypeVar("_Entry", Index, Listing, Live, Table)
+_NESTED: dict[str, Any] = {"live": Live, "list": Listing}
 _CREDENTIALS = {"dsn", "url", "database_url", "host", "user", "password"}
 
 
@@ -69,31 +70,39 @@ def _text(path: Path) -> str:
 
 
 def _config(section: Any) -> Config:
-    _check_keys(section, ["table"])
-    entries = section.get("table", [])
-    if not isinstance(entries, list):
-        raise ConfigError("table must be a list of entries", "head each one with [[table]]")
-    if not entries:
+    _check_keys(section, ["table", "index"])
+    config = Config(_entries(section, "table", Table), _entries(section, "index", Index))
+    if config == Config():
         raise ConfigError("there is nothing in it", "add a [[table]] entry with a name and an id")
-    return Config([_table(number, entry) for number, entry in enumerate(entries, 1)])
+    return config
 
 
-def _table(number: int, entry: Any) -> Table:
-    try:
-        if isinstance(entry, dict) and isinstance(entry.get("live"), dict):
-            entry = entry | {"live": _build(Live, entry["live"], within="live.")}
-        return _build(Table, entry)
-    except ConfigError as error:
-        raise ConfigError(f"[[table]] {number}: {error.message}", error.hint) from None
+def _entries(section: dict[str, Any], key: str, kind: type[_Entry]) -> list[_Entry]:
+    entries = section.get(key, [])
+    if not isinstance(entries, list):
+        raise ConfigError(f"{key} must be a list of entries", f"head each one with [[{key}]]")
+    built = []
+    for number, entry in enumerate(entries, 1):
+        try:
+            built.append(build(kind, entry))
+        except ConfigError as error:
+            raise ConfigError(f"[[{key}]] {number}: {error.message}", error.hint) from None
+    return built
 
 
-def _build(kind: type[_Entry], entry: Any, within: str = "") -> _Entry:
+def build(kind: type[_Entry], entry: Any, within: str = "") -> _Entry:
+    """A dataclass from the keys of a TOML or JSON entry."""
     fields = dataclasses.fields(kind)
     _check_keys(entry, [field.name for field in fields], within)
     for field in fields:
         if field.default is dataclasses.MISSING and field.name not in entry:
             raise ConfigError(f"{within}{field.name} is missing", f'add {field.name} = "..."')
-    return kind(**entry)
+    nested = {
+        key: build(inner, entry[key], f"{key}.")
+        for key, inner in _NESTED.items()
+        if isinstance(entry.get(key), dict)
+    }
+    return kind(**entry | nested)
 
 
 def _check_keys(entry: Any, known: Collection[str], within: str = "") -> None:

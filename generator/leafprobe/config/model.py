@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from leafprobe import fragments
 from leafprobe.errors import ConfigError
 from leafprobe.names import parse_identifier, parse_qualified
 
@@ -24,6 +25,16 @@ class Live:
 
 
 @dataclass(frozen=True)
+class Listing:
+    """The order of the list reader's pages."""
+
+    order_by: str
+
+    def __post_init__(self) -> None:
+        _check("list.order_by", self.order_by, parse_identifier)
+
+
+@dataclass(frozen=True)
 class Table:
     """A partitioned table to publish readers for."""
 
@@ -35,6 +46,7 @@ class Table:
     lookup: Sequence[str] = ()
     provenance: Sequence[str] = ()
     live: Live | None = None
+    list: Listing | None = None
 
     def __post_init__(self) -> None:
         _check("name", self.name, parse_qualified)
@@ -51,6 +63,36 @@ class Table:
                 f"live must be a table of keys, not {self.live!r}",
                 'write live = { name = "app.tasks", id = "id" }, or use leafprobe.Live',
             )
+        if not isinstance(self.list, Listing | None):
+            raise ConfigError(
+                f"list must be a table of keys, not {self.list!r}",
+                'write list = { order_by = "created_at" }, or use leafprobe.Listing',
+            )
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that the entry names, besides the id."""
+        order = [self.list.order_by] if self.list else []
+        return (*self.scope, *self.lookup, *self.provenance, *order)
+
+
+@dataclass(frozen=True)
+class Index:
+    """A btree index that a plain table, or every leaf of a partitioned one, should have."""
+
+    table: str
+    name: str
+    on: str
+    where: str | None = None
+    include: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        _check("table", self.table, parse_qualified)
+        _check("name", self.name, _label)
+        _check("on", self.on, fragments.check)
+        if self.where is not None:
+            _check("where", self.where, fragments.check)
+        object.__setattr__(self, "include", _column_list("include", self.include))
 
 
 @dataclass(frozen=True)
@@ -58,12 +100,21 @@ class Config:
     """Everything that leafprobe looks after in one database."""
 
     tables: Sequence[Table] = ()
+    indexes: Sequence[Index] = ()
 
     def __post_init__(self) -> None:
-        tables = self.tables
-        if not isinstance(tables, list | tuple) or not all(isinstance(t, Table) for t in tables):
-            raise ConfigError("tables must be a list of leafprobe.Table")
-        object.__setattr__(self, "tables", tuple(tables))
+        for key, kind in ("tables", Table), ("indexes", Index):
+            entries = getattr(self, key)
+            if not isinstance(entries, list | tuple) or not all(
+                isinstance(e, kind) for e in entries
+            ):
+                raise ConfigError(f"{key} must be a list of leafprobe.{kind.__name__}")
+            object.__setattr__(self, key, tuple(entries))
+
+
+def _label(text: str) -> None:
+    if not re.fullmatch(r"\w[\w -]*", text):
+        raise ConfigError(f"{text!r} is not a label", "use letters, digits, spaces, - and _")
 
 
 def seconds(duration: str) -> float:

@@ -50,6 +50,20 @@ class Session:
         cursor = self.connection.execute(statement.encode(), values or None)
         return cursor.fetchall() if cursor.description else []
 
+    def execute_one(self, statement: str) -> list[Row]:
+        """For text that a user wrote: the extended protocol admits only one statement."""
+        self.deadline.check()
+        cursor = self.connection.execute(statement.encode(), binary=True)
+        return cursor.fetchall() if cursor.description else []
+
+    def direct(self) -> bool:
+        """Whether the server process is ours alone, with no pooler between."""
+        return bool(self.row("session/direct", self.connection.info.backend_pid).direct)
+
+    def cancel(self) -> None:
+        with suppress(psycopg.Error):
+            self.connection.cancel_safe(timeout=0.5)
+
     def rows(self, name: str, *values: object) -> list[Row]:
         return self.execute(query(name), *values)
 
@@ -111,8 +125,7 @@ class Session:
             while self.deadline.remaining:
                 if done.wait(0.05):
                     return
-            with suppress(psycopg.Error):
-                self.connection.cancel_safe(timeout=0.5)
+            self.cancel()
             if not done.wait(0.5):
                 with suppress(OSError):
                     line.shutdown(socket.SHUT_RDWR)

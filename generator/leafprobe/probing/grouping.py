@@ -14,7 +14,7 @@ from leafprobe.probing.cover import Cover, Pins, joined
 from leafprobe.probing.probes import Others, Pin, Probe
 
 FEW_PROBES = 320
-MOST_PROBES = 1280
+MOST_PROBES = 1024
 _MOST_LANES = 6
 _FULL_LANE = 0.15
 _NEWEST = 32

@@ -1,0 +1,63 @@
+"""The `index` command, and the part of `status` that is about indexes."""
+
+import sys
+
+import click
+from rich.filesize import decimal
+
+import leafprobe
+from leafprobe.cli import output
+from leafprobe.cli.options import Options, command
+from leafprobe.indexes.converge import TIMEOUT
+
+
+@command
+@click.option("--dry-run", is_flag=True, help="Print the DDL, and run none of it.")
+@click.option("--prune", is_flag=True, help="Also drop our indexes that are no longer declared.")
+@click.option("--all", "everywhere", is_flag=True, help="With --prune: on any table at all.")
+def index(options: Options, dry_run: bool, prune: bool, everywhere: bool) -> None:
+    """Build and repair the required and the declared indexes, without blocking writes.
+
+    \b
+    Example:
+      leafprobe index --dry-run
+    """
+    result = leafprobe.index(
+        options.dsn,
+        options.config(),
+        dry_run=dry_run,
+        prune=prune,
+        everywhere=everywhere,
+        timeout=TIMEOUT if options.given_timeout is None else options.timeout,
+    )
+    if options.as_json:
+        output.as_json(result)
+    else:
+        for action in result.actions:
+            click.echo(f"{action.sql};" if dry_run else action.summary())
+        if not result.actions:
+            click.echo("-- " * dry_run + "all indexes are in place")
+    output.warnings("indexes", result.warnings)
+    if not result.ok:
+        failed = sum(action.outcome == "failed" for action in result.actions)
+        click.echo(f"error: {output.count(failed, 'step', 'steps')} failed", err=True)
+        sys.exit(1)
+
+
+def show(status: leafprobe.IndexStatus) -> None:
+    verdict = "indexes in place" if status.ok else "indexes missing or invalid"
+    output.headline(status.table, verdict, status.ok)
+    output.table(
+        ["  index", "leaves", "invalid", "size", "scans"],
+        [
+            (
+                f"  {i.name}",
+                f"{i.covered}/{status.leaves}",
+                str(i.invalid),
+                decimal(i.bytes),
+                f"{i.scans:,}",
+            )
+            for i in status.indexes + status.surplus
+        ],
+    )
+    output.items([] if status.ok else ["next: leafprobe index"])

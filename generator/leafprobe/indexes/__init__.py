@@ -1,0 +1,1 @@
+"""Keeping each leaf's indexes in place."""

@@ -1,0 +1,78 @@
+"""For `status`: how well each index covers its table, and what it costs."""
+
+from dataclasses import dataclass
+
+from leafprobe.catalog.indexes import Index
+from leafprobe.config import ConfigSource, load
+from leafprobe.database import Deadline, Session, connect
+from leafprobe.indexes import naming, planning, wants
+from leafprobe.indexes.inventory import Inventory
+from leafprobe.indexes.planning import Drop
+
+
+@dataclass(frozen=True)
+class Coverage:
+    name: str
+    definition: str
+    covered: int  # leaves that have a valid one
+    invalid: int  # leftovers of ours, and builds under way
+    bytes: int
+    scans: int
+
+
+@dataclass(frozen=True)
+class IndexStatus:
+    table: str
+    leaves: int
+    indexes: tuple[Coverage, ...]
+    surplus: tuple[Coverage, ...]  # ours that are replaced or no longer declared
+    warnings: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(index.covered == self.leaves and not index.invalid for index in self.indexes)
+
+
+def index_status(
+    dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 60
+) -> list[IndexStatus]:
+    """Coverage, validity, size and scans of each required and declared index."""
+    loaded, deadline = load(config), Deadline(timeout)
+    with connect(dsn, deadline) as session:
+
+        def attempt() -> list[IndexStatus]:
+            with session.transaction(rollback=True):
+                found = wants.read(session, loaded, lenient=True)
+                return [_status(session, Inventory.read(session, own)) for own in found]
+
+        return deadline.retry(attempt)
+
+
+def _status(session: Session, inventory: Inventory) -> IndexStatus:
+    wanted, by_leaf = inventory.wants.indexes, inventory.leaves.values()
+    invalid = [naming.tag_in(index.name.name) for index in inventory.indexes if not index.valid]
+    indexes = [
+        _coverage(
+            session,
+            want.name,
+            want.definition,
+            [index for own in by_leaf if (index := planning.cover(want, own))],
+            invalid.count(naming.tag(want.name)),
+        )
+        for want in wanted
+    ]
+    surplus = {i: why for own in by_leaf for i, why in planning.surplus(wanted, own).items()}
+    extra = [
+        _coverage(session, kind.name.lower(), "", found, 0)
+        for kind in (Drop.REPLACED, Drop.UNDECLARED)
+        if (found := [index for index, why in surplus.items() if why is kind])
+    ]
+    table = str(inventory.wants.table.name)
+    return IndexStatus(table, len(by_leaf), tuple(indexes), tuple(extra), tuple(inventory.warnings))
+
+
+def _coverage(
+    session: Session, name: str, definition: str, found: list[Index], invalid: int
+) -> Coverage:
+    usage = session.row("indexes/usage", [index.oid for index in found])
+    return Coverage(name, definition, len(found), invalid, usage.bytes, usage.scans)

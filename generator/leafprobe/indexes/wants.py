@@ -1,0 +1,137 @@
+"""The indexes that each table should have."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import psycopg
+
+from leafprobe import config as configuration
+from leafprobe.catalog import indexes as catalog_indexes
+from leafprobe.catalog import target as catalog_target
+from leafprobe.catalog.indexes import Index, Shape
+from leafprobe.catalog.site import Relation, Site, find, locate
+from leafprobe.database import Session
+from leafprobe.database.failures import first_line
+from leafprobe.database.session import PINNED_SETTINGS
+from leafprobe.errors import ConfigError
+from leafprobe.indexes import naming
+from leafprobe.names import parse_identifier
+from leafprobe.sqlfiles import template
+
+# Few rows share one of these, so the id would add only weight to an index in their order.
+_FINE_GRAINED = ("timestamptz", "timestamp")
+
+
+@dataclass(frozen=True)
+class Required:
+    """What a reader needs: any index that leads with this column will do."""
+
+    name: str
+    definition: str
+    column: str
+    scope: tuple[str, ...]
+
+    def met_by(self, index: Index) -> bool:
+        return index.leads_with(self.column, self.scope)
+
+
+@dataclass(frozen=True)
+class Declared:
+    name: str
+    definition: str
+    # Empty where the server could not be asked, as on a standby. Then only our own index counts.
+    shapes: frozenset[Shape]
+
+    def met_by(self, index: Index) -> bool:
+        if not self.shapes:
+            return index.valid and naming.tag_in(index.name.name) == naming.tag(self.name)
+        return index.valid and index.shape in self.shapes
+
+
+Want = Required | Declared
+
+
+@dataclass(frozen=True)
+class Wants:
+    table: Relation
+    indexes: tuple[Want, ...]
+    warnings: tuple[str, ...]
+
+
+def read(session: Session, config: configuration.Config, *, lenient: bool = False) -> list[Wants]:
+    """`lenient` carries on where the session may not create a temporary table."""
+    wanted: dict[Relation, dict[str, Want]] = defaultdict(dict)
+    warnings: dict[Relation, list[str]] = defaultdict(list)
+    sites = [locate(session, table) for table in config.tables]
+    for site in sites:
+        wanted[site.table] |= {want.name: want for want in _required(session, site)}
+    for entry in config.indexes:
+        table = find(session, entry.table, "pr")
+        if entry.name in wanted[table]:
+            raise ConfigError(f'{table.name} has two indexes named "{entry.name}"', "rename one")
+        try:
+            wanted[table][entry.name] = _declared(session, table, entry)
+        except (
+            psycopg.errors.ReadOnlySqlTransaction,
+            psycopg.errors.InsufficientPrivilege,
+        ) as error:
+            if not lenient:
+                raise
+            wanted[table][entry.name] = Declared(entry.name, f"({entry.on})", frozenset())
+            warnings[table].append(f"{entry.name} is judged by name alone: {first_line(error)}")
+        if not entry.where and any(site.live == table for site in sites):
+            warnings[table].append(
+                f"{entry.name} indexes all rows of a live table, so updates pay for it; consider "
+                "a partial index, with a `where` that takes in only the rows that are searched"
+            )
+    return [Wants(t, tuple(own.values()), tuple(warnings[t])) for t, own in wanted.items()]
+
+
+def _required(session: Session, site: Site) -> list[Required]:
+    columns = catalog_target.named_columns(session, site)
+    id_, scope = parse_identifier(site.config.id), tuple(map(parse_identifier, site.config.scope))
+
+    def required(column: str, *keys: str) -> Required:
+        definition = template("indexes/required", columns=dict.fromkeys(keys))
+        # Brackets keep these apart from the names of declared indexes.
+        return Required(f"[{column}]", definition, column, scope)
+
+    found = [required(id_, id_, *scope)]
+    if site.config.list and (order := parse_identifier(site.config.list.order_by)) != id_:
+        tie_break = () if columns[order].builtin in _FINE_GRAINED else (id_,)
+        found += [required(order, *scope, order, *tie_break)] if order not in scope else []
+    return found
+
+
+def _declared(session: Session, table: Relation, entry: configuration.Index) -> Declared:
+    include = [parse_identifier(text) for text in entry.include]
+    written = template("indexes/declared", entry=entry, include=include)
+    try:
+        definition, shape = _try(session, table, written)
+    except psycopg.Error as error:
+        if (error.sqlstate or "")[:2] not in (
+            "0A",
+            "22",
+            "3F",
+            "42",
+            "54",
+        ) or error.sqlstate == "42501":
+            raise
+        raise ConfigError(
+            f'the index "{entry.name}" on {table.name} cannot be built: '
+            f"{error.diag.message_primary}",
+            error.diag.message_hint or "check its `on`, `include` and `where`",
+        ) from error
+    # What the server prints does not always read back the same, as with IN on a varchar.
+    return Declared(entry.name, definition, frozenset({shape, _try(session, table, definition)[1]}))
+
+
+def _try(session: Session, table: Relation, definition: str) -> tuple[str, Shape]:
+    """Build it on an empty copy of the table, and see what the server makes of it."""
+    with session.scratch():
+        session.execute(template("indexes/trial_table", table=table.name))
+        session.execute_one(template("indexes/trial_index", definition=definition))
+        session.set(search_path=PINNED_SETTINGS["search_path"])
+        row = session.row("indexes/trial_result")
+        (index,) = catalog_indexes.read(session, [row.oid], in_full=True)[row.oid]
+    return row.definition.partition(" USING btree ")[2], index.shape
