@@ -9,8 +9,10 @@ import psycopg
 from hypothesis import given
 from hypothesis import strategies as st
 
+from leafprobe import Listing
 from leafprobe.quoting import identifier, literal
 from tests.support import assert_agree, assert_pins_hold, day, plain, uuid7
+from tests.test_list import assert_pages
 
 TIMES = ["-infinity", *(day(n).strftime("%Y-%m-%d") for n in (-9, -2, -1, 0, 1)), "infinity"]
 # Each column's values, in its own order.
@@ -64,6 +66,8 @@ class World:
         db("CREATE TYPE app.mood AS ENUM ('sad', 'NULL', 'glad'); SET TimeZone = 'UTC'")
         self.create("app.t", f"CREATE TABLE app.t (id {self.id_type}, {columns})", 0)
         db("CREATE INDEX ON app.t (id)")
+        key = self.branches[0][2][0].sql
+        self.order = key if key in COLUMNS else rng.choice(list(COLUMNS))
 
     def attempt(self, sql):
         """Overlapping bounds and rows with no partition are simply refused."""
@@ -143,13 +147,14 @@ class World:
 
     def check(self):
         assert_agree(self.db, [None, *self.rng.sample(self.ids, 4)], table="app.t")
+        assert_pages(self.db, self.order, 7, "app.t")
 
 
 @given(seed=st.randoms(use_true_random=True))
 def test_readers_agree_with_the_parent(db, seed):
     world = World(db, seed)
     world.fill()
-    db.publish(plain())
+    db.publish(plain(list=Listing(world.order)))
     assert_pins_hold(db, plain())
     world.check()
     for _ in range(3):

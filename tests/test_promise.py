@@ -47,6 +47,13 @@ def test_with_no_new_publication(published, change):
     assert_agree(published.client(), before[::9])
 
 
+def test_a_miss_that_reaches_the_helper_survives_a_new_column(published):
+    published("BEGIN; TRUNCATE app.a_m1; ROLLBACK")
+    assert_agree(published, [uuid7(1)])
+    published.client()("ALTER TABLE app.history ADD extra int")
+    assert_agree(published, [uuid7(1)])
+
+
 def test_a_prepared_call_survives_a_new_column(published):
     published("PREPARE d AS SELECT note FROM app.history_detail($1)")
     published("PREPARE r AS SELECT to_jsonb(history) FROM app.history_record($1)")

@@ -1,6 +1,6 @@
 """Fast reads by id from PostgreSQL tables that are partitioned by something else."""
 
-from leafprobe.config import Config, Index, Listing, Live, Table
+from leafprobe.config import Config, Index, Listing, Live, Query, Table
 from leafprobe.errors import (
     BusyError,
     ConfigError,
@@ -12,6 +12,7 @@ from leafprobe.errors import (
 from leafprobe.indexes.converge import Indexing, index
 from leafprobe.indexes.report import IndexStatus, index_status
 from leafprobe.inspection import Status, status
+from leafprobe.plans.check import Verdict, assert_plan, check_plans
 from leafprobe.publishing.publish import Outcome, Publication, publish, render
 from leafprobe.removal import Removal, uninstall
 from leafprobe.runtime import Installation, install
@@ -36,13 +37,17 @@ __all__ = [
     "Live",
     "Outcome",
     "Publication",
+    "Query",
     "Reason",
     "Removal",
     "State",
     "Status",
     "Table",
+    "Verdict",
     "Verification",
     "Watcher",
+    "assert_plan",
+    "check_plans",
     "index",
     "index_status",
     "install",

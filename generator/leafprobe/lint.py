@@ -34,7 +34,7 @@ _PROCEDURAL = [
         (r"EXCEPTION WHEN \w+(?: OR \w+)* THEN ()", ""),
         (r"(?:END(?: IF| LOOP)?|NULL|EXIT|CONTINUE|RETURN(?: NEXT [\w.]+| \w+)?)$()", ""),
         (r"(?:CLOSE \w+|RAISE .*)$()", ""),
-        (r"(?:DO 'x'|FETCH \w+ INTO \w+|GET STACKED .*|v_\w+ [\w.%\[\]]+)$()", ""),
+        (r"(?:DO 'x'|FETCH \w+ INTO \w+|GET STACKED .*|v_\w+ \S+)$()", ""),
         (r"(?:ELS)?IF (.*?) THEN ", "SELECT {}"),
         (r"FOREACH \w+ IN ARRAY (.*?) LOOP ", "SELECT {}"),
         (r"FOR \w+(?:, \w+)* IN (.*?) LOOP ", "{}"),
@@ -101,6 +101,8 @@ def _without_pins(statement: str) -> Iterator[str]:
 
 @lru_cache(maxsize=4096)
 def _problem(statement: str) -> str | None:
+    # sqlfluff knows fewer clauses in ARRAY(SELECT ...) than in any other subquery.
+    statement = re.sub(r"ARRAY\( ?SELECT", "(SELECT", statement)
     violations = _linter().lint_string(statement + "\n").get_violations()
     return next((f"{v.rule_code()}: {v.desc()}" for v in violations), None)
 

@@ -52,8 +52,25 @@ class Draft:
         )
         return (self.facts.rival_index or bool(self.target.scope)) and not keyed
 
+    def settings(self, reader: Function) -> dict[str, str]:
+        """The reader's SET clauses. Its helpers run under them too."""
+        narrow = self.plan.narrow_sweep if reader.kind == "list" else self.plan.narrow_probes
+        settings = {
+            "plan_cache_mode": "force_custom_plan" if narrow else "force_generic_plan",
+            "enable_partition_pruning": "on",
+            "jit": "off",
+        }
+        # A policy's own functions would cache their plans under these, and stay slow thereafter.
+        if not self.facts.row_security:
+            settings |= {"enable_seqscan": "off", "enable_bitmapscan": "off"}
+            if reader.kind == "list" or (self.ordered_search and reader.kind != "detail_many"):
+                settings["enable_sort"] = "off"
+        return settings
+
     def sql(self) -> str:
-        functions = [f for reader in self.readers for f in (reader.recheck, reader) if f]
+        functions = [
+            f for reader in self.readers for f in (reader.recheck, reader.snapshot, reader) if f
+        ]
         stamp = stamps.Stamp(self.site.config, self.facts, [f.name.name for f in functions])
         return self.render(
             "readers/install",
@@ -81,6 +98,8 @@ class Draft:
             "routes": [(*map(numbers.get, r), *[0] * (width - len(r))) for r in plan.routes],
             "forks": list(_forks(0, len(plan.probes) + 1, 0)),
             "large": len(plan.probes) > _READABLE,
+            "stretches": list(_forks(0, len(plan.page_cuts), 0)) if plan.page_cuts else [],
+            "most_rows": signatures.MOST_ROWS,
             "mark": stamps.MARK,
             "most_ids": signatures.MOST_IDS,
         }

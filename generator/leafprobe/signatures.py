@@ -9,10 +9,12 @@ from leafprobe.catalog.target import Target
 from leafprobe.config import Table
 from leafprobe.names import Name
 
-KINDS = ("lookup", "provenance", "detail", "detail_many", "record")
+KINDS = ("lookup", "provenance", "detail", "detail_many", "record", "list")
 MOST_IDS = 100_000
+MOST_ROWS = 10_000
 
 _RECHECK = "_recheck"
+_SNAPSHOT = "list_snapshot"
 # PL/pgSQL would take an output column with one of these names for part of its own syntax.
 _RESERVED = {"array", "slice", "use_column", "variable_conflict", *(f"${n}" for n in range(1, 100))}
 
@@ -40,6 +42,10 @@ class Function:
     arguments: tuple[Argument, ...]
     outputs: tuple[Output, ...]  # none where it returns the table's own rows
     recheck: "Function | None" = None  # the helper that a reader calls
+    snapshot: "Function | None" = None  # the list reader's second helper
+
+    def without_outputs(self) -> "Function":
+        return dataclasses.replace(self, outputs=())
 
     def number(self, parameter: str) -> str:
         """`$n` for a parameter. No column can be mistaken for that."""
@@ -60,12 +66,16 @@ def helper_name(prefix: str, kind: str) -> str:
     return names.fit(prefix, f"_{kind}{_RECHECK}")
 
 
+def helper_names(prefix: str) -> list[str]:
+    return [*(helper_name(prefix, kind) for kind in KINDS), reader_name(prefix, _SNAPSHOT)]
+
+
 def all_names(prefix: str) -> list[str]:
-    return [name(prefix, kind) for kind in KINDS for name in (reader_name, helper_name)]
+    return [*(reader_name(prefix, kind) for kind in KINDS), *helper_names(prefix)]
 
 
 def kinds(config: Table) -> list[str]:
-    return [kind for kind in KINDS if kind != "record" or config.live]
+    return [kind for kind in KINDS if {"record": config.live, "list": config.list}.get(kind, True)]
 
 
 def readers(target: Target) -> list[Function]:
@@ -95,6 +105,16 @@ def readers(target: Target) -> list[Function]:
     if target.live:
         rows = [location, Output("live", target.live.name), Output("history", target.name)]
         found.append(_reader(target, "record", one, rows, ()))
+    if target.order:
+        page = (
+            Argument("p_max_rows", _builtin("int4")),
+            *scope,
+            Argument("p_after_value", target.order.base, default="NULL"),
+            Argument("p_after_id", target.id.base, default="NULL"),
+        )
+        name = Name(target.name.schema, reader_name(target.prefix, _SNAPSHOT))
+        snapshot = Function("snapshot", name, (), (Output("snapshot", _builtin("text")),))
+        found.append(dataclasses.replace(_reader(target, "list", page, [], ()), snapshot=snapshot))
     return found
 
 
@@ -104,6 +124,7 @@ def _builtin(name: str) -> Name:
 
 def _scope(target: Target) -> list[Argument]:
     taken = {"p_id", "p_ids", "p_include_live", "p_changed", "p_probes"}
+    taken |= {"p_max_rows", "p_after_value", "p_after_id"}
     arguments = []
     for column in target.scope:
         arguments.append(Argument(names.unused(f"p_{column.name}", taken), column.base))

@@ -90,7 +90,7 @@ class Standing:
         return sorted(self._wanted() - {f.name for f in self.functions if f.ours})
 
     def _of_functions(self) -> Iterator[Reason]:
-        helpers = {signatures.helper_name(self.site.prefix, kind) for kind in signatures.KINDS}
+        helpers = signatures.helper_names(self.site.prefix)
         for function in self.functions:
             if not function.ours:
                 if function.name in self._wanted():

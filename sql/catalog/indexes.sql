@@ -6,6 +6,7 @@ SELECT
     c.relname,
     am.amname,
     i.indisvalid AS valid,
+    i.indisunique AS is_unique,
     c.relispartition AS attached,
     CASE
         WHEN i.indpred IS NULL THEN NULL

@@ -67,7 +67,7 @@ FOR v_found IN
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_lookup","t_lookup_recheck","t_provenance","t_provenance_recheck","t_detail","t_detail_recheck","t_detail_many","t_detail_many_recheck","t_record","t_record_recheck"}')
+    AND p.proname = ANY('{"t_lookup","t_provenance","t_detail","t_detail_many","t_record","t_list","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_list_recheck","t_list_snapshot"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -143,7 +143,7 @@ RETURNS TABLE (
   "at" pg_catalog.timestamptz
 )
 LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1
-SET plan_cache_mode = force_generic_plan
+SET plan_cache_mode = 'force_generic_plan'
 SET enable_partition_pruning = 'on'
 SET jit = 'off'
 SET enable_seqscan = 'off'
@@ -247,7 +247,9 @@ BEGIN
   FROM tree
   WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
   IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, $2, reader.v_changed);
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, $2, reader.v_changed)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
   END IF;
 END
 $body$;
@@ -304,7 +306,7 @@ RETURNS TABLE (
   "born_at" pg_catalog.timestamptz
 )
 LANGUAGE plpgsql STABLE SECURITY INVOKER ROWS 1
-SET plan_cache_mode = force_generic_plan
+SET plan_cache_mode = 'force_generic_plan'
 SET enable_partition_pruning = 'on'
 SET jit = 'off'
 SET enable_seqscan = 'off'
@@ -417,7 +419,9 @@ BEGIN
   FROM tree
   WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
   IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, $3, reader.v_probes, reader.v_changed);
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, $3, reader.v_probes, reader.v_changed)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
   END IF;
 END
 $body$;
@@ -457,7 +461,7 @@ CREATE OR REPLACE FUNCTION "app"."t_detail"(
 )
 RETURNS SETOF "app"."t"
 LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1
-SET plan_cache_mode = force_generic_plan
+SET plan_cache_mode = 'force_generic_plan'
 SET enable_partition_pruning = 'on'
 SET jit = 'off'
 SET enable_seqscan = 'off'
@@ -561,7 +565,9 @@ BEGIN
   FROM tree
   WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
   IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, $2, reader.v_changed);
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, $2, reader.v_changed)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
   END IF;
 END
 $body$;
@@ -600,7 +606,7 @@ CREATE OR REPLACE FUNCTION "app"."t_detail_many"(
 )
 RETURNS SETOF "app"."t"
 LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 100
-SET plan_cache_mode = force_generic_plan
+SET plan_cache_mode = 'force_generic_plan'
 SET enable_partition_pruning = 'on'
 SET jit = 'off'
 SET enable_seqscan = 'off'
@@ -739,7 +745,9 @@ BEGIN
   FROM tree
   WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
   IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, $2, reader.v_changed);
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, $2, reader.v_changed)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
   END IF;
 END
 $body$;

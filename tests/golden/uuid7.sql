@@ -77,7 +77,7 @@ FOR v_found IN
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_lookup","t_lookup_recheck","t_provenance","t_provenance_recheck","t_detail","t_detail_recheck","t_detail_many","t_detail_many_recheck","t_record","t_record_recheck"}')
+    AND p.proname = ANY('{"t_lookup","t_provenance","t_detail","t_detail_many","t_record","t_list","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_list_recheck","t_list_snapshot"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -154,7 +154,7 @@ RETURNS TABLE (
   "at" pg_catalog.timestamptz
 )
 LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1
-SET plan_cache_mode = force_generic_plan
+SET plan_cache_mode = 'force_generic_plan'
 SET enable_partition_pruning = 'on'
 SET jit = 'off'
 SET enable_seqscan = 'off'
@@ -263,7 +263,9 @@ BEGIN
   FROM tree
   WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
   IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed);
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
   END IF;
 END
 $body$;
@@ -329,7 +331,7 @@ RETURNS TABLE (
   "born_at" pg_catalog.timestamptz
 )
 LANGUAGE plpgsql STABLE SECURITY INVOKER ROWS 1
-SET plan_cache_mode = force_generic_plan
+SET plan_cache_mode = 'force_generic_plan'
 SET enable_partition_pruning = 'on'
 SET jit = 'off'
 SET enable_seqscan = 'off'
@@ -457,7 +459,9 @@ BEGIN
   FROM tree
   WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
   IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed);
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
   END IF;
 END
 $body$;
@@ -494,7 +498,7 @@ CREATE OR REPLACE FUNCTION "app"."t_detail"(
 )
 RETURNS SETOF "app"."t"
 LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1
-SET plan_cache_mode = force_generic_plan
+SET plan_cache_mode = 'force_generic_plan'
 SET enable_partition_pruning = 'on'
 SET jit = 'off'
 SET enable_seqscan = 'off'
@@ -594,7 +598,9 @@ BEGIN
   FROM tree
   WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
   IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed);
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
   END IF;
 END
 $body$;
@@ -630,7 +636,7 @@ CREATE OR REPLACE FUNCTION "app"."t_detail_many"(
 )
 RETURNS SETOF "app"."t"
 LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 100
-SET plan_cache_mode = force_generic_plan
+SET plan_cache_mode = 'force_generic_plan'
 SET enable_partition_pruning = 'on'
 SET jit = 'off'
 SET enable_seqscan = 'off'
@@ -766,7 +772,9 @@ BEGIN
   FROM tree
   WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
   IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed);
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
   END IF;
 END
 $body$;
@@ -815,7 +823,7 @@ RETURNS TABLE (
   "history" "app"."t"
 )
 LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1
-SET plan_cache_mode = force_generic_plan
+SET plan_cache_mode = 'force_generic_plan'
 SET enable_partition_pruning = 'on'
 SET jit = 'off'
 SET enable_seqscan = 'off'
@@ -924,7 +932,9 @@ BEGIN
   FROM tree
   WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
   IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_record_recheck"($1, reader.v_changed);
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_record_recheck"($1, reader.v_changed)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
   END IF;
 END
 $body$;

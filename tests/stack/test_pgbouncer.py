@@ -70,7 +70,16 @@ default_pool_size = 2
 def test_every_command(pooled):
     options = [*TABLE, "--json", "--dsn", pooled.dsn]
     pooled("DROP INDEX app.history_id_idx")
-    for command in "install", "index", "render", "publish --dry-run", "publish", "status", "verify":
+    for command in (
+        "install",
+        "index",
+        "plans",
+        "render",
+        "publish --dry-run",
+        "publish",
+        "status",
+        "verify",
+    ):
         result = run(*command.split(), *options)
         assert (result.exit_code, bool(json.loads(result.stdout))) == (0, True), command
     assert_agree(pooled)

@@ -14,6 +14,8 @@ class IdIndexes:
     column: str
     lacking: tuple[Leaf, ...]
     in_id_order: frozenset[Leaf]
+    order_column: str | None
+    lacking_order: tuple[Leaf, ...]
 
     @classmethod
     def read(cls, session: Session, target: Target) -> "IdIndexes":
@@ -23,14 +25,20 @@ class IdIndexes:
         found, id_ = indexes.read(session, (leaf.oid for leaf in leaves)), target.id.name
         lacking = (x for x in leaves if not any(i.leads_with(id_, scope) for i in found[x.oid]))
         in_order = (x for x in leaves if any(i.leads_with(id_) for i in found[x.oid]))
-        return cls(id_, tuple(lacking), frozenset(in_order))
+        order = target.order.name if target.order and target.order.name not in scope else None
+        unordered = (
+            x for x in leaves if order and not any(i.leads_with(order, scope) for i in found[x.oid])
+        )
+        return cls(id_, tuple(lacking), frozenset(in_order), order, tuple(unordered))
 
     @property
     def warnings(self) -> list[str]:
-        if not self.lacking:
-            return []
-        shown = some([leaf.name for leaf in self.lacking])
         return [
-            f"no usable index on {spell(self.column)} in {shown}, so a probe there reads the whole "
-            "leaf; `leafprobe index` builds it"
+            f"no usable index on {spell(column)} in {some([leaf.name for leaf in leaves])}, so "
+            f"{what} there reads the whole leaf; `leafprobe index` builds it"
+            for column, leaves, what in [
+                (self.column, self.lacking, "a probe"),
+                (self.order_column, self.lacking_order, "a page"),
+            ]
+            if column and leaves
         ]

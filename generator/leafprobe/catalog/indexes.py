@@ -33,8 +33,10 @@ class Shape(NamedTuple):
 @dataclass(frozen=True)
 class Index:
     oid: int
+    leaf: int
     name: Name
     valid: bool
+    unique: bool
     attached: bool  # to an index of the parent, and so not to be dropped alone
     shape: Shape
 
@@ -56,7 +58,9 @@ def read(
     found = defaultdict(list)
     for row in session.rows("catalog/indexes", list(leaves), in_full):
         name = Name(row.nspname, row.relname)
-        found[row.leaf].append(Index(row.oid, name, row.valid, row.attached, _shape(row)))
+        found[row.leaf].append(
+            Index(row.oid, row.leaf, name, row.valid, row.is_unique, row.attached, _shape(row))
+        )
     return found
 
 

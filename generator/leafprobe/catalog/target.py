@@ -33,6 +33,7 @@ class Target:
     lookup: tuple[Column, ...]
     provenance: tuple[Column, ...]
     live: LiveTable | None
+    order: Column | None
     skew: float
 
 
@@ -63,6 +64,9 @@ def describe(session: Session, site: Site) -> Target:
         lookup=lookup,
         provenance=provenance,
         live=_live(session, site, [id_, *scope], lookup + provenance),
+        order=_comparable(name, _pick(name, columns, config.list.order_by))
+        if config.list
+        else None,
         skew=seconds(config.skew),
     )
 
@@ -82,7 +86,7 @@ def _comparable(table: Name, column: Column) -> Column:
     if column.operators is None:
         raise ConfigError(
             f"{table}.{spell(column.name)} is {column.type_text}, which has no btree order",
-            "the id and the scope must be columns that a btree index can hold",
+            "the id, the scope and the order must be columns that a btree index can hold",
         )
     return column
 

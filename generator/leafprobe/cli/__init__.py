@@ -2,7 +2,7 @@
 
 import click
 
-from leafprobe.cli import demo, indexes, installing, operations, readers
+from leafprobe.cli import demo, indexes, installing, operations, plans, readers
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -23,6 +23,7 @@ for command in (
     operations.verify,
     operations.watch,
     indexes.index,
+    plans.plans,
     installing.install,
     installing.uninstall,
     demo.demo,

@@ -43,3 +43,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in rows:
         grid.add_row(*map(Text, row))
     Console(width=None if terminal else 1000).print(grid)
+
+
+def side_by_side(columns: dict[str, str]) -> None:
+    terminal = Console().is_terminal
+    grid = Table(box=box.MINIMAL if terminal else None)
+    for title in columns:
+        grid.add_column(title, overflow="fold")
+    grid.add_row(*map(Text, columns.values()))
+    Console(width=None if terminal else 1000).print(grid)

@@ -8,12 +8,12 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
-from leafprobe.config.model import Config, Index, Listing, Live, Table
+from leafprobe.config.model import Config, Index, Listing, Live, Query, Table
 from leafprobe.errors import ConfigError, closest
 
 ConfigSource = Config | str | os.PathLike[str] | None
 
-_Entry = TypeVar("_Entry", Index, Listing, Live, Table)
+_Entry = TypeVar("_Entry", Index, Listing, Live, Query, Table)
 _NESTED: dict[str, Any] = {"live": Live, "list": Listing}
 _CREDENTIALS = {"dsn", "url", "database_url", "host", "user", "password"}
 
@@ -70,8 +70,12 @@ def _text(path: Path) -> str:
 
 
 def _config(section: Any) -> Config:
-    _check_keys(section, ["table", "index"])
-    config = Config(_entries(section, "table", Table), _entries(section, "index", Index))
+    _check_keys(section, ["table", "index", "query"])
+    config = Config(
+        _entries(section, "table", Table),
+        _entries(section, "index", Index),
+        _entries(section, "query", Query),
+    )
     if config == Config():
         raise ConfigError("there is nothing in it", "add a [[table]] entry with a name and an id")
     return config

@@ -96,14 +96,43 @@ class Index:
 
 
 @dataclass(frozen=True)
+class Query:
+    """A statement, and the rules for its generic plan."""
+
+    name: str
+    sql: str
+    seeks: Sequence[Sequence[str]] = ()
+    ordered: bool = False
+    max_leaves: int | None = None
+    values: Sequence[object] | None = None
+
+    def __post_init__(self) -> None:
+        _check("name", self.name, str)
+        _check("sql", self.sql, lambda text: fragments.check(text.rstrip().removesuffix(";")))
+        seeks = self.seeks
+        if not isinstance(seeks, list | tuple) or any(isinstance(s, str) or not s for s in seeks):
+            raise ConfigError("seeks must be a list of lists", 'write seeks = [["topic", "id"]]')
+        object.__setattr__(self, "seeks", tuple(_column_list("seeks", s) for s in seeks))
+        if not isinstance(self.ordered, bool):
+            raise ConfigError(f"ordered must be true or false, not {self.ordered!r}")
+        if self.max_leaves is not None and (
+            type(self.max_leaves) is not int or self.max_leaves < 1
+        ):
+            raise ConfigError(f"max_leaves must be a number from 1 up, not {self.max_leaves!r}")
+        if not isinstance(self.values, list | tuple | None):
+            raise ConfigError("values must be a list", "give one value for each of $1, $2, ...")
+
+
+@dataclass(frozen=True)
 class Config:
     """Everything that leafprobe looks after in one database."""
 
     tables: Sequence[Table] = ()
     indexes: Sequence[Index] = ()
+    queries: Sequence[Query] = ()
 
     def __post_init__(self) -> None:
-        for key, kind in ("tables", Table), ("indexes", Index):
+        for key, kind in ("tables", Table), ("indexes", Index), ("queries", Query):
             entries = getattr(self, key)
             if not isinstance(entries, list | tuple) or not all(
                 isinstance(e, kind) for e in entries

@@ -29,3 +29,9 @@ def explain(error: psycopg.Error) -> DatabaseError:
 
 def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
+
+
+def is_mistake(error: psycopg.Error) -> bool:
+    """Whether the server finds fault with the statement itself."""
+    faulty = (error.sqlstate or "")[:2] in ("0A", "22", "23", "3F", "42", "54")
+    return faulty and not isinstance(error, errors.InsufficientPrivilege)

@@ -11,7 +11,7 @@ from leafprobe.catalog import target as catalog_target
 from leafprobe.catalog.indexes import Index, Shape
 from leafprobe.catalog.site import Relation, Site, find, locate
 from leafprobe.database import Session
-from leafprobe.database.failures import first_line
+from leafprobe.database.failures import first_line, is_mistake
 from leafprobe.database.session import PINNED_SETTINGS
 from leafprobe.errors import ConfigError
 from leafprobe.indexes import naming
@@ -109,13 +109,7 @@ def _declared(session: Session, table: Relation, entry: configuration.Index) -> 
     try:
         definition, shape = _try(session, table, written)
     except psycopg.Error as error:
-        if (error.sqlstate or "")[:2] not in (
-            "0A",
-            "22",
-            "3F",
-            "42",
-            "54",
-        ) or error.sqlstate == "42501":
+        if not is_mistake(error):
             raise
         raise ConfigError(
             f'the index "{entry.name}" on {table.name} cannot be built: '

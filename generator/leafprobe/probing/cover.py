@@ -40,6 +40,11 @@ class Cover:
         rows = sum(self.rows[leaf] for leaf in leaves)
         return Probe(pins, leaves, rows, max(reversed(pins), key=self._axis_merit, default=None))
 
+    @property
+    def exact(self) -> bool:
+        branches = (node for node in self.target.root.walk() if isinstance(node, Branch))
+        return all(self.pinned(branch) and len(branch.key.parts) == 1 for branch in branches)
+
     def pinned(self, branch: Branch) -> bool:
         """Whether probes carry this branch's bounds."""
         if branch.key.obstacle:

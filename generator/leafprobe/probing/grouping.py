@@ -4,6 +4,7 @@ Each probe costs a connection compile time and a cached plan, and each one tried
 statement. A wider probe costs a few microseconds for each further leaf.
 """
 
+import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
@@ -61,7 +62,10 @@ def _pool(cover: Cover, probes: list[Probe]) -> list[Probe]:
     pools: dict[Pins, list[Probe]] = defaultdict(list)
     for probe in probes:
         pools[(probe.axis,) if probe.axis and probe in thin else probe.pins].append(probe)
-    return [_union(cover, pins, members) for pins, members in pools.items()]
+    return [
+        dataclasses.replace(_union(cover, pins, members), pooled=members[0] in thin)
+        for pins, members in pools.items()
+    ]
 
 
 def _merge(cover: Cover, by_lane: Lanes, budget: int) -> Iterator[Probe]:
@@ -100,4 +104,5 @@ def _neighbours(cover: Cover, run: list[Probe]) -> list[Probe]:
 
 
 def _union(cover: Cover, pins: Pins, members: list[Probe]) -> Probe:
-    return cover.probe(pins, (leaf for member in members for leaf in member.leaves))
+    probe = cover.probe(pins, (leaf for member in members for leaf in member.leaves))
+    return dataclasses.replace(probe, pooled=any(member.pooled for member in members))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from leafprobe.catalog.target import Target
 from leafprobe.catalog.tree import Leaf
-from leafprobe.probing import grouping, notes, strategy, sweep
+from leafprobe.probing import grouping, notes, paging, strategy, sweep
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import Line, Sighting
 from leafprobe.probing.probes import Probe
@@ -28,6 +28,8 @@ class Plan:
     table: RouteTable
     slices: tuple[Probe, ...]  # of the sweep
     swept: tuple[Leaf, ...]  # the leaves that no probe lists
+    page_cuts: tuple[str, ...]
+    exact: bool  # whether pins can confine each probe to its own leaves
     narrow_probes: bool
     narrow_sweep: bool
     notes: tuple[str, ...]
@@ -64,6 +66,8 @@ def make(target: Target, rows: Mapping[Leaf, float], now: float, survey: Surveyo
         table=table,
         slices=() if narrow_sweep else tuple(sweep.slices(finest, len(leaves))),
         swept=tuple(leaf for leaf in leaves if leaf not in listed),
+        page_cuts=paging.cuts(target.order, finest, len(leaves)) if target.order else (),
+        exact=cover.exact,
         narrow_probes=_narrow(cover, max((p.leaves for p in probes), key=len, default=())),
         narrow_sweep=narrow_sweep,
         notes=(*notes.on_ids(target, chosen, seen, len(probes)), *notes.on_pruning(cover)),

@@ -66,6 +66,7 @@ class Probe:
     leaves: tuple[Leaf, ...]
     rows: float
     axis: Pin | None  # the pin along which leaves succeed one another, time for most tables
+    pooled: bool = False  # it stands for several lanes, and its pins take in the others too
 
     @cached_property
     def lane(self) -> Hashable:

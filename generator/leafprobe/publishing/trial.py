@@ -33,8 +33,21 @@ def run(session: Session, drafted: Drafted) -> None:
     absent = _ABSENT.get(draft.target.id.builtin or "")
     if can_sweep and absent is not None and not draft.target.scope:
         # Planning a large sweep takes a while, and all readers have the same one.
-        for reader in draft.readers[: 1 if draft.plan.slices else None]:
+        for reader in _by_id(draft)[: 1 if draft.plan.slices else None]:
             _call(session, draft, reader, (absent,))
+    # A page reads every leaf, and sorts those that lack its index.
+    rows = int(
+        can_sweep
+        and sum(drafted.survey.pages[x] for x in drafted.survey.indexes.lacking_order)
+        <= _SMALL_LEAF_PAGES
+    )
+    for reader in set(draft.readers) - set(_by_id(draft)):
+        with session.scratch():
+            session.execute(draft.render("trial/page", f=reader), rows)
+
+
+def _by_id(draft: Draft) -> list[Function]:
+    return [reader for reader in draft.readers if reader.kind != "list"]
 
 
 def _can_sweep(session: Session, drafted: Drafted) -> bool:
@@ -93,7 +106,7 @@ class _Mismatch(LeafprobeError):
 
 
 def _expect(session: Session, draft: Draft, arguments: Arguments, rows: int) -> None:
-    for reader in draft.readers:
+    for reader in _by_id(draft):
         if (found := _call(session, draft, reader, arguments)) != rows:
             raise _Mismatch(
                 f"the new {reader.name} returned {found} rows where the table has {rows}, "

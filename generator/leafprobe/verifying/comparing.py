@@ -19,6 +19,7 @@ Fields = dict[str, str | None]
 
 # No plain query can say what these should be.
 _UNCHECKED = ("stage", "probes", "born_at")
+_READER_ERRORS = (psycopg.ProgrammingError, psycopg.DataError, psycopg.InternalError)
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class Comparison:
         history, live = self.history, self.live if reader.outputs else {}
         try:
             answers = self.answers(reader)
-        except (psycopg.ProgrammingError, psycopg.DataError, psycopg.InternalError) as error:
+        except _READER_ERRORS as error:
             return [Mismatch(str(reader.name), None, f"raised: {first_line(error)}")], {}
         problems = [
             Mismatch(str(reader.name), ", ".join(wanted), problem)
@@ -97,6 +98,23 @@ class Comparison:
                 Mismatch(str(reader.name), None, "returned a row that was not asked for")
             )
         return problems, answers
+
+    def page_mismatches(self, reader: Function) -> list[Mismatch]:
+        if self.target.scope and not self.wanted:
+            return []
+        scope = self.wanted[0][1:] if self.target.scope else ()
+        try:
+            with self.session.connection.transaction():
+                (row,) = self.session.execute(
+                    template("verify/pages", target=self.target, f=reader), *scope
+                )
+        except _READER_ERRORS as error:
+            return [Mismatch(str(reader.name), None, f"raised: {first_line(error)}")]
+        wrong = (name.replace("_", " ") for name, same in row._asdict().items() if not same)
+        return [
+            Mismatch(str(reader.name), None, f"differs from the parent on a {page}")
+            for page in wrong
+        ]
 
     def _sources(
         self, location: str, table: Target | LiveTable, returned: list[tuple[Column, Column]]

@@ -78,6 +78,9 @@ def _verify(session: Session, site: Site, sample: int) -> Verification:
         comparison = Comparison(session, target, wanted)
         mismatches, ways = list(missing), Counter[tuple[int, str]]()
         for reader in readers:
+            if reader.kind == "list":
+                mismatches += comparison.page_mismatches(reader)
+                continue
             found, answers = comparison.mismatches(reader)
             mismatches += _confirmed(comparison, reader, found)
             if reader.kind == "provenance":

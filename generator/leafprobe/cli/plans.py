@@ -1,0 +1,38 @@
+"""The `plans` command."""
+
+import sys
+
+import click
+
+import leafprobe
+from leafprobe.cli import output
+from leafprobe.cli.options import FOUND_SOMETHING, Options, command
+
+
+@command
+@click.option(
+    "--analyze", is_flag=True, help="Also run queries with their sample values, read-only."
+)
+def plans(options: Options, analyze: bool) -> None:
+    """Judge the generic plans of the probes and the declared queries. Exits with 3 on findings.
+
+    \b
+    Example:
+      leafprobe plans --analyze
+    """
+    config = options.config()
+    verdicts = leafprobe.check_plans(options.dsn, config, analyze=analyze, timeout=options.timeout)
+    for verdict in verdicts:
+        if not options.as_json:
+            summary = output.count(len(verdict.findings), "finding", "findings")
+            output.headline(verdict.name, "fine" if verdict.ok else summary, verdict.ok)
+            output.items(verdict.lines())
+            if verdict.custom and verdict.generic:
+                output.side_by_side(
+                    {"custom plan": verdict.custom, "generic plan": verdict.generic}
+                )
+        output.warnings(verdict.name, verdict.warnings)
+    if options.as_json:
+        output.as_json({"plans": verdicts})
+    if not all(verdict.ok for verdict in verdicts):
+        sys.exit(FOUND_SOMETHING)

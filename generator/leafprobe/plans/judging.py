@@ -1,0 +1,188 @@
+"""From a plan and its rules to findings."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from leafprobe.catalog import indexes as catalog_indexes
+from leafprobe.catalog.indexes import Index
+from leafprobe.database import Row, Session
+from leafprobe.names import Name, some
+from leafprobe.plans import seeking
+from leafprobe.plans.nodes import Node
+
+LARGE_ROWS = 10_000
+_SMALL_ROWS = 1000
+_ROWS_PER_PAGE = 80
+# These hand on a row as soon as they have it, so a LIMIT above them stops the scan below.
+_STREAMING = {"Append", "Merge Append", "Result", "Subquery Scan", "Incremental Sort", "LockRows"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str  # seeks, ordered, max_leaves, scan or leaves
+    scan: str
+    problem: str
+    mend: str
+    plan: str
+    alike: int = 1  # the scans that it stands for
+
+
+def merged(findings: Iterable[Finding]) -> list[Finding]:
+    """Hundreds of like leaves make one finding."""
+    groups = defaultdict(list)
+    for finding in findings:
+        groups[finding.rule, finding.problem, finding.mend].append(finding)
+    return [
+        dataclasses.replace(own[0], alike=len({f.scan for f in own})) for own in groups.values()
+    ]
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Knows the relations and indexes of some plans."""
+
+    relations: Mapping[Name, Row]
+    indexes: Mapping[Name, Index]
+
+    @classmethod
+    def of(cls, session: Session, plans: Iterable[Node]) -> "Judge":
+        names = {scan.relation for plan in plans for scan in plan.scans()}
+        rows = session.rows("plans/relations", [n.schema for n in names], [n.name for n in names])
+        found = catalog_indexes.read(session, (row.oid for row in rows), in_full=True)
+        indexes = {index.name: index for own in found.values() for index in own}
+        return cls({Name(row.nspname, row.relname): row for row in rows}, indexes)
+
+    def seeks(self, plan: Node, choices: Sequence[Sequence[str]]) -> Iterator[Finding]:
+        """Only the scans of tables that have such columns are judged."""
+        shown, judged = plan.text(), False
+        for scan in self._local(plan):
+            table = self.relations[scan.relation]
+            fitting = [columns for columns in choices if set(columns) <= set(table.columns)]
+            judged = judged or bool(fitting)
+            prefix = self._prefix(scan)
+            if fitting and not any(set(columns) <= set(prefix) for columns in fitting):
+                nearest = max(fitting, key=lambda columns: len(set(columns) & set(prefix)))
+                wanted = " or ".join(map(_listed, fitting))
+                problem = f"{self._how(scan)}, and should start at {wanted}"
+                yield Finding("seeks", scan.title(), problem, self._mend(scan, nearest), shown)
+        if not judged and self._local(plan):
+            problem = f"no table in the plan has the columns {' or '.join(map(_listed, choices))}"
+            yield Finding("seeks", plan.title(), problem, "correct `seeks`", shown)
+
+    def ordered(self, plan: Node) -> Iterator[Finding]:
+        for node in plan.walk():
+            unbounded = (
+                [s for s in node.scans() if not self._bounded(s, node)]
+                if node.kind == "Sort"
+                else []
+            )
+            if unbounded:
+                tables = {self._root(scan) for scan in unbounded}
+                yield Finding(
+                    "ordered",
+                    f"Sort on {', '.join(node.fields['Sort Key'])}",
+                    f"sorts every matching row of {some(tables)} before it returns one",
+                    "give an index the ORDER BY's exact expressions and directions, after the "
+                    "columns that are tested for equality; if it is partial, WHERE has to imply "
+                    "its predicate",
+                    plan.text(),
+                )
+
+    def whole_scans(self, plan: Node) -> Iterator[Finding]:
+        sizes, shown = self._sizes(plan), plan.text()
+        for scan in self._local(plan):
+            index, unfiltered = self._index(scan), "Filter" not in (scan.heap or scan).fields
+            partial = index is not None and index.shape.predicate is not None
+            # Reading the first few rows, or just what a partial index holds, is no fault.
+            harmless = (
+                unfiltered and "Index Cond" not in scan.fields and (partial or _stops_early(scan))
+            )
+            walks = (index or scan.kind == "Seq Scan") and not self._prefix(scan)
+            if walks and not harmless and sizes[self._root(scan)] >= LARGE_ROWS:
+                yield Finding("scan", scan.title(), self._how(scan), self._mend(scan, ()), shown)
+
+    def doubts(self, plan: Node) -> Iterator[str]:
+        """Why the plan may not be the one that production gets."""
+        tables = {scan.relation: self.relations[scan.relation] for scan in self._local(plan)}
+        if fresh := [name for name, table in tables.items() if table.pages and not table.analysed]:
+            yield f"no statistics for {some(fresh)}; run ANALYZE"
+        if small := [root for root, rows in self._sizes(plan).items() if rows < _SMALL_ROWS]:
+            yield f"too few rows in {some(small)} for the plan to mean much; load realistic data"
+
+    def _local(self, plan: Node) -> list[Node]:
+        return [
+            s for s in plan.scans() if s.kind != "Foreign Scan" and s.relation in self.relations
+        ]
+
+    def _root(self, scan: Node) -> str:
+        table = self.relations.get(scan.relation)
+        return str(table.root if table else scan.relation)
+
+    def _sizes(self, plan: Node) -> dict[str, float]:
+        sizes: dict[str, float] = defaultdict(float)
+        for name in {scan.relation for scan in self._local(plan)}:
+            table = self.relations[name]
+            sizes[table.root] += (
+                table.reltuples if table.reltuples > 0 else table.pages * _ROWS_PER_PAGE
+            )
+        return sizes
+
+    def _index(self, scan: Node) -> Index | None:
+        return self.indexes.get(Name(scan.relation.schema, scan.fields.get("Index Name", "")))
+
+    def _prefix(self, scan: Node) -> list[str]:
+        index = self._index(scan)
+        return seeking.usable_prefix(index, *_condition(scan)) if index else []
+
+    def _bounded(self, scan: Node, sort: Node) -> bool:
+        between = takewhile(lambda node: node.fields is not sort.fields, scan.ancestors())
+        index = self._index(scan)
+        limited = any(node.kind == "Limit" for node in between)
+        return limited or bool(index and seeking.pins_one_row(index, *_condition(scan)))
+
+    def _how(self, scan: Node) -> str:
+        index, prefix = self._index(scan), self._prefix(scan)
+        if index is None:
+            return f"reads all of {self._root(scan)}"
+        what = f"the index on {self._root(scan)} {_listed(map(seeking.label, index.shape.keys))}"
+        return (
+            f"walks all of {_listed(prefix)} in {what}" if prefix else f"walks the whole of {what}"
+        )
+
+    def _mend(self, scan: Node, columns: Sequence[str]) -> str:
+        if " OR " in (scan.heap or scan).fields.get("Filter", ""):
+            return (
+                "split the OR into parts joined by UNION ALL, each with its own ORDER BY and LIMIT"
+            )
+        if not columns:
+            return "index the columns that it filters on, those tested for equality first"
+        rivals = (i for name, i in self.indexes.items() if name.schema == scan.relation.schema)
+        if any(
+            i.leaf == self.relations[scan.relation].oid and _starts_with(i, columns) for i in rivals
+        ):
+            return (
+                f"an index on {_listed(columns)} exists, and the planner passes it over: compare "
+                "those columns as they are, imply its predicate if it has one, and keep the query "
+                "off other indexes, as `time + 0` does"
+            )
+        return f"add an index that starts with {_listed(columns)}, the range column last"
+
+
+def _condition(scan: Node) -> tuple[str | None, str]:
+    return scan.fields.get("Index Cond"), (scan.heap or scan).fields["Alias"]
+
+
+def _stops_early(scan: Node) -> bool:
+    above = next((node for node in scan.ancestors() if node.kind not in _STREAMING), None)
+    return above is not None and above.kind == "Limit"
+
+
+def _starts_with(index: Index, columns: Sequence[str]) -> bool:
+    return index.valid and {key.column for key in index.shape.keys[: len(columns)]} == set(columns)
+
+
+def _listed(columns: Iterable[str]) -> str:
+    return f"({', '.join(columns)})"
