@@ -70,7 +70,11 @@ def twins():
 )
 def test_reads(twins, medians, index, name):
     assert twins["with"](QUERIES[index], name) == twins["without"](QUERIES[index], name)
-    entries = {k: (Contender(db.dsn, QUERIES[index], GENERIC), [name]) for k, db in twins.items()}
+    entries = {
+        f"{twin}, {plan}": (Contender(db.dsn, QUERIES[index], settings), [name])
+        for twin, db in twins.items()
+        for plan, settings in [("prepared", ""), ("generic plan", GENERIC)]
+    }
     medians(f"{index}, read of {name}", entries, 20)
 
 

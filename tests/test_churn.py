@@ -106,7 +106,8 @@ class Churn:
 
 
 def test_churn(published, caplog):
-    churn = Churn(published)
+    churn, log = Churn(published), published.server.directory / "log"
+    start = log.stat().st_size
     with leafprobe.Watcher(published.dsn, config(), interval=0.05):
         workers = [in_thread(churn.read, seed) for seed in range(3)]
         workers += [in_thread(work) for work in (churn.move, churn.publish, churn.publish)]
@@ -117,7 +118,7 @@ def test_churn(published, caplog):
             churn.done.set()
         assert all(worker.result(150) for worker in workers)
         eventually(lambda: published.status().state == "current", 60)
-    assert "deadlock" not in (published.server.directory / "log").read_text()
+    assert b"deadlock" not in log.read_bytes()[start:]
     assert not [record for record in caplog.records if record.exc_info]
     assert_agree(published, churn.retired)
 

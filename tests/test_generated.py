@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leafprobe import Listing
+from leafprobe.probing import grouping
 from leafprobe.quoting import identifier, literal
 from tests.support import assert_agree, assert_pins_hold, day, plain, uuid7
 from tests.test_list import assert_pages
@@ -151,7 +152,9 @@ class World:
 
 
 @given(seed=st.randoms(use_true_random=True))
-def test_readers_agree_with_the_parent(db, seed):
+def test_readers_agree_with_the_parent(db, monkeypatch, seed):
+    # Small trees have to stand in for large ones, whose probes are merged.
+    monkeypatch.setattr(grouping, "FEW_PROBES", seed.choice([2, 320]))
     world = World(db, seed)
     world.fill()
     db.publish(plain(list=Listing(world.order)))

@@ -7,7 +7,7 @@ from leafprobe import LeafprobeError
 from leafprobe.demo import history
 from leafprobe.demo.server import Server
 from leafprobe.publishing import drafting
-from tests.support import Database, assert_pins_hold, sole_database
+from tests.support import Database, assert_pins_hold, day, sole_database, uuid7
 
 
 @pytest.mark.parametrize("ids", ["uuid7", "bigint"])
@@ -33,6 +33,21 @@ def test_publishing_and_hits_need_no_more_locks_than_a_small_tree(ids):
                 assert db.where(id_, prefix="app.task").leaf == leaf
         assert_pins_hold(db, history.CONFIG)
         db.close()
+
+
+def test_the_slices_of_a_sweep_leave_out_no_row(db):
+    db.history(days=[n for n in range(-140, 0) if n != -70], classes="a")
+    db("CREATE TABLE app.rest PARTITION OF app.a DEFAULT")
+    assert len(db.draft().plan.slices) == 3
+    db.publish()
+    db("CREATE TABLE app.later PARTITION OF app.history DEFAULT")
+    # No route leads to these, and they lie on every bound, beyond both ends and nowhere.
+    moments = [None, *(day(n, seconds=s) for n in range(-142, 2) for s in (0, -1e-6))]
+    for serial, at in enumerate(moments):
+        db.add(at, "a" if serial % 7 else "z", uuid7(2**47, serial))
+    found = "SELECT p.stage FROM app.history AS h, app.history_provenance(h.id) AS p"
+    assert len(db.column(found)) == len(moments)
+    assert db.column(found).count("sweep") > 200
 
 
 def test_the_leaf_limit(db, monkeypatch):

@@ -73,6 +73,18 @@ def test_one_failing_table_does_not_hold_up_another(db, caplog):
     )
 
 
+def test_a_running_watcher_follows_a_config_that_someone_else_installs(db):
+    theirs = config(lookup=[], provenance=["note"], skew="1s")
+    published = []
+    with Watcher(db.history().dsn, config(), interval=0.05, on_publish=published.append):
+        eventually(lambda: published, 60)
+        db.publish(theirs)
+        db.leaf("a", 5)
+        eventually(lambda: len(published) > 1, 60)
+    assert published[1].reasons == ("a leaf added: app.a_5",)
+    assert db.status(theirs).state == "current"
+
+
 def test_a_table_that_is_dropped_and_made_again(db):
     create = "CREATE TABLE app.t (id int) PARTITION BY LIST (id)"
     db(create)

@@ -1,7 +1,6 @@
 """Following partition changes, whoever makes them."""
 
 import logging
-import random
 import threading
 import time
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from leafprobe import lint, signatures
+from leafprobe.backoff import Backoff
 from leafprobe.catalog.site import Site, find, locate
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
@@ -23,7 +23,6 @@ from leafprobe.publishing.publish import Outcome, Publication, settled
 
 log = logging.getLogger("leafprobe")
 
-_LONGEST_PAUSE = 30
 _POLL_TIMEOUT = 15
 _SLICE = 0.05
 # Some rare changes do not show in the pulse, such as a renamed schema or key function.
@@ -31,34 +30,9 @@ _FULL_LOOK_EVERY = 300
 
 
 @dataclass
-class _Backoff:
-    """Spaces out attempts after a failure, and reports each cause once."""
-
-    subject: str
-    failures: int = 0
-    due: float = 0
-    cause: str = ""
-
-    def failed(self, error: Exception) -> None:
-        pause = min(_LONGEST_PAUSE, 0.5 * 2 ** min(self.failures, 10))
-        self.failures += 1
-        self.due = time.monotonic() + pause * random.uniform(0.5, 1)
-        expected = isinstance(error, LeafprobeError)
-        cause = " ".join(str(error).replace("\nhint:", ";").split())
-        if cause != self.cause:
-            log.warning("%s: will try again: %s", self.subject, cause, exc_info=not expected)
-        self.cause = cause
-
-    def passed(self) -> None:
-        if self.failures:
-            log.info("%s: recovered", self.subject)
-        self.failures, self.cause = 0, ""
-
-
-@dataclass
 class _Followed:
     config: Table
-    backoff: _Backoff
+    backoff: Backoff
     site: Site | None = None
     outcome: Outcome | None = None
 
@@ -80,7 +54,7 @@ class Watcher:
         dsn_parsing.parameters(dsn)
         self._dsn = dsn
         self._config = load(config)
-        self._tables = [_Followed(table, _Backoff(table.name)) for table in self._config.tables]
+        self._tables = [_Followed(table, Backoff(table.name)) for table in self._config.tables]
         self._interval = positive("interval", interval)
         self._timeout = positive("timeout", timeout)
         self._on_publish = on_publish
@@ -114,7 +88,7 @@ class Watcher:
             thread.join(timeout / len(self._threads))
 
     def _run(self) -> None:
-        backoff = _Backoff("the connection")
+        backoff = Backoff("the connection")
         while not self._stop.is_set():
             try:
                 with connect(self._dsn, self._deadline(_POLL_TIMEOUT)) as session:
@@ -124,7 +98,7 @@ class Watcher:
                     backoff.failed(error)
                     self._stop.wait(backoff.due - time.monotonic())
 
-    def _follow(self, session: Session, backoff: _Backoff) -> None:
+    def _follow(self, session: Session, backoff: Backoff) -> None:
         last, last_time, listening = None, 0.0, False
         while not self._stop.is_set():
             # Read before looking, so that a change made meanwhile shows in the next one.
@@ -166,11 +140,13 @@ class Watcher:
 
     def _catch_up(self, session: Session, table: _Followed) -> None:
         session.deadline = self._deadline(self._timeout)
+        # Its own config has its turn once, at the start.
+        defer = table.outcome is not None
         try:
             with session.transaction():
                 table.site = locate(session, table.config)
-                result = settled(following.look(session, table.site))
-            result = result or following.catch_up(session, table.config)
+                result = settled(following.look(session, table.site, defer=defer))
+            result = result or following.catch_up(session, table.config, defer=defer)
             self._report(table, result)
         except Exception as error:
             if session.connection.closed or self._stop.is_set():

@@ -9,22 +9,28 @@ from leafprobe.publishing.publish import Publication, bring_up_to_date, lock
 from leafprobe.staleness import Standing, serves
 
 
-def look(session: Session, site: Site) -> Standing:
-    """In a rolling deploy, readers with more columns than this worker needs stay as wide."""
+def look(session: Session, site: Site, *, defer: bool = False) -> Standing:
+    """How the readers stand under the config that should hold, which may be the installed one.
+
+    Readers with more columns than this worker needs stay as wide. With `defer`, any config that
+    someone else has installed stays, so that running watchers do not fight.
+    """
     standing = Standing.read(session, site)
-    own, stamp = standing.site.config, standing.stamp
-    if stamp is None or not serves(stamp.config, own) or serves(own, stamp.config):
+    own, stamp = site.config, standing.stamp
+    if stamp is None or stamp.config == own or stamp.config.name != own.name:
         return standing
-    wider = locate(session, stamp.config)
+    if not defer and (not serves(stamp.config, own) or serves(own, stamp.config)):
+        return standing
     try:
-        catalog_target.named_columns(session, wider)
+        theirs = locate(session, stamp.config)
+        catalog_target.named_columns(session, theirs)
     except ConfigError:
         return standing
-    return Standing.read(session, wider)
+    return Standing.read(session, theirs)
 
 
-def catch_up(session: Session, config: Table) -> Publication:
+def catch_up(session: Session, config: Table, *, defer: bool = False) -> Publication:
     with session.transaction():
         site = locate(session, config)
         lock(session, [site])
-        return bring_up_to_date(session, look(session, site))
+        return bring_up_to_date(session, look(session, site, defer=defer))
