@@ -116,6 +116,17 @@ def test_a_build_gives_way_to_ddl_and_copes_with_the_loss_of_its_leaf(db, writer
     assert (result.ok, result.actions[-1].detail) == (True, "the leaf has gone")
 
 
+@pytest.mark.parametrize("mode", ["SHARE", "SHARE ROW EXCLUSIVE", "EXCLUSIVE"])
+def test_a_build_gives_way_to_any_lock_that_writes_would_queue_behind(db, writer, mode):
+    call = in_thread(index, db, declared(NOTES))
+    builder(db)
+    lock = in_thread(db.client(), f"BEGIN; LOCK app.history IN {mode} MODE; COMMIT")
+    eventually(lambda: not db(BUILDERS))
+    writer("COMMIT")
+    lock.result(30)
+    assert outcomes(call.result(30)) == [("invalid", "done"), ("missing", "done")]
+
+
 def test_one_doomed_leaf_does_not_stop_the_others(db):
     db.history(days=[0, 1], classes="a").add(day(1), note="x")
     result = index(db, declared(Index("app.history", "n", "(note::int)")))

@@ -252,3 +252,16 @@ def test_status_and_the_command(db, tmp_path):
     assert (row()["covered"], row()["invalid"], row()["bytes"] >= 14 * 8192) == (14, 0, True)
     read_only = run("status", *options[:3], db.dsn + " options=-cdefault_transaction_read_only=on")
     assert (read_only.exit_code, "by name alone" in read_only.stderr) == (0, True)
+
+
+def test_two_sets_of_readers_keep_each_others_indexes(one_leaf):
+    old, new = config(list=Listing("at")), config(prefix="new", scope=["note"], list=Listing("at"))
+    for what in new, old:
+        one_leaf.publish(what)
+        index(one_leaf, what)
+    assert all(leafprobe.index_status(one_leaf.dsn, what)[0].ok for what in (old, new))
+    before = ours(one_leaf)
+    leafprobe.uninstall(one_leaf.dsn, old, drop_indexes=True)
+    assert ours(one_leaf) == before
+    leafprobe.uninstall(one_leaf.dsn, new, drop_indexes=True)
+    assert ours(one_leaf) == []

@@ -213,3 +213,52 @@ def test_loose_probes_are_a_warning(db):
     """)
     (verdict,) = leafprobe.check_plans(db.dsn, plain())
     assert (verdict.ok, "also read other leaves" in verdict.warnings[0]) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("sql", "rules", "ok"),
+    [
+        ("SELECT max(id) FROM app.message", {}, True),
+        ("SELECT EXISTS (SELECT FROM app.message)", {}, True),
+        (
+            "SELECT * FROM app.message m JOIN app.runs r ON r.id = m.time::bigint ORDER BY m.id LIMIT 9",
+            {},
+            True,
+        ),
+        (
+            "SELECT * FROM (TABLE app.message ORDER BY id OFFSET 0) m WHERE body = $1 LIMIT 1",
+            {},
+            False,
+        ),
+        (
+            f"WITH c AS MATERIALIZED ({TOPIC}) TABLE c ORDER BY body LIMIT 5",
+            {"ordered": True},
+            False,
+        ),
+        (
+            f"WITH c AS MATERIALIZED ({TOPIC} LIMIT 9) TABLE c ORDER BY body",
+            {"ordered": True},
+            True,
+        ),
+        (
+            "SELECT $2::jsonb FROM app.message WHERE id = ANY($1)",
+            {"values": [[1, None], {"k": 1}]},
+            True,
+        ),
+    ],
+)
+def test_what_stops_early_and_what_does_not(loaded, sql, rules, ok):
+    assert judge(loaded, sql, analyze=True, **rules).ok == ok
+
+
+def test_an_empty_leaf_and_a_cast_do_not_fail_a_good_query(db):
+    db("""
+        CREATE DOMAIN app.sure AS int NOT NULL;
+        CREATE TABLE app.t (id int, k int, email text) PARTITION BY LIST (k);
+        CREATE TABLE app.full PARTITION OF app.t FOR VALUES IN (1); CREATE TABLE app.empty PARTITION OF app.t DEFAULT;
+        CREATE INDEX ON app.t (id); CREATE INDEX ON app.t ((email::varchar(8)));
+        INSERT INTO app.t SELECT n, 1, md5(n::text) FROM generate_series(1, 20000) n; ANALYZE app.t
+    """)
+    assert judge(db, "SELECT * FROM app.t WHERE id = $1", seeks=[["id"]]).ok
+    assert judge(db, "SELECT * FROM app.t WHERE id = $1::app.sure", values=[1]).ok
+    assert judge(db, "SELECT * FROM app.t WHERE email::varchar(8) = $1").ok

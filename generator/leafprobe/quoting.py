@@ -41,9 +41,11 @@ def array(values: Iterable[object], per_line: int = 0) -> str:
 
 
 def _element(value: object) -> str:
+    if value is None:
+        return "NULL"
     if isinstance(value, int | float):
         return str(value)
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return "{" + ",".join(map(_element, value)) + "}"
     return '"' + str(value).replace("\\", "\\\\").replace('"', '\\"') + '"'
 

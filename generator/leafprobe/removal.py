@@ -1,6 +1,6 @@
 """`uninstall`: removing what leafprobe made, and nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -44,16 +44,15 @@ def uninstall(
     tables = loaded.tables if loaded else None
     with connect(dsn, deadline) as session:
 
-        def attempt() -> Removal:
+        def attempt() -> tuple[Removal, dict[Name, Relation]]:
             with session.transaction(rollback=dry_run):
                 try:
-                    return _uninstall(session, tables)
+                    return _uninstall(session, tables), _indexes(session, loaded)
                 except psycopg.errors.DependentObjectsStillExist as error:
                     cause = f"nothing was removed, as {error.diag.message_detail}"
                     raise DatabaseError(cause, "drop or change that first") from error
 
-        removal = deadline.retry(attempt)
-        indexes = _indexes(session, loaded)
+        removal, indexes = deadline.retry(attempt)
     if not drop_indexes:
         kept = [f"our indexes stay without --drop-indexes: {some(indexes)}"] if indexes else []
         return Removal(removal.removed, (*removal.notes, *kept))
@@ -64,16 +63,24 @@ def uninstall(
 
 
 def _indexes(session: Session, config: Config | None) -> dict[Name, Relation]:
-    with session.transaction():
-        ours = all_of_ours(session)
-        if config is None:
-            return ours
-        leaves: set[int] = set()
-        for text in (*(t.name for t in config.tables), *(i.table for i in config.indexes)):
-            with suppress(ConfigError):
-                table = find(session, text, "pr")
-                leaves |= {row.oid for row in session.rows("indexes/leaves", table.oid)}
-        return {name: leaf for name, leaf in ours.items() if leaf.oid in leaves}
+    """Ours on the config's tables, but for tables that other readers still read."""
+    ours = all_of_ours(session)
+    if config is None:
+        return ours
+    named = [*(table.name for table in config.tables), *(entry.table for entry in config.indexes)]
+    in_use = {f.stamp.config.name for f in stamps.read_all(session) if f.stamp}
+    leaves = _leaves(session, named) - _leaves(session, in_use)
+    return {name: leaf for name, leaf in ours.items() if leaf.oid in leaves}
+
+
+def _leaves(session: Session, tables: Iterable[str]) -> set[int]:
+    found: set[int] = set()
+    for text in tables:
+        with suppress(ConfigError):
+            found |= {
+                row.oid for row in session.rows("indexes/leaves", find(session, text, "pr").oid)
+            }
+    return found
 
 
 def _uninstall(session: Session, tables: Sequence[Table] | None) -> Removal:

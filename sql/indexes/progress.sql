@@ -12,7 +12,7 @@ SELECT
             l.relation = $1::oid
             AND l.database = d.oid
             AND NOT l.granted
-            AND l.mode IN ('AccessExclusiveLock', 'ShareRowExclusiveLock', 'ShareLock')
+            AND l.mode ~ '^(AccessExclusive|Exclusive|ShareRowExclusive|Share)Lock$'
     ) AS in_the_way
 FROM pg_database AS d
 LEFT JOIN pg_stat_progress_create_index AS p ON d.oid = p.datid AND p.relid = $1::oid

@@ -4,6 +4,7 @@ SELECT
     n.nspname,
     c.relname,
     coalesce(pg_partition_root(c.oid), c.oid)::regclass::text AS root,
+    c.relispartition AS is_leaf,
     c.reltuples,
     pg_relation_size(c.oid) / current_setting('block_size')::int AS pages,
     pg_stat_get_analyze_count(c.oid) + pg_stat_get_autoanalyze_count(c.oid) > 0 OR EXISTS (

@@ -16,7 +16,7 @@ _ENTRY_BYTES = 16
 
 def name(leaf: str, entry: str, definition: str, attempt: int = 0) -> str:
     """A later `attempt` is for when a renamed or detached leaf still holds the name."""
-    label = "_" + clip(entry.strip("[]"), _ENTRY_BYTES)
+    label = "_" + clip(re.sub(r"\W+", "_", entry.strip("[]")), _ENTRY_BYTES)
     stem = clip(leaf, MAX_BYTES - _SUFFIX_BYTES - len(label.encode())) + label
     body = f"{stem}_lp{tag(entry)}{_hash(repr((leaf, entry, definition, attempt)), 10)}"
     return body + _hash(body, 4)

@@ -94,7 +94,7 @@ def _required(session: Session, site: Site) -> list[Required]:
     def required(column: str, *keys: str) -> Required:
         definition = template("indexes/required", columns=dict.fromkeys(keys))
         # Brackets keep these apart from the names of declared indexes.
-        return Required(f"[{column}]", definition, column, scope)
+        return Required(f"[{', '.join((*scope, column))}]", definition, column, scope)
 
     found = [required(id_, id_, *scope)]
     if site.config.list and (order := parse_identifier(site.config.list.order_by)) != id_:

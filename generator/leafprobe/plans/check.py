@@ -87,7 +87,7 @@ def assert_plan(
 def _of_query(session: Session, query: Query, analyze: bool) -> Verdict:
     try:
         with prepared(session, query.sql) as statement:
-            plan, leaves = statement.generic()
+            plan, leaves = statement.generic(query.values)
             judge = Judge.of(session, [plan])
             findings = merged(_findings(judge, statement, query, plan, leaves))
             doubts = list(judge.doubts(plan))

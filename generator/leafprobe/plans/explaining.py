@@ -1,5 +1,6 @@
 """Getting a statement's true generic plan, without running it."""
 
+import json
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,18 +23,19 @@ class Prepared:
     parameters: int
     settings: Mapping[str, str]
 
-    def generic(self) -> tuple[Node, int]:
+    def generic(self, values: Sequence[object] | None = None) -> tuple[Node, int]:
         """The plan, and how many leaves it holds: it locks them all, whatever it prunes later."""
-        nulls = [None] * self.parameters
+        # The plan does not depend on the values, but a domain may refuse a NULL.
+        given = [None] * self.parameters if values is None else values
         if self.session.connection.info.server_version // 10_000 >= _GENERIC_PLAN_OPTION:
-            plan = self._plan(nulls, ", GENERIC_PLAN")
+            plan = self._plan(given, ", GENERIC_PLAN")
             return plan, _leaves(plan)
-        plan = self._plan(nulls)
+        plan = self._plan(given)
         if not plan.removed:
             return plan, _leaves(plan)
-        # Here EXPLAIN leaves out what the NULLs have pruned, so see those scans in another plan.
+        # Here EXPLAIN leaves out what the values have pruned, so see those scans in another plan.
         self.session.rows("plans/discard")
-        unpruned = self._plan(nulls, enable_partition_pruning="off")
+        unpruned = self._plan(given, enable_partition_pruning="off")
         self.session.rows("plans/discard")
         return unpruned, _leaves(plan) + plan.removed
 
@@ -54,6 +56,7 @@ class Prepared:
     def _explain(self, options: str, values: Sequence[object], **settings: str) -> list[Any]:
         if len(values) != self.parameters:
             raise ConfigError(f"it takes {self.parameters} values, and {len(values)} are given")
+        values = [json.dumps(value) if isinstance(value, dict) else value for value in values]
         sql = template("plans/explain", name=self.name, options=options, values=values)
         with self.session.scratch(
             **{**self.settings, "plan_cache_mode": "force_generic_plan", **settings}

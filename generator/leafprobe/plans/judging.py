@@ -4,7 +4,6 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 
 from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.catalog.indexes import Index
@@ -16,8 +15,6 @@ from leafprobe.plans.nodes import Node
 LARGE_ROWS = 10_000
 _SMALL_ROWS = 1000
 _ROWS_PER_PAGE = 80
-# These hand on a row as soon as they have it, so a LIMIT above them stops the scan below.
-_STREAMING = {"Append", "Merge Append", "Result", "Subquery Scan", "Incremental Sort", "LockRows"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,8 @@ class Judge:
             fitting = [columns for columns in choices if set(columns) <= set(table.columns)]
             judged = judged or bool(fitting)
             prefix = self._prefix(scan)
-            if fitting and not any(set(columns) <= set(prefix) for columns in fitting):
+            met = any(set(columns) <= set(prefix) for columns in fitting)
+            if fitting and not met and not self._too_small_for(scan, fitting):
                 nearest = max(fitting, key=lambda columns: len(set(columns) & set(prefix)))
                 wanted = " or ".join(map(_listed, fitting))
                 problem = f"{self._how(scan)}, and should start at {wanted}"
@@ -74,11 +72,7 @@ class Judge:
 
     def ordered(self, plan: Node) -> Iterator[Finding]:
         for node in plan.walk():
-            unbounded = (
-                [s for s in node.scans() if not self._bounded(s, node)]
-                if node.kind == "Sort"
-                else []
-            )
+            unbounded = list(self._unbounded(plan, node)) if node.kind == "Sort" else []
             if unbounded:
                 tables = {self._root(scan) for scan in unbounded}
                 yield Finding(
@@ -92,16 +86,10 @@ class Judge:
                 )
 
     def whole_scans(self, plan: Node) -> Iterator[Finding]:
-        sizes, shown = self._sizes(plan), plan.text()
-        for scan in self._local(plan):
-            index, unfiltered = self._index(scan), "Filter" not in (scan.heap or scan).fields
-            partial = index is not None and index.shape.predicate is not None
-            # Reading the first few rows, or just what a partial index holds, is no fault.
-            harmless = (
-                unfiltered and "Index Cond" not in scan.fields and (partial or _stops_early(scan))
-            )
-            walks = (index or scan.kind == "Seq Scan") and not self._prefix(scan)
-            if walks and not harmless and sizes[self._root(scan)] >= LARGE_ROWS:
+        walks, shown = [scan for scan in self._local(plan) if self._walks(scan)], plan.text()
+        sizes = self._sizes(walks)
+        for scan in walks:
+            if sizes[self._root(scan)] >= LARGE_ROWS:
                 yield Finding("scan", scan.title(), self._how(scan), self._mend(scan, ()), shown)
 
     def doubts(self, plan: Node) -> Iterator[str]:
@@ -109,7 +97,9 @@ class Judge:
         tables = {scan.relation: self.relations[scan.relation] for scan in self._local(plan)}
         if fresh := [name for name, table in tables.items() if table.pages and not table.analysed]:
             yield f"no statistics for {some(fresh)}; run ANALYZE"
-        if small := [root for root, rows in self._sizes(plan).items() if rows < _SMALL_ROWS]:
+        if small := [
+            root for root, rows in self._sizes(self._local(plan)).items() if rows < _SMALL_ROWS
+        ]:
             yield f"too few rows in {some(small)} for the plan to mean much; load realistic data"
 
     def _local(self, plan: Node) -> list[Node]:
@@ -121,9 +111,9 @@ class Judge:
         table = self.relations.get(scan.relation)
         return str(table.root if table else scan.relation)
 
-    def _sizes(self, plan: Node) -> dict[str, float]:
+    def _sizes(self, scans: Iterable[Node]) -> dict[str, float]:
         sizes: dict[str, float] = defaultdict(float)
-        for name in {scan.relation for scan in self._local(plan)}:
+        for name in {scan.relation for scan in scans}:
             table = self.relations[name]
             sizes[table.root] += (
                 table.reltuples if table.reltuples > 0 else table.pages * _ROWS_PER_PAGE
@@ -137,11 +127,41 @@ class Judge:
         index = self._index(scan)
         return seeking.usable_prefix(index, *_condition(scan)) if index else []
 
-    def _bounded(self, scan: Node, sort: Node) -> bool:
-        between = takewhile(lambda node: node.fields is not sort.fields, scan.ancestors())
+    def _walks(self, scan: Node) -> bool:
         index = self._index(scan)
-        limited = any(node.kind == "Limit" for node in between)
-        return limited or bool(index and seeking.pins_one_row(index, *_condition(scan)))
+        if self._prefix(scan) or not (index or scan.kind == "Seq Scan"):
+            return False
+        if "Filter" in (scan.heap or scan).fields or seeking.rejects_rows(_condition(scan)[0]):
+            return True
+        # Reading the first few rows, or just what a partial index holds, is no fault.
+        return not (scan.stops_early() or (index and index.shape.predicate is not None))
+
+    def _too_small_for(self, scan: Node, choices: Iterable[Sequence[str]]) -> bool:
+        """A leaf that is still empty is rightly read without the index that it has."""
+        rows = sum(self._sizes([scan]).values())
+        leaf = self.relations[scan.relation].is_leaf
+        small = leaf and scan.kind == "Seq Scan" and rows < _SMALL_ROWS
+        return small and any(self._has_index(scan, columns) for columns in choices)
+
+    def _has_index(self, scan: Node, columns: Sequence[str]) -> bool:
+        oid = self.relations[scan.relation].oid
+        return any(i.leaf == oid and _starts_with(i, columns) for i in self.indexes.values())
+
+    def _unbounded(self, plan: Node, node: Node) -> Iterator[Node]:
+        """The scans below a node whose rows no LIMIT and no unique key holds in check."""
+        if node.kind == "Limit":
+            return
+        if node.kind == "CTE Scan":
+            name = f"CTE {node.fields['CTE Name']}"
+            source = next((n for n in plan.walk() if n.fields.get("Subplan Name") == name), None)
+            yield from self._unbounded(plan, source) if source else ()
+        elif node.is_scan:
+            index = self._index(node)
+            if not (index and seeking.pins_one_row(index, *_condition(node))):
+                yield node
+        for child in node.children:
+            if child.fields.get("Parent Relationship") not in ("InitPlan", "SubPlan"):
+                yield from self._unbounded(plan, child)
 
     def _how(self, scan: Node) -> str:
         index, prefix = self._index(scan), self._prefix(scan)
@@ -159,10 +179,9 @@ class Judge:
             )
         if not columns:
             return "index the columns that it filters on, those tested for equality first"
-        rivals = (i for name, i in self.indexes.items() if name.schema == scan.relation.schema)
-        if any(
-            i.leaf == self.relations[scan.relation].oid and _starts_with(i, columns) for i in rivals
-        ):
+        if scan.parent and scan.parent.kind == "BitmapAnd":
+            return f"make one index of those that are intersected, with {_listed(columns)} first"
+        if self._has_index(scan, columns):
             return (
                 f"an index on {_listed(columns)} exists, and the planner passes it over: compare "
                 "those columns as they are, imply its predicate if it has one, and keep the query "
@@ -173,11 +192,6 @@ class Judge:
 
 def _condition(scan: Node) -> tuple[str | None, str]:
     return scan.fields.get("Index Cond"), (scan.heap or scan).fields["Alias"]
-
-
-def _stops_early(scan: Node) -> bool:
-    above = next((node for node in scan.ancestors() if node.kind not in _STREAMING), None)
-    return above is not None and above.kind == "Limit"
 
 
 def _starts_with(index: Index, columns: Sequence[str]) -> bool:

@@ -9,6 +9,8 @@ from leafprobe.names import Name
 
 _DETAILS = ("Sort Key", "Presorted Key", "Index Cond", "Filter")
 _MOST_LINES = 40
+# These hand on a row as soon as they have it.
+_STREAMING = {"Append", "Merge Append", "Result", "Subquery Scan", "Incremental Sort", "LockRows"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +47,24 @@ class Node:
         fields = (self.heap or self).fields
         return Name(fields.get("Schema", ""), fields.get("Relation Name", ""))
 
+    @property
+    def is_scan(self) -> bool:
+        """Whether it is one of the ways in which the plan reads a relation."""
+        return self.kind.endswith("Scan") and self.kind != "Bitmap Heap Scan" and bool(self.heap)
+
     def scans(self) -> list["Node"]:
-        """Each way in which the plan reads a relation."""
-        wanted = (
-            n for n in self.walk() if n.kind.endswith("Scan") and n.kind != "Bitmap Heap Scan"
-        )
-        return [node for node in wanted if node.heap]
+        return [node for node in self.walk() if node.is_scan]
+
+    def stops_early(self) -> bool:
+        """Whether a LIMIT or an EXISTS above it needs only its first rows."""
+        role, above = self.fields.get("Parent Relationship"), self.parent
+        if role in ("InitPlan", "SubPlan"):
+            # Only EXISTS asks for no columns.
+            return bool(self.fields["Plan Width"] == 0)
+        if above is None or {"Filter", "Join Filter"} & above.fields.keys():
+            return False
+        streams = above.kind in _STREAMING or (above.kind, role) == ("Nested Loop", "Outer")
+        return above.kind == "Limit" or (streams and above.stops_early())
 
     @property
     def removed(self) -> int:

@@ -35,6 +35,11 @@ def usable_prefix(index: Index, condition: str | None, alias: str) -> list[str]:
     return [label(key) for key in keys[: n + ranges]]
 
 
+def rejects_rows(condition: str | None) -> bool:
+    """min and max ask only for IS NOT NULL, which skips no more than one end of the index."""
+    return any(operator != "IS NOT NULL" for _, operator in _comparisons(condition or ""))
+
+
 def pins_one_row(index: Index, condition: str | None, alias: str) -> bool:
     """Whether each value that is asked for has one row at most."""
     equal = {_normal(left, alias) for left, op in _comparisons(condition or "") if op == "="}
@@ -88,7 +93,7 @@ def _normal(text: str, alias: str) -> str:
         text = cast[1]
     if re.fullmatch(_NAME, text):
         return _unquote(text)
-    return re.sub(rf"[()\s]|{_NAME}\.", "", text)
+    return re.sub(rf"[()\s]|{_NAME}\.", "", text).removesuffix("::text")
 
 
 def _unquote(name: str) -> str:
