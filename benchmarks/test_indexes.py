@@ -46,16 +46,23 @@ QUERIES = {
 }
 
 
+@pytest.fixture(scope="module", params=[20, 1000])
+def names(request):
+    """How many task names the history has, which decides whether the planner wants the index."""
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def twins():
+def twins(names):
     """The same tables twice: 90 leaves of 600,000 rows, and 1.2 million runs."""
     with Server(shared_buffers="1GB", autovacuum="off") as server:
         history.load(server.dsn(), 30, 600_000)
         first = Client(server.dsn())
         first(RUNS)
         first(ADD_RUNS, 0, 1_200_000)
-        # One task in a thousand has a rare name.
-        first("UPDATE app.task_history SET task_name = 'rare' WHERE fingerprint < '004'")
+        rename = "UPDATE app.task_history SET task_name = 'task_' || (result ->> 'n')::int % $1"
+        first(rename, names)
+        first("VACUUM FULL app.task_history")
         first("VACUUM ANALYZE")
         first("CREATE DATABASE indexed TEMPLATE postgres")
         second = Client(server.dsn("indexed"))
@@ -64,18 +71,16 @@ def twins():
         yield {"without": first, "with": second}
 
 
-@pytest.mark.parametrize(
-    ("index", "name"),
-    [("name_enqueued", "task_7"), ("name_enqueued", "rare"), ("latest_finished", "task_7")],
-)
-def test_reads(twins, medians, index, name):
+@pytest.mark.parametrize("index", QUERIES)
+def test_reads(twins, names, medians, index):
+    name = "task_7"
     assert twins["with"](QUERIES[index], name) == twins["without"](QUERIES[index], name)
     entries = {
         f"{twin}, {plan}": (Contender(db.dsn, QUERIES[index], settings), [name])
         for twin, db in twins.items()
         for plan, settings in [("prepared", ""), ("generic plan", GENERIC)]
     }
-    medians(f"{index}, read of {name}", entries, 20)
+    medians(f"{index}, read among {names} names", entries, 20)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Cutting the sweep into slices.
 
-One statement over thousands of leaves takes its memory from the system and gives it back in every
-call. Slices reuse theirs, and a hit in an early one spares the rest.
+With thousands of leaves they are quicker than one statement, and a hit in an early one spares
+the rest.
 """
 
 from collections import Counter
