@@ -18,6 +18,7 @@ from leafprobe.database import Deadline, connect
 from leafprobe.publishing import drafting
 from leafprobe.quoting import identifier
 from leafprobe.sqlfiles import query
+from leafprobe.survey import ids_query
 
 TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 HISTORY = {
@@ -237,7 +238,7 @@ def assert_pins_hold(db, what):
     """The sweep would hide a wrong pin, so check that each takes in all its leaves' rows."""
     draft = db.draft(what)
     for probe in draft.plan.probes:
-        pinned = draft.render("trial/row", probe=probe)
+        pinned = ids_query(draft.target, probe)
         source = pinned[pinned.index("\nFROM") : pinned.rindex("LIMIT")]
         oids = [leaf.oid for leaf in probe.leaves]
         pinned_rows = db.value(f"SELECT count(*) {source} AND h.tableoid = ANY($1::oid[])", oids)

@@ -6,7 +6,7 @@ from leafprobe.catalog import target as catalog_target
 from leafprobe.catalog.id_indexes import IdIndexes
 from leafprobe.catalog.site import Site, locate_all
 from leafprobe.config import ConfigSource, load
-from leafprobe.database import Deadline, Session, connect
+from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
 from leafprobe.staleness import Reason, Standing, State, explain
 
@@ -27,14 +27,12 @@ def status(
     dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 60
 ) -> list[Status]:
     """Say for each table whether its readers are current, stale or missing, and why."""
-    loaded, deadline = load(config), Deadline(timeout)
-    with connect(dsn, deadline) as session:
+    loaded = load(config)
 
-        def attempt() -> list[Status]:
-            with session.transaction():
-                return [_status(session, site) for site in locate_all(session, loaded)]
+    def work(session: Session) -> list[Status]:
+        return [_status(session, site) for site in locate_all(session, loaded)]
 
-        return deadline.retry(attempt)
+    return transact(dsn, Deadline(timeout), work)
 
 
 def _status(session: Session, site: Site) -> Status:

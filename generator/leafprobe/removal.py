@@ -9,7 +9,7 @@ import psycopg
 from leafprobe import runtime, signatures, stamps
 from leafprobe.catalog.site import Relation, find, lock_key
 from leafprobe.config import Config, ConfigSource, Table, load
-from leafprobe.database import Deadline, Session, connect
+from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
 from leafprobe.indexes import jobs
 from leafprobe.indexes.converge import Run
@@ -42,17 +42,15 @@ def uninstall(
         raise ConfigError("removing everything takes no config", "leave out one of the two")
     loaded, deadline = None if everything else load(config), Deadline(timeout)
     tables = loaded.tables if loaded else None
-    with connect(dsn, deadline) as session:
 
-        def attempt() -> tuple[Removal, dict[Name, Relation]]:
-            with session.transaction(rollback=dry_run):
-                try:
-                    return _uninstall(session, tables), _indexes(session, loaded)
-                except psycopg.errors.DependentObjectsStillExist as error:
-                    cause = f"nothing was removed, as {error.diag.message_detail}"
-                    raise DatabaseError(cause, "drop or change that first") from error
+    def work(session: Session) -> tuple[Removal, dict[Name, Relation]]:
+        try:
+            return _uninstall(session, tables), _indexes(session, loaded)
+        except psycopg.errors.DependentObjectsStillExist as error:
+            cause = f"nothing was removed, as {error.diag.message_detail}"
+            raise DatabaseError(cause, "drop or change that first") from error
 
-        removal, indexes = deadline.retry(attempt)
+    removal, indexes = transact(dsn, deadline, work, rollback=dry_run)
     if not drop_indexes:
         kept = [f"our indexes stay without --drop-indexes: {some(indexes)}"] if indexes else []
         return Removal(removal.removed, (*removal.notes, *kept))
@@ -93,8 +91,7 @@ def _uninstall(session: Session, tables: Sequence[Table] | None) -> Removal:
     prefixes = {
         (f.schema, parse_identifier(f.stamp.config.prefix or "")) for f in doomed() if f.stamp
     }
-    for key in sorted(lock_key(*prefix) for prefix in prefixes):
-        session.rows("session/lock", key)
+    session.lock(lock_key(*prefix) for prefix in prefixes)
     removed = [_drop(session, function) for function in {f.oid: f for f in doomed()}.values()]
     others = sorted({f.stamp.config.name for f in stamps.read_all(session) if f.stamp})
     if others:

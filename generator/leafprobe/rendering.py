@@ -33,16 +33,16 @@ class Draft:
     facts: Facts
     plan: Plan
 
-    @property
+    @cached_property
     def readers(self) -> list[Function]:
         return signatures.readers(self.target)
 
-    @property
+    @cached_property
     def expressions(self) -> set[str]:
         keys = self.target.root.all_keys()
         return {part.expression for key in keys for part in key.parts if part.expression}
 
-    @property
+    @cached_property
     def ordered_search(self) -> bool:
         """Whether probes need the slower form that only an index on the id can serve."""
         # The server prunes by the id only on an equality.

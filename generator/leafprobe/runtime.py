@@ -7,7 +7,7 @@ from pathlib import Path
 import psycopg
 
 from leafprobe import lint, sqlfiles
-from leafprobe.database import Deadline, Row, Session, connect
+from leafprobe.database import Deadline, Row, Session, transact
 from leafprobe.database.session import PINNED_SETTINGS
 from leafprobe.errors import DatabaseError, LeafprobeError
 
@@ -30,9 +30,7 @@ def install(
     dsn: str | None = None, *, event_trigger: bool = False, timeout: float = 60
 ) -> Installation:
     """Create or upgrade the schema. Only the event trigger takes a superuser."""
-    deadline = Deadline(timeout)
-    with connect(dsn, deadline) as session:
-        return deadline.retry(lambda: _install(session, event_trigger))
+    return transact(dsn, Deadline(timeout), lambda session: _install(session, event_trigger))
 
 
 def write_extension(directory: Path) -> list[Path]:
@@ -88,30 +86,29 @@ def remove(session: Session) -> tuple[list[str], list[str]]:
 
 
 def _install(session: Session, event_trigger: bool) -> Installation:
-    with session.transaction():
-        state = _locked_state(session)
-        version = _version(state)
-        if state.has_schema and version is None and not state.empty:
-            raise LeafprobeError(
-                "the schema leafprobe was not made by leafprobe", "rename it, or drop it"
-            )
-        add_trigger = event_trigger and state.owns_trigger is None
-        if add_trigger and not state.superuser:
-            raise DatabaseError(
-                "only a superuser can create an event trigger",
-                "leave out --event-trigger; watchers poll, and work without it",
-            )
-        upgrade = not state.extension_version and (version or 0) < VERSION
-        if upgrade:
-            sql = _objects()
-            lint.check(sql)
-            if not state.has_schema:
-                session.rows("runtime/create_schema")
-            lent = state.has_schema and (version is None or state.remark.endswith(_LENT))
-            _remark(session, f"{_REMARK}{VERSION}{_LENT if lent else ''}")
-            session.execute(sql)
-        if add_trigger:
-            session.rows("runtime/event_trigger")
+    state = _locked_state(session)
+    version = _version(state)
+    if state.has_schema and version is None and not state.empty:
+        raise LeafprobeError(
+            "the schema leafprobe was not made by leafprobe", "rename it, or drop it"
+        )
+    add_trigger = event_trigger and state.owns_trigger is None
+    if add_trigger and not state.superuser:
+        raise DatabaseError(
+            "only a superuser can create an event trigger",
+            "leave out --event-trigger; watchers poll, and work without it",
+        )
+    upgrade = not state.extension_version and (version or 0) < VERSION
+    if upgrade:
+        sql = _objects()
+        lint.check(sql)
+        if not state.has_schema:
+            session.rows("runtime/create_schema")
+        lent = state.has_schema and (version is None or state.remark.endswith(_LENT))
+        _remark(session, f"{_REMARK}{VERSION}{_LENT if lent else ''}")
+        session.execute(sql)
+    if add_trigger:
+        session.rows("runtime/event_trigger")
     return Installation(
         version=VERSION if upgrade or version is None else version,
         extension=bool(state.extension_version),
@@ -125,7 +122,7 @@ def _objects() -> str:
 
 
 def _locked_state(session: Session) -> Row:
-    session.rows("session/lock", _LOCK_KEY)
+    session.lock([_LOCK_KEY])
     return session.row("runtime/state")
 
 

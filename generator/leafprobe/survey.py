@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import psycopg
 
 from leafprobe.catalog.id_indexes import IdIndexes
-from leafprobe.catalog.target import Target
+from leafprobe.catalog.target import LiveTable, Target
 from leafprobe.catalog.tree import Leaf
 from leafprobe.database import Session
 from leafprobe.database.failures import first_line
@@ -48,6 +48,9 @@ class Survey:
     def rows(self) -> dict[Leaf, float]:
         return {leaf: _rows(leaf, pages) for leaf, pages in self.pages.items()}
 
+    def pages_of(self, leaves: Iterable[Leaf]) -> int:
+        return sum(self.pages[leaf] for leaf in leaves)
+
     def ranges(self, probes: list[Probe]) -> dict[Probe, Sighting]:
         """For at most a third of the time that is left."""
         found: dict[Probe, Sighting | None] = {}
@@ -68,7 +71,7 @@ class Survey:
 
     def _range(self, probe: Probe, among: int) -> Sighting | None:
         line = Line.of(self.target.id)
-        pages = sum(self.pages[leaf] for leaf in probe.leaves)
+        pages = self.pages_of(probe.leaves)
         skip, most_skipped = math.floor(probe.rows * _TRIM), _ENTRIES // (2 * among)
         foreign = any(leaf.foreign for leaf in probe.leaves)
         indexed = self.indexes.in_id_order.issuperset(probe.leaves)
@@ -86,6 +89,12 @@ class Survey:
         if line is None or None in ends:
             return None
         return Sighting(IdRange(*sorted(line.point(str(end)) for end in ends)), rows)
+
+
+def ids_query(table: Target | LiveTable, probe: Probe | None, order: str | None = None) -> str:
+    """For up to $1 ids with their scope, as text: any, "random" ones, or "ASC" or "DESC"."""
+    columns = (table.id, *table.scope)
+    return template("survey/ids", table=table.name, columns=columns, probe=probe, order=order)
 
 
 def _in_byte_order(end: str | None) -> bool:

@@ -33,7 +33,6 @@ class Shape(NamedTuple):
 @dataclass(frozen=True)
 class Index:
     oid: int
-    leaf: int
     name: Name
     valid: bool
     unique: bool
@@ -59,7 +58,7 @@ def read(
     for row in session.rows("catalog/indexes", list(leaves), in_full):
         name = Name(row.nspname, row.relname)
         found[row.leaf].append(
-            Index(row.oid, row.leaf, name, row.valid, row.is_unique, row.attached, _shape(row))
+            Index(row.oid, name, row.valid, row.is_unique, row.attached, _shape(row))
         )
     return found
 

@@ -1,6 +1,6 @@
 """Connections that keep a deadline, leave nothing behind, and fail with clear errors."""
 
 from leafprobe.database.deadline import Deadline
-from leafprobe.database.session import Row, Session, connect
+from leafprobe.database.session import Row, Session, connect, transact
 
-__all__ = ["Deadline", "Row", "Session", "connect"]
+__all__ = ["Deadline", "Row", "Session", "connect", "transact"]

@@ -4,9 +4,9 @@ import math
 import os
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg.rows import namedtuple_row
@@ -18,6 +18,7 @@ from leafprobe.errors import DatabaseError
 from leafprobe.sqlfiles import query
 
 Row = Any
+_T = TypeVar("_T")
 
 OLDEST_SERVER = 14
 _LOCK_TIMEOUT = 2.0
@@ -69,6 +70,11 @@ class Session:
 
     def row(self, name: str, *values: object) -> Row:
         return self.rows(name, *values)[0]
+
+    def lock(self, keys: Iterable[int]) -> None:
+        """Advisory locks for this transaction, in one order everywhere so that none deadlock."""
+        for key in sorted(keys):
+            self.rows("session/lock", key)
 
     def set(self, **settings: str) -> None:
         """Change settings until the transaction or the enclosing `scratch` ends."""
@@ -172,3 +178,21 @@ def connect(dsn: str | None, deadline: Deadline) -> Iterator[Session]:
                 f"the server runs PostgreSQL {version}", f"use {OLDEST_SERVER} or later"
             )
         yield Session(connection, deadline)
+
+
+def transact(
+    dsn: str | None,
+    deadline: Deadline,
+    work: Callable[[Session], _T],
+    *,
+    rollback: bool = False,
+    one_snapshot: bool = False,
+) -> _T:
+    """Do `work` in one transaction on a new connection, and again if others are in its way."""
+    with connect(dsn, deadline) as session:
+
+        def attempt() -> _T:
+            with session.transaction(rollback=rollback, one_snapshot=one_snapshot):
+                return work(session)
+
+        return deadline.retry(attempt)

@@ -3,9 +3,10 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 from leafprobe.config import Config, ConfigSource, load
-from leafprobe.database import Deadline, connect
+from leafprobe.database import Deadline, connect, transact
 from leafprobe.errors import BusyError, ConfigError, DatabaseError, DeadlineError
 from leafprobe.indexes import jobs, planning
 from leafprobe.indexes.building import Builder
@@ -63,8 +64,11 @@ def index(
         raise ConfigError("--all goes with --prune", "add --prune, or leave it out")
     run = Run(dsn, Deadline(timeout))
     work, warnings = run.plan(load(config), Drop.UNDECLARED if prune else Drop.REPLACED, everywhere)
-    planned = [_action(step, "planned") for job in work for step in job.steps]
-    return Indexing(tuple(planned if dry_run else run.carry_out(work)), tuple(warnings))
+    if dry_run:
+        actions = [_action(step, "planned") for job in work for step in job.steps]
+    else:
+        actions = run.carry_out(work)
+    return Indexing(tuple(actions), tuple(warnings))
 
 
 @dataclass(frozen=True)
@@ -78,8 +82,8 @@ class Run:
     def plan(
         self, config: Config, drop: Drop, everywhere: bool = False
     ) -> tuple[list[Job], list[str]]:
-        with connect(self.dsn, self.deadline) as session:
-            return self.deadline.retry(lambda: jobs.plan(session, config, drop, everywhere))
+        work = partial(jobs.plan, config=config, drop=drop, everywhere=everywhere)
+        return transact(self.dsn, self.deadline, work, rollback=True)
 
     def carry_out(self, work: list[Job]) -> list[Action]:
         work = [job for job in work if any(self._hopeful(job, step) for step in job.steps)]

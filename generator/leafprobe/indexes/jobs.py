@@ -27,9 +27,8 @@ def plan(
     session: Session, config: Config, drop: Drop, everywhere: bool = False
 ) -> tuple[list[Job], list[str]]:
     """The jobs, and warnings."""
-    with session.transaction(rollback=True):
-        ours = all_of_ours(session)
-        inventories = [Inventory.read(session, own) for own in wants.read(session, config)]
+    ours = all_of_ours(session)
+    inventories = [Inventory.read(session, own) for own in wants.read(session, config)]
     # A leaf may be named itself, and also be reached through its parent.
     wanted: dict[Relation, list[Want]] = {}
     present: dict[Relation, list[Index]] = {}

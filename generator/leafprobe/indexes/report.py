@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from leafprobe.catalog.indexes import Index
 from leafprobe.config import ConfigSource, load
-from leafprobe.database import Deadline, Session, connect
+from leafprobe.database import Deadline, Session, transact
 from leafprobe.indexes import naming, planning, wants
 from leafprobe.indexes.inventory import Inventory
 from leafprobe.indexes.planning import Drop
@@ -37,15 +37,13 @@ def index_status(
     dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 60
 ) -> list[IndexStatus]:
     """Coverage, validity, size and scans of each required and declared index."""
-    loaded, deadline = load(config), Deadline(timeout)
-    with connect(dsn, deadline) as session:
+    loaded = load(config)
 
-        def attempt() -> list[IndexStatus]:
-            with session.transaction(rollback=True):
-                found = wants.read(session, loaded, lenient=True)
-                return [_status(session, Inventory.read(session, own)) for own in found]
+    def work(session: Session) -> list[IndexStatus]:
+        found = wants.read(session, loaded, lenient=True)
+        return [_status(session, Inventory.read(session, own)) for own in found]
 
-        return deadline.retry(attempt)
+    return transact(dsn, Deadline(timeout), work, rollback=True)
 
 
 def _status(session: Session, inventory: Inventory) -> IndexStatus:

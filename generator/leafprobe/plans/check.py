@@ -9,7 +9,7 @@ import psycopg
 from leafprobe.catalog import facts as catalog_facts
 from leafprobe.catalog.site import Site, locate_all
 from leafprobe.config import Config, ConfigSource, Query, load
-from leafprobe.database import Deadline, Session, connect
+from leafprobe.database import Deadline, Session, transact
 from leafprobe.database.failures import is_mistake
 from leafprobe.errors import ConfigError
 from leafprobe.names import parse_identifier, some
@@ -54,15 +54,13 @@ def check_plans(
 
     Nothing is run, unless `analyze` asks for the queries that have sample values.
     """
-    loaded, deadline = load(config), Deadline(timeout)
-    with connect(dsn, deadline) as session:
+    loaded = load(config)
 
-        def attempt() -> list[Verdict]:
-            with session.transaction(one_snapshot=True):
-                probes = [_of_probes(session, site) for site in locate_all(session, loaded)]
-                return probes + [_of_query(session, query, analyze) for query in loaded.queries]
+    def work(session: Session) -> list[Verdict]:
+        probes = [_of_probes(session, site) for site in locate_all(session, loaded)]
+        return probes + [_of_query(session, query, analyze) for query in loaded.queries]
 
-        return deadline.retry(attempt)
+    return transact(dsn, Deadline(timeout), work, one_snapshot=True)
 
 
 def assert_plan(

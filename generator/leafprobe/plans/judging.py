@@ -42,14 +42,13 @@ class Judge:
     """Knows the relations and indexes of some plans."""
 
     relations: Mapping[Name, Row]
-    indexes: Mapping[Name, Index]
+    indexes: Mapping[int, list[Index]]  # by relation
 
     @classmethod
     def of(cls, session: Session, plans: Iterable[Node]) -> "Judge":
         names = {scan.relation for plan in plans for scan in plan.scans()}
         rows = session.rows("plans/relations", [n.schema for n in names], [n.name for n in names])
-        found = catalog_indexes.read(session, (row.oid for row in rows), in_full=True)
-        indexes = {index.name: index for own in found.values() for index in own}
+        indexes = catalog_indexes.read(session, (row.oid for row in rows), in_full=True)
         return cls({Name(row.nspname, row.relname): row for row in rows}, indexes)
 
     def seeks(self, plan: Node, choices: Sequence[Sequence[str]]) -> Iterator[Finding]:
@@ -121,7 +120,12 @@ class Judge:
         return sizes
 
     def _index(self, scan: Node) -> Index | None:
-        return self.indexes.get(Name(scan.relation.schema, scan.fields.get("Index Name", "")))
+        name = scan.fields.get("Index Name")
+        return next((index for index in self._indexes(scan) if index.name.name == name), None)
+
+    def _indexes(self, scan: Node) -> list[Index]:
+        table = self.relations.get(scan.relation)
+        return self.indexes.get(table.oid, []) if table else []
 
     def _prefix(self, scan: Node) -> list[str]:
         index = self._index(scan)
@@ -144,8 +148,7 @@ class Judge:
         return small and any(self._has_index(scan, columns) for columns in choices)
 
     def _has_index(self, scan: Node, columns: Sequence[str]) -> bool:
-        oid = self.relations[scan.relation].oid
-        return any(i.leaf == oid and _starts_with(i, columns) for i in self.indexes.values())
+        return any(_starts_with(index, columns) for index in self._indexes(scan))
 
     def _unbounded(self, plan: Node, node: Node) -> Iterator[Node]:
         """The scans below a node whose rows no LIMIT and no unique key holds in check."""

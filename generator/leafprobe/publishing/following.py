@@ -5,7 +5,7 @@ from leafprobe.catalog.site import Site, locate
 from leafprobe.config import Table
 from leafprobe.database import Session
 from leafprobe.errors import ConfigError
-from leafprobe.publishing.publish import Publication, bring_up_to_date, lock
+from leafprobe.publishing.publish import Publication, bring_up_to_date
 from leafprobe.staleness import Standing, serves
 
 
@@ -32,5 +32,5 @@ def look(session: Session, site: Site, *, defer: bool = False) -> Standing:
 def catch_up(session: Session, config: Table, *, defer: bool = False) -> Publication:
     with session.transaction():
         site = locate(session, config)
-        lock(session, [site])
+        session.lock([site.lock_key])
         return bring_up_to_date(session, look(session, site, defer=defer))

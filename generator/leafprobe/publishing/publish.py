@@ -2,14 +2,13 @@
 
 import enum
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from leafprobe import lint
 from leafprobe.catalog import facts as catalog_facts
-from leafprobe.catalog.site import Site, locate_all
-from leafprobe.config import Config, ConfigSource, load
-from leafprobe.database import Deadline, Session, connect
+from leafprobe.catalog.site import locate_all
+from leafprobe.config import ConfigSource, load
+from leafprobe.database import Deadline, Session, transact
 from leafprobe.publishing import drafting, trial
 from leafprobe.staleness import Standing, State, explain
 
@@ -56,46 +55,35 @@ def publish(
     timeout: float = 120,
 ) -> list[Publication]:
     """Bring every table's readers up to date, in one transaction."""
-    loaded, deadline = load(config), Deadline(timeout)
-    with connect(dsn, deadline) as session:
-        return deadline.retry(lambda: _publish_all(session, loaded, dry_run, force))
+    loaded = load(config)
+
+    def work(session: Session) -> list[Publication]:
+        before = [Standing.read(session, site) for site in locate_all(session, loaded)]
+        due = [standing.site for standing in before if force or not settled(standing)]
+        session.lock(site.lock_key for site in due)
+        # The lock's last holder may have done the work.
+        after = [Standing.read(session, s.site) if s.site in due else s for s in before]
+        return [bring_up_to_date(session, s, force=force, dry_run=dry_run) for s in after]
+
+    return transact(dsn, Deadline(timeout), work, rollback=dry_run)
 
 
 def render(dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 120) -> str:
     """The SQL that `publish` would run, for psql or a migration tool."""
-    loaded, deadline = load(config), Deadline(timeout)
-    with connect(dsn, deadline) as session:
+    loaded = load(config)
 
-        def attempt() -> list[drafting.Drafted]:
-            with session.transaction():
-                sites = locate_all(session, loaded)
-                return [drafting.draft(session, s, catalog_facts.read(session, s)) for s in sites]
+    def work(session: Session) -> list[drafting.Drafted]:
+        sites = locate_all(session, loaded)
+        return [drafting.draft(session, s, catalog_facts.read(session, s)) for s in sites]
 
-        drafts = deadline.retry(attempt)
+    drafts = transact(dsn, Deadline(timeout), work)
     return "\n".join(map(_linted, drafts))
-
-
-def _publish_all(session: Session, config: Config, dry_run: bool, force: bool) -> list[Publication]:
-    with session.transaction(rollback=dry_run):
-        sites = locate_all(session, config)
-        before = [Standing.read(session, site) for site in sites]
-        due = [standing.site for standing in before if force or not settled(standing)]
-        lock(session, due)
-        # The lock's last holder may have done the work.
-        after = [Standing.read(session, s.site) if s.site in due else s for s in before]
-        return [bring_up_to_date(session, s, force=force, dry_run=dry_run) for s in after]
 
 
 def settled(standing: Standing) -> Publication | None:
     """The result, if there is nothing to do."""
     outcome = {State.CURRENT: Outcome.CURRENT, State.NEWER: Outcome.NEWER}.get(standing.state)
     return Publication.unchanged(standing, outcome) if outcome else None
-
-
-def lock(session: Session, sites: Sequence[Site]) -> None:
-    # In one order everywhere, so that publishers cannot deadlock.
-    for key in sorted(site.lock_key for site in sites):
-        session.rows("session/lock", key)
 
 
 def bring_up_to_date(

@@ -6,6 +6,7 @@ from leafprobe.probing.probes import Probe
 from leafprobe.publishing.drafting import Drafted
 from leafprobe.rendering import Draft
 from leafprobe.signatures import Function
+from leafprobe.survey import ids_query
 
 _LOCKS_PER_LEAF = 4
 _SMALL_LEAF_PAGES = 1000
@@ -36,11 +37,8 @@ def run(session: Session, drafted: Drafted) -> None:
         for reader in _by_id(draft)[: 1 if draft.plan.slices else None]:
             _call(session, draft, reader, (absent,))
     # A page reads every leaf, and sorts those that lack its index.
-    rows = int(
-        can_sweep
-        and sum(drafted.survey.pages[x] for x in drafted.survey.indexes.lacking_order)
-        <= _SMALL_LEAF_PAGES
-    )
+    unsorted = drafted.survey.pages_of(drafted.survey.indexes.lacking_order)
+    rows = int(can_sweep and unsorted <= _SMALL_LEAF_PAGES)
     for reader in set(draft.readers) - set(_by_id(draft)):
         with session.scratch():
             session.execute(draft.render("trial/page", f=reader), rows)
@@ -57,7 +55,7 @@ def _can_sweep(session: Session, drafted: Drafted) -> bool:
     return (
         len(survey.pages) * _LOCKS_PER_LEAF <= lock_slots / 2
         and not any(leaf.foreign for leaf in survey.pages)
-        and sum(survey.pages[leaf] for leaf in survey.indexes.lacking) <= _SMALL_LEAF_PAGES
+        and survey.pages_of(survey.indexes.lacking) <= _SMALL_LEAF_PAGES
     )
 
 
@@ -79,7 +77,7 @@ def _candidates(drafted: Drafted, can_sweep: bool) -> list[Probe | None]:
 def _try_hit(session: Session, draft: Draft, probe: Probe | None, can_sweep: bool) -> bool:
     def some_row() -> Arguments | None:
         with session.scratch():
-            rows = session.execute(draft.render("trial/row", probe=probe))
+            rows = session.execute(ids_query(draft.target, probe), 1)
         return tuple(rows[0]) if rows else None
 
     row = some_row()

@@ -5,11 +5,11 @@ import uuid
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.probes import Probe
-from leafprobe.sqlfiles import template
-from leafprobe.survey import Survey
+from leafprobe.survey import Survey, ids_query
 
 # An id and its scope, as text.
 Wanted = tuple[str, ...]
@@ -26,14 +26,16 @@ class Chooser:
 
     def sampled(self, count: int) -> list[Wanted]:
         """Each row is about as likely as any other, so that shares mean something."""
-        probes = self._filled()
+        probes = self._filled
         draws = random.choices(probes, [probe.rows for probe in probes], k=count) if probes else []
         found = []
         for probe, share in Counter(draws).items():
             if any(leaf.foreign for leaf in probe.leaves):
                 found += self._ids(probe, None, share)
             else:
-                percent = min(100, 100 * max(_FEW_PAGES, share) / max(1, self._pages(probe)))
+                percent = min(
+                    100, 100 * max(_FEW_PAGES, share) / max(1, self.survey.pages_of(probe.leaves))
+                )
                 found += self._ids(probe, "random", share, percent)
         return found
 
@@ -42,8 +44,9 @@ class Chooser:
         ordered = self.survey.indexes.in_id_order
         probes = [
             probe
-            for probe in self._filled()
-            if self._pages(probe) <= 100 * _FEW_PAGES or ordered.issuperset(probe.leaves)
+            for probe in self._filled
+            if self.survey.pages_of(probe.leaves) <= 100 * _FEW_PAGES
+            or ordered.issuperset(probe.leaves)
         ]
         spread = dict.fromkeys(probes[:: 1 + len(probes) // _BOUNDARY_LEAVES] + probes[-1:])
         return [
@@ -52,11 +55,7 @@ class Chooser:
 
     def live(self) -> list[Wanted]:
         live = self.survey.target.live
-        if live is None:
-            return []
-        columns = (live.id, *live.scope)
-        sql = template("verify/ids", table=live.name, columns=columns, probe=None, order=None)
-        return [tuple(row) for row in self.survey.session.execute(sql, _LIVE)]
+        return self._fetch(ids_query(live, None), _LIVE) if live else []
 
     def absent(self, present: Sequence[Wanted]) -> list[Wanted]:
         """Near misses and extremes. Should one exist after all, it is compared as a hit."""
@@ -69,18 +68,16 @@ class Chooser:
         extremes = _EXTREMES.get(column.builtin or "", ())
         return [*near, *((id_, *scope) for id_ in extremes for scope in scopes)]
 
+    @cached_property
     def _filled(self) -> list[Probe]:
         cover = Cover(self.survey.target, self.survey.rows())
         probes = [probe for probe in cover.probes() if probe.leaves]
         return [p for p in probes or [cover.probe((), self.survey.pages)] if p.rows]
 
-    def _pages(self, probe: Probe) -> int:
-        return sum(self.survey.pages[leaf] for leaf in probe.leaves)
-
     def _ids(self, probe: Probe, order: str | None, *values: object) -> list[Wanted]:
-        target = self.survey.target
-        columns = (target.id, *target.scope)
-        sql = template("verify/ids", table=target.name, columns=columns, probe=probe, order=order)
+        return self._fetch(ids_query(self.survey.target, probe, order), *values)
+
+    def _fetch(self, sql: str, *values: object) -> list[Wanted]:
         return [tuple(row) for row in self.survey.session.execute(sql, *values)]
 
 

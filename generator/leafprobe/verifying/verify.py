@@ -9,7 +9,7 @@ from leafprobe.catalog import target as catalog_target
 from leafprobe.catalog.site import Site, locate, locate_all
 from leafprobe.catalog.target import Target
 from leafprobe.config import ConfigSource, load
-from leafprobe.database import Deadline, Session, connect
+from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
 from leafprobe.signatures import Function
 from leafprobe.staleness import Standing
@@ -53,14 +53,12 @@ def verify(
     """Compare each table's readers with the parent query, in one snapshot. Writes nothing."""
     if not 1 <= sample <= 50_000:
         raise ConfigError(f"the sample must be from 1 to 50,000 ids, not {sample}")
-    loaded, deadline = load(config), Deadline(timeout)
-    with connect(dsn, deadline) as session:
+    loaded = load(config)
 
-        def attempt() -> list[Verification]:
-            with session.transaction(one_snapshot=True):
-                return [_verify(session, site, sample) for site in locate_all(session, loaded)]
+    def work(session: Session) -> list[Verification]:
+        return [_verify(session, site, sample) for site in locate_all(session, loaded)]
 
-        return deadline.retry(attempt)
+    return transact(dsn, Deadline(timeout), work, one_snapshot=True)
 
 
 def _verify(session: Session, site: Site, sample: int) -> Verification:
