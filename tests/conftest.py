@@ -65,3 +65,10 @@ def db(new_db):
 def published(db):
     db.history().publish()
     return db
+
+
+@pytest.fixture
+def sealed(db):
+    """The leaves of class a have ranges, and those of b directories. Two days are open."""
+    db.history().pad().seal()
+    return db

@@ -28,6 +28,11 @@ HISTORY = {
     "provenance": ["at"],
     "live": leafprobe.Live("app.tasks"),
 }
+_PADDING = range(600, 86400, 7200)
+_LOCKED_LEAVES = """
+    SELECT c.relname FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
+    WHERE l.pid = pg_backend_pid() AND c.relispartition AND c.relkind = 'r'
+"""
 
 
 def day(n, hours=0, seconds=0):
@@ -42,6 +47,9 @@ def uuid7(moment, serial=0):
 
 def config(**changes):
     return leafprobe.Config([leafprobe.Table(**HISTORY | changes)])
+
+
+SEALED = config(seal=True, seal_after="0s")
 
 
 def plain(name="app.t", id="id", **rest):
@@ -115,6 +123,13 @@ class Client:
             self(sql, *values)
             return self.value(query("demo/locks"))
 
+    def visited(self, sql, *values):
+        """The leaves that a statement locks once its plans are cached."""
+        self(sql, *values)
+        with self.connection.transaction():
+            self(sql, *values)
+            return set(self.column(_LOCKED_LEAVES))
+
     def pages(self, sql, *values):
         self(sql, *values)
         plan = self.value(f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {sql}", *values)[0]["Plan"]
@@ -139,6 +154,9 @@ class Database(Client):
 
     def publish(self, what=None, **options):
         return leafprobe.publish(self.dsn, what or config(), **options)[0]
+
+    def seal(self, what=SEALED, **options):
+        return leafprobe.seal(self.dsn, what, **options)[0]
 
     def status(self, what=None):
         return leafprobe.status(self.dsn, what or config())[0]
@@ -179,6 +197,15 @@ class Database(Client):
                     self.add(day(n, hour, 30), note="x" * 500)
                 self.add(day(n, 12, 45), "b")
         self("ANALYZE app.history")
+        return self
+
+    def pad(self, days=range(-5, 0)):
+        """Enough further rows in class a that its leaves get ranges, and not directories."""
+        rows = [(uuid7(day(n, seconds=s), 7), day(n, seconds=s)) for n in days for s in _PADDING]
+        self(
+            "INSERT INTO app.history SELECT id, 'a', at FROM unnest($1::uuid[], $2::timestamptz[]) u (id, at)",
+            *map(list, zip(*rows, strict=True)),
+        )
         return self
 
     def branch(self, name, days=()):

@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 import leafprobe
-from tests.support import assert_agree, bounds, config, day, eventually, in_thread, uuid7
+from tests.support import SEALED, assert_agree, bounds, config, day, eventually, in_thread, uuid7
 
 ROUNDS = 12
 READERS = ["lookup($1)", "provenance($1)", "record($1)"]
@@ -20,8 +20,8 @@ READERS = ["lookup($1)", "provenance($1)", "record($1)"]
 class Churn:
     """Rows in `kept` are always somewhere, and those in `retired` have left for good."""
 
-    def __init__(self, db):
-        self.db = db
+    def __init__(self, db, config):
+        self.db, self.config = db, config
         self.kept = db.column("SELECT id FROM app.history")
         self.settled = list(self.kept)
         self.retired = [uuid7(1)]
@@ -52,19 +52,19 @@ class Churn:
         client, serial = self.db.client(), itertools.count(1)
 
         def step():
-            id_ = uuid7(day(0), next(serial))
+            id_, n = uuid7(day(0), next(serial)), -(len(self.kept) % 5)
             client("INSERT INTO app.tasks VALUES ($1)", id_)
             self.kept.append(id_)
             self.done.wait(0.01)
             client("""
                 WITH moved AS (DELETE FROM app.tasks RETURNING id)
                 INSERT INTO app.history SELECT id, 'a', $1 FROM moved
-            """, day(0, 1))  # fmt: skip
+            """, day(n, 1))  # fmt: skip
 
         return self.until_done(step)
 
     def publish(self):
-        return self.until_done(lambda: self.db.publish(force=True))
+        return self.until_done(lambda: self.db.publish(self.config, force=True))
 
     def change(self, n):
         db, name, id_ = self.db, f"app.churn_{n}", uuid7(day(10 + n, 1))
@@ -81,6 +81,7 @@ class Churn:
             CREATE TEMP TABLE saved ON COMMIT DROP AS TABLE app.a_m2;
             TRUNCATE app.a_m2; INSERT INTO app.a_m2 TABLE saved
         """)
+        db(f"ALTER TABLE app.a_m{1 + n % 4} DISABLE TRIGGER USER")
         self.done.wait(0.2)
         detach = f"ALTER TABLE app.a DETACH PARTITION {name}"
         match n % 4:
@@ -105,10 +106,13 @@ class Churn:
             assert isinstance(call.exception(30), psycopg.errors.QueryCanceled)
 
 
-def test_churn(published, caplog):
-    churn, log = Churn(published), published.server.directory / "log"
+@pytest.mark.parametrize("what", [config(), SEALED], ids=["unsealed", "sealed"])
+def test_churn(published, caplog, what):
+    if what is SEALED:
+        published.pad().seal()
+    churn, log = Churn(published, what), published.server.directory / "log"
     start = log.stat().st_size
-    with leafprobe.Watcher(published.dsn, config(), interval=0.05):
+    with leafprobe.Watcher(published.dsn, what, interval=0.05):
         workers = [in_thread(churn.read, seed) for seed in range(3)]
         workers += [in_thread(work) for work in (churn.move, churn.publish, churn.publish)]
         try:
@@ -117,7 +121,13 @@ def test_churn(published, caplog):
         finally:
             churn.done.set()
         assert all(worker.result(150) for worker in workers)
-        eventually(lambda: published.status().state == "current", 60)
+        eventually(
+            lambda: (
+                (s := published.status(what)).state == "current"
+                and (not s.seals or s.seals.sealed == 10)
+            ),
+            90,
+        )
     assert b"deadlock" not in log.read_bytes()[start:]
     assert not [record for record in caplog.records if record.exc_info]
     assert_agree(published, churn.retired)

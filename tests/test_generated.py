@@ -6,12 +6,13 @@ import uuid
 from dataclasses import dataclass
 
 import psycopg
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leafprobe import Listing
-from leafprobe.probing import grouping
+from leafprobe.probing import closing, grouping
 from leafprobe.quoting import identifier, literal
+from leafprobe.sealing import ranges
 from tests.support import assert_agree, assert_pins_hold, day, plain, uuid7
 from tests.test_list import assert_pages
 
@@ -146,9 +147,37 @@ class World:
             ]
             self.attempt(rng.choice(changes))
 
+    def tamper(self):
+        for _, name, _ in self.rng.sample(self.children, min(1, len(self.children))):
+            self.attempt(f"ALTER TABLE {name} DISABLE TRIGGER USER")
+        old, new = map(literal, (self.rng.choice(self.ids[:-1]), self.new_id()))
+        self.attempt(f"UPDATE app.t SET id = {new} WHERE id = {old}")
+
     def check(self):
         assert_agree(self.db, [None, *self.rng.sample(self.ids, 4)], table="app.t")
         assert_pages(self.db, self.order, 7, "app.t")
+
+
+@given(seed=st.randoms(use_true_random=True))
+@settings(max_examples=settings().max_examples // 2)
+def test_sealed_readers_agree_with_the_parent(db, monkeypatch, seed):
+    monkeypatch.setattr(grouping, "FEW_PROBES", seed.choice([1, 320]))
+    monkeypatch.setattr(ranges, "_FEW", seed.choice([4, 32]))
+    # A seal has to be sound on any leaf, closed or not.
+    share = seed.choice([0.6, 1])
+    monkeypatch.setattr(
+        closing, "closed", lambda cover, _: [x for x in cover.rows if seed.random() < share]
+    )
+    world = World(db, seed)
+    world.fill()
+    assert db.seal(plain(seal=True, list=Listing(world.order))).ok
+    world.fill()
+    world.check()
+    for _ in range(2):
+        world.change()
+        world.tamper()
+        world.fill()
+        world.check()
 
 
 @given(seed=st.randoms(use_true_random=True))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import leafprobe
-from tests.support import plain
+from tests.support import bounds, plain
 
 GOLDEN = Path(__file__).parent / "golden"
 CASES = {
@@ -20,6 +20,12 @@ CASES = {
     ),
     "scoped_bigint": ("bigint", "1234", {"scope": ["tenant"]}),
 }
+
+
+def assert_golden(name, sql):
+    if os.environ.get("UPDATE_GOLDEN"):
+        (GOLDEN / f"{name}.sql").write_text(sql)
+    assert sql == (GOLDEN / f"{name}.sql").read_text()
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -35,7 +41,17 @@ def test_rendered_sql(db, name):
     """)
     if type_ == "bigint":
         db("INSERT INTO app.t VALUES (5678, 1, '2026-01-02')")
-    sql = leafprobe.render(db.dsn, plain(**options))
-    if os.environ.get("UPDATE_GOLDEN"):
-        (GOLDEN / f"{name}.sql").write_text(sql)
-    assert sql == (GOLDEN / f"{name}.sql").read_text()
+    assert_golden(name, leafprobe.render(db.dsn, plain(**options)))
+
+
+def test_the_store(db):
+    """Seals that a release has made hold only while these bodies stay the same."""
+    db(f"""
+        CREATE TABLE app.t (id uuid, at timestamptz) PARTITION BY RANGE (at);
+        CREATE TABLE app.old PARTITION OF app.t {bounds(-3)}
+    """)
+    db.seal(plain(seal=True))
+    definitions = db.column(
+        "SELECT pg_get_functiondef(oid) FROM pg_proc WHERE proname ~ '^t_strays' ORDER BY proname"
+    )
+    assert_golden("store", "\n".join(definitions))

@@ -1,12 +1,15 @@
 """Large trees."""
 
+import dataclasses
+
 import psycopg
 import pytest
 
-from leafprobe import LeafprobeError
+from leafprobe import Config, LeafprobeError
 from leafprobe.demo import history
 from leafprobe.demo.server import Server
 from leafprobe.publishing import drafting
+from leafprobe.sqlfiles import query
 from tests.support import Database, assert_pins_hold, day, sole_database, uuid7
 
 
@@ -33,6 +36,17 @@ def test_publishing_and_hits_need_no_more_locks_than_a_small_tree(ids):
                 assert db.where(id_, prefix="app.task").leaf == leaf
         assert_pins_hold(db, history.CONFIG)
         db.close()
+
+
+def test_ten_open_transactions_that_miss_fit_the_default_lock_table(db):
+    history.load(db.dsn, days=244, rows=20_000)
+    what = Config([dataclasses.replace(history.CONFIG.tables[0], seal=True)])
+    assert db.seal(what).publication.leaves == 732
+    for n in range(10):
+        client = db.client()
+        client("BEGIN")
+        assert client("SELECT * FROM app.task_lookup($1)", uuid7(day(-20 * n, 1))) == []
+        assert client.value(query("demo/locks")) <= 64
 
 
 def test_the_slices_of_a_sweep_leave_out_no_row(db):

@@ -16,6 +16,8 @@ from leafprobe.plans.check import Verdict, assert_plan, check_plans
 from leafprobe.publishing.publish import Outcome, Publication, publish, render
 from leafprobe.removal import Removal, uninstall
 from leafprobe.runtime import Installation, install
+from leafprobe.sealing.report import SealStatus
+from leafprobe.sealing.seal import Sealing, Unsealing, seal, unseal
 from leafprobe.staleness import Reason, State
 from leafprobe.startup import on_startup, on_startup_async
 from leafprobe.verifying.verify import Verification, verify
@@ -40,9 +42,12 @@ __all__ = [
     "Query",
     "Reason",
     "Removal",
+    "SealStatus",
+    "Sealing",
     "State",
     "Status",
     "Table",
+    "Unsealing",
     "Verdict",
     "Verification",
     "Watcher",
@@ -55,7 +60,9 @@ __all__ = [
     "on_startup_async",
     "publish",
     "render",
+    "seal",
     "status",
     "uninstall",
+    "unseal",
     "verify",
 ]

@@ -8,6 +8,8 @@ from leafprobe.catalog.site import Site, locate_all
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
+from leafprobe.sealing import report
+from leafprobe.sealing.report import SealStatus
 from leafprobe.staleness import Reason, Standing, State, explain
 
 
@@ -21,6 +23,7 @@ class Status:
     readers: tuple[str, ...]
     reasons: tuple[Reason, ...]
     warnings: tuple[str, ...]
+    seals: SealStatus | None
 
 
 def status(
@@ -42,6 +45,7 @@ def _status(session: Session, site: Site) -> Status:
         f"{name} is half detached; finish with ALTER TABLE ... DETACH PARTITION ... FINALIZE"
         for name in standing.facts.detaching
     ]
+    seals = None
     try:
         target = catalog_target.describe(session, site)
     except ConfigError as error:
@@ -51,6 +55,7 @@ def _status(session: Session, site: Site) -> Status:
         warnings.append(f"the config no longer fits: {error.message}")
     else:
         warnings += IdIndexes.read(session, target).warnings
+        seals = report.read(session, site)
     return Status(
         table=str(site.table.name),
         prefix=site.prefix,
@@ -60,4 +65,5 @@ def _status(session: Session, site: Site) -> Status:
         readers=standing.readers,
         reasons=tuple(reasons),
         warnings=tuple(warnings),
+        seals=seals,
     )

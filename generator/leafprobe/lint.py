@@ -37,9 +37,11 @@ _PROCEDURAL = [
         (r"(?:DO 'x'|FETCH \w+ INTO \w+|GET STACKED .*|v_\w+ \S+)$()", ""),
         (r"(?:ELS)?IF (.*?) THEN ", "SELECT {}"),
         (r"FOREACH \w+ IN ARRAY (.*?) LOOP ", "SELECT {}"),
+        (r"FOR \w+ IN (.*?) \.\. (.*?) LOOP ", "SELECT {}, {}"),
         (r"FOR \w+(?:, \w+)* IN (.*?) LOOP ", "{}"),
+        (r"(SELECT .*) INTO v_\w+(?:, v_\w+)*(.*)", "{}{}"),
         (r"(?:RETURN QUERY|OPEN \w+ FOR) (.*)", "{}"),
-        (r"(?:EXIT WHEN|CONTINUE WHEN|PERFORM|EXECUTE|v_\w+(?: \S+)? :=) (.*)", "SELECT {}"),
+        (r"(?:EXIT WHEN|CONTINUE WHEN|PERFORM|EXECUTE|RETURN|v_\w+(?: \S+)? :=) (.*)", "SELECT {}"),
     ]
 ]
 _REPEATED = re.compile(r"( AND NOT \((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))\1+")
@@ -78,7 +80,7 @@ def _statements(piece: str) -> Iterator[str]:
         for pattern, wrapper in _PROCEDURAL:
             if match := pattern.match(piece):
                 if wrapper:
-                    yield wrapper.format(match[1])
+                    yield wrapper.format(*match.groups())
                 piece = piece[match.end() :]
                 break
         else:

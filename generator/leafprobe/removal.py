@@ -8,13 +8,15 @@ import psycopg
 
 from leafprobe import runtime, signatures, stamps
 from leafprobe.catalog.site import Relation, find, lock_key
+from leafprobe.catalog.store import Parts, Store, all_stores
 from leafprobe.config import Config, ConfigSource, Table, load
-from leafprobe.database import Deadline, Session, transact
+from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
 from leafprobe.indexes import jobs
 from leafprobe.indexes.converge import Run
 from leafprobe.indexes.inventory import all_of_ours
 from leafprobe.names import Name, parse_identifier, parse_qualified, some
+from leafprobe.sealing import building
 from leafprobe.sqlfiles import template
 from leafprobe.stamps import Installed
 
@@ -34,7 +36,7 @@ def uninstall(
     dry_run: bool = False,
     timeout: float = 60,
 ) -> Removal:
-    """Remove the config's readers or, with `everything`, all readers in the database.
+    """Remove the config's readers and seals or, with `everything`, all in the database.
 
     The `leafprobe` schema goes with the last of them. Our indexes go only with `drop_indexes`.
     """
@@ -43,14 +45,21 @@ def uninstall(
     loaded, deadline = None if everything else load(config), Deadline(timeout)
     tables = loaded.tables if loaded else None
 
-    def work(session: Session) -> tuple[Removal, dict[Name, Relation]]:
+    def work(session: Session) -> tuple[Removal, list[Store], dict[Name, Relation]]:
+        stores = _stores(session, tables)
+        seals = [line for store in stores for line in _describe(session, store)]
         try:
-            return _uninstall(session, tables), _indexes(session, loaded)
+            removal = _uninstall(session, tables)
         except psycopg.errors.DependentObjectsStillExist as error:
             cause = f"nothing was removed, as {error.diag.message_detail}"
             raise DatabaseError(cause, "drop or change that first") from error
+        removal = Removal((*removal.removed, *seals), removal.notes)
+        return removal, stores, _indexes(session, loaded)
 
-    removal, indexes = transact(dsn, deadline, work, rollback=dry_run)
+    with connect(dsn, deadline) as session:
+        removal, stores, indexes = session.transact(lambda: work(session), rollback=dry_run)
+        for store in () if dry_run else stores:
+            building.take_down(session, store)
     if not drop_indexes:
         kept = [f"our indexes stay without --drop-indexes: {some(indexes)}"] if indexes else []
         return Removal(removal.removed, (*removal.notes, *kept))
@@ -58,6 +67,23 @@ def uninstall(
     left = {action.index: action.summary() for action in actions if action.outcome != "done"}
     gone = [f"index {name}" for name in indexes if str(name) not in left]
     return Removal((*removal.removed, *gone), (*removal.notes, *left.values()))
+
+
+def _stores(session: Session, tables: Sequence[Table] | None) -> list[Store]:
+    found = {store: Parts.read(session, store).table for store in all_stores(session)}
+    if tables is None:
+        return list(found)
+    own = []
+    for prefix, names in (_candidates(session, table) for table in tables):
+        stores = {Store(name.schema, prefix): str(name) for name in names}
+        own += [store for store, name in stores.items() if found.get(store) == name][:1]
+    return list(dict.fromkeys(own))
+
+
+def _describe(session: Session, store: Store) -> list[str]:
+    parts, seals = building.inventory(session, store)
+    triggers = [f"the seal's trigger on {some([seal.leaf for seal in seals])}"] if seals else []
+    return [*triggers, *map(str, parts.ours)]
 
 
 def _indexes(session: Session, config: Config | None) -> dict[Name, Relation]:
@@ -101,17 +127,25 @@ def _uninstall(session: Session, tables: Sequence[Table] | None) -> Removal:
     return Removal((*removed, *more), tuple(notes))
 
 
-def _of_table(session: Session, table: Table, found: list[Installed]) -> list[Installed]:
-    """By name and stamp alone, as the table may have been renamed or dropped."""
+def _candidates(session: Session, table: Table) -> tuple[str, list[Name]]:
+    """The prefix, and what the table's name may stand for. It may have been renamed or dropped."""
     schema, name = parse_qualified(table.name)
-    names = signatures.all_names(parse_identifier(table.prefix) if table.prefix else name)
-    for candidate in [schema] if schema else session.schemas:
+    prefix = parse_identifier(table.prefix) if table.prefix else name
+    return prefix, [
+        Name(candidate, name) for candidate in ([schema] if schema else session.schemas)
+    ]
+
+
+def _of_table(session: Session, table: Table, found: list[Installed]) -> list[Installed]:
+    prefix, candidates = _candidates(session, table)
+    names = signatures.all_names(prefix)
+    for candidate in candidates:
         own = [
             function
             for function in found
-            if function.schema == candidate
+            if function.schema == candidate.schema
             and function.name in names
-            and (not function.stamp or function.stamp.config.name == str(Name(candidate, name)))
+            and (not function.stamp or function.stamp.config.name == str(candidate))
         ]
         if own:
             return own

@@ -7,13 +7,23 @@ from typing import NamedTuple
 
 from leafprobe import signatures, stamps
 from leafprobe.catalog.facts import Facts
+from leafprobe.catalog.seals import Seals
 from leafprobe.catalog.site import Site
 from leafprobe.catalog.target import Target
+from leafprobe.probing.ids import Line
 from leafprobe.probing.plan import Plan
+from leafprobe.seal_tables import SealTables
 from leafprobe.signatures import Function
 from leafprobe.sqlfiles import macro, template
 
 _READABLE = 64  # probes
+_ON_THE_CATALOG = {
+    "search_path": "pg_catalog, pg_temp",
+    "plan_cache_mode": "force_generic_plan",
+    "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
+    "jit": "off",
+}
 
 
 class Fork(NamedTuple):
@@ -32,10 +42,15 @@ class Draft:
     target: Target
     facts: Facts
     plan: Plan
+    seals: Seals | None
 
     @cached_property
     def readers(self) -> list[Function]:
         return signatures.readers(self.target)
+
+    @cached_property
+    def seal_helpers(self) -> dict[str, Function]:
+        return signatures.seal_helpers(self.target) if self.plan.skipping else {}
 
     @cached_property
     def expressions(self) -> set[str]:
@@ -54,6 +69,8 @@ class Draft:
 
     def settings(self, reader: Function) -> dict[str, str]:
         """The reader's SET clauses. Its helpers run under them too."""
+        if not reader.recheck:
+            return _ON_THE_CATALOG if reader.kind in ("seal_tree", "seal_doubts") else {}
         narrow = self.plan.narrow_sweep if reader.kind == "list" else self.plan.narrow_probes
         settings = {
             "plan_cache_mode": "force_custom_plan" if narrow else "force_generic_plan",
@@ -68,15 +85,16 @@ class Draft:
         return settings
 
     def sql(self) -> str:
-        functions = [
-            f for reader in self.readers for f in (reader.recheck, reader.snapshot, reader) if f
-        ]
-        stamp = stamps.Stamp(self.site.config, self.facts, [f.name.name for f in functions])
+        helpers = [f for reader in self.readers for f in (reader.recheck, reader.snapshot) if f]
+        functions = [*self.seal_helpers.values(), *helpers, *self.readers]
+        digest = self.seals.digest if self.seals else ""
+        stamp = stamps.Stamp(self.site.config, self.facts, [f.name.name for f in functions], digest)
         return self.render(
             "readers/install",
             functions=functions,
             stamp=stamp,
             all_names=signatures.all_names(self.target.prefix),
+            helper_names=[f.name.name for f in functions if not f.recheck],
         )
 
     def render(self, name: str, **context: object) -> str:
@@ -88,8 +106,12 @@ class Draft:
         numbers = {probe: n for n, probe in enumerate(plan.probes, 1)}
         width = max(1, *map(len, plan.routes))
         pins = macro("readers/pins", "pins")
+        line = Line.for_seals(self.target.id)
         return {
             "draft": self,
+            "sealed": self.seals
+            and plan.skipping
+            and SealTables(self.seals, plan.skipping, numbers, line),
             "target": self.target,
             "plan": plan,
             "ordered": self.ordered_search,

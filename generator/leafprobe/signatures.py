@@ -15,6 +15,7 @@ MOST_ROWS = 10_000
 
 _RECHECK = "_recheck"
 _SNAPSHOT = "list_snapshot"
+_SEAL_HELPERS = ("seal_probes", "seal_tree", "seal_planned", "seal_doubts")
 # PL/pgSQL would take an output column with one of these names for part of its own syntax.
 _RESERVED = {"array", "slice", "use_column", "variable_conflict", *(f"${n}" for n in range(1, 100))}
 
@@ -43,6 +44,8 @@ class Function:
     outputs: tuple[Output, ...]  # none where it returns the table's own rows
     recheck: "Function | None" = None  # the helper that a reader calls
     snapshot: "Function | None" = None  # the list reader's second helper
+    result: str | None = None  # the type, for a seal's helper, which returns no rows
+    volatility: str = "VOLATILE"
 
     def without_outputs(self) -> "Function":
         return dataclasses.replace(self, outputs=())
@@ -55,6 +58,8 @@ class Function:
     def type_names(self, table: Name) -> list[str]:
         """The types of the arguments, and then those of the result."""
         arguments = [f"{a.type}[]" if a.array else str(a.type) for a in self.arguments]
+        if self.result:
+            return [*arguments, self.result]
         return arguments + ([str(output.type) for output in self.outputs] or [str(table)])
 
 
@@ -67,7 +72,8 @@ def helper_name(prefix: str, kind: str) -> str:
 
 
 def helper_names(prefix: str) -> list[str]:
-    return [*(helper_name(prefix, kind) for kind in KINDS), reader_name(prefix, _SNAPSHOT)]
+    shared = [reader_name(prefix, kind) for kind in (_SNAPSHOT, *_SEAL_HELPERS)]
+    return [*(helper_name(prefix, kind) for kind in KINDS), *shared]
 
 
 def all_names(prefix: str) -> list[str]:
@@ -118,6 +124,25 @@ def readers(target: Target) -> list[Function]:
     return found
 
 
+def seal_helpers(target: Target) -> dict[str, Function]:
+    token, id_ = Argument("p_token", _builtin("int8")), Argument("p_id", target.id.base)
+    tried = Argument("p_tried", _builtin("int2"), array=True)
+    branches = Argument("p_branches", _builtin("regclass"), array=True)
+    probes, verdict = "pg_catalog.int2[]", "pg_catalog.bool"
+
+    def helper(kind: str, result: str, volatility: str, *arguments: Argument) -> Function:
+        name = Name(target.name.schema, reader_name(target.prefix, kind))
+        return Function(kind, name, arguments, (), result=result, volatility=volatility)
+
+    found = [
+        helper("seal_probes", probes, "STABLE", token, id_, tried),
+        helper("seal_tree", verdict, "VOLATILE"),
+        helper("seal_planned", verdict, "IMMUTABLE", token, branches),
+        helper("seal_doubts", probes, "STABLE", token, tried),
+    ]
+    return {function.kind: function for function in found}
+
+
 def _builtin(name: str) -> Name:
     return Name("pg_catalog", name)
 
@@ -156,4 +181,6 @@ def _reader(
     helper = Name(schema, helper_name(target.prefix, kind))
     recheck = Function(kind, helper, tuple(passed), tuple(outputs))
     name = reader_name(target.prefix, kind)
-    return Function(kind, Name(schema, name), arguments, tuple(outputs), recheck)
+    return Function(
+        kind, Name(schema, name), arguments, tuple(outputs), recheck, volatility="STABLE"
+    )

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 from leafprobe import quoting, signatures, stamps
 from leafprobe.catalog import facts as catalog_facts
+from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog import tree
 from leafprobe.catalog.facts import Facts
+from leafprobe.catalog.seals import Seals
 from leafprobe.catalog.site import Site
 from leafprobe.config import Table
 from leafprobe.database import Session
@@ -39,10 +41,12 @@ class Standing:
     site: Site
     facts: Facts
     functions: list[Installed]
+    seals: Seals | None
 
     @classmethod
     def read(cls, session: Session, site: Site) -> "Standing":
-        return cls(site, catalog_facts.read(session, site), stamps.read(session, site))
+        seals = catalog_seals.read(session, site) if site.config.seal else None
+        return cls(site, catalog_facts.read(session, site), stamps.read(session, site), seals)
 
     @property
     def stamp(self) -> Stamp | None:
@@ -78,6 +82,8 @@ class Standing:
                 found.append(Reason("release", "an older leafprobe published them"))
             found += _of_config(stamp.config, self.site.config)
             found += _of_facts(stamp, self.facts, self.site.config)
+            if not found and stamp.seals != (self.seals.digest if self.seals else ""):
+                found.append(Reason("seals", "the seals have changed"))
         return found
 
     def _wanted(self) -> set[str]:
@@ -128,7 +134,8 @@ def _of_config(old: Table, new: Table) -> Iterator[Reason]:
 def _of_facts(stamp: Stamp, new: Facts, config: Table) -> Iterator[Reason]:
     old = stamp.facts
     # The facts cover the columns that their own config names.
-    same_names = dataclasses.replace(config, skew=stamp.config.skew) == stamp.config
+    nameless = {key: getattr(stamp.config, key) for key in ("skew", "seal", "seal_after")}
+    same_names = dataclasses.replace(config, **nameless) == stamp.config
     for what, before, after in [
         ("the column", old.columns, new.columns),
         ("the live table's column", old.live_columns, new.live_columns),

@@ -14,7 +14,7 @@ from leafprobe.database import Row, Session
 from leafprobe.errors import ConfigError
 
 FORMAT = 1  # of the stamp
-REVISION = 1  # of the generated SQL: raise it with every change to sql/readers/
+REVISION = 2  # of the generated SQL: raise it with every change to sql/readers/
 # Each body starts with this, so that a function is still known for ours without its comment.
 MARK = "-- Published by leafprobe."
 
@@ -26,6 +26,7 @@ class Stamp:
     config: Table
     facts: Facts
     functions: list[str]
+    seals: str = ""  # a digest of those that the readers rely on
     revision: int = REVISION
 
     def json(self) -> str:
@@ -91,6 +92,7 @@ def _fields(remark: str | None) -> dict[str, Any]:
 def _stamp(fields: dict[str, Any]) -> Stamp | None:
     try:
         config = build(Table, fields["config"])
-        return Stamp(config, Facts(**fields["facts"]), fields["functions"], fields["revision"])
+        facts, seals = Facts(**fields["facts"]), fields.get("seals", "")
+        return Stamp(config, facts, fields["functions"], seals, fields["revision"])
     except (ConfigError, TypeError, KeyError):
         return None

@@ -53,12 +53,9 @@ def _run(
     loaded = load(config)
     tables = loaded.tables
     with connect(dsn, deadline) as session:
-
-        def look() -> list[Standing]:
-            with session.transaction():
-                return [following.look(session, site) for site in locate_all(session, loaded)]
-
-        standings = deadline.retry(look)
+        standings = session.transact(
+            lambda: [following.look(session, site) for site in locate_all(session, loaded)]
+        )
         # Tables that a worker cannot do without get the time first.
         results = {
             i: settled(standings[i]) or _publish(session, tables[i], standings[i])

@@ -11,6 +11,8 @@ from typing import Self
 from leafprobe import lint, signatures
 from leafprobe.backoff import Backoff
 from leafprobe.catalog.site import Site, find, locate
+from leafprobe.catalog.store import Store
+from leafprobe.chores import Chore
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.database import dsn as dsn_parsing
@@ -20,12 +22,13 @@ from leafprobe.indexes.background import Keeper
 from leafprobe.names import parse_qualified
 from leafprobe.publishing import drafting, following
 from leafprobe.publishing.publish import Outcome, Publication, settled
+from leafprobe.sealing.background import Sealer
 
 log = logging.getLogger("leafprobe")
 
 _POLL_TIMEOUT = 15
 _SLICE = 0.05
-# Some rare changes do not show in the pulse, such as a renamed schema or key function.
+# Some changes do not show in the pulse: a renamed schema or key function, a leaf that has closed.
 _FULL_LOOK_EVERY = 300
 
 
@@ -38,7 +41,7 @@ class _Followed:
 
 
 class Watcher:
-    """Keeps readers and indexes current from background threads, until it is stopped."""
+    """Keeps readers, indexes and seals current from background threads, until it is stopped."""
 
     def __init__(
         self,
@@ -59,7 +62,10 @@ class Watcher:
         self._timeout = positive("timeout", timeout)
         self._on_publish = on_publish
         self._stop = threading.Event()
-        self._keeper = Keeper(dsn, self._config, self._stop) if indexes else None
+        self._chores: list[Chore] = [Keeper(dsn, self._config, self._stop)] if indexes else []
+        if any(table.seal for table in self._config.tables):
+            sealer = Sealer(dsn, self._config, self._stop, timeout=timeout, report=self._announce)
+            self._chores.append(sealer)
         self._indexed: list[int] = []
         self._threads: list[threading.Thread] = []
 
@@ -76,14 +82,12 @@ class Watcher:
         self._stop.clear()
         thread = threading.Thread(target=self._run, name="leafprobe-watcher", daemon=True)
         thread.start()
-        # A build can take hours, so it has a thread of its own.
-        self._threads = [thread, self._keeper.start()] if self._keeper else [thread]
+        self._threads = [thread, *(chore.start() for chore in self._chores)]
 
     def stop(self, timeout: float = 15) -> None:
         """A publication that is under way is rolled back, and an index build is cancelled."""
         self._stop.set()
-        if self._keeper:
-            self._keeper.wake.set()
+        self._wake()
         for thread in self._threads:
             thread.join(timeout / len(self._threads))
 
@@ -111,12 +115,16 @@ class Watcher:
             for table in self._tables:
                 if changed or (table.backoff.failures and table.backoff.due <= now):
                     self._catch_up(session, table)
-            if changed and self._keeper:
+            if changed:
                 self._find_indexed(session)
-                self._keeper.wake.set()
+                self._wake()
             if changed and not listening:
                 listening = self._listen(session)
             self._pause(session, listening)
+
+    def _wake(self) -> None:
+        for chore in self._chores:
+            chore.wake.set()
 
     def _pulse(self, session: Session) -> object:
         sites = [table.site for table in self._tables if table.site]
@@ -126,6 +134,9 @@ class Watcher:
         names = [*(c.name for c in configs), *(entry.table for entry in self._config.indexes)]
         tables = [parse_qualified(name)[1] for name in names]
         functions = [name for site in sites for name in signatures.all_names(site.prefix)]
+        stores = [Store.of(site) for site in sites if site.config.seal]
+        tables += [store.strays.name for store in stores]
+        functions += [name.name for store in stores for name in store.functions]
         session.deadline = self._deadline(_POLL_TIMEOUT)
         with session.guarded():
             return oids, session.row("catalog/pulse", oids, tables, functions).pulse
@@ -145,9 +156,12 @@ class Watcher:
         try:
             with session.transaction():
                 table.site = locate(session, table.config)
-                result = settled(following.look(session, table.site, defer=defer))
-            result = result or following.catch_up(session, table.config, defer=defer)
-            self._report(table, result)
+                standing = following.look(session, table.site, defer=defer)
+            result = settled(standing)
+            # While leaves are being sealed, each would bring a publication. The sealer makes one.
+            if table.config.seal and [reason.code for reason in standing.reasons()] == ["seals"]:
+                result = Publication.unchanged(standing, Outcome.KEPT)
+            self._report(table, result or following.catch_up(session, table.config, defer=defer))
         except Exception as error:
             if session.connection.closed or self._stop.is_set():
                 raise
@@ -159,6 +173,9 @@ class Watcher:
         before, table.outcome = table.outcome, result.outcome
         if result.outcome is Outcome.NEWER and before is not Outcome.NEWER:
             log.info("%s: left alone, as a newer leafprobe published its readers", result.table)
+        self._announce(result)
+
+    def _announce(self, result: Publication) -> None:
         if result.outcome is Outcome.PUBLISHED:
             log.info("%s", result.summary())
             if self._on_publish:
@@ -182,7 +199,8 @@ class Watcher:
         """The first lint in a process takes seconds, so get it done before a change comes."""
         try:
             with session.transaction():
-                draft = drafting.draft(session, site, following.look(session, site).facts).draft
+                standing = following.look(session, site)
+                draft = drafting.draft(session, site, standing.facts, standing.seals).draft
             lint.check(draft.sql(), draft.expressions)
         except LeafprobeError as error:
             log.debug("%s: no rehearsal: %s", site.table.name, error.message)

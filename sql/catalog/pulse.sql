@@ -32,6 +32,13 @@ versions AS (
     SELECT p.xmin FROM pg_catalog.pg_proc AS p
     WHERE p.proname OPERATOR(pg_catalog.=) ANY($3::pg_catalog.name[])
     UNION ALL
+    SELECT t.xmin FROM pg_catalog.pg_trigger AS t
+    WHERE
+        t.tgfoid OPERATOR(pg_catalog.=) ANY(ARRAY(
+            SELECT p.oid FROM pg_catalog.pg_proc AS p
+            WHERE p.proname OPERATOR(pg_catalog.=) ANY($3::pg_catalog.name[])
+        ))
+    UNION ALL
     SELECT t.xmin FROM pg_catalog.pg_event_trigger AS t
 )
 

@@ -31,6 +31,12 @@ class Standby(Server):
         )
 
 
+def replay(db, replica):
+    lsn = db.value("SELECT pg_current_wal_insert_lsn()")
+    db.client("postgres")("SELECT pg_switch_wal()")
+    eventually(lambda: replica.value("SELECT pg_last_wal_replay_lsn() >= $1", lsn))
+
+
 def assert_whole(db):
     assert db.status().state == "current"
     assert db.column("SELECT stale FROM leafprobe.status") == [False]
@@ -41,27 +47,21 @@ def assert_whole(db):
 def test_a_standby_serves_reads(db):
     with Standby(db.history().server) as standby:
         replica = Client(standby.dsn(db.name, "owner"))
-
-        def replayed():
-            lsn = db.value("SELECT pg_current_wal_insert_lsn()")
-            db.client("postgres")("SELECT pg_switch_wal()")
-            eventually(lambda: replica.value("SELECT pg_last_wal_replay_lsn() >= $1", lsn))
-
         with pytest.raises(DatabaseError, match="the server is a standby"):
             leafprobe.on_startup(replica.dsn, config())
         db.publish()
-        replayed()
+        replay(db, replica)
         assert_agree(replica, [uuid7(1)])
         assert leafprobe.on_startup(replica.dsn, config())[0].outcome == "current"
         db.leaf("a", 5)
         new = db.add(day(5, 1))
         db("DROP TABLE app.a_m3")
-        replayed()
+        replay(db, replica)
         assert_agree(replica, [ROW])
         assert leafprobe.on_startup(replica.dsn, config())[0].outcome == "kept"
         assert leafprobe.verify(replica.dsn, config())[0].ok
         db.publish()
-        replayed()
+        replay(db, replica)
         assert replica.where(new).stage == "likely"
         replica.connection.close()
 
@@ -84,7 +84,7 @@ def test_dump_and_restore_by_a_plain_owner(new_db, form):
 def test_pg_upgrade():
     with Server(conda_programs(14)) as old, Server(conda_programs(18)) as new:
         with sole_database(old) as db:
-            db.history().publish()
+            db.history().seal()
             leafprobe.install(old.dsn(), event_trigger=True)
         old.stop()
         new.stop()
@@ -103,6 +103,9 @@ def test_pg_upgrade():
         )
         new.start()
         with sole_database(new, create=False) as db:
+            assert_agree(db, [uuid7(1)])
+            assert len(db.seal().leaves) == 10
+            db.publish()
             assert_whole(db)
             db.leaf("a", 5)
             assert db.publish().outcome == "published"

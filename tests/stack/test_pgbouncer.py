@@ -79,6 +79,9 @@ def test_every_command(pooled):
         "publish",
         "status",
         "verify",
+        "seal",
+        "unseal",
+        "seal",
     ):
         result = run(*command.split(), *options)
         assert (result.exit_code, bool(json.loads(result.stdout))) == (0, True), command

@@ -37,7 +37,7 @@ class Values:
 
 @dataclass(frozen=True)
 class Hash:
-    pass
+    modulus: int
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ Bound = Range | Values | Hash | Default
 def parse(text: str) -> Bound:
     if text == "DEFAULT":
         return Default()
-    if text.startswith("FOR VALUES WITH"):
-        return Hash()
     lists = _lists(text)
+    if text.startswith("FOR VALUES WITH"):
+        return Hash(int(lists[0][0].split()[1]))
     if text.startswith("FOR VALUES IN"):
         return Values(
             tuple(_value(item) for item in lists[0] if item != "NULL"), "NULL" in lists[0]

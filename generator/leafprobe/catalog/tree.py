@@ -49,6 +49,9 @@ class Leaf:
     counted_rows: float
     counted_pages: int
 
+    def leaves(self) -> list["Leaf"]:
+        return [self]
+
 
 @dataclass(frozen=True, eq=False)
 class Branch:

@@ -2,7 +2,7 @@
 
 import click
 
-from leafprobe.cli import demo, indexes, installing, operations, plans, readers
+from leafprobe.cli import demo, indexes, installing, operations, plans, readers, seals
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -24,6 +24,8 @@ for command in (
     operations.watch,
     indexes.index,
     plans.plans,
+    seals.seal,
+    seals.unseal,
     installing.install,
     installing.uninstall,
     demo.demo,

@@ -28,7 +28,7 @@ def index(options: Options, dry_run: bool, prune: bool, everywhere: bool) -> Non
         dry_run=dry_run,
         prune=prune,
         everywhere=everywhere,
-        timeout=TIMEOUT if options.given_timeout is None else options.timeout,
+        timeout=options.within(TIMEOUT),
     )
     if options.as_json:
         output.as_json(result)

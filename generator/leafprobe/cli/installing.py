@@ -46,7 +46,7 @@ def install(options: Options, event_trigger: bool, extension_files: Path | None)
 @click.option("--drop-indexes", is_flag=True, help="Also drop the indexes that leafprobe built.")
 @click.option("--dry-run", is_flag=True, help="Say what would go, and roll back.")
 def uninstall(options: Options, everything: bool, drop_indexes: bool, dry_run: bool) -> None:
-    """Remove the readers and, with the last of them, the leafprobe schema.
+    """Remove the readers, their seals and, with the last of them, the leafprobe schema.
 
     \b
     Example:

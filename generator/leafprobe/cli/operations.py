@@ -21,7 +21,7 @@ _SHOWN = 10
 @click.option("--interval", type=float, default=5, metavar="SECONDS", help="Default: 5.")
 @click.option("--no-indexes", is_flag=True, help="Do not build missing indexes.")
 def watch(options: Options, interval: float, no_indexes: bool) -> None:
-    """Keep readers and indexes current as partitions change, until SIGTERM or Ctrl-C.
+    """Keep readers, indexes and seals current as partitions change, until SIGTERM or Ctrl-C.
 
     \b
     Example:

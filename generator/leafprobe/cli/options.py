@@ -33,7 +33,7 @@ _OPTIONS = [
         "given_timeout",
         type=float,
         metavar="SECONDS",
-        help="Give up after this long. Default: 120, and 6 hours for index.",
+        help="Give up after this long. Default: 120, and 6 hours for index, seal and unseal.",
     ),
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     click.option("-v", "--verbose", is_flag=True, help="Show each step, and tracebacks."),
@@ -53,7 +53,10 @@ class Options:
 
     @property
     def timeout(self) -> float:
-        return 120 if self.given_timeout is None else self.given_timeout
+        return self.within(120)
+
+    def within(self, default: float) -> float:
+        return default if self.given_timeout is None else self.given_timeout
 
     def config(self) -> Config:
         if self.table is None and self.id_ is None and self.prefix is None:

@@ -6,7 +6,7 @@ import click
 
 import leafprobe
 from leafprobe import Outcome, State
-from leafprobe.cli import indexes, output
+from leafprobe.cli import indexes, output, seals
 from leafprobe.cli.options import FOUND_SOMETHING, Options, command
 
 _NEWER = "left alone, as a newer leafprobe published them"
@@ -70,6 +70,8 @@ def status(options: Options) -> None:
             output.headline(result.table, verdict, result.state in fine, _leaves(result.leaves))
             output.items(reason.text for reason in result.reasons)
             output.items([] if result.state in fine else ["next: leafprobe publish"])
+            if result.seals:
+                seals.show(result.table, result.seals)
         output.warnings(result.table, result.warnings)
     for coverage in covered:
         if not options.as_json:
@@ -77,7 +79,8 @@ def status(options: Options) -> None:
         output.warnings(coverage.table, coverage.warnings)
     if options.as_json:
         output.as_json({"tables": results, "indexes": covered})
-    if any(result.state not in fine for result in results) or not all(c.ok for c in covered):
+    current = all(r.state in fine and (not r.seals or r.seals.ok) for r in results)
+    if not (current and all(coverage.ok for coverage in covered)):
         sys.exit(FOUND_SOMETHING)
 
 

@@ -47,11 +47,15 @@ class Table:
     provenance: Sequence[str] = ()
     live: Live | None = None
     list: Listing | None = None
+    seal: bool = False
+    seal_after: str = "1h"
 
     def __post_init__(self) -> None:
         _check("name", self.name, parse_qualified)
         _check("id", self.id, parse_identifier)
         _check("skew", self.skew, seconds)
+        _check("seal_after", self.seal_after, seconds)
+        _flag("seal", self.seal)
         if self.prefix is not None:
             _check("prefix", self.prefix, parse_identifier)
         for key in ("scope", "lookup", "provenance"):
@@ -113,8 +117,7 @@ class Query:
         if not isinstance(seeks, list | tuple) or any(isinstance(s, str) or not s for s in seeks):
             raise ConfigError("seeks must be a list of lists", 'write seeks = [["topic", "id"]]')
         object.__setattr__(self, "seeks", tuple(_column_list("seeks", s) for s in seeks))
-        if not isinstance(self.ordered, bool):
-            raise ConfigError(f"ordered must be true or false, not {self.ordered!r}")
+        _flag("ordered", self.ordered)
         if self.max_leaves is not None and (
             type(self.max_leaves) is not int or self.max_leaves < 1
         ):
@@ -162,6 +165,11 @@ def _check(key: str, value: object, parse: Callable[[str], object]) -> None:
         parse(value)
     except ConfigError as error:
         raise ConfigError(f"{key}: {error.message}", error.hint) from None
+
+
+def _flag(key: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise ConfigError(f"{key} must be true or false, not {value!r}", "write it without quotes")
 
 
 def _column_list(key: str, value: object) -> tuple[str, ...]:

@@ -102,6 +102,17 @@ class Session:
                 self._begin()
                 yield
 
+    def transact(
+        self, work: Callable[[], _T], *, rollback: bool = False, one_snapshot: bool = False
+    ) -> _T:
+        """Do `work` in one transaction, and again if others are in its way."""
+
+        def attempt() -> _T:
+            with self.transaction(rollback=rollback, one_snapshot=one_snapshot):
+                return work()
+
+        return self.deadline.retry(attempt)
+
     @contextmanager
     def scratch(self, **settings: str) -> Iterator[None]:
         """Read the user's rows in a savepoint whose rollback gives the locks back."""
@@ -188,11 +199,6 @@ def transact(
     rollback: bool = False,
     one_snapshot: bool = False,
 ) -> _T:
-    """Do `work` in one transaction on a new connection, and again if others are in its way."""
+    """`Session.transact`, on a new connection."""
     with connect(dsn, deadline) as session:
-
-        def attempt() -> _T:
-            with session.transaction(rollback=rollback, one_snapshot=one_snapshot):
-                return work(session)
-
-        return deadline.retry(attempt)
+        return session.transact(lambda: work(session), rollback=rollback, one_snapshot=one_snapshot)

@@ -1,10 +1,10 @@
 """Building missing indexes on the side, for the watcher and the start-up hook."""
 
 import logging
-import threading
 from collections import Counter
 from dataclasses import dataclass, field
 
+from leafprobe.chores import Chore
 from leafprobe.config import Config
 from leafprobe.database import Deadline
 from leafprobe.errors import LeafprobeError
@@ -13,36 +13,12 @@ from leafprobe.indexes.planning import Drop
 
 log = logging.getLogger("leafprobe")
 
-_RETRY_AFTER = 60
-
 
 @dataclass
-class Keeper:
+class Keeper(Chore):
     """It drops only invalid leftovers: in a rolling deploy, two configs must not fight."""
 
-    dsn: str | None
-    config: Config
-    stop: threading.Event = field(default_factory=threading.Event)
-    wake: threading.Event = field(default_factory=threading.Event)
     _failures: Counter[tuple[int, str]] = field(default_factory=Counter)
-    _said: set[str] = field(default_factory=set)
-
-    def start(self, *, once: bool = False) -> threading.Thread:
-        work = self._pass if once else self._follow
-        thread = threading.Thread(target=work, name="leafprobe-indexes", daemon=True)
-        thread.start()
-        return thread
-
-    def _follow(self) -> None:
-        settled = True
-        while True:
-            # A change wakes it. Work that is left over is also taken up again by the clock.
-            woken = self.wake.wait(_RETRY_AFTER)
-            self.wake.clear()
-            if self.stop.is_set():
-                return
-            if woken or not settled:
-                settled = self._pass()
 
     def _pass(self) -> bool:
         settled = True
@@ -63,8 +39,3 @@ class Keeper:
                 elif action.outcome == "failed":
                     self._warn_once(action.summary())
         return settled
-
-    def _warn_once(self, message: str) -> None:
-        if message not in self._said and not self.stop.is_set():
-            self._said.add(message)
-            log.warning("%s", message)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import psycopg
 
-from leafprobe.catalog import facts as catalog_facts
 from leafprobe.catalog.site import Site, locate_all
 from leafprobe.config import Config, ConfigSource, Query, load
 from leafprobe.database import Deadline, Session, transact
@@ -19,6 +18,7 @@ from leafprobe.plans.nodes import Node
 from leafprobe.probing.probes import Probe
 from leafprobe.publishing import drafting
 from leafprobe.rendering import Draft
+from leafprobe.staleness import Standing
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,8 @@ def _analysed(statement: Prepared, query: Query, doubts: list[str]) -> tuple[str
 
 def _of_probes(session: Session, site: Site) -> Verdict:
     """The probes that would be published now, under the readers' own settings."""
-    draft = drafting.draft(session, site, catalog_facts.read(session, site)).draft
+    standing = Standing.read(session, site)
+    draft = drafting.draft(session, site, standing.facts, standing.seals).draft
     target = draft.target
     plans = {probe: _probe_plan(session, draft, probe) for probe in draft.plan.probes}
     live = [_probe_plan(session, draft, None)] if target.live else []

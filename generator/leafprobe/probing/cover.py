@@ -20,6 +20,7 @@ Pins = tuple[Pin, ...]
 class Cover:
     target: Target
     rows: Mapping[Leaf, float]
+    sealed: bool = False  # then a probe is no mere hint, and must take in all of its leaves
 
     def probes(self) -> list[Probe]:
         """In key order. Leaves that no pin tells apart share a probe."""

@@ -37,7 +37,9 @@ def rows(probes: Iterable[Probe]) -> float:
 
 def group(cover: Cover, probes: list[Probe]) -> list[Probe]:
     probes = _pool(cover, probes)
-    budget = min(MOST_PROBES, max(FEW_PROBES, len(probes) // 3))
+    # A sealed reader seldom has to cache the plans of a sweep, and can spend that memory here.
+    few = FEW_PROBES * (2 if cover.sealed else 1)
+    budget = min(MOST_PROBES, max(few, len(probes) // 3))
     if len(probes) > budget:
         probes = list(_merge(cover, lanes(probes), budget))
     # What cannot be merged is left to the sweep, the emptiest first.
@@ -94,6 +96,11 @@ def _neighbours(cover: Cover, run: list[Probe]) -> list[Probe]:
     if axis is None or foreign or len(bounds) < len(run):
         return run
     first, *rest = joined(bounds)
+    # Bridging a gap trusts our reading of the key's order, and other pins might cut the run short.
+    beside = {tuple(pin for pin in probe.pins if pin != probe.axis) for probe in run}
+    if cover.sealed and (rest or len(beside) > 1):
+        middle = len(run) // 2
+        return _neighbours(cover, run[:middle]) + _neighbours(cover, run[middle:])
     if rest:
         last = rest[-1]
         if isinstance(first, Values) or isinstance(last, Values):

@@ -50,6 +50,14 @@ class Line(enum.Enum):
             return cls(column.builtin)
         return cls.TEXT if column.category == "S" else None
 
+    @classmethod
+    def for_seals(cls, column: Column) -> "Line | None":
+        """A line on which equal ids are one point, and no two others are."""
+        line = cls.of(column)
+        if line is cls.TEXT and column.builtin not in ("text", "varchar", "bpchar"):
+            return None
+        return cls.DECIMAL if line is cls.NUMBER else line
+
     def point(self, text: str) -> Point:
         if self in (Line.NUMBER, Line.DECIMAL):
             if text in ("NaN", "Infinity", "-Infinity"):

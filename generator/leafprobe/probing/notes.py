@@ -18,7 +18,7 @@ def on_ids(target: Target, chosen: Strategy, seen: Ranges, probes: int) -> list[
     if random:
         return [
             "the ids show no order, so readers try the current leaf and go backward; "
-            "an old id costs about as much as the parent query"
+            "an old id costs about as much as the parent query, until the leaves are sealed"
         ]
     if chosen is Strategy.RECENCY and probes > _FEW_PROBES:
         return [

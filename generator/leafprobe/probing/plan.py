@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.target import Target
 from leafprobe.catalog.tree import Leaf
 from leafprobe.probing import grouping, notes, paging, strategy, sweep
@@ -11,6 +12,7 @@ from leafprobe.probing.ids import Line, Sighting
 from leafprobe.probing.probes import Probe
 from leafprobe.probing.route_table import RouteTable, Scopes
 from leafprobe.probing.routing import Router
+from leafprobe.probing.skipping import Skipping
 from leafprobe.probing.spans import Route
 from leafprobe.probing.strategy import Strategy
 
@@ -28,6 +30,7 @@ class Plan:
     table: RouteTable
     slices: tuple[Probe, ...]  # of the sweep
     swept: tuple[Leaf, ...]  # the leaves that no probe lists
+    skipping: Skipping | None
     page_cuts: tuple[str, ...]
     exact: bool  # whether pins can confine each probe to its own leaves
     narrow_probes: bool
@@ -39,8 +42,14 @@ class Plan:
         return list(self.table.routes.values())
 
 
-def make(target: Target, rows: Mapping[Leaf, float], now: float, survey: Surveyor) -> Plan:
-    cover = Cover(target, rows)
+def make(
+    target: Target,
+    rows: Mapping[Leaf, float],
+    now: float,
+    survey: Surveyor,
+    seals: Mapping[int, Seal],
+) -> Plan:
+    cover = Cover(target, rows, bool(seals))
     finest = cover.probes()
     probes = sorted(grouping.group(cover, finest), key=lambda probe: probe.remainder)
     line = Line.of(target.id)
@@ -54,9 +63,16 @@ def make(target: Target, rows: Mapping[Leaf, float], now: float, survey: Surveyo
             **survey([probe for probe in probes if probe.rows and probe not in seen]),
         }
     scopes = Scopes.of(target, probes)
-    routers = [Router(target, chosen, list(own), sightings, offset) for own in scopes.values]
+    skipping = Skipping.of(cover, probes, seals)
+    routers = [
+        Router(target, chosen, list(own), sightings, offset, skipping is not None)
+        for own in scopes.values
+    ]
     table = RouteTable.of(scopes, routers, line, now)
     used = {probe for route in table.routes.values() for probe in route}
+    if skipping:
+        used |= {*skipping.sealed, *skipping.open}
+        probes = list(dict.fromkeys([*probes, *skipping.open]))
     listed = {leaf for probe in used for leaf in probe.leaves}
     leaves = target.root.leaves()
     narrow_sweep = _narrow(cover, leaves)
@@ -66,11 +82,15 @@ def make(target: Target, rows: Mapping[Leaf, float], now: float, survey: Surveyo
         table=table,
         slices=() if narrow_sweep else tuple(sweep.slices(finest, len(leaves))),
         swept=tuple(leaf for leaf in leaves if leaf not in listed),
+        skipping=skipping,
         page_cuts=paging.cuts(target.order, finest, len(leaves)) if target.order else (),
         exact=cover.exact,
         narrow_probes=_narrow(cover, max((p.leaves for p in probes), key=len, default=())),
         narrow_sweep=narrow_sweep,
-        notes=(*notes.on_ids(target, chosen, seen, len(probes)), *notes.on_pruning(cover)),
+        notes=(
+            *(() if skipping else notes.on_ids(target, chosen, seen, len(probes))),
+            *notes.on_pruning(cover),
+        ),
     )
 
 

@@ -27,10 +27,14 @@ class Router:
     probes: list[Probe]
     seen: Mapping[Probe, Sighting]
     zone_offset: float
+    sealed: bool
 
     @property
     def length(self) -> int:
         """How many probes to try before the sweep: few enough to add little to a miss."""
+        if self.sealed:
+            # One guess for each lane. After that, the seals know better.
+            return max(2, min(6, sum(grouping.rows(lane) > 0 for lane in self._lanes.values())))
         count = len(self.probes)
         return max(8, min(32, count // 8, 20_000 // max(1, count)))
 
@@ -46,6 +50,8 @@ class Router:
 
     def by_clock(self, now: float) -> list[Step]:
         """For an id that says nothing: the current leaf, then backward."""
+        if self.sealed and self.strategy is not Strategy.RANGES:
+            return [Step(None, ())]
         if not any(probe.axis and probe.axis.timed for probe in self.probes):
             return [Step(None, self._ending(self._newest_first()[: self.length]))]
         # Where writes went at publication, in case the key does not follow the clock.
@@ -126,6 +132,8 @@ class Router:
 
     def _ending(self, probes: list[Probe]) -> Route:
         """These probes, and then the root's remainder, where a new branch would be."""
+        if self.sealed:
+            return tuple(probes)
         rest = [p for p in self.probes if not p.leaves and len(p.pins) == 1 and not p.pins[0].timed]
         return tuple(dict.fromkeys([*probes, *rest[-3:]]))
 

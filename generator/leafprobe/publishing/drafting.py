@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from leafprobe.catalog import target as catalog_target
 from leafprobe.catalog.facts import Facts
+from leafprobe.catalog.seals import Seals
 from leafprobe.catalog.site import Site
 from leafprobe.database import Session
 from leafprobe.errors import DatabaseError, LeafprobeError
@@ -22,8 +23,8 @@ class Drafted:
     warnings: tuple[str, ...]
 
 
-def draft(session: Session, site: Site, facts: Facts) -> Drafted:
-    """`facts` were read before the tree is, so a change in between shows as staleness."""
+def draft(session: Session, site: Site, facts: Facts, seals: Seals | None = None) -> Drafted:
+    """`facts` and `seals` were read before the tree is, so a change in between shows later."""
     if facts.leaves > MOST_LEAVES:
         raise LeafprobeError(
             f"{site.table.name} has {facts.leaves:,} leaves, and the limit is {MOST_LEAVES:,}",
@@ -32,9 +33,11 @@ def draft(session: Session, site: Site, facts: Facts) -> Drafted:
     target = catalog_target.describe(session, site)
     survey = Survey.of(session, target)
     now = session.row("session/server").now
-    plan = probe_plan.make(target, survey.rows(), now, survey.ranges)
+    plan = probe_plan.make(
+        target, survey.rows(), now, survey.ranges, seals.holding if seals else {}
+    )
     warnings = (*survey.indexes.warnings, *plan.notes)
-    return Drafted(Draft(site, target, facts, plan), survey, warnings)
+    return Drafted(Draft(site, target, facts, plan, seals), survey, warnings)
 
 
 def require_rights(session: Session, site: Site) -> None:

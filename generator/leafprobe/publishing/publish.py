@@ -96,7 +96,7 @@ def bring_up_to_date(
     site = standing.site
     drafting.require_rights(session, site)
     log.debug("%s: reading the tree", site.table.name)
-    drafted = drafting.draft(session, site, standing.facts)
+    drafted = drafting.draft(session, site, standing.facts, standing.seals)
     reasons = explain(session, standing)
     sql = _linted(drafted)
     log.debug("%s: installing", site.table.name)

@@ -27,6 +27,10 @@ def run(session: Session, drafted: Drafted) -> None:
     with session.scratch():
         session.execute(draft.render("trial/pins"))
     _expect(session, draft, (None,) * (1 + len(draft.target.scope)), 0)
+    if draft.seal_helpers:
+        # A reader would take a fault in these for doubt, and sweep.
+        with session.scratch():
+            session.execute(draft.render("trial/seals"))
     can_sweep = _can_sweep(session, drafted)
     for probe in _candidates(drafted, can_sweep):
         if _try_hit(session, draft, probe, can_sweep):

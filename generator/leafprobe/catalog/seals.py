@@ -1,0 +1,109 @@
+"""Seals, and whether they still hold.
+
+A seal's number is a hash of the versions of the catalog rows that it rests on. PostgreSQL never
+gives a row an old version back, so a seal that has once been broken stays broken.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from leafprobe.catalog.site import Site
+from leafprobe.catalog.store import Parts, Store
+from leafprobe.database import Row, Session
+from leafprobe.names import Name, parse_identifier
+from leafprobe.sqlfiles import template
+
+Ends = tuple[str, str]  # of a range, as SQL constants; the second is not in it
+Versions = list[list[int]]  # pairs of an OID and a version
+
+
+@dataclass(frozen=True)
+class Seal:
+    """A trigger of ours, on a leaf or on a table that was one."""
+
+    oid: int
+    leaf: Name
+    trigger: str
+    ends: Ends | None  # None for a directory
+    armed: int
+    attached: Versions
+    hash: int
+    number: int | None  # None once it is broken
+
+
+@dataclass(frozen=True)
+class Seals:
+    """All that a sealed publication needs from the catalog."""
+
+    parts: Parts
+    fingerprint: Row
+    found: tuple[Seal, ...]
+    turns: Mapping[int, int]  # by number: the order in which seals were completed
+    constraint_triggers: int  # in the whole database
+
+    @cached_property
+    def holding(self) -> dict[int, Seal]:
+        return {seal.oid: seal for seal in self.found if seal.number in self.turns}
+
+    @property
+    def last_turn(self) -> int:
+        """Seals are completed one at a time, so a snapshot that sees this one sees them all."""
+        return max(self.turns[seal.number or 0] for seal in self.holding.values())
+
+    @property
+    def digest(self) -> str:
+        if not self.holding:
+            return ""
+        found = [(seal.oid, seal.armed, self.turns.get(seal.number or 0)) for seal in self.found]
+        return f"{hashed(tuple(self.fingerprint), found):016x}"
+
+
+def read(session: Session, site: Site) -> Seals | None:
+    """None without a store that fits. Each step is read before what relies on it."""
+    parts = Parts.read(session, Store.of(site))
+    if not parts.fit(site):
+        return None
+    fingerprint = session.row("seals/fingerprint", *_ground_of(site, parts))
+    found = triggers(session, parts, ground(session, site, parts))
+    turns = dict(session.execute(template("seals/complete", store=parts.store)))
+    return Seals(parts, fingerprint, tuple(found), turns, session.row("seals/crowd").triggers)
+
+
+def ground(session: Session, site: Site, parts: Parts) -> Versions:
+    versions: Versions = session.row("seals/ground", *_ground_of(site, parts)).ground
+    return versions
+
+
+def triggers(
+    session: Session, parts: Parts, rests_on: Versions, leaf: int | None = None
+) -> list[Seal]:
+    rows = session.rows("seals/triggers", parts.oid(parts.store.add), leaf and [leaf])
+    return [_seal(row, rests_on) for row in rows]
+
+
+def number(rests_on: Versions, attached: Versions, armed: int, ends: Ends | None) -> int:
+    return hashed(rests_on, attached, armed, ends)
+
+
+def hashed(*values: object) -> int:
+    """It fits a bigint."""
+    return int.from_bytes(hashlib.sha256(repr(values).encode()).digest()[:8]) >> 1
+
+
+def _ground_of(site: Site, parts: Parts) -> tuple[Any, ...]:
+    functions = [part.oid for part in parts.ours if part.kind == "FUNCTION"]
+    id_ = parse_identifier(site.config.id)
+    return site.table.oid, id_, functions, parts.oid(parts.store.strays)
+
+
+def _seal(row: Row, rests_on: Versions) -> Seal:
+    claimed, *rest = bytes(row.tgargs).decode(errors="replace").split("\0")
+    ends = (rest[0], rest[1]) if len(rest) == 3 else None
+    own = number(rests_on, row.attached, row.armed, ends)
+    name, holds = Name(row.nspname, row.relname), claimed == str(own)
+    return Seal(
+        row.oid, name, row.tgname, ends, row.armed, row.attached, row.hash, own if holds else None
+    )

@@ -1,0 +1,107 @@
+"""The `seal` and `unseal` commands, and the part of `status` that is about seals."""
+
+import dataclasses
+import sys
+
+import click
+from rich.filesize import decimal
+
+import leafprobe
+from leafprobe.cli import output
+from leafprobe.cli.options import Options, command
+from leafprobe.sealing.seal import TIMEOUT
+
+
+@command
+@click.option("--dry-run", is_flag=True, help="Estimate each seal's size, and change nothing.")
+def seal(options: Options, dry_run: bool) -> None:
+    """Seal closed leaves, and publish readers that skip them.
+
+    \b
+    Example:
+      leafprobe seal --dry-run
+    """
+    config = options.config()
+    if options.table:
+        config = leafprobe.Config([dataclasses.replace(config.tables[0], seal=True)])
+    results = leafprobe.seal(options.dsn, config, dry_run=dry_run, timeout=options.within(TIMEOUT))
+    for result in results:
+        if not options.as_json:
+            _show_sealing(result, dry_run)
+        output.warnings(result.table, result.warnings)
+    if options.as_json:
+        output.as_json({"tables": results})
+    if failed := sum(leaf.outcome == "failed" for result in results for leaf in result.leaves):
+        click.echo(f"error: {output.count(failed, 'leaf', 'leaves')} failed", err=True)
+        sys.exit(1)
+
+
+@command
+@click.option("--dry-run", is_flag=True, help="Say what would go, and change nothing.")
+def unseal(options: Options, dry_run: bool) -> None:
+    """Remove the seals and their strays. The readers stay.
+
+    \b
+    Example:
+      leafprobe unseal --table app.events --id id
+    """
+    config = options.config()
+    results = leafprobe.unseal(
+        options.dsn, config, dry_run=dry_run, timeout=options.within(TIMEOUT)
+    )
+    for table, result in zip(config.tables, results, strict=True):
+        if not options.as_json:
+            verdict = f"{'would unseal' if dry_run else 'unsealed'} {_leaves(result.leaves)}"
+            output.headline(result.table, verdict if result.removed else "has no seals", True)
+            output.items(result.removed)
+        if table.seal:
+            output.warnings(result.table, ["a watcher seals it again while it has seal = true"])
+    if options.as_json:
+        output.as_json({"tables": results})
+
+
+def show(table: str, status: leafprobe.SealStatus) -> None:
+    output.headline(
+        table, f"{status.sealed:,} of {status.closed:,} closed leaves sealed", status.ok
+    )
+    output.items(
+        [
+            f"{status.sealed - status.directories:,} by range, {status.directories:,} by directory",
+            f"{output.count(status.strays, 'stray', 'strays')}, {decimal(status.bytes)}",
+        ]
+    )
+    output.items([f"{output.count(status.broken, 'seal is', 'seals are')} broken"][: status.broken])
+    if not status.wanted:
+        output.items(["next: add seal = true to the config, or run leafprobe unseal"])
+    elif not status.ok:
+        output.items(["next: leafprobe seal"])
+
+
+def _show_sealing(result: leafprobe.Sealing, dry_run: bool) -> None:
+    made = [leaf for leaf in result.leaves if leaf.kind]
+    verdict = f"{'would seal' if dry_run else 'sealed'} {_leaves(len(made))}"
+    output.headline(result.table, verdict if made else "no leaf sealed", result.ok)
+    kinds = {kind: [leaf for leaf in made if leaf.kind == kind] for kind in ("range", "directory")}
+    rows = [
+        (
+            f"  {kind}",
+            f"{len(own):,}",
+            f"{sum(leaf.strays for leaf in own):,}",
+            decimal(sum(leaf.bytes for leaf in own)),
+        )
+        for kind, own in kinds.items()
+        if own
+    ]
+    if rows:
+        output.table(["  seal", "leaves", "strays", "estimated size"], rows)
+    for leaf in result.leaves:
+        if not leaf.kind:
+            output.items([f"{leaf.leaf}: {leaf.outcome}{leaf.detail and ': '}{leaf.detail}"])
+    if result.forgotten:
+        output.items([f"deleted {output.count(result.forgotten, 'old stray', 'old strays')}"])
+    if result.publication:
+        output.items([f"readers: {result.publication.outcome}"])
+
+
+def _leaves(number: int) -> str:
+    return output.count(number, "leaf", "leaves")

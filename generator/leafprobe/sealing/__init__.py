@@ -1,0 +1,1 @@
+"""Sealing closed leaves, and removing the seals."""

@@ -1,0 +1,115 @@
+"""Making a store, and taking one down."""
+
+from functools import partial
+
+import psycopg
+
+from leafprobe.catalog import seals as catalog_seals
+from leafprobe.catalog.columns import Column
+from leafprobe.catalog.seals import Seal
+from leafprobe.catalog.site import Site, find
+from leafprobe.catalog.store import Parts, Store
+from leafprobe.database import Session
+from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
+from leafprobe.names import spell
+from leafprobe.sqlfiles import template
+
+# Whoever queues behind a change to a leaf's triggers waits this long at most.
+BRIEFLY = "250ms"
+
+
+def check_id(session: Session, site: Site, id_: Column) -> None:
+    column = session.row("seals/id_column", site.table.oid, id_.name)
+    try:
+        with session.scratch():
+            session.execute(template("seals/hashable", id=id_))
+    except psycopg.errors.UndefinedFunction:
+        cause = f"its type, {id_.type_text}, has no hash function"
+    else:
+        if column.is_generated:
+            cause = "it is a generated column, which can change without a trigger firing"
+        elif column.is_loose:
+            cause = "its collation is not deterministic"
+        else:
+            return
+    raise ConfigError(
+        f"{site.table.name} cannot be sealed on {spell(id_.name)}: {cause}",
+        "leave out seal = true; the readers work without it",
+    )
+
+
+def check_store(session: Session, site: Site, parts: Parts) -> None:
+    """Raise unless the store is ours to make or to change."""
+    if parts.foreign:
+        raise LeafprobeError(
+            f"{parts.foreign[0].signature} was not made by leafprobe",
+            "rename it, or give the readers another prefix",
+        )
+    _check_ours(parts)
+    if parts.table not in (None, site.config.name) and _exists(session, str(parts.table)):
+        raise LeafprobeError(
+            f"{parts.store.strays} belongs to the seals of {parts.table}",
+            "give the readers of this table another prefix",
+        )
+
+
+def create(session: Session, site: Site) -> None:
+    store = Store.of(site)
+    session.lock([store.lock_key])
+    if Parts.read(session, store).ours:
+        return  # another sealer was quicker
+    bodies, stamp = store.bodies(site), store.stamp(site)
+    session.execute(template("seals/store", store=store, bodies=bodies, stamp=stamp))
+    grantees = [row.grantee for row in session.rows("seals/grantees")]
+    session.execute(template("seals/grants", store=store, grantees=grantees))
+
+
+def inventory(session: Session, store: Store) -> tuple[Parts, list[Seal]]:
+    """All that there is to remove."""
+    parts = Parts.read(session, store)
+    _check_ours(parts)
+    return parts, catalog_seals.triggers(session, parts, [])
+
+
+def take_down(session: Session, store: Store) -> None:
+    """One short transaction for each leaf. Readers sweep from the first one on."""
+
+    def release(seal: Seal) -> None:
+        session.lock([store.lock_key])
+        disarm(session, seal)
+
+    def drop_unless_in_use() -> list[Seal]:
+        session.lock([store.lock_key])
+        parts, seals = inventory(session, store)
+        session.set(lock_timeout=BRIEFLY)
+        for part in () if seals else parts.ours:
+            session.execute(template("seals/drop", part=part))
+        return seals
+
+    while seals := session.transact(drop_unless_in_use):
+        for seal in seals:
+            session.transact(partial(release, seal))
+
+
+def disarm(session: Session, seal: Seal) -> None:
+    session.set(lock_timeout=BRIEFLY)
+    session.execute(template("seals/disarm", seal=seal))
+
+
+def _check_ours(parts: Parts) -> None:
+    if parts.newer:
+        raise LeafprobeError(
+            f"{parts.store.strays} was made by a newer leafprobe", "upgrade leafprobe"
+        )
+    if theirs := [part for part in parts.ours if not part.may_change]:
+        raise DatabaseError(
+            f"permission denied: another role owns {theirs[0].signature}",
+            "seal and unseal as the role that owns the table",
+        )
+
+
+def _exists(session: Session, table: str) -> bool:
+    try:
+        return bool(find(session, table, "p"))
+    except ConfigError:
+        return False

@@ -1,0 +1,164 @@
+"""Bringing one table's seals up to date."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import psycopg
+
+from leafprobe.catalog import seals as catalog_seals
+from leafprobe.catalog.seals import Ends, Seal
+from leafprobe.catalog.site import Site
+from leafprobe.catalog.store import Parts
+from leafprobe.catalog.tree import Leaf
+from leafprobe.database import Session
+from leafprobe.errors import BusyError, DatabaseError, DeadlineError
+from leafprobe.names import Name, some
+from leafprobe.sealing import building
+from leafprobe.sealing.leaves import LeafSealer
+from leafprobe.sealing.sampling import Sampler
+from leafprobe.sealing.stocktaking import Stock
+from leafprobe.sqlfiles import template
+
+log = logging.getLogger("leafprobe")
+
+_ROUNDS = 4
+_REPORT_EVERY = 2
+# A row of the strays table, and its entries in two indexes.
+_BYTES_PER_STRAY = 80
+
+
+@dataclass(frozen=True)
+class LeafSeal:
+    leaf: str
+    outcome: str  # planned, sealed, released or failed
+    kind: str = ""  # range or directory
+    strays: int = 0
+    bytes: int = 0
+    detail: str = ""
+
+    @classmethod
+    def of(cls, leaf: Name, outcome: str, ends: Ends | None, strays: int) -> "LeafSeal":
+        kind = "range" if ends else "directory"
+        return cls(str(leaf), outcome, kind, strays, strays * _BYTES_PER_STRAY)
+
+
+@dataclass
+class Run:
+    session: Session
+    site: Site
+    progress_level: int = logging.INFO
+    leaves: list[LeafSeal] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    forgotten: int = 0
+
+    def rehearse(self) -> None:
+        stock = self.session.transact(self._checked_stock)
+        sampler = Sampler(stock.survey)
+
+        def plan(leaf: Leaf) -> LeafSeal:
+            with self.session.transaction(rollback=True):
+                return LeafSeal.of(leaf.name, "planned", *sampler.choose(leaf))
+
+        self._each("sampling", [(x.name, partial(plan, x)) for x in stock.unsealed(stock.closed())])
+
+    def carry_out(self) -> None:
+        stock = self.session.transact(self._checked_stock)
+        due = stock.unsealed(stock.closed())
+        parts = stock.parts
+        if not parts.fit(self.site):
+            if parts.ours:
+                building.take_down(self.session, parts.store)
+            if not due:
+                return
+            parts = self.session.transact(partial(self._create, parts))
+        sealer = LeafSealer(self.session, self.site, parts, Sampler(stock.survey))
+        # A due leaf's trigger is replaced, which unlike a drop holds up no reader.
+        replaced = {leaf.oid for leaf in due}
+        spent = [seal for seal in stock.broken if seal.oid not in replaced]
+        self._each("releasing", [(s.leaf, partial(self._release, sealer, s)) for s in spent])
+        # First, so that new strays take the room of the old.
+        self._forget(parts)
+        self._each("sealing", [(x.name, partial(self._seal, sealer, x)) for x in due])
+        if any(leaf.strays for leaf in self.leaves):
+            self._vacuum(parts)
+
+    def _checked_stock(self) -> Stock:
+        stock = Stock.take(self.session, self.site)
+        building.check_id(self.session, self.site, stock.survey.target.id)
+        building.check_store(self.session, self.site, stock.parts)
+        return stock
+
+    def _create(self, old: Parts) -> Parts:
+        building.create(self.session, self.site)
+        parts = Parts.read(self.session, old.store)
+        if not parts.fit(self.site):
+            raise DatabaseError("another sealer has another config for these readers")
+        if names := self.session.row("seals/size", parts.oid(old.store.strays)).publications:
+            self.warnings.append(
+                f"the new table {old.store.strays} is in the publication {some(names)}; "
+                "create it on the subscribers too, or replication will stop"
+            )
+        return parts
+
+    def _seal(self, sealer: LeafSealer, leaf: Leaf) -> LeafSeal | None:
+        seal, strays = sealer.seal(leaf)
+        return None if strays is None else LeafSeal.of(leaf.name, "sealed", seal.ends, strays)
+
+    def _release(self, sealer: LeafSealer, seal: Seal) -> LeafSeal | None:
+        with self.session.transaction():
+            if sealer.standing(seal.oid):
+                return None
+            building.disarm(self.session, seal)
+        return LeafSeal(str(seal.leaf), "released")
+
+    def _forget(self, parts: Parts) -> None:
+        """Delete the strays of seals that are broken or gone."""
+        session = self.session
+
+        def orphans() -> set[int]:
+            # In this order: a seal that is made in between has no strays yet in the first.
+            stored = {r.seal for r in session.execute(template("seals/numbers", store=parts.store))}
+            ground = catalog_seals.ground(session, self.site, parts)
+            return stored - {seal.number for seal in catalog_seals.triggers(session, parts, ground)}
+
+        def delete(number: int) -> int:
+            return int(session.execute(template("seals/forget", store=parts.store), number)[0][0])
+
+        numbers = self.session.transact(orphans)
+        self.forgotten = sum(self.session.transact(partial(delete, number)) for number in numbers)
+        if numbers:
+            self._vacuum(parts)
+
+    def _vacuum(self, parts: Parts) -> None:
+        with self.session.guarded():
+            self.session.execute(template("seals/vacuum", store=parts.store))
+
+    def _each(self, verb: str, work: Sequence[tuple[Name, Callable[[], LeafSeal | None]]]) -> None:
+        """A leaf that fails does not stop the others. One that is busy gets further turns."""
+        next_report = 0.0
+        for turn in range(1, _ROUNDS + 1):
+            busy = []
+            for n, (leaf, step) in enumerate(work, 1):
+                if time.monotonic() > next_report:
+                    next_report = time.monotonic() + _REPORT_EVERY
+                    log.log(self.progress_level, "%s leaf %d of %d, %s", verb, n, len(work), leaf)
+                try:
+                    self.leaves += filter(None, [step()])
+                except DatabaseError as error:
+                    if isinstance(error, BusyError) and turn < _ROUNDS:
+                        busy.append((leaf, step))
+                    else:
+                        self._fail(leaf, error)
+            if not (work := busy):
+                return
+            self.session.deadline.stop.wait(min(turn / 2, self.session.deadline.remaining))
+
+    def _fail(self, leaf: Name, error: DatabaseError) -> None:
+        out_of_time = isinstance(error, DeadlineError) and not isinstance(error, BusyError)
+        if out_of_time or self.session.connection.closed:
+            raise error
+        if not isinstance(error.__cause__, psycopg.errors.UndefinedTable):
+            self.leaves.append(LeafSeal(str(leaf), "failed", detail=error.message))

@@ -1,0 +1,45 @@
+"""Which leaves are closed, and which of them are sealed."""
+
+from dataclasses import dataclass
+
+from leafprobe.catalog import seals as catalog_seals
+from leafprobe.catalog import target as catalog_target
+from leafprobe.catalog.seals import Seal
+from leafprobe.catalog.site import Site
+from leafprobe.catalog.store import Parts, Store
+from leafprobe.catalog.tree import Leaf
+from leafprobe.config.model import seconds
+from leafprobe.database import Session
+from leafprobe.probing import closing
+from leafprobe.probing.cover import Cover
+from leafprobe.survey import Survey
+
+
+@dataclass(frozen=True)
+class Stock:
+    site: Site
+    survey: Survey
+    parts: Parts
+    found: tuple[Seal, ...]
+    holding: dict[int, Seal]
+    now: float
+
+    @classmethod
+    def take(cls, session: Session, site: Site) -> "Stock":
+        seals = catalog_seals.read(session, site)
+        parts = seals.parts if seals else Parts.read(session, Store.of(site))
+        found = seals.found if seals else tuple(catalog_seals.triggers(session, parts, []))
+        survey = Survey.of(session, catalog_target.describe(session, site))
+        now = session.row("session/server").now
+        return cls(site, survey, parts, found, seals.holding if seals else {}, now)
+
+    def closed(self, grace: float = 0) -> list[Leaf]:
+        cover = Cover(self.survey.target, self.survey.rows())
+        return closing.closed(cover, self.now - seconds(self.site.config.seal_after) - grace)
+
+    def unsealed(self, leaves: list[Leaf]) -> list[Leaf]:
+        return [leaf for leaf in leaves if leaf.oid not in self.holding]
+
+    @property
+    def broken(self) -> list[Seal]:
+        return [seal for seal in self.found if seal.number is None]

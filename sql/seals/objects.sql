@@ -1,0 +1,45 @@
+-- The tables and functions in the schema $1 that have one of the names $2 or, with no schema, all
+-- whose comment or body starts with the mark $3.
+WITH candidates AS (
+    SELECT
+        'TABLE' AS kind,
+        c.oid,
+        c.tableoid AS catalog_oid,
+        c.relnamespace AS home,
+        c.relname AS object_name,
+        c.relowner AS owner_oid,
+        c.oid::regclass::text AS signature,
+        NULL AS body,
+        TRUE AS usable
+    FROM pg_class AS c
+    UNION ALL
+    SELECT
+        'FUNCTION' AS kind,
+        p.oid,
+        p.tableoid AS catalog_oid,
+        p.pronamespace AS home,
+        p.proname AS object_name,
+        p.proowner AS owner_oid,
+        p.oid::regprocedure::text AS signature,
+        ltrim(p.prosrc, E'\r\n') AS body,
+        p.prosecdef AND (
+            p.prorettype = 'trigger'::regtype OR has_function_privilege('public', p.oid, 'EXECUTE')
+        ) AS usable
+    FROM pg_proc AS p
+)
+
+SELECT
+    candidates.*,
+    n.nspname,
+    d.description AS remark,
+    pg_has_role(candidates.owner_oid, 'USAGE') AS may_change
+FROM candidates
+INNER JOIN pg_namespace AS n ON candidates.home = n.oid
+LEFT JOIN pg_description AS d
+    ON candidates.oid = d.objoid AND candidates.catalog_oid = d.classoid AND d.objsubid = 0
+WHERE
+    (n.nspname = $1::name AND candidates.object_name = any($2::name[]))
+    OR ($1::name IS NULL AND (
+        starts_with(d.description, $3) OR starts_with(candidates.body, '-- ' || $3)
+    ))
+ORDER BY candidates.kind, candidates.object_name

@@ -1,0 +1,11 @@
+-- Of the strays table $1.
+SELECT
+    greatest(c.reltuples, 0)::int8 AS estimate,
+    coalesce(pg_total_relation_size(c.oid), 0) AS bytes,
+    has_table_privilege(c.oid, 'SELECT') AS may_read,
+    ARRAY(
+        SELECT p.pubname FROM pg_publication_tables AS p
+        WHERE p.tablename = c.relname AND quote_ident(p.schemaname)::regnamespace = c.relnamespace
+    ) AS publications
+FROM pg_class AS c
+WHERE c.oid = $1::oid
