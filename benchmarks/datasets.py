@@ -4,11 +4,12 @@ import re
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import psycopg
 
+import leafprobe
 from benchmarks.racing import Contender
 from leafprobe.demo import history
 from leafprobe.sqlfiles import query
@@ -18,6 +19,7 @@ GENERIC = "-c plan_cache_mode=force_generic_plan"
 PARENT = "SELECT task_id, class, ended_at, fingerprint FROM app.task_history WHERE task_id = $1"
 PARENT_MANY = "SELECT * FROM app.task_history WHERE task_id = ANY($1::{}[])"
 
+SEALED = leafprobe.Config([replace(history.CONFIG.tables[0], prefix="sealed", seal=True)])
 CONFIG = """
 [[table]]
 name = "app.task_history"
@@ -78,6 +80,14 @@ class Dataset:
         start = time.perf_counter()
         status = subprocess.check_output(command, text=True, timeout=600)
         return time.perf_counter() - start, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+
+    @cached_property
+    def sealed(self):
+        """A second set of readers on the same table, which has seals."""
+        start = time.perf_counter()
+        assert leafprobe.seal(self.dsn, SEALED)[0].ok
+        self.seal_seconds = time.perf_counter() - start
+        return Contender(self.dsn, "SELECT * FROM app.sealed_lookup($1)")
 
     def column(self, sql, *values):
         with psycopg.connect(self.dsn, cursor_factory=psycopg.RawCursor) as connection:

@@ -66,6 +66,15 @@ WRITES = {
         INSERT,
     ],
     "grants on all tables": ["GRANT SELECT ON ALL TABLES IN SCHEMA app TO reader", INSERT],
+    "row-level security on all tables": [
+        "ALTER TABLE app.history_strays ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
+        INSERT,
+    ],
+    "schema swapped and back": around(
+        "ALTER SCHEMA app RENAME TO x; CREATE SCHEMA app AUTHORIZATION owner CREATE TABLE history_strays (seal int8, hash int8)",
+        "DROP SCHEMA app CASCADE; ALTER SCHEMA x RENAME TO app",
+        INSERT.replace("app.", "x."),
+    ),
     "schema renamed and back": around(
         "ALTER SCHEMA app RENAME TO x", "ALTER SCHEMA x RENAME TO app", INSERT.replace("app.", "x.")
     ),
@@ -191,6 +200,50 @@ def test_only_a_new_id_outside_the_range_is_recorded(sealed):
     sealed("UPDATE app.history SET note = 'changed', id = id")
     assert sealed.status(SEALED).seals.strays == before
     assert not sealed("SELECT 1 FROM pg_class WHERE relname = ANY($1) AND relhastriggers", [*OPEN])
+
+
+@pytest.mark.parametrize(
+    ("type_", "old", "new"),
+    [("numeric", "1050", "-1050"), ("int8", "1050", "4294968347"), ("float8", "NULL", "0")],
+)
+def test_an_update_to_an_id_with_the_same_hash(db, type_, old, new):
+    db(f"""
+        CREATE TABLE app.t (id {type_}, at timestamptz) PARTITION BY RANGE (at);
+        CREATE TABLE app.old PARTITION OF app.t {bounds(-9)};
+        CREATE TABLE app.a PARTITION OF app.t {bounds(-8)}; CREATE TABLE app.b PARTITION OF app.t {bounds(-7)};
+        CREATE TABLE app.c PARTITION OF app.t {bounds(-6)}; CREATE TABLE app.d PARTITION OF app.t {bounds(-5)};
+        INSERT INTO app.t SELECT nullif(n, 1000), '{day(-7)}' FROM generate_series(1000, 1100) n
+    """)
+    db.seal(plain(seal=True))
+    db(f"UPDATE app.t SET id = {new} WHERE id IS NOT DISTINCT FROM {old}")
+    assert db.value("SELECT count(*) FROM app.t_strays WHERE hash IS NOT NULL") == 1 + 100 * (
+        old == "NULL"
+    )
+    assert db(f"SELECT 1 FROM app.t_lookup({new})")
+
+
+def test_a_stray_that_cannot_be_recorded_is_not_hidden(sealed):
+    sealed("REVOKE USAGE ON SCHEMA app FROM owner")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        sealed.client("postgres")(INSERT)
+
+
+def test_a_write_that_waits_while_the_strays_are_dropped(sealed):
+    dropper = sealed.client()
+    with dropper.connection.transaction():
+        dropper("DROP TABLE app.history_strays")
+        write = in_thread(sealed.client(), INSERT)
+        sealed.wait_until_blocked()
+    write.result(30)
+    assert_found(sealed)
+
+
+def test_a_writer_whose_snapshot_shows_an_earlier_store(sealed):
+    writer = old_snapshot(sealed)
+    leafprobe.unseal(sealed.dsn, SEALED)
+    sealed.seal()
+    writer(f"{INSERT}; COMMIT")
+    assert_found(sealed)
 
 
 def test_a_writer_needs_insert_alone(sealed):
@@ -379,6 +432,8 @@ def test_callers_cannot_list_or_add_strays(db):
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             reader(sql)
     assert leafprobe.status(reader.dsn, SEALED)[0].state == "current"
+    db("GRANT SELECT ON app.history_strays TO other")
+    assert "granted to other" in db.status(SEALED).warnings[0]
     definers = db("SELECT proconfig FROM pg_proc WHERE prosecdef AND proowner = 'owner'::regrole")
     assert [config[0] for (config,) in definers] == ["search_path=pg_catalog, pg_temp"] * 3
     text = db.value("""

@@ -330,6 +330,24 @@ def test_unseal_and_uninstall_remove_it_all(db):
         assert objects(db) == bare
 
 
+def test_parts_that_were_renamed_or_given_away_are_removed_too(db):
+    db.history().seal()
+    db("ALTER TABLE app.a DETACH PARTITION app.a_m5")
+    db.client("postgres")("ALTER TABLE app.a_m5 OWNER TO other")
+    assert db.seal().ok
+    assert db.status(SEALED).seals.ok
+    db("ALTER TABLE app.history_strays RENAME TO strays_x")
+    leafprobe.uninstall(db.dsn, everything=True)
+    assert not [name for (name,) in objects(db) if "strays" in name or "seal" in name]
+
+
+def test_seals_work_under_forced_row_level_security_on_the_strays(sealed):
+    sealed("ALTER TABLE app.history_strays ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
+    sealed("ALTER TABLE app.b_m3 DISABLE TRIGGER USER")
+    assert kinds(sealed.seal()) == {"b_m3": "directory"}
+    assert sealed.visited(MISS, uuid.uuid4()) == OPEN
+
+
 def test_seals_are_opt_in(sealed):
     assert "strays" not in leafprobe.render(sealed.dsn, SEALED)
     with pytest.raises(ConfigError, match="seal = true"):
@@ -349,7 +367,12 @@ def test_a_seal_obstructs_a_change_of_the_ids_type(sealed):
 
 @pytest.mark.parametrize(
     ("column", "cause"),
-    [("bit(4)", "no hash function"), ("int GENERATED ALWAYS AS (1) STORED", "generated")],
+    [
+        ("bit(4)", "no hash function"),
+        ("int[]", "made of others"),
+        ("pg_am", "made of others"),
+        ("int GENERATED ALWAYS AS (1) STORED", "generated"),
+    ],
 )
 def test_ids_that_cannot_be_sealed(db, column, cause):
     db(f"CREATE TABLE app.t (id {column}, at timestamptz) PARTITION BY RANGE (at)")

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from leafprobe.catalog import target as catalog_target
 from leafprobe.catalog.id_indexes import IdIndexes
 from leafprobe.catalog.site import Site, locate_all
+from leafprobe.catalog.store import Store
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
+from leafprobe.names import some
 from leafprobe.sealing import report
 from leafprobe.sealing.report import SealStatus
 from leafprobe.staleness import Reason, Standing, State, explain
@@ -56,6 +58,11 @@ def _status(session: Session, site: Site) -> Status:
     else:
         warnings += IdIndexes.read(session, target).warnings
         seals = report.read(session, site)
+        if seals and seals.grantees:
+            strays = Store.of(site).strays
+            warnings.append(
+                f"{strays} is granted to {some(seals.grantees)}; only a backup needs that"
+            )
     return Status(
         table=str(site.table.name),
         prefix=site.prefix,

@@ -1,5 +1,5 @@
--- The tables and functions in the schema $1 that have one of the names $2 or, with no schema, all
--- whose comment or body starts with the mark $3.
+-- The tables and functions that have one of the names $2, or whose comment or body starts with the
+-- mark $3: in the schema $1, or in all.
 WITH candidates AS (
     SELECT
         'TABLE' AS kind,
@@ -38,8 +38,10 @@ INNER JOIN pg_namespace AS n ON candidates.home = n.oid
 LEFT JOIN pg_description AS d
     ON candidates.oid = d.objoid AND candidates.catalog_oid = d.classoid AND d.objsubid = 0
 WHERE
-    (n.nspname = $1::name AND candidates.object_name = any($2::name[]))
-    OR ($1::name IS NULL AND (
-        starts_with(d.description, $3) OR starts_with(candidates.body, '-- ' || $3)
-    ))
+    n.nspname = coalesce($1::name, n.nspname)
+    AND (
+        candidates.object_name = any($2::name[])
+        OR starts_with(d.description, $3)
+        OR starts_with(candidates.body, '-- ' || $3)
+    )
 ORDER BY candidates.kind, candidates.object_name

@@ -4,6 +4,11 @@ SELECT
     coalesce(pg_total_relation_size(c.oid), 0) AS bytes,
     has_table_privilege(c.oid, 'SELECT') AS may_read,
     ARRAY(
+        SELECT DISTINCT coalesce(nullif(given.grantee, 0)::regrole::text, 'PUBLIC')
+        FROM aclexplode(c.relacl) AS given
+        WHERE given.grantee <> c.relowner
+    ) AS grantees,
+    ARRAY(
         SELECT p.pubname FROM pg_publication_tables AS p
         WHERE p.tablename = c.relname AND quote_ident(p.schemaname)::regnamespace = c.relnamespace
     ) AS publications

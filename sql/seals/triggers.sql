@@ -6,6 +6,7 @@ SELECT
     c.relname,
     t.tgname,
     t.tgargs,
+    pg_has_role(c.relowner, 'USAGE') AS may_change,
     {{ parts.version("t") }} AS armed,
     hashint8({{ parts.version("t") }}) AS hash,
     ({{ parts.path("c.oid") }}) AS attached

@@ -11,25 +11,29 @@ DECLARE
   v_strays regclass;
 BEGIN
   -- Each change that makes this function give up has also broken every seal, so no row is hidden.
+  -- The block writes nothing, and so takes no subtransaction id.
   BEGIN
-    v_hash := pg_catalog.hash_array_extended(ARRAY[NEW."id"], 0);
-    IF TG_OP = 'UPDATE' AND v_hash = pg_catalog.hash_array_extended(ARRAY[OLD."id"], 0) THEN
+    IF TG_OP = 'UPDATE' AND record_image_eq(ROW(NEW."id"), ROW(OLD."id")) THEN
       RETURN NULL;
     END IF;
-    -- The second way is for a schema that has been renamed.
-    v_strays := coalesce(to_regclass('"app"."t_strays"'), (
-      SELECT to_regclass(format('%s.%I', p.pronamespace::regnamespace, 't_strays'))
+    v_hash := pg_catalog.hash_array_extended(ARRAY[NEW."id"], 0);
+    -- The schema may have been renamed. The name is for a snapshot that is older than the trigger.
+    v_strays := coalesce((
+      SELECT c.oid
       FROM pg_trigger AS t
       INNER JOIN pg_proc AS p ON t.tgfoid = p.oid
-      WHERE t.tgrelid = TG_RELID AND t.tgname = TG_NAME
-    ));
-  EXCEPTION WHEN syntax_error_or_access_rule_violation THEN
+      INNER JOIN pg_class AS c ON p.pronamespace = c.relnamespace AND c.relname = 't_strays'
+      WHERE t.tgrelid = TG_RELID AND t.tgname = TG_NAME AND starts_with(encode(t.tgargs, 'escape'), TG_ARGV[0])
+    ), to_regclass('"app"."t_strays"'));
+    -- An owner always has the grant option.
+    IF has_table_privilege(v_strays, 'INSERT WITH GRANT OPTION') IS NOT TRUE THEN
+      RETURN NULL;
+    END IF;
+    EXECUTE format('LOCK %s IN ROW EXCLUSIVE MODE', v_strays);
+  EXCEPTION WHEN undefined_column OR undefined_function OR undefined_table THEN
     RETURN NULL;
   END;
-  -- An owner always has the grant option. Unlike a query, this does not go by the writer's snapshot.
-  IF has_table_privilege(v_strays, 'INSERT WITH GRANT OPTION') THEN
-    EXECUTE format('INSERT INTO %s (seal, hash) VALUES (%L, %L)', v_strays, TG_ARGV[0], v_hash);
-  END IF;
+  EXECUTE format('INSERT INTO %s (seal, hash) VALUES (%L, %L)', v_strays, TG_ARGV[0], v_hash);
   RETURN NULL;
 END
 $function$

@@ -32,6 +32,7 @@ class Seal:
     attached: Versions
     hash: int
     number: int | None  # None once it is broken
+    may_change: bool
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,14 @@ def _seal(row: Row, rests_on: Versions) -> Seal:
     claimed, *rest = bytes(row.tgargs).decode(errors="replace").split("\0")
     ends = (rest[0], rest[1]) if len(rest) == 3 else None
     own = number(rests_on, row.attached, row.armed, ends)
-    name, holds = Name(row.nspname, row.relname), claimed == str(own)
     return Seal(
-        row.oid, name, row.tgname, ends, row.armed, row.attached, row.hash, own if holds else None
+        oid=row.oid,
+        leaf=Name(row.nspname, row.relname),
+        trigger=row.tgname,
+        ends=ends,
+        armed=row.armed,
+        attached=row.attached,
+        hash=row.hash,
+        number=own if claimed == str(own) else None,
+        may_change=row.may_change,
     )

@@ -94,6 +94,8 @@ class Parts:
     def read(cls, session: Session, store: Store) -> "Parts":
         wanted = [name.name for name in (store.strays, *store.functions)]
         found = [_part(row) for row in session.rows("seals/objects", store.schema, wanted, _MARK)]
+        # One that has been renamed is known by its stamp.
+        found = [p for p in found if p.name.name in wanted or p.stamp.get("prefix") == store.prefix]
         vouched = any(part.stamp for part in found)
         ours = [p for p in found if p.stamp or (vouched and p.kind == "TABLE")]
         return cls(store, tuple(ours), tuple(part for part in found if part not in ours))

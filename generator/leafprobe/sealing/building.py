@@ -28,6 +28,8 @@ def check_id(session: Session, site: Site, id_: Column) -> None:
     else:
         if column.is_generated:
             cause = "it is a generated column, which can change without a trigger firing"
+        elif id_.category in "AC" or (id_.category == "R" and not id_.builtin):
+            cause = f"its type, {id_.type_text}, is made of others, and its hashes could change"
         elif column.is_loose:
             cause = "its collation is not deterministic"
         else:
@@ -80,7 +82,8 @@ def take_down(session: Session, store: Store) -> None:
 
     def drop_unless_in_use() -> list[Seal]:
         session.lock([store.lock_key])
-        parts, seals = inventory(session, store)
+        parts, found = inventory(session, store)
+        seals = [seal for seal in found if seal.may_change]
         session.set(lock_timeout=BRIEFLY)
         for part in () if seals else parts.ours:
             session.execute(template("seals/drop", part=part))

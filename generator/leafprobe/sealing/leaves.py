@@ -52,7 +52,10 @@ class LeafSealer:
         ends = self.sampler.choose(leaf).ends
         row = session.row("seals/arming", leaf.oid, store.trigger, self.parts.oid(store.add))
         if row.rival:
-            raise DatabaseError(f"it has someone else's trigger {spell(store.trigger)}")
+            raise DatabaseError(
+                f"another trigger is called {spell(store.trigger)}; if leafprobe made it before "
+                "the table moved, run uninstall with the table's old name"
+            )
         number = catalog_seals.number(self._ground(), row.attached, row.armed, ends)
         session.set(lock_timeout=building.BRIEFLY)
         session.execute(self._render("seals/arm", leaf=leaf.name, ends=ends, number=number))
@@ -62,7 +65,6 @@ class LeafSealer:
         session = self.session
         if session.execute(self._render("seals/is_complete"), seal.number):
             return None
-        session.set(row_security="off")
         whole = self._whole(seal.ends)
         sql = self._render("seals/fill", leaf=seal.leaf, ends=seal.ends, whole_ends=whole)
         if not (rows := session.execute(sql, seal.number, seal.oid)):
@@ -81,4 +83,4 @@ class LeafSealer:
 
 
 def _changed() -> BusyError:
-    return BusyError("it changed while it was being sealed")
+    return BusyError("it was replaced, or got row-level security, while it was being sealed")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from leafprobe.catalog.site import Site
 from leafprobe.catalog.store import Parts, Store
-from leafprobe.database import Session
+from leafprobe.database import Row, Session
 from leafprobe.sealing.stocktaking import Stock
 from leafprobe.sqlfiles import template
 
@@ -23,10 +23,11 @@ class SealStatus:
     broken: int
     strays: int
     bytes: int
+    grantees: tuple[str, ...]  # roles that have been given rights on the strays table
 
     @property
     def ok(self) -> bool:
-        return not self.overdue and not self.broken if self.wanted else False
+        return self.wanted and not self.overdue and not self.broken
 
 
 def read(session: Session, site: Site) -> SealStatus | None:
@@ -34,7 +35,8 @@ def read(session: Session, site: Site) -> SealStatus | None:
     if not site.config.seal and not Parts.read(session, Store.of(site)).ours:
         return None
     stock = Stock.take(session, site)
-    strays, size = _size(session, stock.parts)
+    oid = stock.parts.oid(stock.parts.store.strays)
+    size = session.row("seals/size", oid) if oid else None
     return SealStatus(
         wanted=site.config.seal,
         closed=len({leaf.oid for leaf in stock.closed()}.union(stock.holding)),
@@ -42,15 +44,13 @@ def read(session: Session, site: Site) -> SealStatus | None:
         directories=sum(seal.ends is None for seal in stock.holding.values()),
         overdue=len(stock.unsealed(stock.closed(_GRACE))),
         broken=len(stock.broken),
-        strays=strays,
-        bytes=size,
+        strays=_strays(session, stock.parts.store, size) if size else 0,
+        bytes=size.bytes if size else 0,
+        grantees=tuple(size.grantees) if size else (),
     )
 
 
-def _size(session: Session, parts: Parts) -> tuple[int, int]:
-    if not (oid := parts.oid(parts.store.strays)):
-        return 0, 0
-    size = session.row("seals/size", oid)
+def _strays(session: Session, store: Store, size: Row) -> int:
     if not size.may_read or size.estimate > _MOST_COUNTED:
-        return size.estimate, size.bytes
-    return session.execute(template("seals/count", store=parts.store))[0].strays, size.bytes
+        return int(size.estimate)
+    return int(session.execute(template("seals/count", store=store))[0].strays)

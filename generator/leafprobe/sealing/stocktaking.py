@@ -42,4 +42,6 @@ class Stock:
 
     @property
     def broken(self) -> list[Seal]:
-        return [seal for seal in self.found if seal.number is None]
+        """But for those on leaves that were detached and given away, which are past mending."""
+        own = {leaf.oid for leaf in self.survey.pages}
+        return [s for s in self.found if s.number is None and (s.may_change or s.oid in own)]
