@@ -3,23 +3,29 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 -p no:benchmark
+BENCH := --timeout 3600 --benchmark-quiet
 USE_PG := $(if $(PG),programs=$$(scripts/install-postgres $(PG)) && LEAFPROBE_PG_BIN=$$programs)
 PG_CONFIG ?= pg_config
 
-.PHONY: help demo test test-stack lint bench publish-functions install-extension postgres
+.PHONY: help demo test test-stack lint bench bench-peers publish-functions install-extension postgres
 
 help:
 	@echo 'make demo               show leafprobe on a throwaway PostgreSQL'
 	@echo 'make test               run the tests; PG=18 picks a version, ARGS= goes to pytest'
-	@echo 'make test-stack         test with PgBouncer, pg_partman, a standby and pg_upgrade'
+	@echo 'make test-stack         test with PgBouncer, pg_partman, replicas, horsies and the recipes'
 	@echo 'make lint               run ruff, mypy and sqlfluff'
 	@echo 'make bench              run the benchmarks; ARGS= goes to pytest'
+	@echo 'make bench-peers        compare with horsies and other ways, and draw the plot'
 	@echo 'make publish-functions  publish readers; takes DSN= and CONFIG=, or TABLE= and ID='
 	@echo 'make install-extension  install the files for CREATE EXTENSION leafprobe'
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+$(VENV)/with-%: $(VENV)/installed
+	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@
 
 postgres: $(VENV)/installed
@@ -31,7 +37,7 @@ demo: postgres
 test: postgres
 	$(USE_PG) $(PYTEST) --ignore tests/stack $(ARGS)
 
-test-stack: $(VENV)/installed
+test-stack: $(VENV)/with-recipes
 	programs=$$(scripts/install-stack) && LEAFPROBE_PG_BIN=$$programs $(PYTEST) tests/stack $(ARGS)
 
 lint: $(VENV)/installed
@@ -41,7 +47,10 @@ lint: $(VENV)/installed
 	$(BIN)/sqlfluff lint sql/*/*.sql
 
 bench: postgres
-	$(USE_PG) $(BIN)/pytest benchmarks --timeout 3600 --benchmark-quiet $(ARGS)
+	$(USE_PG) $(BIN)/pytest benchmarks --ignore benchmarks/peers $(BENCH) $(ARGS)
+
+bench-peers: postgres $(VENV)/with-plots
+	$(USE_PG) $(BIN)/pytest benchmarks/peers $(BENCH) $(ARGS)
 
 install-extension: $(VENV)/installed
 	share=$$($(PG_CONFIG) --sharedir) && \
