@@ -57,7 +57,7 @@ class Client:
     def locks(self, argument):
         with self.connection.transaction():
             self.read(argument)
-            return self.connection.execute(query("demo/locks")).fetchone()[0]
+            return self.connection.execute(query("bench/locks")).fetchone()[0]
 
     def megabytes(self):
         """The server process's private memory, which is what each further connection costs."""

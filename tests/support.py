@@ -121,7 +121,7 @@ class Client:
         self(sql, *values)
         with self.connection.transaction():
             self(sql, *values)
-            return self.value(query("demo/locks"))
+            return self.value(query("bench/locks"))
 
     def visited(self, sql, *values):
         """The leaves that a statement locks once its plans are cached."""

@@ -49,8 +49,12 @@ def test_data_goes_to_stdout_and_the_rest_to_stderr(db):
 def test_the_ways_to_name_a_database(db):
     db.history(days=[])
     host = str(db.server.directory)
-    for scheme in "postgres", "postgresql+psycopg":
-        url = f"{scheme}://owner@/{db.name}?host={host}&port=5432"
+    rest = f"://owner@/{db.name}?host={host}&port=5432"
+    for url in (
+        *(scheme + rest for scheme in ("postgres", "postgresql+psycopg", "jdbc:postgresql")),
+        f"postgresql+asyncpg{rest}&ssl=disable",
+        f' "postgresql{rest}&schema=public&pgbouncer=true"\n',
+    ):
         assert run("status", *TABLE, LEAFPROBE_DSN=url, DATABASE_URL="broken").exit_code == 3
     assert run("status", *TABLE, "--dsn", db.dsn, LEAFPROBE_DSN="broken").exit_code == 3
     assert (
@@ -126,7 +130,7 @@ def test_the_demo_shows_a_lookup_and_leaves_no_server(monkeypatch):
     )
     result = run("demo", "--days", "4", "--rows", "500")
     assert "HISTORY" in result.stdout
-    assert "relation locks" in result.stdout
+    assert "locks" in result.stdout
     assert not servers[0].directory.exists()
 
 

@@ -46,7 +46,7 @@ def test_ten_open_transactions_that_miss_fit_the_default_lock_table(db):
         client = db.client()
         client("BEGIN")
         assert client("SELECT * FROM app.task_lookup($1)", uuid7(day(-20 * n, 1))) == []
-        assert client.value(query("demo/locks")) <= 64
+        assert client.value(query("bench/locks")) <= 64
 
 
 def test_the_slices_of_a_sweep_leave_out_no_row(db):

@@ -79,6 +79,8 @@ def test_every_command(pooled):
         "publish",
         "status",
         "verify",
+        "bench --seconds 0.1",
+        "init --dry-run",
         "seal",
         "unseal",
         "seal",

@@ -36,6 +36,10 @@ class Target:
     order: Column | None
     skew: float
 
+    @property
+    def partitioned_by_id(self) -> bool:
+        return all(key.parts[0].column == self.id.name for key in self.root.all_keys())
+
 
 def named_columns(session: Session, site: Site) -> dict[str, Column]:
     """The table's columns, once it is sure that those in the config are among them."""

@@ -2,22 +2,33 @@
 
 import click
 
-from leafprobe.cli import demo, indexes, installing, operations, plans, readers, seals
+from leafprobe.cli import demo, first_steps, indexes, installing, operations, plans, readers, seals
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _InOrderOfUse(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_InOrderOfUse,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="leafprobe")
 def main() -> None:
     """Fast reads by id from PostgreSQL tables that are partitioned by something else.
 
     \b
     Example:
-      leafprobe publish --table app.task_history --id task_id
+      export DATABASE_URL=postgresql://app@localhost/app
+      leafprobe init && leafprobe publish && leafprobe bench
     """
 
 
 for command in (
+    first_steps.init,
     readers.publish,
+    first_steps.bench,
     readers.render,
     readers.status,
     operations.verify,

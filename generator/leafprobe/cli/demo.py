@@ -6,6 +6,7 @@ import sys
 import click
 
 from leafprobe.cli import output
+from leafprobe.cli.first_steps import show
 from leafprobe.cli.options import Options, command
 from leafprobe.demo import tour
 
@@ -29,8 +30,5 @@ def demo(options: Options, days: int, rows: int) -> None:
     for shown in result.queries:
         click.secho(f"\n{shown.sql}", bold=True)
         output.items(f"{column:<12} {value}" for column, value in shown.row.items())
-    click.echo(f"\nReading one task by id from {result.leaves} leaves:\n")
-    output.table(
-        ["", "median", "relation locks"],
-        [(t.name, f"{t.microseconds:,.0f} µs", f"{t.locks:,}") for t in result.timings],
-    )
+    click.echo()
+    show(result.benchmark)

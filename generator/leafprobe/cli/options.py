@@ -86,7 +86,9 @@ def command(run: Callable[..., None]) -> click.Command:
     decorated: Callable[..., None] = guarded
     for option in reversed(_OPTIONS):
         decorated = option(decorated)
-    return click.command(decorated)
+    # click would cut it off to fit one line.
+    summary = (run.__doc__ or "").partition("\n")[0].partition(". ")[0].removesuffix(".")
+    return click.command(short_help=f"{summary}.")(decorated)
 
 
 def _log_to_stderr(verbose: bool) -> None:

@@ -34,6 +34,10 @@ def count(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
 
 
+def leaves(number: int) -> str:
+    return count(number, "leaf", "leaves")
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """The first column is text, and the others are figures."""
     terminal = Console().is_terminal

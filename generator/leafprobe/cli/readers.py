@@ -85,4 +85,4 @@ def status(options: Options) -> None:
 
 
 def _leaves(number: int) -> str:
-    return f" ({output.count(number, 'leaf', 'leaves')})"
+    return f" ({output.leaves(number)})"

@@ -32,7 +32,7 @@ def seal(options: Options, dry_run: bool) -> None:
     if options.as_json:
         output.as_json({"tables": results})
     if failed := sum(leaf.outcome == "failed" for result in results for leaf in result.leaves):
-        click.echo(f"error: {output.count(failed, 'leaf', 'leaves')} failed", err=True)
+        click.echo(f"error: {output.leaves(failed)} failed", err=True)
         sys.exit(1)
 
 
@@ -51,7 +51,7 @@ def unseal(options: Options, dry_run: bool) -> None:
     )
     for table, result in zip(config.tables, results, strict=True):
         if not options.as_json:
-            verdict = f"{'would unseal' if dry_run else 'unsealed'} {_leaves(result.leaves)}"
+            verdict = f"{'would unseal' if dry_run else 'unsealed'} {output.leaves(result.leaves)}"
             output.headline(result.table, verdict if result.removed else "has no seals", True)
             output.items(result.removed)
         if table.seal:
@@ -79,7 +79,7 @@ def show(table: str, status: leafprobe.SealStatus) -> None:
 
 def _show_sealing(result: leafprobe.Sealing, dry_run: bool) -> None:
     made = [leaf for leaf in result.leaves if leaf.kind]
-    verdict = f"{'would seal' if dry_run else 'sealed'} {_leaves(len(made))}"
+    verdict = f"{'would seal' if dry_run else 'sealed'} {output.leaves(len(made))}"
     output.headline(result.table, verdict if made else "no leaf sealed", result.ok)
     kinds = {kind: [leaf for leaf in made if leaf.kind == kind] for kind in ("range", "directory")}
     rows = [
@@ -101,7 +101,3 @@ def _show_sealing(result: leafprobe.Sealing, dry_run: bool) -> None:
         output.items([f"deleted {output.count(result.forgotten, 'old stray', 'old strays')}"])
     if result.publication:
         output.items([f"readers: {result.publication.outcome}"])
-
-
-def _leaves(number: int) -> str:
-    return output.count(number, "leaf", "leaves")

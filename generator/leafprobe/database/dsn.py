@@ -9,13 +9,14 @@ from psycopg.conninfo import conninfo_to_dict
 
 from leafprobe.errors import ConfigError
 
-# SQLAlchemy names its driver in the scheme.
-_DRIVER = re.compile(r"^(postgres(?:ql)?)\+\w+://")
+# JDBC and SQLAlchemy name their driver in the scheme, and GeoDjango has one of its own.
+_SCHEME = re.compile(r"^(?:jdbc:)?(?:postgres(?:ql)?|postgis)(?:\+\w+)?://")
+# What Prisma adds to a URL for its own use.
+_NOT_OURS = {"schema", "pgbouncer", "connection_limit", "pool_timeout"}
 
 
 def parameters(dsn: str | None) -> dict[str, Any]:
-    text = dsn or os.environ.get("LEAFPROBE_DSN") or os.environ.get("DATABASE_URL") or ""
-    text = _DRIVER.sub(r"\1://", text.strip())
+    text = _tidied(dsn or os.environ.get("LEAFPROBE_DSN") or os.environ.get("DATABASE_URL") or "")
     try:
         found = conninfo_to_dict(text)
     except (psycopg.Error, UnicodeError):
@@ -25,9 +26,24 @@ def parameters(dsn: str | None) -> dict[str, Any]:
         raise ConfigError(
             "the connection string is malformed",
             'write postgresql://user:password@host:5432/dbname or "host=... dbname=..."; '
-            "in a URL, percent-encode any @, / or % in the password",
+            "in a URL, percent-encode any @, / or % in the password, "
+            "and keep only the options that libpq knows",
         )
     return found
+
+
+def _tidied(text: str) -> str:
+    text = text.strip()
+    # Docker's --env-file keeps the quotes.
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        text = text[1:-1]
+    if not _SCHEME.match(text):
+        return text
+    address, _, query = _SCHEME.sub("postgresql://", text).partition("?")
+    options = [option for option in query.split("&") if option.partition("=")[0] not in _NOT_OURS]
+    # asyncpg's name for sslmode.
+    query = "&".join(re.sub("^ssl=(?!true$)", "sslmode=", option) for option in options)
+    return f"{address}?{query}" if query else address
 
 
 def _password_spilled(text: str, found: dict[str, Any]) -> bool:

@@ -9,11 +9,11 @@ import psycopg
 
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.target import LiveTable, Target
+from leafprobe.choosing import Wanted
 from leafprobe.database import Row, Session
 from leafprobe.database.failures import first_line
 from leafprobe.signatures import Function, Output
 from leafprobe.sqlfiles import template
-from leafprobe.verifying.choosing import Wanted
 
 Fields = dict[str, str | None]
 

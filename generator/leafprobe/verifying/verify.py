@@ -8,13 +8,13 @@ from leafprobe import signatures
 from leafprobe.catalog import target as catalog_target
 from leafprobe.catalog.site import Site, locate, locate_all
 from leafprobe.catalog.target import Target
+from leafprobe.choosing import Chooser, Wanted
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
 from leafprobe.signatures import Function
 from leafprobe.staleness import Standing
 from leafprobe.survey import Survey
-from leafprobe.verifying.choosing import Chooser, Wanted
 from leafprobe.verifying.comparing import Comparison, Mismatch
 
 

@@ -1,4 +1,4 @@
-"""The ids that `verify` compares on."""
+"""The ids that `verify` compares on, and that `bench` times."""
 
 import random
 import uuid
@@ -59,14 +59,15 @@ class Chooser:
 
     def absent(self, present: Sequence[Wanted]) -> list[Wanted]:
         """Near misses and extremes. Should one exist after all, it is compared as a hit."""
-        column = self.survey.target.id
-        near = [
-            (_neighbour(column.builtin, column.category, id_), *scope)
-            for id_, *scope in present[:_NEIGHBOURS]
-        ]
+        near = self.neighbours(present[:_NEIGHBOURS])
         scopes = [row[1:] for row in present[:1]] if self.survey.target.scope else [()]
-        extremes = _EXTREMES.get(column.builtin or "", ())
+        extremes = _EXTREMES.get(self.survey.target.id.builtin or "", ())
         return [*near, *((id_, *scope) for id_ in extremes for scope in scopes)]
+
+    def neighbours(self, present: Sequence[Wanted]) -> list[Wanted]:
+        """Ids like these that are unlikely to exist. For most other types, the ids themselves."""
+        column = self.survey.target.id
+        return [(_neighbour(column.builtin, column.category, i), *scope) for i, *scope in present]
 
     @cached_property
     def _filled(self) -> list[Probe]:
@@ -78,7 +79,8 @@ class Chooser:
         return self._fetch(ids_query(self.survey.target, probe, order), *values)
 
     def _fetch(self, sql: str, *values: object) -> list[Wanted]:
-        return [tuple(row) for row in self.survey.session.execute(sql, *values)]
+        with self.survey.session.scratch():
+            return [tuple(row) for row in self.survey.session.execute(sql, *values)]
 
 
 _EXTREMES = {

@@ -1,0 +1,85 @@
+"""The `init` and `bench` commands."""
+
+from pathlib import Path
+
+import click
+
+import leafprobe
+from leafprobe.cli import output
+from leafprobe.cli.options import Options, command
+from leafprobe.errors import ConfigError
+from leafprobe.proposing import writing
+
+
+@command
+@click.option("--dry-run", is_flag=True, help="Print the config, and write no file.")
+@click.option("--force", is_flag=True, help="Replace a config that is already there.")
+def init(options: Options, dry_run: bool, force: bool) -> None:
+    """Find the partitioned tables, guess their ids, and write a commented leafprobe.toml.
+
+    \b
+    Example:
+      leafprobe init --dsn postgresql://app@localhost/app
+    """
+    if options.prefix:
+        raise ConfigError("init takes no --prefix", "set prefix in the file that it writes")
+    path = Path(options.path or "leafprobe.toml")
+    if not dry_run:
+        writing.check_free(path, force)
+    found = leafprobe.propose(
+        options.dsn, table=options.table, id=options.id_, timeout=options.timeout
+    )
+    content = writing.text(found)
+    if not dry_run:
+        writing.write(path, content)
+    if options.as_json:
+        output.as_json({"tables": found, "path": None if dry_run else str(path), "config": content})
+    elif dry_run:
+        click.echo(content, nl=False)
+    else:
+        for entry in found:
+            verdict = "left out" if entry.left_out else f"by {entry.id}"
+            detail = entry.left_out or f"{entry.id_kind}; {output.leaves(entry.leaves)}"
+            output.headline(entry.table, verdict, not entry.left_out, f" ({detail})")
+            output.items(entry.notes)
+        usable = not all(entry.left_out for entry in found)
+        steps = "check it, then run leafprobe publish and leafprobe bench"
+        click.echo(f"wrote {path}; {steps if usable else 'every entry in it is commented out'}")
+
+
+@command
+@click.option("--seconds", type=float, default=5, help="How long to time each table. Default: 5.")
+def bench(options: Options, seconds: float) -> None:
+    """Time your own table, read-only: the reader beside the parent query.
+
+    \b
+    Example:
+      leafprobe bench --table app.events --id id
+    """
+    results = leafprobe.bench(
+        options.dsn, options.config(), seconds=seconds, timeout=options.timeout
+    )
+    for result in results:
+        if not options.as_json:
+            show(result)
+        output.warnings(result.table, result.warnings)
+    if options.as_json:
+        output.as_json({"tables": results})
+
+
+def show(result: leafprobe.Benchmark) -> None:
+    verdict, *details = result.verdict
+    output.headline(f"{result.table} ({output.leaves(result.leaves)})", verdict, bool(result.helps))
+    if result.timings:
+        output.table(
+            ["  median", "hit", "locks", "miss", "locks"],
+            [
+                (f"  {t.name}", *_cells(t.hit, t.hit_locks), *_cells(t.miss, t.miss_locks))
+                for t in result.timings
+            ],
+        )
+    output.items(details)
+
+
+def _cells(microseconds: float | None, locks: int | None) -> tuple[str, str]:
+    return ("-", "-") if microseconds is None else (f"{microseconds / 1000:,.2f} ms", f"{locks:,}")

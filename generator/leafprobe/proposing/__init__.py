@@ -1,0 +1,1 @@
+"""`init`: proposing a config from the catalog."""

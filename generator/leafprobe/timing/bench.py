@@ -1,0 +1,182 @@
+"""Choosing ids, and timing reads of them."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import median, median_low
+
+import psycopg
+from psycopg.rows import tuple_row
+
+from leafprobe import signatures
+from leafprobe.catalog import target as catalog_target
+from leafprobe.catalog.site import Site, locate_all
+from leafprobe.catalog.target import Target
+from leafprobe.choosing import Chooser, Wanted
+from leafprobe.config import ConfigSource, load
+from leafprobe.database import Deadline, Row, Session, connect, transact
+from leafprobe.database.deadline import positive
+from leafprobe.names import Name
+from leafprobe.publishing import following
+from leafprobe.sqlfiles import template
+from leafprobe.staleness import State
+from leafprobe.survey import Survey
+from leafprobe.timing import race, verdict
+from leafprobe.timing.verdict import Timing
+
+log = logging.getLogger("leafprobe")
+
+_IDS = 200
+_LOCKS_PER_LEAF = 3
+_SMALL_LEAF_PAGES = 10_000
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    table: str
+    leaves: int
+    timings: tuple[Timing, ...]
+    helps: bool | None  # None if that could not be told
+    verdict: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Course:
+    target: Target
+    reader: Name | None
+    sealed: bool
+    ids: Mapping[str, Sequence[Wanted]]  # for "hit" and "miss"
+    direct: bool
+    obstacle: str | None  # to any query that visits every leaf
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Contender:
+    session: Session
+    sql: bytes
+    prepare: bool
+
+    @cached_property
+    def cursor(self) -> psycopg.RawCursor[Row]:
+        return psycopg.RawCursor(self.session.connection, row_factory=tuple_row)
+
+    def read(self, values: Wanted) -> list[Row]:
+        return self.cursor.execute(self.sql, values, prepare=self.prepare).fetchall()
+
+    def locks(self, values: Wanted) -> int:
+        with self.session.connection.transaction():
+            self.read(values)
+            return int(self.session.row("bench/locks").locks)
+
+
+def bench(
+    dsn: str | None = None, config: ConfigSource = None, *, seconds: float = 5, timeout: float = 120
+) -> list[Benchmark]:
+    """Time `P_detail` beside the parent query, for about `seconds` a table. Writes nothing."""
+    loaded, deadline = load(config), Deadline(timeout)
+    positive("duration", seconds)
+
+    def work(session: Session) -> list[_Course]:
+        return [_course(session, site) for site in locate_all(session, loaded)]
+
+    courses = transact(dsn, deadline, work, one_snapshot=True)
+    return [_run(dsn, deadline, course, seconds) for course in courses]
+
+
+def _course(session: Session, site: Site) -> _Course:
+    standing = following.look(session, site, defer=True)
+    site = standing.site
+    survey = Survey.of(session, catalog_target.describe(session, site))
+    chooser = Chooser(survey)
+    hits = chooser.sampled(_IDS)
+    warnings = list(survey.indexes.warnings)
+    if standing.state is State.STALE:
+        warnings.append("the readers are stale, which costs time; run leafprobe publish")
+    if not (direct := session.direct()):
+        warnings.append("behind a pooler nothing is prepared, which slows the parent most")
+    reader = Name(site.table.name.schema, signatures.reader_name(site.prefix, "detail"))
+    return _Course(
+        target=survey.target,
+        reader=reader if standing.usable else None,
+        sealed=bool(standing.stamp and standing.stamp.seals),
+        ids={"hit": hits, "miss": chooser.neighbours(hits)},
+        direct=direct,
+        obstacle=_obstacle(session, survey) if hits else "the table has no rows to read",
+        warnings=tuple(warnings),
+    )
+
+
+def _obstacle(session: Session, survey: Survey) -> str | None:
+    """A benchmark must not be the cause of an outage."""
+    if survey.pages_of(survey.indexes.lacking) > _SMALL_LEAF_PAGES:
+        return "each read would scan large leaves whole; run leafprobe index first"
+    if len(survey.pages) * _LOCKS_PER_LEAF > session.row("session/server").lock_slots:
+        return (
+            "the parent query could fill the lock table; a reader's hit takes about a dozen locks"
+        )
+    return None
+
+
+def _run(dsn: str | None, deadline: Deadline, course: _Course, seconds: float) -> Benchmark:
+    target = course.target
+    table, leaves = str(target.name), len(target.root.leaves())
+    if course.obstacle:
+        return Benchmark(
+            table, leaves, (), None, (f"not timed: {course.obstacle}",), course.warnings
+        )
+    log.info("%s: timing for about %g s", table, seconds)
+    # For each: the reader, whether to prepare, and the plan_cache_mode.
+    ways: dict[str, tuple[Name | None, bool, str]] = {"parent": (None, False, "auto")}
+    if course.direct:
+        ways["parent, prepared"] = (None, True, "auto")
+        ways["parent, generic plan"] = (None, True, "force_generic_plan")
+    if course.reader:
+        ways[str(course.reader)] = (course.reader, course.direct, "auto")
+    contenders = {}
+    with ExitStack() as stack:
+        for name, (reader, prepare, plan_cache_mode) in ways.items():
+            session = stack.enter_context(connect(dsn, deadline))
+            stack.enter_context(session.guarded())
+            if course.direct:
+                session.connection.prepare_threshold = 5
+                session.rows("bench/settle", plan_cache_mode)
+            sql = template("bench/read", target=target, f=reader)
+            contenders[name] = _Contender(session, sql.encode(), prepare)
+        timings = _time(contenders, course.ids, seconds)
+    parents, ours = (timings[:-1], timings[-1]) if course.reader else (timings, None)
+    helps, lines = verdict.judge(target, parents, ours, course.sealed)
+    return Benchmark(table, leaves, tuple(timings), helps, tuple(lines), course.warnings)
+
+
+def _time(
+    contenders: Mapping[str, _Contender], ids: Mapping[str, Sequence[Wanted]], seconds: float
+) -> list[Timing]:
+    *_, last = contenders.values()
+    # For some types no absent id can be made up.
+    kinds = [kind for kind in ids if kind == "hit" or not last.read(ids[kind][0])]
+    entries = {
+        (name, kind): (c.read, ids[kind]) for name, c in contenders.items() for kind in kinds
+    }
+    for call, arguments in entries.values():
+        race.warm(call, arguments, seconds / 10)
+    samples = race.race(entries, _rounds(seconds))
+
+    def figures(name: str, kind: str) -> tuple[float, int] | tuple[None, None]:
+        if kind not in kinds:
+            return None, None
+        locks = median_low(map(contenders[name].locks, ids[kind][:3]))
+        return round(median(samples[name, kind]) * 1e6, 1), locks
+
+    return [Timing(name, *figures(name, "hit"), *figures(name, "miss")) for name in contenders]
+
+
+def _rounds(seconds: float) -> Iterator[None]:
+    end = time.monotonic() + seconds
+    yield
+    while time.monotonic() < end:
+        yield

@@ -1,0 +1,83 @@
+"""`bench`. Its times are not judged here, only what it makes of given ones."""
+
+import json
+
+import pytest
+
+import leafprobe
+from leafprobe.timing import bench, verdict
+from leafprobe.timing.verdict import Timing
+from tests.support import SEALED, config, plain
+from tests.test_cli import TABLE, run
+
+
+def test_it_counts_locks_as_a_role_that_can_only_read(sealed):
+    sealed("GRANT USAGE ON SCHEMA app TO reader; GRANT SELECT ON app.tasks, app.history TO reader")
+    (result,) = leafprobe.bench(sealed.client("reader").dsn, SEALED, seconds=0.1)
+    timings = {timing.name: timing for timing in result.timings}
+    assert timings["parent, generic plan"].hit_locks > 14
+    assert timings["app.history_detail"].hit_locks <= 16
+    assert all(timing.hit > 0 and timing.miss > 0 for timing in result.timings)
+
+
+def test_it_cannot_write(published):
+    published("""
+        CREATE SEQUENCE app.s; ALTER TABLE app.history ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+        CREATE POLICY p ON app.history USING (current_setting('jit') = 'off' OR nextval('app.s') > 0)
+    """)
+    with pytest.raises(leafprobe.DatabaseError, match="read-only"):
+        leafprobe.bench(published.dsn + " options='-c jit=on'", config(), seconds=0.1)
+
+
+def test_with_no_readers_it_times_the_parent(db):
+    result = run("bench", "--seconds", "0.1", *TABLE, "--dsn", db.history().dsn)
+    assert (result.exit_code, db.functions()) == (0, [])
+    assert "parent, prepared" in result.stdout
+    assert result.stdout.isascii()
+    assert "\x1b" not in result.stdout
+
+
+def test_a_scope_and_ids_of_which_no_absent_one_can_be_made(db):
+    db("""
+        CREATE TABLE app.t (id inet, tenant int, k int) PARTITION BY LIST (k);
+        CREATE TABLE app.one PARTITION OF app.t FOR VALUES IN (1); INSERT INTO app.t VALUES ('::1', 5, 1)
+    """)
+    db.publish(plain(scope=["tenant"]))
+    options = ["--table", "app.t", "--id", "id", "--dsn", db.dsn, "--json", "--seconds", "0.1"]
+    ours = json.loads(run("bench", *options).stdout)["tables"][0]["timings"][-1]
+    assert (ours["name"], ours["hit"] > 0, ours["miss"]) == ("app.t_detail", True, None)
+
+
+@pytest.mark.parametrize(
+    ("sql", "limit", "cause"),
+    [
+        ("TRUNCATE app.history", {}, "no rows"),
+        ("DROP INDEX app.history_id_idx", {"_SMALL_LEAF_PAGES": 1}, "leafprobe index first"),
+        ("SELECT", {"_LOCKS_PER_LEAF": 10_000}, "lock table"),
+    ],
+)
+def test_what_would_do_harm_is_not_timed(db, monkeypatch, sql, limit, cause):
+    db.history()(sql)
+    for name, value in limit.items():
+        monkeypatch.setattr(bench, name, value)
+    (result,) = leafprobe.bench(db.dsn, config())
+    assert (result.timings, result.helps, cause in result.verdict[0]) == ((), None, True)
+
+
+@pytest.mark.parametrize(
+    ("days", "reader", "sealed_", "helps", "words"),
+    [
+        (30, (100, 100), True, True, "a hit is 20 times faster"),
+        (30, (100, 5000), False, True, "set seal = true"),
+        (30, (1900, 5000), False, False, "only seal = true can"),
+        (30, (4000, 100), True, False, "2.0 times slower"),
+        (30, None, False, None, "run leafprobe publish"),
+        (2, (1900, 100), False, False, "will not help here: with 4 leaves"),
+    ],
+)
+def test_the_verdict(db, days, reader, sealed_, helps, words):
+    target = db.history(days=range(1, days + 1)).draft().target
+    parents = [Timing("a", 9000, 9, 4000, 9), Timing("b", 2000, 9, 8000, 9)]
+    ours = reader and Timing("ours", reader[0], 1, reader[1], 1)
+    found, lines = verdict.judge(target, parents, ours, sealed_)
+    assert (found, words in "\n".join(lines)) == (helps, True)
