@@ -74,6 +74,7 @@ def test_the_ways_to_name_a_database(db):
         (["--config", "nope.toml"], 2, "nope.toml: cannot read"),
         (["--config", "x", *TABLE], 2, "cannot go with"),
         ([*TABLE, "--timeout", "0"], 2, "must be a positive number"),
+        ([*TABLE, "--dsn", "postgres:///d?pool=5"], 2, 'libpq does not know: "pool"'),
         ([*TABLE, "--dsn", "host=/nonexistent"], 1, "cannot connect to PostgreSQL"),
     ],
 )
@@ -96,6 +97,8 @@ def test_bad_input(db, command, arguments, code, message):
         "postgres://u:hunter2/a@/d?host=/nonexistent",
         "postgres://u:%hunter2@/d?host=/nonexistent",
         "mysql://u:hunter2@/d",
+        "postgres://u:a/?hunter2=b@/d",
+        "postgres:///d?host=/nonexistent&password=a&hunter2=b",
     ],
 )
 def test_a_password_is_never_printed(dsn):

@@ -4,6 +4,7 @@ To accept one, raise stamps.REVISION and run with UPDATE_GOLDEN=1.
 """
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,14 @@ def test_the_store(db):
         "SELECT pg_get_functiondef(oid) FROM pg_proc WHERE proname ~ '^t_strays' ORDER BY proname"
     )
     assert_golden("store", "\n".join(definitions))
+
+
+def test_the_manual_shows_a_real_reader():
+    """But for the schema and quotes that the manual says it leaves out."""
+    page = (GOLDEN.parents[1] / "docs/how-it-works.md").read_text()
+    shown = page.partition("## A reader")[2].partition("```sql\n")[2].partition("```")[0]
+    real = re.sub(r"OPERATOR\(pg_catalog\.(\S+)\)", r"\1", (GOLDEN / "uuid7.sql").read_text())
+    real = re.sub(r'"([a-z]\w*)"', r"\1", real).replace("pg_catalog.", "")
+    pattern = ".*?".join(map(re.escape, "".join(shown.split()).split("...")))
+    assert len(shown) > 1000
+    assert re.search(pattern, "".join(real.split()))

@@ -142,3 +142,8 @@ def test_a_newer_releases_readers_are_left_alone(published, field):
     with pytest.raises(Exception, match="made by a newer leafprobe"):
         published(sql)
     assert published.functions() == before
+
+
+def test_a_connection_string_that_is_no_string(tmp_path):
+    with pytest.raises(leafprobe.ConfigError, match="must be a str, not a PosixPath"):
+        leafprobe.on_startup(tmp_path, config())

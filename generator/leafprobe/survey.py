@@ -20,13 +20,14 @@ from leafprobe.sqlfiles import query, template
 
 log = logging.getLogger("leafprobe")
 
+ROWS_PER_PAGE = 80  # for a leaf that has no statistics
+
 # The share of ids that is ignored at each end of a range, so that late and wild ids do not count.
 _TRIM = 0.025
 # For all probes together: index entries to step over, and heap pages to sample.
 _ENTRIES = 2_000_000
 _PAGES = 20_000
 _FEW_PAGES = 16
-_ROWS_PER_PAGE = 80
 _LEAVES_AT_ONCE = 100
 _LOCK_TIMEOUT = "200ms"
 _FAILURES = 5
@@ -129,4 +130,4 @@ def _rows(leaf: Leaf, pages: int) -> float:
         return max(1, leaf.counted_rows)
     if leaf.counted_rows > 0 and leaf.counted_pages > 0:
         return leaf.counted_rows * pages / leaf.counted_pages
-    return pages * _ROWS_PER_PAGE
+    return pages * ROWS_PER_PAGE

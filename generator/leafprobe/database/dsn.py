@@ -16,18 +16,27 @@ _NOT_OURS = {"schema", "pgbouncer", "connection_limit", "pool_timeout"}
 
 
 def parameters(dsn: str | None) -> dict[str, Any]:
+    if not isinstance(dsn, str | None):
+        raise ConfigError(
+            f"the connection string must be a str, not a {type(dsn).__name__}",
+            "it comes before the config; for SQLAlchemy, pass url.render_as_string(False)",
+        )
     text = _tidied(dsn or os.environ.get("LEAFPROBE_DSN") or os.environ.get("DATABASE_URL") or "")
     try:
         found = conninfo_to_dict(text)
-    except (psycopg.Error, UnicodeError):
+    except (psycopg.Error, UnicodeError) as error:
         found = None
+        # With an @ after the ?, that name could be a piece of the password.
+        unknown = re.search(r'invalid URI query parameter: ("\w+")', str(error))
+        if unknown and not re.search(r"\?.*@|password=", text):
+            problem = f"the connection string has an option that libpq does not know: {unknown[1]}"
+            raise ConfigError(problem, "leave it out") from None
     # libpq's own message would quote the string, password and all.
     if found is None or _password_spilled(text, found):
         raise ConfigError(
             "the connection string is malformed",
             'write postgresql://user:password@host:5432/dbname or "host=... dbname=..."; '
-            "in a URL, percent-encode any @, / or % in the password, "
-            "and keep only the options that libpq knows",
+            "in a URL, percent-encode any @, / or % in the password",
         )
     return found
 

@@ -11,10 +11,10 @@ from leafprobe.database import Row, Session
 from leafprobe.names import Name, some
 from leafprobe.plans import seeking
 from leafprobe.plans.nodes import Node
+from leafprobe.survey import ROWS_PER_PAGE
 
-LARGE_ROWS = 10_000
+_LARGE_ROWS = 10_000
 _SMALL_ROWS = 1000
-_ROWS_PER_PAGE = 80
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Judge:
         walks, shown = [scan for scan in self._local(plan) if self._walks(scan)], plan.text()
         sizes = self._sizes(walks)
         for scan in walks:
-            if sizes[self._root(scan)] >= LARGE_ROWS:
+            if sizes[self._root(scan)] >= _LARGE_ROWS:
                 yield Finding("scan", scan.title(), self._how(scan), self._mend(scan, ()), shown)
 
     def doubts(self, plan: Node) -> Iterator[str]:
@@ -115,7 +115,7 @@ class Judge:
         for name in {scan.relation for scan in scans}:
             table = self.relations[name]
             sizes[table.root] += (
-                table.reltuples if table.reltuples > 0 else table.pages * _ROWS_PER_PAGE
+                table.reltuples if table.reltuples > 0 else table.pages * ROWS_PER_PAGE
             )
         return sizes
 

@@ -8,6 +8,7 @@ from leafprobe.catalog.target import Target
 # A smaller gain is not worth a generated function.
 _WORTH = 1.5
 _FEW_LEAVES = 36
+_FEW_LOCKS = 32
 _QUICK = 500  # microseconds
 
 
@@ -43,7 +44,9 @@ def judge(
     if not helps:
         cause = "the ids do not lead to their leaves, so only seal = true can"
         return False, [f"leafprobe does not help here yet: {cause}", *lines]
-    if not sealed and miss and reader.miss and miss / reader.miss < _WORTH:
+    if not sealed and (reader.hit_locks or 0) > _FEW_LOCKS:
+        lines.append("hits still visit many leaves; set seal = true and run leafprobe seal")
+    elif not sealed and miss and reader.miss and miss / reader.miss < _WORTH:
         lines.append("if many of your reads find nothing, set seal = true and run leafprobe seal")
     return True, ["leafprobe helps here", *lines]
 
