@@ -37,6 +37,11 @@ def test_with_no_readers_it_times_the_parent(db):
     assert "\x1b" not in result.stdout
 
 
+def test_a_column_whose_values_repeat(db):
+    (result,) = leafprobe.bench(db.history().dsn, plain("app.history", "class"), seconds=0.1)
+    assert (result.helps, "values of class repeat" in result.verdict[0]) == (False, True)
+
+
 def test_a_scope_and_ids_of_which_no_absent_one_can_be_made(db):
     db("""
         CREATE TABLE app.t (id inet, tenant int, k int) PARTITION BY LIST (k);
@@ -53,8 +58,9 @@ def test_a_scope_and_ids_of_which_no_absent_one_can_be_made(db):
     [
         ("TRUNCATE app.history", {}, "no rows"),
         ("DROP INDEX app.history_id_idx", {"_SMALL_LEAF_PAGES": 1}, "leafprobe index first"),
-        ("SELECT", {"_LOCKS_PER_LEAF": 10_000}, "lock table"),
+        ("; ".join(["CREATE INDEX ON app.history (at)"] * 230), {}, "lock table"),
     ],
+    ids=["empty", "unindexed", "many indexes"],
 )
 def test_what_would_do_harm_is_not_timed(db, monkeypatch, sql, limit, cause):
     db.history()(sql)

@@ -53,6 +53,7 @@ def test_the_ways_to_name_a_database(db):
     for url in (
         *(scheme + rest for scheme in ("postgres", "postgresql+psycopg", "jdbc:postgresql")),
         f"postgresql+asyncpg{rest}&ssl=disable",
+        f"jdbc:postgresql{rest}&ssl=false&currentSchema=app",
         f' "postgresql{rest}&schema=public&pgbouncer=true"\n',
     ):
         assert run("status", *TABLE, LEAFPROBE_DSN=url, DATABASE_URL="broken").exit_code == 3

@@ -37,6 +37,9 @@ def table(db, columns, values, name="app.t", days=DAYS):
         ("n int, ref uuid, UNIQUE (ref, at)", f"n, {V4}::uuid", "ref", "UUIDv4", True),
         ("id uuid", f"CASE WHEN n < 500 THEN {V4} ELSE {V7} END::uuid", "id", "UUIDv4 and UUIDv7", True),
         ("id int, no bigint, PRIMARY KEY (at, no)", "n % 5, n", "no", "bigint, rising", False),
+        ("t_id int, org_id uuid, PRIMARY KEY (t_id, org_id, at)", "n, md5((n % 5)::text)::uuid", "t_id", "integer, rising", False),
+        ("site_id int, sensor_id int, PRIMARY KEY (site_id, sensor_id, at)", "n % 2, n % 5", None, "", False),
+        ("id int", "CASE WHEN n < 0 THEN n END", "id", "integer, with no rows", False),
         ("id text", "md5(n::text)", "id", "text, in no order", True),
     ],
 )  # fmt: skip
@@ -63,6 +66,23 @@ def test_the_config_works_as_written(db):
     assert entries == [(awkward, '"orderId"', ("tenant",)), ("app.small", "id", ())]
     assert run("publish", "--dsn", db.dsn).exit_code == 0
     assert run("verify", "--dsn", db.dsn).exit_code == 0
+
+
+def test_a_plain_index_makes_no_scope(db):
+    table(db, "account int, id int", "n % 3, n", days=2)
+    db("CREATE INDEX ON app.t (account, id)")
+    (found,) = leafprobe.propose(db.dsn)
+    assert (found.id, found.scope, "leafprobe index" in found.notes[-1]) == ("id", (), True)
+
+
+def test_a_table_whose_rows_cannot_be_read_is_judged_by_the_catalog(db):
+    table(db, "id int", "n", days=2)
+    db("""
+        ALTER TABLE app.t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+        CREATE POLICY p ON app.t USING (id = current_setting('app.tenant')::int)
+    """)
+    (found,) = leafprobe.propose(db.dsn)
+    assert (found.id, "app.tenant" in found.notes[0]) == ("id", True)
 
 
 def test_a_table_and_an_id_can_be_named(db, tmp_path):

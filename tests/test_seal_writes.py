@@ -265,7 +265,9 @@ def test_a_writer_whose_snapshot_is_older_than_the_store(db):
     writer = db.history().client()
     writer("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
     db.seal()
-    writer(f"{INSERT}; COMMIT")
+    db("ALTER SCHEMA app RENAME TO x")
+    writer(f"{INSERT.replace('app.', 'x.')}; COMMIT")
+    db("ALTER SCHEMA x RENAME TO app")
     assert_found(db)
 
 

@@ -52,6 +52,11 @@ class Survey:
     def pages_of(self, leaves: Iterable[Leaf]) -> int:
         return sum(self.pages[leaf] for leaf in leaves)
 
+    def sweep_fits(self) -> bool:
+        """Planning the parent query locks every index. That must leave half the lock table."""
+        locks = sum(1 for _ in self.target.root.walk()) + self.indexes.count
+        return bool(locks <= self.session.row("session/server").lock_slots / 2)
+
     def ranges(self, probes: list[Probe]) -> dict[Probe, Sighting]:
         """For at most a third of the time that is left."""
         found: dict[Probe, Sighting | None] = {}

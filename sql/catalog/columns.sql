@@ -17,6 +17,7 @@ WITH RECURSIVE peeled AS (
 
 SELECT
     a.attname,
+    a.attnotnull,
     base.oid AS base_oid,
     base.typarray AS array_oid,
     base.typcategory::text AS category,

@@ -8,7 +8,8 @@ AS $function$
 -- leafprobe seals {"format": 1, "table": "app.t", "prefix": "t"}
 DECLARE
   v_hash int8;
-  v_strays regclass;
+  -- An OID outlasts a renamed schema, and takes no query under the writer's snapshot.
+  v_strays regclass := TG_ARGV[1]::oid;
 BEGIN
   -- Each change that makes this function give up has also broken every seal, so no row is hidden.
   -- The block writes nothing, and so takes no subtransaction id.
@@ -17,16 +18,11 @@ BEGIN
       RETURN NULL;
     END IF;
     v_hash := pg_catalog.hash_array_extended(ARRAY[NEW."id"], 0);
-    -- The schema may have been renamed. The name is for a snapshot that is older than the trigger.
-    v_strays := coalesce((
-      SELECT c.oid
-      FROM pg_trigger AS t
-      INNER JOIN pg_proc AS p ON t.tgfoid = p.oid
-      INNER JOIN pg_class AS c ON p.pronamespace = c.relnamespace AND c.relname = 't_strays'
-      WHERE t.tgrelid = TG_RELID AND t.tgname = TG_NAME AND starts_with(encode(t.tgargs, 'escape'), TG_ARGV[0])
-    ), to_regclass('"app"."t_strays"'));
-    -- An owner always has the grant option.
-    IF has_table_privilege(v_strays, 'INSERT WITH GRANT OPTION') IS NOT TRUE THEN
+    -- After a restore the OID may be any table's. An owner always has the grant option.
+    IF (
+      (pg_identify_object('pg_class'::regclass, v_strays, 0)).name = quote_ident('t_strays')
+      AND has_table_privilege(v_strays, 'INSERT WITH GRANT OPTION')
+    ) IS NOT TRUE THEN
       RETURN NULL;
     END IF;
     EXECUTE format('LOCK %s IN ROW EXCLUSIVE MODE', v_strays);

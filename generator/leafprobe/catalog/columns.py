@@ -26,6 +26,7 @@ class Column:
     name: str
     type: Name
     type_text: str
+    not_null: bool
     base: Name  # the type under any domains; the fields below describe that one
     base_oid: int
     batchable: bool  # PostgreSQL has no arrays of arrays
@@ -49,6 +50,7 @@ def _column(row: Row) -> Column:
         name=row.attname,
         type=Name(*row.type_name),
         type_text=row.type_text,
+        not_null=row.attnotnull,
         base=Name(*row.base_name),
         base_oid=row.base_oid,
         batchable=bool(row.array_oid) and row.category != "A",

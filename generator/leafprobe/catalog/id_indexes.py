@@ -16,6 +16,7 @@ class IdIndexes:
     in_id_order: frozenset[Leaf]
     order_column: str | None
     lacking_order: tuple[Leaf, ...]
+    count: int  # of all the leaves' indexes, of any kind
 
     @classmethod
     def read(cls, session: Session, target: Target) -> "IdIndexes":
@@ -29,7 +30,8 @@ class IdIndexes:
         unordered = (
             x for x in leaves if order and not any(i.leads_with(order, scope) for i in found[x.oid])
         )
-        return cls(id_, tuple(lacking), frozenset(in_order), order, tuple(unordered))
+        count = sum(map(len, found.values()))
+        return cls(id_, tuple(lacking), frozenset(in_order), order, tuple(unordered), count)
 
     @property
     def warnings(self) -> list[str]:

@@ -102,7 +102,7 @@ def _ground_of(site: Site, parts: Parts) -> tuple[Any, ...]:
 
 def _seal(row: Row, rests_on: Versions) -> Seal:
     claimed, *rest = bytes(row.tgargs).decode(errors="replace").split("\0")
-    ends = (rest[0], rest[1]) if len(rest) == 3 else None
+    ends = (rest[1], rest[2]) if len(rest) == 4 else None
     own = number(rests_on, row.attached, row.armed, ends)
     return Seal(
         oid=row.oid,

@@ -11,8 +11,8 @@ from leafprobe.errors import ConfigError
 
 # JDBC and SQLAlchemy name their driver in the scheme, and GeoDjango has one of its own.
 _SCHEME = re.compile(r"^(?:jdbc:)?(?:postgres(?:ql)?|postgis)(?:\+\w+)?://")
-# What Prisma adds to a URL for its own use.
-_NOT_OURS = {"schema", "pgbouncer", "connection_limit", "pool_timeout"}
+# What Prisma and JDBC add to a URL for their own use.
+_NOT_OURS = {"schema", "pgbouncer", "connection_limit", "pool_timeout", "currentSchema"}
 
 
 def parameters(dsn: str | None) -> dict[str, Any]:
@@ -50,7 +50,8 @@ def _tidied(text: str) -> str:
         return text
     address, _, query = _SCHEME.sub("postgresql://", text).partition("?")
     options = [option for option in query.split("&") if option.partition("=")[0] not in _NOT_OURS]
-    # asyncpg's name for sslmode.
+    # asyncpg and JDBC say ssl. libpq knows only ssl=true.
+    options = ["ssl=disable" if option == "ssl=false" else option for option in options]
     query = "&".join(re.sub("^ssl=(?!true$)", "sslmode=", option) for option in options)
     return f"{address}?{query}" if query else address
 

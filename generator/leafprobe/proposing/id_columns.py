@@ -24,13 +24,14 @@ def ranked(
 
 
 def scope(id_: Column, columns: Mapping[str, Column], indexes: Sequence[Index]) -> list[str]:
-    """Where no index leads with the id: the columns that come before it in one, if not times."""
+    """Where no index leads with the id: what comes before it in a unique one, if not a time."""
     if any(index.leads_with(id_.name) for index in indexes):
         return []
+    usable = {c.name for c in columns.values() if c.not_null and c.category != "D"}
     for index in indexes:
         names = [str(key.column) for key in index.shape.keys]
-        before = names[: names.index(id_.name)] if id_.name in names else []
-        if before and all(name in columns and columns[name].category != "D" for name in before):
+        before = names[: names.index(id_.name)] if id_.name in names and index.unique else []
+        if before and usable.issuperset(before):
             return before
     return []
 
@@ -47,12 +48,10 @@ def _of_name(table: str, column: str) -> int:
 
 def _of_indexes(column: Column, indexes: Sequence[Index], in_key: set[str]) -> int:
     """A unique index has to hold the partition key, so the id is what else it holds."""
-    merit = int(any(index.leads_with(column.name) for index in indexes))
+    merits = [0]
     for index in indexes:
         names = [key.column for key in index.shape.keys]
-        if (
-            index.unique
-            and ([name for name in names if name not in in_key] or names)[-1] == column.name
-        ):
-            return merit + 4
-    return merit
+        rest = [name for name in names if name not in in_key] or names
+        if index.unique and column.name in rest:
+            merits.append(4 if len(rest) == 1 else 2)
+    return max(merits) + any(index.leads_with(column.name) for index in indexes)

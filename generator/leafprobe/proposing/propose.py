@@ -4,15 +4,18 @@ import dataclasses
 import logging
 from dataclasses import dataclass
 
+import psycopg
+
 from leafprobe.catalog import columns as catalog_columns
 from leafprobe.catalog import facts as catalog_facts
 from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.catalog import target as catalog_target
 from leafprobe.catalog import tree
-from leafprobe.catalog.site import Relation, find, locate
-from leafprobe.choosing import Chooser
+from leafprobe.catalog.site import Relation, Site, find, locate
+from leafprobe.choosing import Chooser, Wanted
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, transact
+from leafprobe.database.failures import first_line
 from leafprobe.errors import ConfigError
 from leafprobe.names import Name, spell
 from leafprobe.probing.strategy import Strategy
@@ -84,18 +87,17 @@ def _propose(session: Session, table: Relation, given: str | None) -> Proposal:
     ranked = id_columns.ranked(table.name.name, columns, indexes, in_key)[:_CANDIDATES]
     for text in [given] if given else [spell(column.name) for column in ranked]:
         site = locate(session, Table(str(table.name), text))
-        survey = Survey.of(session, catalog_target.describe(session, site))
-        sample = [row[0] for row in Chooser(survey).sampled(_SAMPLE)]
-        scope = id_columns.scope(survey.target.id, columns, indexes)
+        scope = id_columns.scope(catalog_target.describe(session, site).id, columns, indexes)
+        site = locate(session, dataclasses.replace(site.config, scope=list(map(spell, scope))))
+        sample, troubles = _sample(session, site)
         # A column that points at some other table repeats its values.
-        if given or scope or len(set(sample)) >= 0.9 * len(sample):
+        if given or len(set(sample)) >= 0.9 * len(sample):
             break
     else:
         return dataclasses.replace(found, left_out="no column looks like an id")
-    site = locate(session, dataclasses.replace(site.config, scope=list(map(spell, scope))))
     drafted = drafting.draft(session, site, catalog_facts.read(session, site))
-    target, strategy = drafted.draft.target, drafted.draft.plan.strategy
-    kind, random = _kind(target.id.builtin, target.id.type_text, strategy, sample)
+    target = drafted.draft.target
+    kind, random = _kind(drafted, [row[0] for row in sample])
     little = needless(target)
     pruned = little if target.partitioned_by_id else None
     return dataclasses.replace(
@@ -108,19 +110,34 @@ def _propose(session: Session, table: Relation, given: str | None) -> Proposal:
         scope=tuple(site.config.scope),
         seal=random and not little,
         left_out=pruned,
-        notes=() if pruned else (*filter(None, [little]), *drafted.survey.indexes.warnings),
+        notes=()
+        if pruned
+        else (*troubles, *filter(None, [little]), *drafted.survey.indexes.warnings),
     )
 
 
-def _kind(
-    builtin: str | None, type_: str, strategy: Strategy, sample: list[str]
-) -> tuple[str, bool]:
+def _sample(session: Session, site: Site) -> tuple[list[Wanted], list[str]]:
+    """Ids with their scope, or why there are none. One table must not stop the others."""
+    chooser = Chooser(Survey.of(session, catalog_target.describe(session, site)))
+    try:
+        return chooser.sampled(_SAMPLE), []
+    except (psycopg.ProgrammingError, psycopg.DataError, psycopg.OperationalError) as error:
+        if session.connection.closed or not session.deadline.remaining:
+            raise
+        return [], [f"its rows could not be read: {first_line(error)}"]
+
+
+def _kind(drafted: drafting.Drafted, sample: list[str]) -> tuple[str, bool]:
     """In words, and whether some of the ids say nothing of their leaf."""
+    id_ = drafted.draft.target.id
+    type_, strategy = id_.type_text, drafted.draft.plan.strategy
     if not sample:
-        return f"{type_}, with no rows to judge by", False
-    versions = {text[14] for text in sample} if builtin == "uuid" else set()
+        return f"{type_}, with no rows in sight to judge by", False
+    versions = {text[14] for text in sample} if id_.builtin == "uuid" else set()
     if versions and versions <= {"4", "7"}:
         return " and ".join(f"UUIDv{version}" for version in sorted(versions)), "4" in versions
     if strategy in (Strategy.RANGES, Strategy.BOUNDS):
         return f"{type_}, rising from leaf to leaf", False
+    if sum(map(bool, drafted.survey.pages.values())) < 2:
+        return f"{type_}, in too few leaves to judge by", False
     return f"{type_}, in no order that shows", True

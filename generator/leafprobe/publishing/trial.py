@@ -8,7 +8,6 @@ from leafprobe.rendering import Draft
 from leafprobe.signatures import Function
 from leafprobe.survey import ids_query
 
-_LOCKS_PER_LEAF = 4
 _SMALL_LEAF_PAGES = 1000
 _CANDIDATES = 6
 
@@ -31,7 +30,7 @@ def run(session: Session, drafted: Drafted) -> None:
         # A reader would take a fault in these for doubt, and sweep.
         with session.scratch():
             session.execute(draft.render("trial/seals"))
-    can_sweep = _can_sweep(session, drafted)
+    can_sweep = _can_sweep(drafted)
     for probe in _candidates(drafted, can_sweep):
         if _try_hit(session, draft, probe, can_sweep):
             break
@@ -52,12 +51,11 @@ def _by_id(draft: Draft) -> list[Function]:
     return [reader for reader in draft.readers if reader.kind != "list"]
 
 
-def _can_sweep(session: Session, drafted: Drafted) -> bool:
+def _can_sweep(drafted: Drafted) -> bool:
     """A sweep must not fill the lock table, scan big leaves whole, or need another server."""
     survey = drafted.survey
-    lock_slots = session.row("session/server").lock_slots
     return (
-        len(survey.pages) * _LOCKS_PER_LEAF <= lock_slots / 2
+        survey.sweep_fits()
         and not any(leaf.foreign for leaf in survey.pages)
         and survey.pages_of(survey.indexes.lacking) <= _SMALL_LEAF_PAGES
     )

@@ -58,7 +58,8 @@ class LeafSealer:
             )
         number = catalog_seals.number(self._ground(), row.attached, row.armed, ends)
         session.set(lock_timeout=building.BRIEFLY)
-        session.execute(self._render("seals/arm", leaf=leaf.name, ends=ends, number=number))
+        arguments = {"number": number, "strays": self.parts.oid(store.strays), "ends": ends}
+        session.execute(self._render("seals/arm", leaf=leaf.name, **arguments))
 
     def _fill(self, seal: Seal) -> int | None:
         """Writers that came before the trigger have ended, so this snapshot has all their rows."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import median, median_low
 
 import psycopg
@@ -19,7 +19,7 @@ from leafprobe.choosing import Chooser, Wanted
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Row, Session, connect, transact
 from leafprobe.database.deadline import positive
-from leafprobe.names import Name
+from leafprobe.names import Name, spell
 from leafprobe.publishing import following
 from leafprobe.sqlfiles import template
 from leafprobe.staleness import State
@@ -30,7 +30,6 @@ from leafprobe.timing.verdict import Timing
 log = logging.getLogger("leafprobe")
 
 _IDS = 200
-_LOCKS_PER_LEAF = 3
 _SMALL_LEAF_PAGES = 10_000
 
 
@@ -77,15 +76,15 @@ class _Contender:
 def bench(
     dsn: str | None = None, config: ConfigSource = None, *, seconds: float = 5, timeout: float = 120
 ) -> list[Benchmark]:
-    """Time `P_detail` beside the parent query, for about `seconds` a table. Writes nothing."""
-    loaded, deadline = load(config), Deadline(timeout)
+    """Time `P_detail` beside the parent query. `seconds` and `timeout` are for each table."""
+    loaded = load(config)
     positive("duration", seconds)
-
-    def work(session: Session) -> list[_Course]:
-        return [_course(session, site) for site in locate_all(session, loaded)]
-
-    courses = transact(dsn, deadline, work, one_snapshot=True)
-    return [_run(dsn, deadline, course, seconds) for course in courses]
+    results = []
+    for site in transact(dsn, Deadline(timeout), lambda session: locate_all(session, loaded)):
+        deadline = Deadline(timeout)
+        course = transact(dsn, deadline, partial(_course, site=site), one_snapshot=True)
+        results.append(_run(dsn, deadline, course, seconds))
+    return results
 
 
 def _course(session: Session, site: Site) -> _Course:
@@ -106,16 +105,16 @@ def _course(session: Session, site: Site) -> _Course:
         sealed=bool(standing.stamp and standing.stamp.seals),
         ids={"hit": hits, "miss": chooser.neighbours(hits)},
         direct=direct,
-        obstacle=_obstacle(session, survey) if hits else "the table has no rows to read",
+        obstacle=_obstacle(survey) if hits else "this role sees no rows with an id",
         warnings=tuple(warnings),
     )
 
 
-def _obstacle(session: Session, survey: Survey) -> str | None:
+def _obstacle(survey: Survey) -> str | None:
     """A benchmark must not be the cause of an outage."""
     if survey.pages_of(survey.indexes.lacking) > _SMALL_LEAF_PAGES:
         return "each read would scan large leaves whole; run leafprobe index first"
-    if len(survey.pages) * _LOCKS_PER_LEAF > session.row("session/server").lock_slots:
+    if not survey.sweep_fits():
         return (
             "the parent query could fill the lock table; a reader's hit takes about a dozen locks"
         )
@@ -147,9 +146,13 @@ def _run(dsn: str | None, deadline: Deadline, course: _Course, seconds: float) -
                 session.rows("bench/settle", plan_cache_mode)
             sql = template("bench/read", target=target, f=reader)
             contenders[name] = _Contender(session, sql.encode(), prepare)
+        repeats = any(len(contenders["parent"].read(id_)) > 1 for id_ in course.ids["hit"][:3])
         timings = _time(contenders, course.ids, seconds)
     parents, ours = (timings[:-1], timings[-1]) if course.reader else (timings, None)
     helps, lines = verdict.judge(target, parents, ours, course.sealed)
+    if repeats:
+        cause = f"the values of {spell(target.id.name)} repeat, and a reader returns one row"
+        helps, lines = False, [f"leafprobe will not help here: {cause}"]
     return Benchmark(table, leaves, tuple(timings), helps, tuple(lines), course.warnings)
 
 
