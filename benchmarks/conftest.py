@@ -7,7 +7,7 @@ from statistics import median
 import pytest
 
 from benchmarks.datasets import Dataset
-from benchmarks.racing import Client, race, warm
+from benchmarks.racing import CORES, Client, race, warm
 from leafprobe.demo.server import Server
 
 REPORT = pytest.StashKey[list]()
@@ -38,16 +38,15 @@ def report(request):
 def dataset(report):
     """Builds each table when it is first asked for, on a server of its own."""
     servers = []
-    cores = os.sched_getaffinity(0)
 
     @cache
     def get(ids, leaves):
-        os.sched_setaffinity(0, cores)
+        os.sched_setaffinity(0, CORES)
         server = Server(shared_buffers="1GB", autovacuum="off").__enter__()
         servers.append(server)
         if len(servers) == 1:
             version = server.run("postgres", "--version").strip()
-            report.lines.append(f"{version}, {platform.machine()}, {len(cores)} cores")
+            report.lines.append(f"{version}, {platform.machine()}, {len(CORES)} cores")
         built = Dataset(server, ids, leaves)
         # Publishing runs with the default lock table. The parent query does not fit in it.
         built.build()
@@ -65,7 +64,7 @@ def dataset(report):
 def medians(benchmark, report):
     """Races `entries` of name: (contender, arguments), and gives microseconds by name."""
 
-    def run(title, entries, rounds):
+    def run(title, entries, rounds, warm=warm):
         with ExitStack() as stack:
             ready = {
                 name: (stack.enter_context(Client(contender)), arguments)
@@ -80,6 +79,11 @@ def medians(benchmark, report):
         return benchmark.extra_info
 
     return run
+
+
+def pytest_collection_modifyitems(items):
+    """The peers come last: they seal tables, and the triggers would add to others' first calls."""
+    items.sort(key=lambda item: item.path.parent.name == "peers")
 
 
 def pytest_terminal_summary(terminalreporter, config):

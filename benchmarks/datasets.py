@@ -98,8 +98,8 @@ class Dataset:
     def floor_leaf(self):
         return self.column(
             "SELECT inhrelid::regclass FROM pg_inherits "
-            "WHERE inhparent = 'app.history_standard'::regclass ORDER BY 1 OFFSET 5 LIMIT 1"
-        )[0]
+            "WHERE inhparent = 'app.history_standard'::regclass ORDER BY 1 LIMIT 6"
+        )[-1]
 
     @cached_property
     def hits(self):

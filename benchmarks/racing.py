@@ -4,6 +4,7 @@ import itertools
 import os
 import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import psycopg
 from leafprobe.sqlfiles import query
 
 TURN_SECONDS = 0.02
+CORES = os.sched_getaffinity(0)  # before any client has pinned this process to one
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Contender:
     sql: str
     settings: str = ""
     prepare: bool = True
+    parameters: Callable = lambda argument: [argument]
 
 
 class Client:
@@ -47,7 +50,8 @@ class Client:
 
     def read(self, argument):
         contender = self.contender
-        return self.cursor.execute(contender.sql, [argument], prepare=contender.prepare).fetchall()
+        values = contender.parameters(argument)
+        return self.cursor.execute(contender.sql, values, prepare=contender.prepare).fetchall()
 
     def time(self, argument):
         start = time.perf_counter()
