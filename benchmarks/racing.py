@@ -1,8 +1,6 @@
-"""Timing contenders side by side, so that the machine's moods fall on all of them alike."""
+"""The contenders of a race, each on a connection of its own."""
 
-import itertools
 import os
-import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,8 +9,8 @@ from pathlib import Path
 import psycopg
 
 from leafprobe.sqlfiles import query
+from leafprobe.timing import race as timing
 
-TURN_SECONDS = 0.02
 CORES = os.sched_getaffinity(0)  # before any client has pinned this process to one
 
 
@@ -70,26 +68,10 @@ class Client:
 
 
 def race(entries, rounds):
-    """Seconds per call by name, for `entries` of name: (client, arguments).
-
-    In each round every client, in a shuffled order, calls for 20 ms, and at least once.
-    """
-    turns = [(name, client, itertools.cycle(ids)) for name, (client, ids) in entries.items()]
-    samples = {name: [] for name in entries}
-    shuffler = random.Random(0)
-    for _ in range(rounds):
-        shuffler.shuffle(turns)
-        for name, client, arguments in turns:
-            end = time.perf_counter() + TURN_SECONDS
-            while time.perf_counter() < end:
-                samples[name].append(client.time(next(arguments)))
-    return samples
+    """Seconds per call by name, for `entries` of name: (client, arguments)."""
+    calls = {name: (client.read, arguments) for name, (client, arguments) in entries.items()}
+    return timing.race(calls, range(rounds))
 
 
 def warm(client, arguments, seconds=5):
-    """Read them all, or for a slow contender enough that the server has settled on a plan."""
-    end = time.perf_counter() + seconds
-    for count, argument in enumerate(arguments):
-        client.read(argument)
-        if count >= 6 and time.perf_counter() > end:
-            return
+    timing.warm(client.read, arguments, seconds)
