@@ -1,7 +1,7 @@
 """Cutting the sweep into slices.
 
-With thousands of leaves they are quicker than one statement, and a hit in an early one spares
-the rest.
+They are quicker than one statement, whose memory the allocator would get from the system and give
+back in every call. And a hit in an early one spares the rest.
 """
 
 from collections import Counter
@@ -12,7 +12,9 @@ from leafprobe.catalog.tree import Key
 from leafprobe.probing import ordering
 from leafprobe.probing.probes import Others, Pin, Probe
 
-_LEAVES_PER_SLICE = 64
+# Leaves in a slice. Each slice adds to the time that a reader takes to compile.
+_SIZES = (16, 24, 32, 64)
+_FEW_SLICES = 64
 
 
 def slices(probes: list[Probe], leaves: int) -> list[Probe]:
@@ -33,9 +35,10 @@ def slices(probes: list[Probe], leaves: int) -> list[Probe]:
         return []
     ((key, size),) = sizes.most_common(1)
     # A leaf that the column does not prune is visited by every slice.
-    repeated = (leaves - size) * (size // _LEAVES_PER_SLICE)
-    if len(key.parts) > 1 or not key.parts[0].column or repeated > leaves // 8:
+    affordable = [n for n in _SIZES if (leaves - size) * (size // n) <= leaves // 8]
+    if len(key.parts) > 1 or not key.parts[0].column or not affordable:
         return []
+    per_slice = next((n for n in affordable if size // n <= _FEW_SLICES), affordable[-1])
     cuts: list[End] = [(Limit.MIN,)]
     count = 0
     own = ((low, size) for other, low, size in starts if other == key)
@@ -43,7 +46,7 @@ def slices(probes: list[Probe], leaves: int) -> list[Probe]:
         sorted(own, key=lambda s: ordering.ranks(key.parts, s[0]))
     ):
         count += size
-        if count >= _LEAVES_PER_SLICE and low != before:
+        if count >= per_slice and low != before:
             cuts.append(low)
             count = 0
     if len(cuts) == 1:
