@@ -1,4 +1,6 @@
 import itertools
+from contextlib import closing
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -46,7 +48,7 @@ def new_db(server):
         name = f"test_{next(_numbers)}"
         admin(f"CREATE DATABASE {name} OWNER owner {options}")
         made.append(Database(server, name))
-        made[-1]("CREATE SCHEMA app")
+        made[-1]("CREATE SCHEMA IF NOT EXISTS app")
         return made[-1]
 
     yield make
@@ -56,19 +58,36 @@ def new_db(server):
     admin.connection.close()
 
 
+@pytest.fixture(scope="session")
+def template(server):
+    """Builds each of these once. A copy has the same OIDs and row versions, so seals hold in it."""
+    builders = {
+        "published": lambda db: db.history().publish(),
+        "sealed": lambda db: db.history().pad().seal(),
+    }
+
+    @cache
+    def build(name):
+        server.run("psql", "-X", server.dsn(), "-c", f"CREATE DATABASE {name} OWNER owner")
+        with closing(Database(server, name)) as db:
+            db("CREATE SCHEMA app")
+            builders[name](db)
+        return name
+
+    return lambda wanted: next((build(name) for name in builders if name in wanted), "template1")
+
+
 @pytest.fixture
-def db(new_db):
-    return new_db()
+def db(new_db, template, request):
+    return new_db(f"TEMPLATE {template(request.fixturenames)}")
 
 
 @pytest.fixture
 def published(db):
-    db.history().publish()
     return db
 
 
 @pytest.fixture
 def sealed(db):
     """The leaves of class a have ranges, and those of b directories. Two days are open."""
-    db.history().pad().seal()
     return db
