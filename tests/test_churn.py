@@ -36,6 +36,7 @@ class Churn:
 
     def read(self, seed):
         client, rng = self.db.client(), random.Random(seed)
+        client.connection.prepare_threshold = 5
 
         def step():
             for id_, rows in (rng.choice(self.kept[-3:]), 1), (rng.choice(self.retired), 0):
@@ -92,9 +93,19 @@ class Churn:
             case 2:
                 self.interrupt(f"{detach} CONCURRENTLY")
                 self.done.wait(0.2)
+                self.outlast_old_plans()
                 db(f"{detach} FINALIZE")
         db(f"DROP TABLE {name}")
         self.retired = [*self.retired, id_]
+
+    def outlast_old_plans(self):
+        """The manual's way to FINALIZE, which can deadlock with any older snapshot or plan."""
+        mark = self.db.value("SELECT xmin::text FROM pg_inherits WHERE inhdetachpending")
+        older = """
+            SELECT 1 FROM pg_stat_activity
+            WHERE datname = current_database() AND age(backend_xmin) >= age($1::text::xid)"""
+        eventually(lambda: not self.db(older, mark), 120)
+        self.db("ALTER TABLE ONLY app.a ALTER at SET STATISTICS -1")
 
     def interrupt(self, sql):
         holder, detacher = self.db.client(), self.db.client()

@@ -14,7 +14,7 @@ from leafprobe.database import Row, Session
 from leafprobe.errors import ConfigError
 
 FORMAT = 1  # of the stamp
-REVISION = 2  # of the generated SQL: raise it with every change to sql/readers/
+REVISION = 3  # of the generated SQL: raise it with every change to sql/readers/
 # Each body starts with this, so that a function is still known for ours without its comment.
 MARK = "-- Published by leafprobe."
 

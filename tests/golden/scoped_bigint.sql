@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": ["tenant"], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h"}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "bigint", "tenant": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_lookup_recheck", "t_provenance_recheck", "t_detail_recheck", "t_detail_many_recheck", "t_lookup", "t_provenance", "t_detail", "t_detail_many"], "seals": "", "revision": 2}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": ["tenant"], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h"}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "bigint", "tenant": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_lookup_recheck", "t_provenance_recheck", "t_detail_recheck", "t_detail_many_recheck", "t_lookup", "t_provenance", "t_detail", "t_detail_many"], "seals": "", "revision": 3}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -116,6 +116,10 @@ AS $body$
 #variable_conflict use_column
 -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($3) OPERATOR(pg_catalog.=) (
@@ -154,6 +158,9 @@ AS $body$
 -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
 BEGIN
   -- If these pg_class rows are all still there, the changes to them have not been committed.
@@ -184,6 +191,10 @@ AS $body$
 #variable_conflict use_column
 -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($3) OPERATOR(pg_catalog.=) (
@@ -213,6 +224,10 @@ AS $body$
 #variable_conflict use_column
 -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($3) OPERATOR(pg_catalog.=) (
@@ -250,6 +265,9 @@ AS $body$
 #variable_conflict use_column
 <<reader>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_route pg_catalog.int4;
   v_probe pg_catalog.int2;
   v_changed pg_catalog.tid[];
@@ -374,6 +392,9 @@ AS $body$
 #variable_conflict use_column
 <<reader>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_route pg_catalog.int4;
   v_probe pg_catalog.int2;
   v_changed pg_catalog.tid[];
@@ -500,6 +521,9 @@ AS $body$
 #variable_conflict use_column
 <<reader>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_route pg_catalog.int4;
   v_probe pg_catalog.int2;
   v_changed pg_catalog.tid[];
@@ -616,6 +640,9 @@ AS $body$
 #variable_conflict use_column
 <<reader>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_route pg_catalog.int4;
   v_probe pg_catalog.int2;
   v_cursor pg_catalog.refcursor;

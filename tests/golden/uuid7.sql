@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": null, "seal": false, "seal_after": "1h"}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_lookup_recheck", "t_provenance_recheck", "t_detail_recheck", "t_detail_many_recheck", "t_record_recheck", "t_lookup", "t_provenance", "t_detail", "t_detail_many", "t_record"], "seals": "", "revision": 2}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": null, "seal": false, "seal_after": "1h"}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_lookup_recheck", "t_provenance_recheck", "t_detail_recheck", "t_detail_many_recheck", "t_record_recheck", "t_lookup", "t_provenance", "t_detail", "t_detail_many", "t_record"], "seals": "", "revision": 3}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -125,6 +125,10 @@ AS $body$
 #variable_conflict use_column
 -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
@@ -165,6 +169,9 @@ AS $body$
 -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_born_at pg_catalog.timestamptz := CASE
     WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
       AND $1 OPERATOR(pg_catalog.<) 'e677ccf9-8000-0000-0000-000000000000'
@@ -205,6 +212,10 @@ AS $body$
 #variable_conflict use_column
 -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
@@ -232,6 +243,10 @@ AS $body$
 #variable_conflict use_column
 -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
@@ -262,6 +277,10 @@ AS $body$
 #variable_conflict use_column
 -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
@@ -301,6 +320,9 @@ AS $body$
 #variable_conflict use_column
 <<reader>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_route pg_catalog.int4;
   v_probe pg_catalog.int2;
   v_changed pg_catalog.tid[];
@@ -429,6 +451,9 @@ AS $body$
 #variable_conflict use_column
 <<reader>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_route pg_catalog.int4;
   v_probe pg_catalog.int2;
   v_changed pg_catalog.tid[];
@@ -569,6 +594,9 @@ AS $body$
 #variable_conflict use_column
 <<reader>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_route pg_catalog.int4;
   v_probe pg_catalog.int2;
   v_changed pg_catalog.tid[];
@@ -681,6 +709,9 @@ AS $body$
 #variable_conflict use_column
 <<reader>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_route pg_catalog.int4;
   v_probe pg_catalog.int2;
   v_cursor pg_catalog.refcursor;
@@ -833,6 +864,9 @@ AS $body$
 #variable_conflict use_column
 <<reader>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_route pg_catalog.int4;
   v_probe pg_catalog.int2;
   v_changed pg_catalog.tid[];
