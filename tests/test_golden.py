@@ -55,7 +55,7 @@ def test_the_store(db):
     definitions = db.column(
         "SELECT pg_get_functiondef(oid) FROM pg_proc WHERE proname ~ '^t_strays' ORDER BY proname"
     )
-    assert_golden("store", "\n".join(definitions))
+    assert_golden("store", re.sub(r"'\d+'::oid", "'OID'::oid", "\n".join(definitions)))
 
 
 def test_the_manual_shows_a_real_reader():

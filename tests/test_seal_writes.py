@@ -59,6 +59,7 @@ WRITES = {
         f"UPDATE app.history SET at = '{day(-5)}', class = 'b' WHERE id = '{STRAY}'",
     ],
     "replica role": around("SET session_replication_role = replica", "RESET ALL"),
+    "strays deleted": [INSERT, "DELETE FROM app.history_strays"],
     "truncate": ["TRUNCATE app.history", INSERT],
     "rewrite": ["VACUUM FULL", INSERT, "VACUUM FULL FREEZE"],
     "DDL rolled back": [
@@ -104,7 +105,19 @@ ONE_BROKEN = {
 }
 ALL_BROKEN = {
     "strays truncated": [INSERT, "TRUNCATE app.history_strays"],
-    "strays deleted": [INSERT, "DELETE FROM app.history_strays"],
+    "strays deleted behind their guard": [
+        INSERT,
+        *around(
+            "ALTER TABLE app.history_strays DISABLE TRIGGER keep_strays",
+            "ALTER TABLE app.history_strays ENABLE ALWAYS TRIGGER keep_strays",
+            "DELETE FROM app.history_strays WHERE turn IS NULL",
+        ),
+    ],
+    "guard dropped": [
+        INSERT,
+        "DROP FUNCTION app.history_strays_keep CASCADE",
+        "DELETE FROM app.history_strays WHERE turn IS NULL",
+    ],
     "strays dropped": ["DROP TABLE app.history_strays", INSERT],
     "strays renamed and back": around(
         "ALTER TABLE app.history_strays RENAME TO x", "ALTER TABLE app.x RENAME TO history_strays"
@@ -329,7 +342,7 @@ def test_a_snapshot_older_than_the_seals(db):
 
 def test_a_snapshot_between_a_trigger_and_its_strays(sealed):
     sealed(INSERT)
-    sealed("DELETE FROM app.history_strays")  # as if no fill had run yet
+    sealed("TRUNCATE app.history_strays")  # as if no fill had run yet
     reader = old_snapshot(sealed)
     sealed.seal()
     assert_found(reader)

@@ -299,7 +299,7 @@ def test_retired_leaves_leave_nothing_behind(sealed):
     sealed("DROP TABLE app.b_m5; ALTER TABLE app.b DETACH PARTITION app.b_m4")
     result = sealed.seal()
     assert (kinds(result), result.forgotten) == ({"b_m4": "released"}, 2)
-    assert sealed.value("SELECT count(*) FROM pg_trigger") == 8
+    assert sealed.value("SELECT count(*) FROM pg_trigger WHERE tgname ~ 'seal'") == 8
     assert sealed.value("SELECT count(DISTINCT seal) FROM app.history_strays") == 8
 
 

@@ -47,6 +47,7 @@ def _status(session: Session, site: Site) -> Status:
         f"{name} is half detached; finish with ALTER TABLE ... DETACH PARTITION ... FINALIZE"
         for name in standing.facts.detaching
     ]
+    warnings += standing.warnings
     seals = None
     try:
         target = catalog_target.describe(session, site)
@@ -57,7 +58,7 @@ def _status(session: Session, site: Site) -> Status:
         warnings.append(f"the config no longer fits: {error.message}")
     else:
         warnings += IdIndexes.read(session, target).warnings
-        seals = report.read(session, site)
+        seals = report.read(session, standing, target)
         if seals and seals.grantees:
             strays = Store.of(site).strays
             warnings.append(

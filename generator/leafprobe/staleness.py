@@ -13,10 +13,16 @@ from leafprobe.catalog import tree
 from leafprobe.catalog.facts import Facts
 from leafprobe.catalog.seals import Seals
 from leafprobe.catalog.site import Site
+from leafprobe.catalog.store import Parts, Store
 from leafprobe.config import Table
 from leafprobe.database import Session
 from leafprobe.names import Name, some, spell
 from leafprobe.stamps import Installed, Stamp
+
+UNUSED_SEALS = (
+    "the readers do not use the seals, as no short list of probes covers the other leaves; "
+    "misses visit every leaf"
+)
 
 _QUOTED = '(?:U&)?(?:"[^"]*")+'
 
@@ -41,12 +47,27 @@ class Standing:
     site: Site
     facts: Facts
     functions: list[Installed]
+    store: Parts
     seals: Seals | None
 
     @classmethod
     def read(cls, session: Session, site: Site) -> "Standing":
-        seals = catalog_seals.read(session, site) if site.config.seal else None
-        return cls(site, catalog_facts.read(session, site), stamps.read(session, site), seals)
+        store = Parts.read(session, Store.of(site))
+        seals = catalog_seals.read(session, site, store) if site.config.seal else None
+        facts = catalog_facts.read(session, site)
+        return cls(site, facts, stamps.read(session, site), store, seals)
+
+    @property
+    def can_secure(self) -> bool:
+        return any(part.may_change for part in self.store.unsafe)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What a publication by this role would not mend."""
+        helper = signatures.reader_name(self.site.prefix, "seal_probes")
+        stamp = self.stamp
+        unused = stamp and stamp.seals and helper not in stamp.functions
+        return tuple(filter(None, [self.store.danger, UNUSED_SEALS if unused else None]))
 
     @property
     def stamp(self) -> Stamp | None:

@@ -61,6 +61,10 @@ def _run(
             i: settled(standings[i]) or _publish(session, tables[i], standings[i])
             for i in sorted(range(len(tables)), key=lambda i: standings[i].usable)
         }
+    for result in results.values():
+        if result.outcome in (Outcome.CURRENT, Outcome.NEWER):
+            for warning in result.warnings:
+                log.warning("%s: %s", result.table, warning)
     if indexes:
         Keeper(dsn, loaded).start(once=True)
     return [results[i] for i in range(len(tables))]

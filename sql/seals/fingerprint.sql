@@ -75,5 +75,8 @@ SELECT
             SELECT named_labels.xmin FROM named_labels
             UNION ALL
             SELECT row_type.xmin FROM row_type
+            UNION ALL
+            SELECT g.xmin FROM pg_trigger AS g
+            WHERE g.tgrelid = $4::oid
         ) AS named
     ) AS names_sum

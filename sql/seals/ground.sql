@@ -1,6 +1,7 @@
 {% import "seals/parts.sql.j2" as parts %}
 -- The catalog rows that every seal of the table $1 rests on: those of its id column $2, of the
--- store's functions $3 and of its table $4. A row type changes with its table's name and owner.
+-- store's functions $3, and of its table $4 with its guards. A row type changes with its table's
+-- name and owner.
 SELECT array_agg(ARRAY[ground.oid::int8, ground.made] ORDER BY ground.oid) AS ground
 FROM (
     SELECT
@@ -21,4 +22,10 @@ FROM (
     FROM pg_class AS c
     INNER JOIN pg_type AS t ON c.reltype = t.oid
     WHERE c.oid = $4::oid
+    UNION ALL
+    SELECT
+        g.oid,
+        {{ parts.version("g") }} AS made
+    FROM pg_trigger AS g
+    WHERE g.tgrelid = $4::oid
 ) AS ground

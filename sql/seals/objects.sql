@@ -10,7 +10,13 @@ WITH candidates AS (
         c.relowner AS owner_oid,
         c.oid::regclass::text AS signature,
         NULL AS body,
-        TRUE AS usable
+        FALSE AS definer,
+        (
+            SELECT count(*) = 2 FROM pg_trigger AS t
+            WHERE
+                t.tgrelid = c.oid AND t.tgname IN ('keep_strays', 'keep_turns')
+                AND t.tgenabled = 'A'
+        ) AS usable
     FROM pg_class AS c
     UNION ALL
     SELECT
@@ -22,9 +28,9 @@ WITH candidates AS (
         p.proowner AS owner_oid,
         p.oid::regprocedure::text AS signature,
         ltrim(p.prosrc, E'\r\n') AS body,
-        p.prosecdef AND (
-            p.prorettype = 'trigger'::regtype OR has_function_privilege('public', p.oid, 'EXECUTE')
-        ) AS usable
+        p.prosecdef AS definer,
+        p.prorettype = 'trigger'::regtype
+        OR has_function_privilege('public', p.oid, 'EXECUTE') AS usable
     FROM pg_proc AS p
 )
 

@@ -2,6 +2,7 @@
 SELECT
     greatest(c.reltuples, 0)::int8 AS estimate,
     coalesce(pg_total_relation_size(c.oid), 0) AS bytes,
+    pg_get_userbyid(c.relowner) AS owner_name,
     has_table_privilege(c.oid, 'SELECT') AS may_read,
     ARRAY(
         SELECT DISTINCT coalesce(nullif(given.grantee, 0)::regrole::text, 'PUBLIC')

@@ -4,27 +4,46 @@ CREATE OR REPLACE FUNCTION app.t_strays_add()
  SECURITY DEFINER
  SET search_path TO 'pg_catalog', 'pg_temp'
  SET enable_seqscan TO 'off'
+ SET jit TO 'off'
 AS $function$
--- leafprobe seals {"format": 1, "table": "app.t", "prefix": "t"}
+-- leafprobe seals {"format": 2, "table": "app.t", "prefix": "t"}
+-- Anyone may get to attach this function to a table, so it takes no target from its caller.
 DECLARE
+  -- OIDs outlast a renamed schema.
+  v_table CONSTANT regclass := 'OID'::oid;
+  v_strays CONSTANT regclass := 'OID'::oid;
+  v_ours bool;
   v_hash int8;
-  -- An OID outlasts a renamed schema, and takes no query under the writer's snapshot.
-  v_strays regclass := TG_ARGV[1]::oid;
 BEGIN
-  -- Each change that makes this function give up has also broken every seal, so no row is hidden.
+  -- Each change that makes this function give up has also broken the seal, so no row is hidden.
   -- The block writes nothing, and so takes no subtransaction id.
   BEGIN
-    IF TG_OP = 'UPDATE' AND record_image_eq(ROW(NEW."id"), ROW(OLD."id")) THEN
+    IF TG_LEVEL <> 'ROW' OR TG_OP = 'UPDATE' AND record_image_eq(ROW(NEW."id"), ROW(OLD."id")) THEN
+      RETURN NULL;
+    END IF;
+    -- After a restore these OIDs may be anyone's, and a write to a table runs its owner's code.
+    SELECT
+      (SELECT pg_get_userbyid(c.relowner) = current_user FROM pg_class AS c WHERE c.oid = v_strays)
+    INTO v_ours
+    FROM pg_partition_ancestors(TG_RELID) AS up
+    WHERE up.relid = v_table
+      AND (pg_identify_object('pg_class'::regclass, v_strays, 0)).name = quote_ident('t_strays')
+      AND has_table_privilege(v_strays, 'INSERT WITH GRANT OPTION');
+    IF NOT FOUND THEN
+      RETURN NULL;
+    END IF;
+    -- The writer's snapshot may be older than the table or its owner. Privileges are always
+    -- current, and an owner always has the grant option.
+    IF v_ours IS NOT TRUE AND EXISTS (
+      SELECT 1 FROM pg_roles AS r
+      WHERE has_table_privilege(r.oid, v_strays, 'INSERT WITH GRANT OPTION') AND NOT pg_has_role(r.oid, current_user, 'USAGE')
+    ) THEN
+      IF v_ours IS NULL THEN
+        RAISE serialization_failure USING MESSAGE = format('%s is newer than this snapshot', v_strays);
+      END IF;
       RETURN NULL;
     END IF;
     v_hash := pg_catalog.hash_array_extended(ARRAY[NEW."id"], 0);
-    -- After a restore the OID may be any table's. An owner always has the grant option.
-    IF (
-      (pg_identify_object('pg_class'::regclass, v_strays, 0)).name = quote_ident('t_strays')
-      AND has_table_privilege(v_strays, 'INSERT WITH GRANT OPTION')
-    ) IS NOT TRUE THEN
-      RETURN NULL;
-    END IF;
     EXECUTE format('LOCK %s IN ROW EXCLUSIVE MODE', v_strays);
   EXCEPTION WHEN undefined_column OR undefined_function OR undefined_table THEN
     RETURN NULL;
@@ -40,9 +59,17 @@ CREATE OR REPLACE FUNCTION app.t_strays_done(p_turn bigint)
  STABLE SECURITY DEFINER ROWS 1
  SET search_path TO 'pg_catalog', 'pg_temp'
  SET enable_seqscan TO 'off'
+ SET jit TO 'off'
 AS $function$
--- leafprobe seals {"format": 1, "table": "app.t", "prefix": "t"}
+-- leafprobe seals {"format": 2, "table": "app.t", "prefix": "t"}
 BEGIN
+  -- Someone else's view could have taken the name, and would run their code with our rights.
+  IF NOT EXISTS (
+    SELECT 1 FROM pg_class AS c
+    WHERE c.oid = '"app"."t_strays"'::regclass AND pg_get_userbyid(c.relowner) = current_user
+  ) THEN
+    RAISE undefined_table USING MESSAGE = 'the table of strays is not the one that leafprobe made';
+  END IF;
   RETURN QUERY SELECT s.seal, s.turn FROM "app"."t_strays" AS s WHERE s.turn >= $1;
 END
 $function$
@@ -53,9 +80,35 @@ CREATE OR REPLACE FUNCTION app.t_strays_find(p_hash bigint)
  STABLE SECURITY DEFINER
  SET search_path TO 'pg_catalog', 'pg_temp'
  SET enable_seqscan TO 'off'
+ SET jit TO 'off'
 AS $function$
--- leafprobe seals {"format": 1, "table": "app.t", "prefix": "t"}
+-- leafprobe seals {"format": 2, "table": "app.t", "prefix": "t"}
 BEGIN
+  -- Someone else's view could have taken the name, and would run their code with our rights.
+  IF NOT EXISTS (
+    SELECT 1 FROM pg_class AS c
+    WHERE c.oid = '"app"."t_strays"'::regclass AND pg_get_userbyid(c.relowner) = current_user
+  ) THEN
+    RAISE undefined_table USING MESSAGE = 'the table of strays is not the one that leafprobe made';
+  END IF;
   RETURN ARRAY(SELECT s.seal FROM "app"."t_strays" AS s WHERE s.hash = $1);
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_strays_keep()
+ RETURNS trigger
+ LANGUAGE plpgsql
+ SET search_path TO 'pg_catalog', 'pg_temp'
+ SET enable_seqscan TO 'off'
+ SET jit TO 'off'
+AS $function$
+-- leafprobe seals {"format": 2, "table": "app.t", "prefix": "t"}
+BEGIN
+  IF TG_LEVEL = 'STATEMENT' THEN
+    RAISE WARNING USING
+      MESSAGE = format('%s keeps its rows, since readers would miss ids without them', TG_RELID::regclass),
+      HINT = 'Run leafprobe unseal to remove the seals.';
+  END IF;
+  RETURN NULL;
 END
 $function$

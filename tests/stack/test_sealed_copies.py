@@ -6,8 +6,8 @@ import pytest
 
 import leafprobe
 from leafprobe.demo.server import Server
-from tests.stack.test_copies import Standby, replay
-from tests.support import SEALED, Client, assert_agree, eventually, sole_database
+from tests.stack.test_copies import Standby, conda_programs, replay
+from tests.support import SEALED, Client, assert_agree, bounds, day, eventually, sole_database
 from tests.test_seal_writes import ABSENT, INSERT, LOADED, MISS, OPEN, STRAY, SWAP, assert_found
 
 
@@ -32,7 +32,54 @@ def test_a_standby(sealed, write):
         replica.connection.close()
 
 
-@pytest.mark.parametrize("options", [[], ["--no-comments"], ["--exclude-table-data=*strays"]])
+def test_an_open_transaction_on_a_standby_reads_a_new_leaf(sealed):
+    sealed(f"{LOADED}; UPDATE app.x SET at = '{day(7)}'")
+    with Standby(sealed.server) as standby:
+        replica, observer = (Client(standby.dsn(sealed.name, "owner")) for _ in range(2))
+        replica("BEGIN")
+        for _ in range(7):
+            assert replica(MISS, STRAY) == []
+        sealed(f"ALTER TABLE app.a ATTACH PARTITION app.x {bounds(7)}")
+        replay(sealed, observer)
+        assert replica(MISS, STRAY)
+        for client in replica, observer:
+            client.connection.close()
+
+
+def test_a_standby_that_becomes_a_subscriber():
+    """Both ends then have the same seals, so what the publisher deletes is there to be hit."""
+    with Server(conda_programs(18), wal_level="logical") as first, sole_database(first) as source:
+        source.history().pad().seal()
+        with Standby(first) as second:
+            second.stop()
+            options = ["-D", str(second.data), "-P", first.dsn(), "-s", str(second.directory)]
+            second.run("pg_createsubscriber", *options, "-U", "postgres", "-t", "60")
+            second.start()
+            with sole_database(second, create=False) as copy:
+                assert_skips(copy)
+                source("ALTER TABLE app.b_m3 DISABLE TRIGGER USER")
+                assert source.seal().forgotten
+                source(INSERT)
+                eventually(lambda: copy("SELECT 1 FROM app.history WHERE id = $1", STRAY))
+                assert_agree(copy)
+                assert_skips(copy)
+
+                # The publisher fills the same seals again, and knows nothing of this row.
+                copy(INSERT.replace(str(STRAY), str(ABSENT)))
+                source("TRUNCATE app.history_strays")
+                source.seal()
+                last = source.add(day(0, 2))
+                eventually(lambda: copy("SELECT 1 FROM app.history WHERE id = $1", last))
+                copy.publish(SEALED)
+                assert_agree(copy)
+                copy.seal()
+                assert_agree(copy)
+                assert_skips(copy)
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--no-acl"], ["--no-comments"], ["--exclude-table-data=*strays"]]
+)
 def test_dump_and_restore(sealed, new_db, options):
     sealed(f"""
         ALTER TABLE app.a_m3 DISABLE TRIGGER USER; {INSERT};

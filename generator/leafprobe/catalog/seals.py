@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from leafprobe.catalog.site import Site
-from leafprobe.catalog.store import Parts, Store
+from leafprobe.catalog.store import Parts
 from leafprobe.database import Row, Session
 from leafprobe.names import Name, parse_identifier
 from leafprobe.sqlfiles import template
@@ -62,9 +62,8 @@ class Seals:
         return f"{hashed(tuple(self.fingerprint), found):016x}"
 
 
-def read(session: Session, site: Site) -> Seals | None:
+def read(session: Session, site: Site, parts: Parts) -> Seals | None:
     """None without a store that fits. Each step is read before what relies on it."""
-    parts = Parts.read(session, Store.of(site))
     if not parts.fit(site):
         return None
     fingerprint = session.row("seals/fingerprint", *_ground_of(site, parts))
@@ -102,7 +101,8 @@ def _ground_of(site: Site, parts: Parts) -> tuple[Any, ...]:
 
 def _seal(row: Row, rests_on: Versions) -> Seal:
     claimed, *rest = bytes(row.tgargs).decode(errors="replace").split("\0")
-    ends = (rest[1], rest[2]) if len(rest) == 4 else None
+    # Each argument ends with a NUL. Format 1 has one more before the ends.
+    ends = (rest[-3], rest[-2]) if len(rest) > 2 else None
     own = number(rests_on, row.attached, row.armed, ends)
     return Seal(
         oid=row.oid,

@@ -1,4 +1,4 @@
-"""The store: the strays table of a set of readers, and the three functions that guard it."""
+"""The store: the strays table of a set of readers, and the functions that guard it."""
 
 import json
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from leafprobe.database import Row, Session
 from leafprobe.names import Name, parse_identifier
 from leafprobe.sqlfiles import template
 
-FORMAT = 1
+FORMAT = 2
 # The stamp is in each comment and starts each body, so that no one loss disowns a part.
 _MARK = "leafprobe seals "
 
@@ -41,8 +41,12 @@ class Store:
         return self._name("_done")
 
     @property
+    def keep(self) -> Name:
+        return self._name("_keep")
+
+    @property
     def functions(self) -> tuple[Name, ...]:
-        return self.add, self.find, self.done
+        return self.add, self.find, self.done, self.keep
 
     @property
     def trigger(self) -> str:
@@ -56,11 +60,6 @@ class Store:
     def stamp(self, site: Site) -> str:
         fields = {"format": FORMAT, "table": site.config.name, "prefix": self.prefix}
         return _MARK + json.dumps(fields)
-
-    def bodies(self, site: Site) -> dict[Name, str]:
-        context = {"store": self, "stamp": self.stamp(site), "id": parse_identifier(site.config.id)}
-        files = {self.add: "add", self.find: "find", self.done: "done"}
-        return {name: template(f"seals/{file}", **context) for name, file in files.items()}
 
     def _name(self, suffix: str) -> Name:
         return Name(self.schema, names.fit(self.prefix, f"_strays{suffix}"))
@@ -77,7 +76,8 @@ class Part:
     body: str | None
     owner: int
     may_change: bool
-    usable: bool
+    usable: bool  # a table has its guards, and a reader may call a function
+    definer: bool
     stamp: dict[str, Any]
 
     def __str__(self) -> str:
@@ -109,15 +109,52 @@ class Parts:
         """The one that it was made for."""
         return next((str(part.stamp["table"]) for part in self.ours if part.stamp), None)
 
+    @property
+    def unsafe(self) -> list[Part]:
+        """Format 1's functions trust their caller to say which table is the store."""
+        return [p for p in self.ours if p.definer and _stamp_in(p.body).get("format") == 1]
+
+    @property
+    def danger(self) -> str | None:
+        if not self.unsafe:
+            return None
+        return (
+            f"{self.unsafe[0].signature} is unsafe: a role that may execute it can run code as "
+            "its owner; run leafprobe seal or leafprobe publish as that owner"
+        )
+
+    @property
+    def renewable(self) -> bool:
+        """Whether the table can stay, with its grants, while the rest is made again."""
+        proper = {self.store.strays, *self.store.functions}
+        return (
+            self.oid(self.store.strays) is not None
+            and len({part.owner for part in self.ours}) == 1
+            and all(part.name in proper for part in self.ours)
+        )
+
+    def bodies(self, site: Site) -> dict[Name, str]:
+        """What the functions should hold."""
+        store = self.store
+        context = {
+            "store": store,
+            "stamp": store.stamp(site),
+            "id": parse_identifier(site.config.id),
+            "table": site.table.oid,
+            "strays": self.oid(store.strays) or 0,
+        }
+        files = {store.add: "add", store.find: "find", store.done: "done", store.keep: "keep"}
+        return {name: template(f"seals/{file}", **context) for name, file in files.items()}
+
     def oid(self, name: Name) -> int | None:
         return next((part.oid for part in self.ours if part.name == name), None)
 
     def fit(self, site: Site) -> bool:
         """Whether all are there, and as this release would make them for this config."""
-        if not self.oid(self.store.strays) or len({part.owner for part in self.ours}) > 1:
+        if not self.renewable or not all(part.usable for part in self.ours):
             return False
-        bodies = {part.name: part.body for part in self.ours if part.body and part.usable}
-        return bodies == self.store.bodies(site)
+        functions = [p for p in self.ours if p.body and (p.definer or p.name == self.store.keep)]
+        return {part.name: part.body for part in functions} == self.bodies(site)
 
 
 def all_stores(session: Session) -> list[Store]:
@@ -135,8 +172,13 @@ def _part(row: Row) -> Part:
         owner=row.owner_oid,
         may_change=row.may_change,
         usable=row.usable,
-        stamp=_stamp(row.remark or "") or _stamp((row.body or "").removeprefix("-- ")),
+        definer=row.definer,
+        stamp=_stamp(row.remark or "") or _stamp_in(row.body),
     )
+
+
+def _stamp_in(body: str | None) -> dict[str, Any]:
+    return _stamp((body or "").removeprefix("-- "))
 
 
 def _stamp(text: str) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from leafprobe.catalog import facts as catalog_facts
 from leafprobe.catalog.site import locate_all
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
-from leafprobe.publishing import drafting, trial
-from leafprobe.staleness import Standing, State, explain
+from leafprobe.publishing import drafting, securing, trial
+from leafprobe.staleness import UNUSED_SEALS, Standing, State, explain
 
 log = logging.getLogger("leafprobe")
 
@@ -37,6 +37,7 @@ class Publication:
     def unchanged(cls, standing: Standing, outcome: Outcome, *warnings: str) -> "Publication":
         site = standing.site
         name, leaves = str(site.table.name), standing.facts.leaves
+        warnings += standing.warnings
         return cls(name, site.prefix, outcome, leaves, standing.readers, warnings=warnings)
 
     def summary(self) -> str:
@@ -83,17 +84,21 @@ def render(dsn: str | None = None, config: ConfigSource = None, *, timeout: floa
 def settled(standing: Standing) -> Publication | None:
     """The result, if there is nothing to do."""
     outcome = {State.CURRENT: Outcome.CURRENT, State.NEWER: Outcome.NEWER}.get(standing.state)
-    return Publication.unchanged(standing, outcome) if outcome else None
+    return Publication.unchanged(standing, outcome) if outcome and not standing.can_secure else None
 
 
 def bring_up_to_date(
     session: Session, standing: Standing, *, force: bool = False, dry_run: bool = False
 ) -> Publication:
     """The caller has read `standing` under the site's lock."""
+    site, notes = standing.site, []
+    if standing.can_secure:
+        drafting.require_rights(session, site)
+        notes.append(securing.secure(session, site, standing.store))
+        standing = Standing.read(session, site)
     result = settled(standing)
     if result and (result.outcome is Outcome.NEWER or not force):
-        return result
-    site = standing.site
+        return Publication.unchanged(standing, result.outcome, *notes)
     drafting.require_rights(session, site)
     log.debug("%s: reading the tree", site.table.name)
     drafted = drafting.draft(session, site, standing.facts, standing.seals)
@@ -103,6 +108,10 @@ def bring_up_to_date(
     session.execute(sql)
     log.debug("%s: trying the new readers", site.table.name)
     trial.run(session, drafted)
+    if standing.store.danger:
+        notes.append(standing.store.danger)
+    if standing.seals and standing.seals.holding and not drafted.draft.plan.skipping:
+        notes.append(UNUSED_SEALS)
     log.debug("%s: ready to commit", site.table.name)
     return Publication(
         table=str(site.table.name),
@@ -111,7 +120,7 @@ def bring_up_to_date(
         leaves=standing.facts.leaves,
         readers=tuple(str(reader.name) for reader in drafted.draft.readers),
         reasons=tuple(reason.text for reason in reasons),
-        warnings=drafted.warnings,
+        warnings=(*notes, *drafted.warnings),
     )
 
 

@@ -56,14 +56,29 @@ def check_store(session: Session, site: Site, parts: Parts) -> None:
 
 
 def create(session: Session, site: Site) -> None:
+    """Make the store, or renew what is there. That breaks every seal."""
     store = Store.of(site)
-    session.lock([store.lock_key])
-    if Parts.read(session, store).ours:
+    # A publication may be replacing the functions too.
+    session.lock([store.lock_key, site.lock_key])
+    parts = Parts.read(session, store)
+    if parts.fit(site):
         return  # another sealer was quicker
-    bodies, stamp = store.bodies(site), store.stamp(site)
-    session.execute(template("seals/store", store=store, bodies=bodies, stamp=stamp))
-    grantees = [row.grantee for row in session.rows("seals/grantees")]
-    session.execute(template("seals/grants", store=store, grantees=grantees))
+    check_store(session, site, parts)
+    if new := not parts.ours:
+        session.execute(template("seals/store", store=store, stamp=store.stamp(site)))
+        parts = Parts.read(session, store)
+    context = {"store": store, "stamp": store.stamp(site), "bodies": parts.bodies(site)}
+    session.set(lock_timeout=BRIEFLY)
+    for step in ("functions", "guards"):
+        session.execute(template(f"seals/{step}", **context))
+    grantees = [row.grantee for row in session.rows("seals/grantees")] if new else []
+    owner = session.row("seals/size", parts.oid(store.strays)).owner_name
+    session.execute(template("seals/grants", store=store, grantees=grantees, owner=owner))
+
+
+def unguard(session: Session, number: int | None) -> None:
+    """Let this transaction complete the seal, or delete its strays."""
+    session.set(**{"leafprobe.seal": str(number)})
 
 
 def inventory(session: Session, store: Store) -> tuple[Parts, list[Seal]]:

@@ -58,14 +58,14 @@ class LeafSealer:
             )
         number = catalog_seals.number(self._ground(), row.attached, row.armed, ends)
         session.set(lock_timeout=building.BRIEFLY)
-        arguments = {"number": number, "strays": self.parts.oid(store.strays), "ends": ends}
-        session.execute(self._render("seals/arm", leaf=leaf.name, **arguments))
+        session.execute(self._render("seals/arm", leaf=leaf.name, number=number, ends=ends))
 
     def _fill(self, seal: Seal) -> int | None:
         """Writers that came before the trigger have ended, so this snapshot has all their rows."""
         session = self.session
         if session.execute(self._render("seals/is_complete"), seal.number):
             return None
+        building.unguard(session, seal.number)
         whole = self._whole(seal.ends)
         sql = self._render("seals/fill", leaf=seal.leaf, ends=seal.ends, whole_ends=whole)
         if not (rows := session.execute(sql, seal.number, seal.oid)):

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
-from leafprobe.catalog.site import Site
-from leafprobe.catalog.store import Parts, Store
+from leafprobe.catalog import seals as catalog_seals
+from leafprobe.catalog.store import Store
+from leafprobe.catalog.target import Target
 from leafprobe.database import Row, Session
 from leafprobe.sealing.stocktaking import Stock
 from leafprobe.sqlfiles import template
+from leafprobe.staleness import Standing
+from leafprobe.survey import Survey
 
 # A watcher needs a while to notice that a leaf has closed.
 _GRACE = 3600
@@ -24,17 +27,21 @@ class SealStatus:
     strays: int
     bytes: int
     grantees: tuple[str, ...]  # roles that have been given rights on the strays table
+    unsafe: bool = False  # whether a function of the store could lend its owner's rights
 
     @property
     def ok(self) -> bool:
-        return self.wanted and not self.overdue and not self.broken
+        return self.wanted and not self.overdue and not self.broken and not self.unsafe
 
 
-def read(session: Session, site: Site) -> SealStatus | None:
+def read(session: Session, standing: Standing, target: Target) -> SealStatus | None:
     """None if the table has no seals and is not to have any."""
-    if not site.config.seal and not Parts.read(session, Store.of(site)).ours:
+    site, parts = standing.site, standing.store
+    if not site.config.seal and not parts.ours:
         return None
-    stock = Stock.take(session, site)
+    # The same seals that the readers were judged by: a second read could show newer ones.
+    seals = standing.seals if site.config.seal else catalog_seals.read(session, site, parts)
+    stock = Stock.take(Survey.of(session, target), site, parts, seals)
     oid = stock.parts.oid(stock.parts.store.strays)
     size = session.row("seals/size", oid) if oid else None
     return SealStatus(
@@ -47,6 +54,7 @@ def read(session: Session, site: Site) -> SealStatus | None:
         strays=_strays(session, stock.parts.store, size) if size else 0,
         bytes=size.bytes if size else 0,
         grantees=tuple(size.grantees) if size else (),
+        unsafe=bool(parts.unsafe),
     )
 
 

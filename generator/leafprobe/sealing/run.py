@@ -9,9 +9,10 @@ from functools import partial
 import psycopg
 
 from leafprobe.catalog import seals as catalog_seals
+from leafprobe.catalog import target as catalog_target
 from leafprobe.catalog.seals import Ends, Seal
 from leafprobe.catalog.site import Site
-from leafprobe.catalog.store import Parts
+from leafprobe.catalog.store import Parts, Store
 from leafprobe.catalog.tree import Leaf
 from leafprobe.database import Session
 from leafprobe.errors import BusyError, DatabaseError, DeadlineError
@@ -21,6 +22,7 @@ from leafprobe.sealing.leaves import LeafSealer
 from leafprobe.sealing.sampling import Sampler
 from leafprobe.sealing.stocktaking import Stock
 from leafprobe.sqlfiles import template
+from leafprobe.survey import Survey
 
 log = logging.getLogger("leafprobe")
 
@@ -69,9 +71,9 @@ class Run:
         due = stock.unsealed(stock.closed())
         parts = stock.parts
         if not parts.fit(self.site):
-            if parts.ours:
+            if parts.ours and not parts.renewable:
                 building.take_down(self.session, parts.store)
-            if not due:
+            if not due and not parts.renewable:
                 return
             parts = self.session.transact(partial(self._create, parts))
         sealer = LeafSealer(self.session, self.site, parts, Sampler(stock.survey))
@@ -86,9 +88,12 @@ class Run:
             self._vacuum(parts)
 
     def _checked_stock(self) -> Stock:
-        stock = Stock.take(self.session, self.site)
-        building.check_id(self.session, self.site, stock.survey.target.id)
-        building.check_store(self.session, self.site, stock.parts)
+        session, site = self.session, self.site
+        parts = Parts.read(session, Store.of(site))
+        survey = Survey.of(session, catalog_target.describe(session, site))
+        stock = Stock.take(survey, site, parts, catalog_seals.read(session, site, parts))
+        building.check_id(session, site, survey.target.id)
+        building.check_store(session, site, parts)
         return stock
 
     def _create(self, old: Parts) -> Parts:
@@ -96,7 +101,8 @@ class Run:
         parts = Parts.read(self.session, old.store)
         if not parts.fit(self.site):
             raise DatabaseError("another sealer has another config for these readers")
-        if names := self.session.row("seals/size", parts.oid(old.store.strays)).publications:
+        names = self.session.row("seals/size", parts.oid(old.store.strays)).publications
+        if names and not old.renewable:
             self.warnings.append(
                 f"the new table {old.store.strays} is in the publication {some(names)}; "
                 "create it on the subscribers too, or replication will stop"
@@ -125,6 +131,7 @@ class Run:
             return stored - {seal.number for seal in catalog_seals.triggers(session, parts, ground)}
 
         def delete(number: int) -> int:
+            building.unguard(session, number)
             return int(session.execute(template("seals/forget", store=parts.store), number)[0][0])
 
         numbers = self.session.transact(orphans)

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 
 from leafprobe.catalog import seals as catalog_seals
-from leafprobe.catalog import target as catalog_target
-from leafprobe.catalog.seals import Seal
+from leafprobe.catalog.seals import Seal, Seals
 from leafprobe.catalog.site import Site
-from leafprobe.catalog.store import Parts, Store
+from leafprobe.catalog.store import Parts
 from leafprobe.catalog.tree import Leaf
 from leafprobe.config.model import seconds
-from leafprobe.database import Session
 from leafprobe.probing import closing
 from leafprobe.probing.cover import Cover
 from leafprobe.survey import Survey
@@ -25,11 +23,9 @@ class Stock:
     now: float
 
     @classmethod
-    def take(cls, session: Session, site: Site) -> "Stock":
-        seals = catalog_seals.read(session, site)
-        parts = seals.parts if seals else Parts.read(session, Store.of(site))
+    def take(cls, survey: Survey, site: Site, parts: Parts, seals: Seals | None) -> "Stock":
+        session = survey.session
         found = seals.found if seals else tuple(catalog_seals.triggers(session, parts, []))
-        survey = Survey.of(session, catalog_target.describe(session, site))
         now = session.row("session/server").now
         return cls(site, survey, parts, found, seals.holding if seals else {}, now)
 
