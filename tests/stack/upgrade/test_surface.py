@@ -27,6 +27,9 @@ STEPS = [
     (f"index {EVERY_KEY}", 0),
     (f"publish {EVERY_KEY}", 0),
     (f"plans {EVERY_KEY} --analyze", 3),
+    # Otherwise the schema could still be the one that the release installed.
+    ("sql DROP SCHEMA leafprobe CASCADE", None),
+    ("install --json", 0),
     ("describe sql", None),
     (f"sql CREATE TABLE app.later PARTITION OF app.a {bounds(2)}", None),
     (f"watch {EVERY_KEY} --no-indexes", 0),
