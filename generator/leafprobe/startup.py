@@ -62,9 +62,12 @@ def _run(
             for i in sorted(range(len(tables)), key=lambda i: standings[i].usable)
         }
     for result in results.values():
-        if result.outcome in (Outcome.CURRENT, Outcome.NEWER):
-            for warning in result.warnings:
-                log.warning("%s: %s", result.table, warning)
+        if result.outcome is Outcome.PUBLISHED:
+            log.log(logging.WARNING if result.warnings else logging.INFO, "%s", result.summary())
+            continue
+        stale = "starting with stale readers: " * (result.outcome is Outcome.KEPT)
+        if result.warnings:
+            log.warning("%s: %s%s", result.table, stale, "; ".join(result.warnings))
     if indexes:
         Keeper(dsn, loaded).start(once=True)
     return [results[i] for i in range(len(tables))]
@@ -76,12 +79,8 @@ def _publish(session: Session, config: Table, standing: Standing) -> Publication
 
     try:
         # Stale readers are only slower, so a worker does not queue for the right to renew them.
-        result = attempt() if standing.usable else session.deadline.retry(attempt)
+        return attempt() if standing.usable else session.deadline.retry(attempt)
     except LeafprobeError as error:
         if not standing.usable or isinstance(error, ConfigError):
             raise
-        log.warning("%s: starting with stale readers: %s", standing.site.table.name, error.message)
         return Publication.unchanged(standing, Outcome.KEPT, error.message)
-    if result.outcome is Outcome.PUBLISHED:
-        log.log(logging.WARNING if result.warnings else logging.INFO, "%s", result.summary())
-    return result
