@@ -13,6 +13,8 @@ _HINTS: dict[type[psycopg.Error], str] = {
     errors.ReadOnlySqlTransaction: "connect to the primary, in a session that may write",
     errors.OutOfMemory: "if the lock table is full, raise max_locks_per_transaction",
 }
+# transaction_timeout and idle_session_timeout
+_SESSION_TIMEOUTS = ("25P04", "57P05")
 
 
 def explain(error: psycopg.Error) -> DatabaseError:
@@ -24,6 +26,10 @@ def explain(error: psycopg.Error) -> DatabaseError:
         )
     if isinstance(error, errors.QueryCanceled):
         return DeadlineError(message, "allow more time with --timeout")
+    if error.sqlstate in _SESSION_TIMEOUTS:
+        return DatabaseError(
+            message, "leafprobe can lift this timeout of the role only with no pooler in between"
+        )
     return DatabaseError(message, _HINTS.get(type(error)) or error.diag.message_hint)
 
 

@@ -1,19 +1,19 @@
 """A connection whose settings and locks end with each transaction, as a pooler requires."""
 
+import logging
 import math
 import os
 import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 import psycopg
-from psycopg.rows import namedtuple_row
 
-from leafprobe.database import dsn as dsn_parsing
 from leafprobe.database.deadline import Deadline
-from leafprobe.database.failures import explain, first_line
+from leafprobe.database.dialling import dial
+from leafprobe.database.failures import explain
 from leafprobe.errors import DatabaseError
 from leafprobe.sqlfiles import query
 
@@ -22,7 +22,8 @@ _T = TypeVar("_T")
 
 OLDEST_SERVER = 14
 _LOCK_TIMEOUT = 2.0
-_CONNECT_TIMEOUT = 10
+_FIRST_WITH_TRANSACTION_TIMEOUT = 17
+_ROLLBACK_LOG = logging.getLogger("psycopg.transaction")
 
 # Bounds print in the session's styles; pin them so that all workers render the same text.
 PINNED_SETTINGS = {
@@ -45,17 +46,14 @@ class Session:
         self.deadline = deadline
         self.schemas: list[str] = []
         self._search_path = ""
+        self._version = connection.info.server_version // 10_000
 
     def execute(self, statement: str, *values: object) -> list[Row]:
-        self.deadline.check()
-        cursor = self.connection.execute(statement.encode(), values or None)
-        return cursor.fetchall() if cursor.description else []
+        return self._fetch(statement, values, binary=False)
 
     def execute_one(self, statement: str) -> list[Row]:
         """For text that a user wrote: the extended protocol admits only one statement."""
-        self.deadline.check()
-        cursor = self.connection.execute(statement.encode(), binary=True)
-        return cursor.fetchall() if cursor.description else []
+        return self._fetch(statement, (), binary=True)
 
     def direct(self) -> bool:
         """Whether the server process is ours alone, with no pooler between."""
@@ -87,7 +85,9 @@ class Session:
             with self._watchdog():
                 yield
         except psycopg.Error as error:
-            raise (explain(error) if self.deadline.remaining else self.deadline.error()) from error
+            if not self.deadline.remaining:
+                raise self.deadline.error() from None
+            raise explain(error) from error
 
     @contextmanager
     def transaction(self, *, rollback: bool = False, one_snapshot: bool = False) -> Iterator[None]:
@@ -121,11 +121,34 @@ class Session:
             self.set(search_path=self._search_path, **settings)
             yield
 
+    def lift_timeouts(self) -> None:
+        """The role's timeouts suit queries. On a direct connection, the deadline replaces them."""
+        names = ["statement_timeout", "idle_session_timeout", *self._no_transaction_timeout()]
+        with self.guarded():
+            self.rows("session/untimed", self.connection.info.backend_pid, names)
+
+    def _no_transaction_timeout(self) -> dict[str, str]:
+        """Only 0 stops the timer that BEGIN has started. A longer value would leave it running."""
+        known = self._version >= _FIRST_WITH_TRANSACTION_TIMEOUT
+        return {"transaction_timeout": "0"} if known else {}
+
+    def _fetch(self, statement: str, values: tuple[object, ...], *, binary: bool) -> list[Row]:
+        self.deadline.check()
+        try:
+            cursor = self.connection.execute(statement.encode(), values or None, binary=binary)
+        except psycopg.Error:
+            # No caller may take our own cancelling or hanging up for a fault of the server.
+            if not self.deadline.remaining:
+                raise self.deadline.error() from None
+            raise
+        return cursor.fetchall() if cursor.description else []
+
     def _begin(self) -> None:
         self._search_path, self.schemas = self.row("session/search_path")
         remaining = self.deadline.remaining
         self.set(
             **PINNED_SETTINGS,
+            **self._no_transaction_timeout(),
             lock_timeout=milliseconds(min(_LOCK_TIMEOUT, remaining / 2)),
             statement_timeout=milliseconds(remaining),
             # A publisher that freezes must not keep its lock.
@@ -135,8 +158,12 @@ class Session:
     @contextmanager
     def _watchdog(self) -> Iterator[None]:
         """Keep the deadline even when the server or the network has stopped answering."""
-        done = threading.Event()
+        done, caller = threading.Event(), threading.get_ident()
         line = socket.socket(fileno=os.dup(self.connection.fileno()))
+
+        def is_news(record: logging.LogRecord) -> bool:
+            """The driver fails to roll back on the cut line, and would log that the server died."""
+            return record.thread != caller
 
         def watch() -> None:
             while self.deadline.remaining:
@@ -144,6 +171,7 @@ class Session:
                     return
             self.cancel()
             if not done.wait(0.5):
+                _ROLLBACK_LOG.addFilter(is_news)
                 with suppress(OSError):
                     line.shutdown(socket.SHUT_RDWR)
 
@@ -154,6 +182,7 @@ class Session:
         finally:
             done.set()
             thread.join()
+            _ROLLBACK_LOG.removeFilter(is_news)
             line.close()
 
 
@@ -164,31 +193,14 @@ def milliseconds(seconds: float) -> str:
 
 @contextmanager
 def connect(dsn: str | None, deadline: Deadline) -> Iterator[Session]:
-    parameters = {
-        "connect_timeout": max(1, math.ceil(min(_CONNECT_TIMEOUT, deadline.remaining))),
-        "fallback_application_name": "leafprobe",
-        **dsn_parsing.parameters(dsn),
-        "client_encoding": "UTF8",
-    }
-    try:
-        connection = psycopg.connect(
-            autocommit=True,
-            prepare_threshold=None,
-            cursor_factory=psycopg.RawCursor,
-            row_factory=namedtuple_row,
-            **parameters,
-        )
-    except psycopg.Error as error:
-        raise DatabaseError(
-            f"cannot connect to PostgreSQL: {first_line(error)}",
-            "check that the server runs, and that --dsn, LEAFPROBE_DSN or DATABASE_URL names it",
-        ) from None
-    with connection:
+    with closing(dial(dsn, deadline)) as connection:
         if (version := connection.info.server_version // 10_000) < OLDEST_SERVER:
             raise DatabaseError(
                 f"the server runs PostgreSQL {version}", f"use {OLDEST_SERVER} or later"
             )
-        yield Session(connection, deadline)
+        session = Session(connection, deadline)
+        session.lift_timeouts()
+        yield session
 
 
 def transact(
