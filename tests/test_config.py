@@ -69,6 +69,16 @@ def test_the_working_directory_is_searched(tmp_path, monkeypatch):
         (ENTRY + "skew = '-5s'", "'-5s' is not a duration"),
         (ENTRY + "prefix = ''", "prefix: '' is not a valid SQL name"),
         (ENTRY + "prefix = 'a; DROP TABLE t'", "not a valid SQL name"),
+        (
+            ENTRY + "scope = ['lower(a)']",
+            "scope: .* is an expression, and each entry must be a column",
+        ),
+        (ENTRY + "lookup = ['a || b']", "lookup: .* is an expression"),
+        (ENTRY + "provenance = ['a::text']", "provenance: .* is an expression"),
+        (ENTRY + "list = { order_by = 'a - b' }", "the order must be a column"),
+        (ENTRY + "live = { name = 'l', id = 'a[1]' }", "live.id: .* an id must be a column"),
+        ("[[table]]\nname = 't'\nid = '(a, b)'", "several columns.*\nhint: .*scope"),
+        ("[[table]]\nname = 't'\nid = 'my-id'", "hint: .*double quotes"),
         ("dsn = 'postgres://u:hunter2@h/d'", "never holds credentials"),
     ],
 )
@@ -79,6 +89,35 @@ def test_a_mistake_is_named(tmp_path, text, message):
         load(path)
     assert str(path) in str(caught.value)
     assert "hunter2" not in str(caught.value)
+
+
+HUGE = {
+    "arrays": ("x = " + "[" * 5000 + "]" * 5000, "nested too deeply"),
+    "open brackets": ("x = " + "[" * 5000, "nested too deeply"),
+    "inline tables": ("x = " + "{a=" * 5000 + "1" + "}" * 5000, "nested too deeply"),
+    "dotted key": (ENTRY + "skew" + ".a" * 100_000 + " = 1", "nested too deeply"),
+    "inline key": ("x = {" + '"a" . ' * 100_000 + "a = 1}", "nested too deeply"),
+    "header": ("[" + "a." * 100_000 + "a]", "nested too deeply"),
+    "mixed": (ENTRY + "skew = " + ("{" + "a." * 90 + "a=") * 90 + "1" + "}" * 90, "too deeply"),
+    "number": (ENTRY + "skew = " + "9" * 5000, "number that is too long"),
+    "hex number": (ENTRY + "skew = 0x" + "f" * 5000, "number that is too long"),
+    "value": (ENTRY + f"prefix = '{'a ' * 100_000}'", "prefix: .* is not a valid SQL name"),
+    "key": ("a" * 100_000 + " = 1", "unknown key"),
+    "file": ("#" * 2**24 + "\n", "larger than 16 MB"),
+}
+
+
+@pytest.mark.parametrize("case", HUGE)
+def test_a_huge_config_gets_a_short_refusal(tmp_path, case):
+    text, message = HUGE[case]
+    (tmp_path / "x").write_text(text)
+    with pytest.raises(ConfigError, match=message) as caught:
+        load(tmp_path / "x")
+    assert len(str(caught.value)) < 1000
+
+
+def test_a_quoted_column_may_look_like_an_expression():
+    assert Table("t", '"(a->>b), c"').id == '"(a->>b), c"'
 
 
 def test_an_unreadable_file(tmp_path):

@@ -13,6 +13,7 @@ MAX_BYTES = 63
 _BARE = r"[A-Za-z_\x80-\U0010ffff][A-Za-z0-9_$\x80-\U0010ffff]*"
 _PART = re.compile(rf'"(?:[^"\x00]|"")+"|{_BARE}')
 _DOTTED = re.compile(rf"\s*(?:{_PART.pattern})(?:\s*\.\s*(?:{_PART.pattern}))*\s*")
+_EXPRESSION = re.compile(r"[(\[*+]|->|#>|::|\|\||\s[-/%]\s")
 # PostgreSQL folds ASCII letters only.
 _FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
@@ -39,6 +40,22 @@ def parse_identifier(text: str) -> str:
     return _parse(text, most=1)[0]
 
 
+def parse_column(text: str, what: str) -> str:
+    """`parse_identifier`, for a place where people also try an expression or several columns."""
+    bare = _PART.sub("name", text)
+    if re.fullmatch(r"[\s(]*name(?:\s*,\s*name)+[\s)]*", bare):
+        raise ConfigError(
+            f"{text!r} is several columns, and {what} must be one column",
+            'name each on its own; the other columns of a key go in scope = ["a", "b"]',
+        )
+    if _EXPRESSION.search(bare):
+        raise ConfigError(
+            f"{text!r} is an expression, and {what} must be a column",
+            "keep the value in a column of its own, such as a generated one, and name that",
+        )
+    return parse_identifier(text)
+
+
 def parse_qualified(text: str) -> tuple[str | None, str]:
     """The schema, if there is one, and the name that `text` stands for in SQL."""
     *schema, name = _parse(text, most=2)
@@ -46,6 +63,9 @@ def parse_qualified(text: str) -> tuple[str | None, str]:
 
 
 def _parse(text: str, most: int) -> list[str]:
+    # Bytes of the command line that are not UTF-8 arrive as surrogates.
+    if re.search("[\ud800-\udfff]", text):
+        raise ConfigError(f"{text!r} is not UTF-8", "set the terminal's encoding to UTF-8")
     parts = _PART.findall(text) if _DOTTED.fullmatch(text) else []
     if not 1 <= len(parts) <= most:
         raise ConfigError(

@@ -3,12 +3,14 @@
 import codecs
 import dataclasses
 import os
+import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
 from leafprobe.config.model import Config, Index, Listing, Live, Query, Table
+from leafprobe.database.dsn import holds_password
 from leafprobe.errors import ConfigError, closest
 
 ConfigSource = Config | str | os.PathLike[str] | None
@@ -17,16 +19,42 @@ _Entry = TypeVar("_Entry", Index, Listing, Live, Query, Table)
 _NESTED: dict[str, Any] = {"live": Live, "list": Listing}
 _CREDENTIALS = {"dsn", "url", "database_url", "host", "user", "password"}
 
+# Far beyond any real config, and short of what exhausts the stack or the memory.
+_MOST_MEGABYTES = 16
+_MOST_LEVELS = 100
+_MOST_BITS = 14_000  # Python prints no longer number
+_LONGEST_MESSAGE = 600
+# The parser's time and memory grow with the square of a dotted key's length.
+_DEEP_KEY = re.compile(
+    rf"""(?m)(?:^|[\[{{,])[ \t]*+
+    (?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{_MOST_LEVELS}}}""",
+    re.VERBOSE,
+)
+
 
 def load(source: ConfigSource = None) -> Config:
     """The config at a path or, with no path, in the working directory."""
     if isinstance(source, Config):
         return source
     path = _find() if source is None else Path(source)
+    # os.path.exists, because Path.exists raises on a name that is too long.
+    if source is not None and holds_password(os.fspath(source)) and not os.path.exists(path):  # noqa: PTH110
+        raise ConfigError(
+            "a connection string was given in place of the config",
+            "it goes after --dsn or, in Python, before the config",
+        )
     try:
-        return _config(_section(path))
+        section = _section(path)
+        _check_size(section)
+        return _config(section)
     except ConfigError as error:
-        raise ConfigError(f"{path}: {error.message}", error.hint) from None
+        raise ConfigError(f"{path}: {_shortened(error.message)}", error.hint) from None
+
+
+def _shortened(message: str) -> str:
+    """It may quote a huge value. The place is at its start, and the cause may be at its end."""
+    half = _LONGEST_MESSAGE // 2
+    return f"{message[:half]} ... {message[-half:]}" if message[_LONGEST_MESSAGE:] else message
 
 
 def _find() -> Path:
@@ -40,10 +68,17 @@ def _find() -> Path:
 
 
 def _section(path: Path) -> Any:
+    text = _text(path)
+    if _DEEP_KEY.search(text):
+        raise _too_deep()
     try:
-        document = tomllib.loads(_text(path))
+        document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"not valid TOML: {error}", "mend the file at that place") from None
+    except RecursionError:
+        raise _too_deep() from None
+    except ValueError:
+        raise _too_long() from None
     tools = document.get("tool")
     if isinstance(tools, dict) and "leafprobe" in tools:
         return tools["leafprobe"]
@@ -55,11 +90,33 @@ def _section(path: Path) -> Any:
     return document
 
 
+def _check_size(value: Any, level: int = 0) -> None:
+    if level > _MOST_LEVELS:
+        raise _too_deep()
+    if isinstance(value, int) and value.bit_length() > _MOST_BITS:
+        raise _too_long()
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            _check_size(inner, level + 1)
+
+
+def _too_deep() -> ConfigError:
+    return ConfigError("it is nested too deeply", f"use at most {_MOST_LEVELS} levels")
+
+
+def _too_long() -> ConfigError:
+    return ConfigError("it has a number that is too long", "write the number as a string")
+
+
 def _text(path: Path) -> str:
+    most = _MOST_MEGABYTES * 2**20
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(most + 1)
     except OSError as error:
         raise ConfigError(f"cannot read the file: {error.strerror}", "check the path") from None
+    if len(data) > most:
+        raise ConfigError(f"the file is larger than {_MOST_MEGABYTES} MB", "check the path")
     # Windows editors and PowerShell save with a byte order mark, some of them in UTF-16.
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from leafprobe import fragments
 from leafprobe.errors import ConfigError
-from leafprobe.names import parse_identifier, parse_qualified
+from leafprobe.names import parse_column, parse_identifier, parse_qualified
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
@@ -21,7 +21,7 @@ class Live:
     def __post_init__(self) -> None:
         _check("live.name", self.name, parse_qualified)
         if self.id is not None:
-            _check("live.id", self.id, parse_identifier)
+            _column("live.id", self.id, "an id")
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Listing:
     order_by: str
 
     def __post_init__(self) -> None:
-        _check("list.order_by", self.order_by, parse_identifier)
+        _column("list.order_by", self.order_by, "the order")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Table:
 
     def __post_init__(self) -> None:
         _check("name", self.name, parse_qualified)
-        _check("id", self.id, parse_identifier)
+        _column("id", self.id, "an id")
         _check("skew", self.skew, seconds)
         _check("seal_after", self.seal_after, seconds)
         _flag("seal", self.seal)
@@ -172,9 +172,13 @@ def _flag(key: str, value: object) -> None:
         raise ConfigError(f"{key} must be true or false, not {value!r}", "write it without quotes")
 
 
+def _column(key: str, value: object, what: str) -> None:
+    _check(key, value, lambda text: parse_column(text, what))
+
+
 def _column_list(key: str, value: object) -> tuple[str, ...]:
     if not isinstance(value, list | tuple):
         raise ConfigError(f"{key} must be a list, not {value!r}", f'write {key} = ["a", "b"]')
     for column in value:
-        _check(key, column, parse_identifier)
+        _column(key, column, "each entry")
     return tuple(value)
