@@ -8,6 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from leafprobe.cli import main
+from leafprobe.cli.options import Options
+from tests.support import config, eventually, in_thread
 
 ROOT = Path(__file__).parents[1]
 TABLE = ["--table", "app.history", "--id", "id"]
@@ -71,6 +73,8 @@ def test_the_ways_to_name_a_database(db):
     [
         (["--table", "app.nope", "--id", "id"], 2, "there is no table app.nope"),
         (["--table", "app.history", "--id", "nope"], 2, 'has no column "nope"'),
+        (["--table", "app.history", "--id", "(note->>'a')"], 2, "an id must be a column"),
+        (["--table", "app.history", "--id", "\udce9"], 2, "is not UTF-8"),
         (["--table", "app.history"], 2, "--table and --id go together"),
         (["--config", "nope.toml"], 2, "nope.toml: cannot read"),
         (["--config", "x", *TABLE], 2, "cannot go with"),
@@ -107,6 +111,69 @@ def test_a_password_is_never_printed(dsn):
     assert result.exit_code in (1, 2)
     assert "error:" in result.stderr
     assert "hunter2" not in result.output
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["postgres://u:hunter2@/d"],
+        ["--dsn", "host=/nonexistent", "password=hunter2"],
+        ["--config", "postgres://u:hunter2@/d"],
+    ],
+)
+def test_nor_is_one_in_the_wrong_place(arguments):
+    result = run("publish", "-v", *arguments)
+    assert (result.exit_code, "--dsn" in result.stderr) == (2, True)
+    assert "hunter2" not in result.output
+
+
+def test_a_deeply_nested_config(tmp_path):
+    (tmp_path / "x").write_text("x = " + "[" * 5000 + "]" * 5000)
+    result = run("status", "--config", str(tmp_path / "x"))
+    assert (result.exit_code, "nested too deeply" in result.stderr) == (2, True)
+
+
+def test_the_flags_keep_the_published_settings(db):
+    id_ = db.history(days=[-2, 0]).value("SELECT id FROM app.a_0 LIMIT 1")
+    db("ALTER TABLE app.tasks ADD class text")
+    scoped = config(scope=["class"], skew="1min")
+    db.publish(scoped)
+    before = db.functions()
+    for command in "publish", "status", "verify --sample 5", "plans", "index", "render":
+        result = run(*command.split(), "--table", "APP.history", "--id", "ID", "--dsn", db.dsn)
+        assert result.exit_code == 0, command
+        assert "published settings for skew, scope, lookup, provenance, live" in result.stderr
+    assert db.functions() == before
+    db.leaf("a", 2)
+    for command in "publish", "seal", "publish", "status", "unseal", "status":
+        assert run(*command.split(), *TABLE, "--dsn", db.dsn).exit_code == 0, command
+        assert db.where(id_, "a").leaf == "app.a_0"
+    assert db.status(scoped).state == "current"
+
+
+@pytest.mark.parametrize("other", [["--id", "id", "--prefix", "p"], ["--id", "note"]])
+def test_another_prefix_or_id_starts_afresh(published, other):
+    result = run("render", "--table", "app.history", *other, "--dsn", published.dsn)
+    assert (result.exit_code, "tasks" in result.stdout, result.stderr) == (0, False, "")
+
+
+def test_the_published_settings_can_be_waited_for(published, caplog):
+    admin, stop = published.client("postgres"), []
+    options = Options(None, published.dsn, "app.history", "id", None, None, False, False)
+    admin(f"ALTER DATABASE {published.name} CONNECTION LIMIT 0")
+    with pytest.raises(SystemExit):
+        options.config(until=lambda: "will try again" in caplog.text)
+    caplog.clear()
+    call = in_thread(options.config, until=lambda: stop)
+    eventually(lambda: "will try again" in caplog.text)
+    admin(f"ALTER DATABASE {published.name} CONNECTION LIMIT -1")
+    assert call.result(30).tables[0].lookup == ("note",)
+
+
+def test_the_steps_of_a_command_share_its_timeout():
+    options = Options(None, None, None, None, None, 10, False, False)
+    object.__setattr__(options, "started", options.started - 4)
+    assert options.timeout <= 6
 
 
 @pytest.mark.parametrize("command", main.commands)

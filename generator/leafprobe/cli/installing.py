@@ -52,7 +52,7 @@ def uninstall(options: Options, everything: bool, drop_indexes: bool, dry_run: b
     Example:
       leafprobe uninstall --dry-run
     """
-    config = options.config() if not everything or options.path or options.table else None
+    config = options.given_config() if not everything or options.path or options.table else None
     result = leafprobe.uninstall(
         options.dsn,
         config,

@@ -3,13 +3,15 @@
 import functools
 import logging
 import sys
+import time
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import click
 
+from leafprobe.cli import published
 from leafprobe.config import Config, Table, load
 from leafprobe.errors import ConfigError, LeafprobeError
 
@@ -50,15 +52,27 @@ class Options:
     given_timeout: float | None
     as_json: bool
     verbose: bool
+    started: float = field(init=False, default_factory=time.monotonic)
 
     @property
     def timeout(self) -> float:
         return self.within(120)
 
     def within(self, default: float) -> float:
-        return default if self.given_timeout is None else self.given_timeout
+        """The seconds left for the command's next step, as all steps share one deadline."""
+        total = default if self.given_timeout is None else self.given_timeout
+        # In whole seconds, so that a message names the timeout as it was given.
+        spent = int(time.monotonic() - self.started)
+        return max(total - spent, min(total, 1))
 
-    def config(self) -> Config:
+    def config(self, *, until: Callable[[], object] | None = None) -> Config:
+        """The config to work by. With `until`, an absent server is waited for until that holds."""
+        config = self.given_config()
+        if self.table is None:
+            return config
+        return Config([published.settings(self.dsn, config.tables[0], self.timeout, until)])
+
+    def given_config(self) -> Config:
         if self.table is None and self.id_ is None and self.prefix is None:
             return load(self.path)
         if self.path is not None:
@@ -73,7 +87,13 @@ def command(run: Callable[..., None]) -> click.Command:
 
     @functools.wraps(run)
     def guarded(**given: Any) -> None:
-        options = Options(**{name: given.pop(name) for name in Options.__dataclass_fields__})
+        # click's own message would quote it, password and all.
+        if click.get_current_context().args:
+            raise click.UsageError(
+                "Got an unexpected extra argument. Each value follows its option, and one with "
+                'spaces needs quotes, as in --dsn "host=localhost dbname=app".'
+            )
+        options = Options(**{f.name: given.pop(f.name) for f in fields(Options) if f.init})
         _log_to_stderr(options.verbose)
         try:
             run(options, **given)
@@ -88,7 +108,8 @@ def command(run: Callable[..., None]) -> click.Command:
         decorated = option(decorated)
     # click would cut it off to fit one line.
     summary = (run.__doc__ or "").partition("\n")[0].partition(". ")[0].removesuffix(".")
-    return click.command(short_help=f"{summary}.")(decorated)
+    settings = {"allow_extra_args": True}
+    return click.command(short_help=f"{summary}.", context_settings=settings)(decorated)
 
 
 def _log_to_stderr(verbose: bool) -> None:

@@ -49,6 +49,10 @@ def unseal(options: Options, dry_run: bool) -> None:
     results = leafprobe.unseal(
         options.dsn, config, dry_run=dry_run, timeout=options.within(TIMEOUT)
     )
+    if options.table and config.tables[0].seal and not dry_run:
+        # With no file to take seal = true out of, later commands would go on asking for seals.
+        unsealed = leafprobe.Config([dataclasses.replace(config.tables[0], seal=False)])
+        leafprobe.publish(options.dsn, unsealed, timeout=options.within(TIMEOUT))
     for table, result in zip(config.tables, results, strict=True):
         if not options.as_json:
             verdict = f"{'would unseal' if dry_run else 'unsealed'} {output.leaves(result.leaves)}"
