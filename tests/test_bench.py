@@ -5,9 +5,10 @@ import json
 import pytest
 
 import leafprobe
+from leafprobe.demo.server import Server
 from leafprobe.timing import bench, verdict
 from leafprobe.timing.verdict import Timing
-from tests.support import SEALED, config, plain
+from tests.support import SEALED, config, plain, sole_database
 from tests.test_cli import TABLE, run
 
 
@@ -58,9 +59,8 @@ def test_a_scope_and_ids_of_which_no_absent_one_can_be_made(db):
     [
         ("TRUNCATE app.history", {}, "no rows"),
         ("DROP INDEX app.history_id_idx", {"_SMALL_LEAF_PAGES": 1}, "leafprobe index first"),
-        ("; ".join(["CREATE INDEX ON app.history (at)"] * 230), {}, "lock table"),
     ],
-    ids=["empty", "unindexed", "many indexes"],
+    ids=["empty", "unindexed"],
 )
 def test_what_would_do_harm_is_not_timed(db, monkeypatch, sql, limit, cause):
     db.history()(sql)
@@ -68,6 +68,87 @@ def test_what_would_do_harm_is_not_timed(db, monkeypatch, sql, limit, cause):
         monkeypatch.setattr(bench, name, value)
     (result,) = leafprobe.bench(db.dsn, config())
     assert (result.timings, result.helps, cause in result.verdict[0]) == ((), None, True)
+
+
+@pytest.fixture(scope="module")
+def cramped():
+    """A lock table of 10 * 20 slots, and 30 leaves that take 4 locks each."""
+    settings = {"max_locks_per_transaction": "10", "max_connections": "20", "autovacuum": "off"}
+    with Server(**settings) as server, sole_database(server) as db:
+        db("CREATE TABLE app.t (id int, k int, tenant text) PARTITION BY RANGE (k)")
+        db("CREATE INDEX ON app.t (id); CREATE INDEX ON app.t (k); CREATE INDEX ON app.t (k, id)")
+        for n in range(30):
+            bounds = f"FROM ({n * 100}) TO ({n * 100 + 100})"
+            db(f"CREATE TABLE app.t_{n} PARTITION OF app.t FOR VALUES {bounds}")
+        db("INSERT INTO app.t SELECT g, g, 'a' FROM generate_series(0, 2999) g; ANALYZE app.t")
+        yield db
+
+
+@pytest.fixture
+def crowded(cramped):
+    """Another session holds so many locks that the parent query no longer fits."""
+    holder = cramped.client()
+    holder("SELECT pg_advisory_lock(g) FROM generate_series(1, 60) g")
+    yield cramped
+    holder("SELECT pg_advisory_unlock_all()")
+    holder.connection.close()
+
+
+@pytest.fixture
+def locks(monkeypatch):
+    """The locks that each of bench's reads took."""
+    taken, read = [], bench._Contender.read
+
+    def counted(self, values):
+        with self.session.connection.transaction():
+            rows = read(self, values)
+            taken.append(self.session.row("bench/locks").locks)
+        return rows
+
+    monkeypatch.setattr(bench._Contender, "read", counted)
+    return taken
+
+
+def test_a_parent_that_takes_over_half_the_lock_table_is_timed(cramped):
+    cramped.publish(plain())
+    (result,) = leafprobe.bench(cramped.dsn, plain(), seconds=0.1)
+    parent, *_, reader = result.timings
+    assert (parent.name, parent.hit_locks > 100, reader.name) == ("parent", True, "app.t_detail")
+
+
+@pytest.mark.parametrize("settings", [{"scope": ["tenant"]}, {"seal": True, "seal_after": "0s"}])
+def test_with_no_room_for_the_parent_the_reader_is_timed_alone(crowded, locks, settings):
+    what = plain(prefix="alone", **settings)
+    (crowded.seal if "seal" in settings else crowded.publish)(what)
+    (result,) = leafprobe.bench(crowded.dsn, what, seconds=0.1)
+    (reader,) = result.timings
+    assert (reader.name, reader.hit > 0, reader.miss) == ("app.alone_detail", True, None)
+    assert "about 121 locks, and the lock table can spare 90" in result.verdict[0]
+    assert max(locks) < 30
+    leafprobe.uninstall(crowded.dsn, what)
+
+
+def test_ids_for_which_the_reader_would_sweep_are_not_read(crowded, locks):
+    crowded.publish(plain())
+    # The readers stay current, but their id ranges now mislead for the outer leaves.
+    flip = "UPDATE app.t SET id = 2999 - id WHERE k < 1000 OR k >= 2000"
+    crowded(flip)
+    (result,) = leafprobe.bench(crowded.dsn, plain(), seconds=0.1)
+    crowded(flip)
+    assert "sampled ids were left out" in result.warnings[-1]
+    assert max(locks) < 30
+
+
+def test_with_no_room_and_no_current_reader_nothing_is_read(crowded, locks):
+    (result,) = leafprobe.bench(crowded.dsn, plain(prefix="none"))
+    assert (result.timings, locks, "run leafprobe publish" in result.verdict[0]) == ((), [], True)
+
+
+def test_with_no_room_the_first_miss_ends_the_timing(crowded, monkeypatch):
+    crowded.publish(plain())
+    monkeypatch.setattr(bench, "near_hits", lambda *_: [("-1",)])
+    (result,) = leafprobe.bench(crowded.dsn, plain())
+    assert (result.timings, "a sampled row has gone" in result.verdict[0]) == ((), True)
 
 
 @pytest.mark.parametrize(

@@ -22,9 +22,10 @@ from leafprobe.database.deadline import positive
 from leafprobe.names import Name, spell
 from leafprobe.publishing import following
 from leafprobe.sqlfiles import template
-from leafprobe.staleness import State
+from leafprobe.staleness import Standing, State
 from leafprobe.survey import Survey
 from leafprobe.timing import race, verdict
+from leafprobe.timing.room import Room, near_hits
 from leafprobe.timing.verdict import Timing
 
 log = logging.getLogger("leafprobe")
@@ -50,8 +51,13 @@ class _Course:
     sealed: bool
     ids: Mapping[str, Sequence[Wanted]]  # for "hit" and "miss"
     direct: bool
-    obstacle: str | None  # to any query that visits every leaf
+    room: Room
+    obstacle: str | None  # to timing anything
     warnings: tuple[str, ...]
+
+
+class _RowGoneError(Exception):
+    """An id has become a miss, for which the lock table has no room."""
 
 
 @dataclass(frozen=True)
@@ -59,13 +65,17 @@ class _Contender:
     session: Session
     sql: bytes
     prepare: bool
+    may_miss: bool
 
     @cached_property
     def cursor(self) -> psycopg.RawCursor[Row]:
         return psycopg.RawCursor(self.session.connection, row_factory=tuple_row)
 
     def read(self, values: Wanted) -> list[Row]:
-        return self.cursor.execute(self.sql, values, prepare=self.prepare).fetchall()
+        rows = self.cursor.execute(self.sql, values, prepare=self.prepare).fetchall()
+        if not (rows or self.may_miss):
+            raise _RowGoneError
+        return rows
 
     def locks(self, values: Wanted) -> int:
         with self.session.connection.transaction():
@@ -83,7 +93,10 @@ def bench(
     for site in transact(dsn, Deadline(timeout), lambda session: locate_all(session, loaded)):
         deadline = Deadline(timeout)
         course = transact(dsn, deadline, partial(_course, site=site), one_snapshot=True)
-        results.append(_run(dsn, deadline, course, seconds))
+        try:
+            results.append(_run(dsn, deadline, course, seconds))
+        except _RowGoneError:
+            results.append(_not_timed(course, f"a sampled row has gone, and {course.room}"))
     return results
 
 
@@ -99,39 +112,57 @@ def _course(session: Session, site: Site) -> _Course:
     if not (direct := session.direct()):
         warnings.append("behind a pooler nothing is prepared, which slows the parent most")
     reader = Name(site.table.name.schema, signatures.reader_name(site.prefix, "detail"))
+    room = Room.of(survey)
+    ids = {"hit": hits, "miss": chooser.neighbours(hits)}
+    obstacle = _obstacle(survey, standing, room) if hits else "this role sees no rows with an id"
+    if not (obstacle or room.fits):
+        oid = next(f.oid for f in standing.functions if f.ours and f.name == reader.name)
+        ids = {"hit": near_hits(survey, room, oid, hits)}
+        if not ids["hit"]:
+            obstacle = f"{room}; the reader might take as many for each of the sampled ids"
+        elif far := len(hits) - len(ids["hit"]):
+            warnings.append(
+                f"{far} of {len(hits)} sampled ids were left out, as the reader's first probes "
+                "do not find them; those hits are slower"
+            )
     return _Course(
         target=survey.target,
         reader=reader if standing.usable else None,
         sealed=bool(standing.stamp and standing.stamp.seals),
-        ids={"hit": hits, "miss": chooser.neighbours(hits)},
+        ids=ids,
         direct=direct,
-        obstacle=_obstacle(survey) if hits else "this role sees no rows with an id",
+        room=room,
+        obstacle=obstacle,
         warnings=tuple(warnings),
     )
 
 
-def _obstacle(survey: Survey) -> str | None:
+def _obstacle(survey: Survey, standing: Standing, room: Room) -> str | None:
     """A benchmark must not be the cause of an outage."""
     if survey.pages_of(survey.indexes.lacking) > _SMALL_LEAF_PAGES:
         return "each read would scan large leaves whole; run leafprobe index first"
-    if not survey.sweep_fits():
-        return (
-            "the parent query could fill the lock table; a reader's hit takes about a dozen locks"
-        )
+    # A stale reader's remainder can cover any number of leaves.
+    if not room.fits and standing.state is not State.CURRENT:
+        return f"{room}; run leafprobe publish, and the reader can be timed alone"
     return None
 
 
+def _not_timed(course: _Course, cause: str) -> Benchmark:
+    table, leaves = str(course.target.name), len(course.target.root.leaves())
+    return Benchmark(table, leaves, (), None, (f"not timed: {cause}",), course.warnings)
+
+
 def _run(dsn: str | None, deadline: Deadline, course: _Course, seconds: float) -> Benchmark:
-    target = course.target
-    table, leaves = str(target.name), len(target.root.leaves())
     if course.obstacle:
-        return Benchmark(
-            table, leaves, (), None, (f"not timed: {course.obstacle}",), course.warnings
-        )
+        return _not_timed(course, course.obstacle)
+    target, fits = course.target, course.room.fits
+    table, leaves = str(target.name), len(target.root.leaves())
     log.info("%s: timing for about %g s", table, seconds)
     # For each: the reader, whether to prepare, and the plan_cache_mode.
-    ways: dict[str, tuple[Name | None, bool, str]] = {"parent": (None, False, "auto")}
-    if course.direct:
+    ways: dict[str, tuple[Name | None, bool, str]] = {}
+    if fits:
+        ways["parent"] = (None, False, "auto")
+    if fits and course.direct:
         ways["parent, prepared"] = (None, True, "auto")
         ways["parent, generic plan"] = (None, True, "force_generic_plan")
     if course.reader:
@@ -145,9 +176,13 @@ def _run(dsn: str | None, deadline: Deadline, course: _Course, seconds: float) -
                 session.connection.prepare_threshold = 5
                 session.rows("bench/settle", plan_cache_mode)
             sql = template("bench/read", target=target, f=reader)
-            contenders[name] = _Contender(session, sql.encode(), prepare)
-        repeats = any(len(contenders["parent"].read(id_)) > 1 for id_ in course.ids["hit"][:3])
+            contenders[name] = _Contender(session, sql.encode(), prepare, may_miss=fits)
+        some_hits = course.ids["hit"][:3] if fits else ()
+        repeats = any(len(contenders["parent"].read(id_)) > 1 for id_ in some_hits)
         timings = _time(contenders, course.ids, seconds)
+    if not fits:
+        lines = verdict.of_reader_alone(course.room, course.sealed)
+        return Benchmark(table, leaves, tuple(timings), None, tuple(lines), course.warnings)
     parents, ours = (timings[:-1], timings[-1]) if course.reader else (timings, None)
     helps, lines = verdict.judge(target, parents, ours, course.sealed)
     if repeats:

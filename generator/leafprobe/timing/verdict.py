@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from leafprobe.catalog.target import Target
+from leafprobe.timing.room import Room
 
 # A smaller gain is not worth a generated function.
 _WORTH = 1.5
@@ -49,6 +50,16 @@ def judge(
     elif not sealed and miss and reader.miss and miss / reader.miss < _WORTH:
         lines.append("if many of your reads find nothing, set seal = true and run leafprobe seal")
     return True, ["leafprobe helps here", *lines]
+
+
+def of_reader_alone(room: Room, sealed: bool) -> list[str]:
+    lines = [
+        f"only the reader's hits were timed: {room}",
+        "to time the parent and misses too, raise max_locks_per_transaction",
+    ]
+    if not sealed:
+        lines.append("a miss takes as many locks; set seal = true and run leafprobe seal")
+    return lines
 
 
 def needless(target: Target) -> str | None:
