@@ -6,6 +6,7 @@ import pytest
 
 from leafprobe import ConfigError
 from leafprobe.database.dsn import may_misplace_password, parameters
+from tests.test_cli import run
 
 
 @pytest.mark.parametrize(
@@ -87,3 +88,8 @@ def test_no_unescaped_password_gets_into_a_name_that_errors_show():
         except ConfigError as error:
             shown = error
         assert "hunter2" not in str(shown), dsn
+
+
+def test_a_url_in_the_place_of_a_command_is_not_echoed():
+    result = run("postgresql://u:secret@h/db")
+    assert (result.exit_code, "secret" in result.output) == (2, False)

@@ -428,6 +428,6 @@ def test_the_command_line(db):
     (result,) = json.loads(run("seal", "--json", *table).stdout)["tables"]
     assert {leaf["kind"] for leaf in result["leaves"]} == {"directory"}
     status = run("status", *table)
-    assert (status.exit_code, "closed leaves sealed" in status.stdout) == (3, True)
+    assert (status.exit_code, "closed leaves sealed" in status.stdout) == (0, True)
     assert "table app.history_strays" in run("unseal", *table).stdout
     assert "has no seals" in run("unseal", *table).stdout

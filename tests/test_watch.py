@@ -55,8 +55,11 @@ def test_an_idle_watcher_sends_one_query_an_interval(published):
         return log.read_bytes()[start:].decode().split("LOG:  ")[1:]
 
     with Watcher(published.dsn, config(), interval=0.02):
-        eventually(lambda: sum("AS pulse" in s for s in statements()) > 12)
-    assert all("AS pulse" in statement for statement in statements()[-10:-1])
+        # The index keeper's first pass runs beside the first polls.
+        eventually(lambda: sum("AS pulse" in s for s in statements()[-13:-1]) == 12)
+        start = log.stat().st_size
+        eventually(lambda: len(statements()) > 12)
+    assert all("AS pulse" in statement for statement in statements()[:-1])
 
 
 def test_one_failing_table_does_not_hold_up_another(db, caplog):

@@ -85,7 +85,7 @@ def _fields(remark: str | None) -> dict[str, Any]:
     try:
         fields = json.loads(remark.removeprefix(_PREFIX))
         return {**fields, "format": int(fields["format"]), "revision": int(fields["revision"])}
-    except (ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, KeyError, RecursionError):
         return {}
 
 

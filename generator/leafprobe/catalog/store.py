@@ -187,5 +187,5 @@ def _stamp(text: str) -> dict[str, Any]:
     try:
         fields = json.loads(text.removeprefix(_MARK).partition("\n")[0])
         return {"format": int(fields["format"]), **{k: str(fields[k]) for k in ("table", "prefix")}}
-    except (ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, KeyError, RecursionError):
         return {}

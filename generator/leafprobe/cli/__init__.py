@@ -1,13 +1,22 @@
 """The command line."""
 
+from typing import Any
+
 import click
 
 from leafprobe.cli import demo, first_steps, indexes, installing, operations, plans, readers, seals
+from leafprobe.database.dsn import holds_password
 
 
 class _InOrderOfUse(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        # click's own message would quote it.
+        if holds_password(args[0]):
+            ctx.fail("A command comes first, and a connection string follows --dsn.")
+        return super().resolve_command(ctx, args)
 
 
 @click.group(

@@ -32,13 +32,15 @@ def watch(options: Options, interval: float, no_indexes: bool) -> None:
         signal.signal(number, lambda number, _: received.append(number))
     log = logging.getLogger("leafprobe")
     log.handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    config = options.config()
+    # Read first: this timeout is for each publication, and a wait for the server takes none of it.
+    timeout = options.timeout
+    config = options.config(until=lambda: received)
     watcher = leafprobe.Watcher(
         options.dsn,
         config,
         interval=interval,
         indexes=not no_indexes,
-        timeout=options.timeout,
+        timeout=timeout,
         on_publish=(lambda p: click.echo(json.dumps(asdict(p)))) if options.as_json else None,
     )
     names = {table.name for table in config.tables} | {entry.table for entry in config.indexes}
