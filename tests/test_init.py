@@ -41,6 +41,9 @@ def table(db, columns, values, name="app.t", days=DAYS):
         ("site_id int, sensor_id int, PRIMARY KEY (site_id, sensor_id, at)", "n % 2, n % 5", None, "", False),
         ("id int", "CASE WHEN n < 0 THEN n END", "id", "integer, with no rows", False),
         ("id text", "md5(n::text)", "id", "text, in no order", True),
+        ("id uuid", "md5(n::text)::uuid", "id", "uuid, in no order", True),
+        ("id inet", "'::'::inet + n", "id", "inet, in no order", True),
+        ("t_id int, seq serial, PRIMARY KEY (t_id, at, seq)", "n % 480", "seq", "integer, rising", False),
     ],
 )  # fmt: skip
 def test_the_id_and_its_kind(db, columns, values, id_, kind, seal):
@@ -54,18 +57,78 @@ def test_the_config_works_as_written(db):
     table(db, 'tenant int, "orderId" int, PRIMARY KEY (tenant, "orderId", at)', "n % 3, n", awkward)
     table(db, "device_id uuid", "md5((n % 4)::text)::uuid", "app.metrics", days=2)
     table(db, "id int", "n", "app.small", days=2)
+    table(db, "note text", "n", "app.notes", days=2)
+    db("CREATE TABLE app.old (id int); CREATE TABLE app.old1 () INHERITS (app.old)")
     db("CREATE TABLE app.by_id (id int) PARTITION BY HASH (id)")
     db.client("postgres")("CREATE TABLE app.secret (id int, k int) PARTITION BY LIST (k)")
     before = db.functions()
     result = run("init", "--dsn", db.dsn)
     assert db.functions() == before
-    for words in "partitioned by the id", "no column looks like", "may not read", "little to skip":
-        assert words in result.stdout
+    for name, reason in {
+        "by_id": "the table is partitioned by the id",
+        "metrics": "the values of every column that looks like an id repeat (device_id)",
+        "notes": "no column looks like an id",
+        "old": "it is partitioned by inheritance",
+        "secret": "this role may not read it",
+        "small": "with 2 leaves, there is little to skip",
+    }.items():
+        assert f"app.{name}: left out ({reason}" in result.stdout
     assert "\x1b" not in result.stdout
     entries = [(t.name, t.id, t.scope) for t in load().tables]
-    assert entries == [(awkward, '"orderId"', ("tenant",)), ("app.small", "id", ())]
+    assert entries == [(awkward, '"orderId"', ("tenant",))]
     assert run("publish", "--dsn", db.dsn).exit_code == 0
     assert run("verify", "--dsn", db.dsn).exit_code == 0
+
+
+@pytest.mark.parametrize("kind", ["bigint GENERATED ALWAYS AS IDENTITY", "bigserial"])
+def test_a_sequence_makes_an_id_without_an_index(db, kind):
+    table(db, f"body text, msg_id {kind}", "n", days=2)
+    (found,) = leafprobe.propose(db.dsn, table="app.t")
+    assert (found.id, found.left_out) == ("msg_id", None)
+    assert "no usable index on msg_id" in found.notes[-1]
+
+
+def test_an_id_that_repeats_is_passed_over_unless_it_is_named(db):
+    table(db, "id int, t_uuid uuid", f"n % 24, {V4}::uuid", days=2)
+    (found,) = leafprobe.propose(db.dsn, table="app.t")
+    assert (found.id, found.other_ids) == ("t_uuid", ())
+    assert found.notes[0] == "id is not the id, as its values repeat"
+    (found,) = leafprobe.propose(db.dsn, table="app.t", id="id")
+    assert (found.id, found.left_out, found.notes[0][:10]) == ("id", None, "ids repeat")
+
+
+def test_an_id_with_a_few_repeats_is_kept_with_a_note(db):
+    table(db, "id int", "greatest(n, 1)", days=2)
+    (found,) = leafprobe.propose(db.dsn, table="app.t")
+    assert (found.id, found.notes[0][:19]) == ("id", "ids repeat: 2 of 48")
+
+
+def test_the_rest_of_a_unique_index_becomes_the_scope_of_an_id_that_repeats(db):
+    table(db, "id int, org int, PRIMARY KEY (id, org, at)", "n / 3, n % 3", days=2)
+    (found,) = leafprobe.propose(db.dsn, table="app.t")
+    assert (found.id, found.scope, found.left_out) == ("id", ("org",), None)
+
+
+@pytest.mark.parametrize("by_time_too", [False, True])
+def test_ids_that_recur_in_each_list_need_its_key(db, by_time_too):
+    db("CREATE TABLE app.t (id int, shop int NOT NULL, at date) PARTITION BY LIST (shop)")
+    for n in range(3):
+        below = "PARTITION BY RANGE (at)" if by_time_too else ""
+        db(f"CREATE TABLE app.s{n} PARTITION OF app.t FOR VALUES IN ({n}) {below}")
+        if by_time_too:
+            db(f"CREATE TABLE app.s{n}_0 PARTITION OF app.s{n} DEFAULT")
+    db("INSERT INTO app.t SELECT n / 3, n % 3, now() FROM generate_series(0, 8999) n")
+    (found,) = leafprobe.propose(db.dsn, table="app.t")
+    assert (found.id, found.scope) == ("id", ("shop",))
+    assert found.left_out is None if by_time_too else "takes shop too" in found.left_out
+
+
+@pytest.mark.parametrize("command", ["init", "init --table app.t", "publish --table app.t --id id"])
+def test_inheritance_is_named_as_the_cause(db, command):
+    db("CREATE TABLE app.t (id int); CREATE TABLE app.t1 () INHERITS (app.t)")
+    result = run(*command.split(), "--dsn", db.dsn)
+    assert result.exit_code == 2
+    assert "app.t is partitioned by inheritance, which is not supported" in result.stderr
 
 
 def test_a_plain_index_makes_no_scope(db):

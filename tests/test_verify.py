@@ -21,7 +21,7 @@ def edit(db, kind, old, new):
 def test_sound_readers_agree(published):
     published("INSERT INTO app.tasks VALUES ($1, 'live')", uuid7(day(0)))
     result = verify(published)
-    assert result.ok
+    assert (result.ok, result.warnings) == (True, ())
     assert all(result.compared[kind] for kind in ("sampled", "boundary", "live", "absent"))
     assert (result.shares[0].stage, result.shares[0].probes) == ("likely", 2)
     assert result.shares[0].share > 0.5
@@ -33,6 +33,7 @@ def test_a_bad_hint_shows_in_the_shares(published):
     result = verify(published)
     assert result.ok
     assert {share.stage for share in result.shares} == {"sweep"}
+    assert result.warnings[0].startswith("most hits will cost about as much as the parent")
 
 
 @pytest.mark.parametrize(
@@ -71,6 +72,27 @@ def test_duplicates_are_reported(published):
     assert [(d.id, sorted(d.leaves)) for d in result.duplicates] == [
         (str(id_), ["app.a_m5", "app.b_m1"])
     ]
+
+
+def test_the_headline_says_that_rows_are_left_out(db):
+    db.history()("INSERT INTO app.history SELECT h.* FROM app.a_m1 h, generate_series(1, 3)")
+    run("publish", *TABLE, "--dsn", db.dsn)
+    result = run("verify", *TABLE, "--dsn", db.dsn)
+    headline, first, *_ = result.stdout.splitlines()
+    assert result.exit_code == 3
+    assert headline.startswith("app.history: leaves rows out, because ids repeat")
+    assert first.endswith("is duplicated: 4 rows, in app.a_m1")
+    assert "ids repeat" in result.stderr
+
+
+def test_ids_that_select_much_of_the_table_are_not_fetched_in_full(published):
+    published(
+        "INSERT INTO app.history SELECT id, class, at FROM app.b_m1, generate_series(1, 30000)"
+    )
+    result = verify(published, sample=20)
+    assert (result.ok, result.mismatches, sum(result.compared.values())) == (False, (), 0)
+    assert 1 < len(result.duplicates[0].leaves) < 30000
+    assert "readers were not compared" in result.warnings[1]
 
 
 def test_stale_readers_agree(published):

@@ -31,7 +31,16 @@ SELECT
     ARRAY(
         SELECT c.casttarget FROM pg_cast AS c
         WHERE c.castsource = base.oid AND c.castcontext = 'i'
-    ) AS widens_to
+    ) AS widens_to,
+    a.attidentity <> '' OR EXISTS (
+        SELECT 1 FROM pg_attrdef AS def
+        INNER JOIN pg_depend AS d ON def.oid = d.objid AND d.classid = 'pg_attrdef'::regclass
+        INNER JOIN pg_sequence AS s ON d.refobjid = s.seqrelid
+        WHERE
+            def.adrelid = a.attrelid
+            AND def.adnum = a.attnum
+            AND d.refclassid = 'pg_class'::regclass
+    ) AS from_sequence
 FROM peeled
 INNER JOIN pg_attribute AS a ON peeled.attnum = a.attnum AND a.attrelid = $1::oid
 INNER JOIN pg_type AS own ON a.atttypid = own.oid

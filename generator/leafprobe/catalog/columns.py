@@ -35,6 +35,7 @@ class Column:
     family: int | None
     operators: Operators | None
     collation: Name | None
+    from_sequence: bool = False  # an identity, a serial, or any default that calls nextval
 
     @property
     def builtin(self) -> str | None:
@@ -59,4 +60,5 @@ def _column(row: Row) -> Column:
         family=row.family,
         operators=Operators.of(row.operators),
         collation=Name(*row.collation_name) if row.collation_name else None,
+        from_sequence=row.from_sequence,
     )

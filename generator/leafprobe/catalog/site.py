@@ -9,6 +9,8 @@ from leafprobe.database import Session
 from leafprobe.errors import ConfigError, closest
 from leafprobe.names import Name, parse_identifier, parse_qualified, spell
 
+BY_INHERITANCE = "partitioned by inheritance, which is not supported"
+
 
 @dataclass(frozen=True)
 class Relation:
@@ -80,6 +82,8 @@ def find(session: Session, text: str, kind: str) -> Relation:
     if not rows:
         raise _not_found(session, str(Name(schema, name)) if schema else spell(name), name, kind)
     found = Relation(rows[0].oid, Name(rows[0].nspname, rows[0].relname))
+    if kind == "p" and rows[0].by_inheritance:
+        raise inheritance_error(found.name)
     if kind == "p" and rows[0].kind != "p":
         raise ConfigError(
             f"{found.name} is not a partitioned table",
@@ -93,6 +97,14 @@ def find(session: Session, text: str, kind: str) -> Relation:
     if rows[0].kind not in kind:
         raise ConfigError(f"{found.name} is not a table", "name a plain or a partitioned table")
     return found
+
+
+def inheritance_error(table: Name) -> ConfigError:
+    return ConfigError(
+        f"{table} is {BY_INHERITANCE}",
+        "leafprobe needs a table made with PARTITION BY; ALTER TABLE ... NO INHERIT and "
+        "ATTACH PARTITION move the children to one without copying their rows",
+    )
 
 
 def _not_found(session: Session, shown: str, name: str, kind: str) -> ConfigError:

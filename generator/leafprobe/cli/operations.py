@@ -66,20 +66,26 @@ def verify(options: Options, sample: int) -> None:
     )
     if options.as_json:
         output.as_json({"tables": results})
-    else:
-        for result in results:
+    for result in results:
+        if not options.as_json:
             _show(result)
+        output.warnings(result.table, result.warnings)
     if not all(result.ok for result in results):
         sys.exit(FOUND_SOMETHING)
 
 
 def _show(result: leafprobe.Verification) -> None:
-    verdict = "differs from the parent" if result.mismatches else "agrees with the parent"
+    faults = ["differs from the parent"] if result.mismatches else []
+    faults += ["leaves rows out, because ids repeat"] if result.duplicates else []
+    verdict = ", and ".join(faults) or "agrees with the parent"
     counts = ", ".join(f"{count} {kind}" for kind, count in result.compared.items() if count)
     output.headline(result.table, verdict, result.ok, f" (ids: {counts or 'none'})")
     for findings in (
         [f"{m.reader}{f'({m.id})' if m.id else ''} {m.problem}" for m in result.mismatches],
-        [f"the id {d.id} is duplicated, in {', '.join(d.leaves)}" for d in result.duplicates],
+        [
+            f"the id {d.id} is duplicated: {len(d.leaves):,} rows, in {some(set(d.leaves))}"
+            for d in result.duplicates
+        ],
     ):
         output.items(findings[:_SHOWN])
         output.items([f"and {len(findings) - _SHOWN} more"] if findings[_SHOWN:] else [])

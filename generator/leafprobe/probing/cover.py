@@ -46,6 +46,11 @@ class Cover:
         branches = (node for node in self.target.root.walk() if isinstance(node, Branch))
         return all(self.pinned(branch) and len(branch.key.parts) == 1 for branch in branches)
 
+    @property
+    def finds_one_leaf(self) -> bool:
+        """Whether the server can pick the leaf from a reader's arguments alone."""
+        return all(map(self.narrowed, self.target.root.all_keys()))
+
     def pinned(self, branch: Branch) -> bool:
         """Whether probes carry this branch's bounds."""
         if branch.key.obstacle:

@@ -1,5 +1,7 @@
 """What a publication should say about how fast its readers will be."""
 
+from typing import NamedTuple
+
 from leafprobe.catalog.target import Target
 from leafprobe.catalog.tree import Branch
 from leafprobe.probing import ids
@@ -8,18 +10,49 @@ from leafprobe.probing.ids import Line
 from leafprobe.probing.strategy import Ranges, Strategy
 
 _FEW_PROBES = 16
+# A hash can have a 7 where a UUID's version is, but then its birth is hardly before 2100.
+_LAST_BIRTH = 4.1e9
+_NO_ORDER = (
+    "the ids show no order, so readers try the current leaf and go backward; "
+    "an old id costs about as much as the parent query, until the leaves are sealed"
+)
+
+
+class Hits(NamedTuple):
+    """How the routes did on sampled rows."""
+
+    tried: int
+    swept: int
+
+    @property
+    def mostly_swept(self) -> bool:
+        return self.swept * 2 > self.tried
+
+
+def after_trial(notes: tuple[str, ...], hits: Hits, unordered: bool) -> tuple[str, ...]:
+    """A plan's notes, with what its routes did on real rows, whatever their ids look like."""
+    if not hits.mostly_swept:
+        return notes
+    count = f"{hits.swept} of {hits.tried} sampled rows"
+    if unordered or _NO_ORDER in notes:
+        rest = (note for note in notes if note != _NO_ORDER)
+        return (f"{_NO_ORDER} (only the sweep would find {count})", *rest)
+    return (
+        *notes,
+        f"most hits will cost about as much as the parent query: only the sweep would find "
+        f"{count}, as their ids do not lead to their leaves; set seal = true and run "
+        "leafprobe seal",
+    )
 
 
 def on_ids(target: Target, chosen: Strategy, seen: Ranges, probes: int) -> list[str]:
     if chosen is Strategy.BIRTH:
-        random = bool(seen) and all(ids.birth(end) is None for r in seen.values() for end in r)
+        births = [ids.birth(end) for found in seen.values() for end in found]
+        random = bool(seen) and all(birth is None or birth > _LAST_BIRTH for birth in births)
     else:
         random = chosen is Strategy.RECENCY and (len(seen) > 1 or not Line.of(target.id))
     if random:
-        return [
-            "the ids show no order, so readers try the current leaf and go backward; "
-            "an old id costs about as much as the parent query, until the leaves are sealed"
-        ]
+        return [_NO_ORDER]
     if chosen is Strategy.RECENCY and probes > _FEW_PROBES:
         return [
             "too few leaves have rows to tell whether the ids have an order; "

@@ -36,6 +36,7 @@ class Plan:
     narrow_probes: bool
     narrow_sweep: bool
     notes: tuple[str, ...]
+    unordered: bool  # whether the leaves' ids were seen to follow no order
 
     @property
     def routes(self) -> list[Route]:
@@ -91,6 +92,9 @@ def make(
             *(() if skipping else notes.on_ids(target, chosen, seen, len(probes))),
             *notes.on_pruning(cover),
         ),
+        unordered=chosen in (Strategy.BIRTH, Strategy.RECENCY)
+        and len(seen) > 1
+        and not strategy.ordered(seen),
     )
 
 

@@ -1,4 +1,4 @@
-"""Guessing which column is a table's id, from its name, its type and its indexes."""
+"""Guessing which column is a table's id, from its name, type, default and indexes."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -7,6 +7,7 @@ from leafprobe.catalog.indexes import Index
 from leafprobe.probing.ids import Line
 
 _ENOUGH = 2
+_NAMES = ("id", "uuid", "guid", "ulid", "uid")
 
 
 def ranked(
@@ -15,9 +16,11 @@ def ranked(
     """Those that could be, the likeliest first."""
     in_key = set(keys)
     merits = {
-        column: _of_name(table, column.name) + _of_indexes(column, indexes, in_key)
+        column: _of_name(table, column.name)
+        + _of_indexes(column, indexes, in_key)
+        + _ENOUGH * column.from_sequence
         for column in columns.values()
-        if column.operators and Line.of(column)
+        if column.operators and (Line.of(column) or column.name.lower() in _NAMES)
     }
     plausible = [c for c, merit in merits.items() if merit + (c.builtin == "uuid") >= _ENOUGH]
     return sorted(plausible, key=lambda column: (-merits[column], column.builtin != "uuid"))
@@ -27,7 +30,7 @@ def scope(id_: Column, columns: Mapping[str, Column], indexes: Sequence[Index]) 
     """Where no index leads with the id: what comes before it in a unique one, if not a time."""
     if any(index.leads_with(id_.name) for index in indexes):
         return []
-    usable = {c.name for c in columns.values() if c.not_null and c.category != "D"}
+    usable = set(usable_as_scope(columns, columns))
     for index in indexes:
         names = [str(key.column) for key in index.shape.keys]
         before = names[: names.index(id_.name)] if id_.name in names and index.unique else []
@@ -36,9 +39,28 @@ def scope(id_: Column, columns: Mapping[str, Column], indexes: Sequence[Index]) 
     return []
 
 
+def back_to_front(table: str, id_: Column, scope: Iterable[str]) -> bool:
+    """Whether a column of this scope is named more like the table's id than the id is."""
+    return any(_of_name(table, name) > _of_name(table, id_.name) for name in scope)
+
+
+def partners(
+    id_: Column, columns: Mapping[str, Column], indexes: Sequence[Index]
+) -> list[list[str]]:
+    """For each unique index that holds the id, the columns in it that could be a scope."""
+    held = ([key.column for key in index.shape.keys] for index in indexes if index.unique)
+    return [usable_as_scope(columns, names) for names in held if id_.name in names]
+
+
+def usable_as_scope(columns: Mapping[str, Column], names: Iterable[str | None]) -> list[str]:
+    """A caller is unlikely to know a row's time, and a reader finds no row by a NULL."""
+    found = (columns[name] for name in dict.fromkeys(names) if name and name in columns)
+    return [c.name for c in found if c.operators and c.not_null and c.category != "D"]
+
+
 def _of_name(table: str, column: str) -> int:
     name = column.lower()
-    if name in ("id", "uuid", "guid", "ulid", "uid"):
+    if name in _NAMES:
         return 4
     stem = name.removesuffix("id").removesuffix("uu").rstrip("_")
     if not (name.endswith(("_id", "_uuid")) or column.endswith(("Id", "ID"))):

@@ -4,30 +4,27 @@ import dataclasses
 import logging
 from dataclasses import dataclass
 
-import psycopg
-
 from leafprobe.catalog import columns as catalog_columns
-from leafprobe.catalog import facts as catalog_facts
 from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.catalog import target as catalog_target
 from leafprobe.catalog import tree
-from leafprobe.catalog.site import Relation, Site, find, locate
-from leafprobe.choosing import Chooser, Wanted
+from leafprobe.catalog.site import BY_INHERITANCE, Relation, find, inheritance_error, locate
 from leafprobe.config import Table
-from leafprobe.database import Deadline, Session, transact
-from leafprobe.database.failures import first_line
+from leafprobe.database import Deadline, Row, Session, transact
 from leafprobe.errors import ConfigError
 from leafprobe.names import Name, spell
+from leafprobe.probing import notes
 from leafprobe.probing.strategy import Strategy
-from leafprobe.proposing import id_columns
+from leafprobe.proposing import candidates, id_columns
+from leafprobe.proposing.candidates import Candidate
 from leafprobe.publishing import drafting
-from leafprobe.survey import Survey
+from leafprobe.sampling import repeats, routes
 from leafprobe.timing.verdict import needless
 
 log = logging.getLogger("leafprobe")
 
 _CANDIDATES = 4
-_SAMPLE = 300
+_THOROUGH = 0.5
 
 
 @dataclass(frozen=True)
@@ -55,76 +52,111 @@ def propose(
 
     def work(session: Session) -> list[Proposal]:
         if table:
-            return [_propose(session, find(session, table, "p"), id)]
+            return [_propose(session, find(session, table, "p"), id, asked_for=True)]
         if not (roots := session.rows("catalog/roots")):
             database = spell(session.connection.info.dbname)
             raise ConfigError(
                 f"the database {database} has no partitioned table",
                 "check --dsn; a plain table needs only an index on its id",
             )
-        names = {str(Name(row.nspname, row.relname)): row.may_read for row in roots}
-        return [
-            _propose(session, find(session, name, "p"), None)
-            if may_read
-            else Proposal(name, left_out="this role may not read it")
-            for name, may_read in names.items()
-        ]
+        if all(row.by_inheritance for row in roots):
+            raise inheritance_error(Name(roots[0].nspname, roots[0].relname))
+        return [_propose_root(session, row) for row in roots]
 
     return transact(dsn, Deadline(timeout), work, one_snapshot=True)
 
 
-def _propose(session: Session, table: Relation, given: str | None) -> Proposal:
+def _propose_root(session: Session, row: Row) -> Proposal:
+    name = str(Name(row.nspname, row.relname))
+    if row.by_inheritance:
+        return Proposal(name, left_out=f"it is {BY_INHERITANCE}")
+    if not row.may_read:
+        return Proposal(name, left_out="this role may not read it")
+    return _propose(session, find(session, name, "p"), None, asked_for=False)
+
+
+def _propose(session: Session, table: Relation, given: str | None, asked_for: bool) -> Proposal:
     log.info("looking at %s", table.name)
     root, columns = tree.read(session, table.oid), catalog_columns.read(session, table.oid)
     leaves, keys = root.leaves(), root.all_keys()
     found = Proposal(str(table.name), len(leaves), tuple(dict.fromkeys(map(str, keys))))
     if len(leaves) > drafting.MOST_LEAVES:
-        return dataclasses.replace(found, left_out="it has too many leaves")
+        reason = f"it has too many leaves; the limit is {drafting.MOST_LEAVES:,}"
+        return dataclasses.replace(found, left_out=reason)
     fullest = sorted(leaves, key=lambda leaf: -leaf.counted_pages)[:3]
     by_leaf = catalog_indexes.read(session, [table.oid, *(leaf.oid for leaf in fullest)])
     indexes = [index for own in by_leaf.values() for index in own]
-    in_key = (column for key in keys for column in key.columns)
-    ranked = id_columns.ranked(table.name.name, columns, indexes, in_key)[:_CANDIDATES]
-    for text in [given] if given else [spell(column.name) for column in ranked]:
-        site = locate(session, Table(str(table.name), text))
-        scope = id_columns.scope(catalog_target.describe(session, site).id, columns, indexes)
-        site = locate(session, dataclasses.replace(site.config, scope=list(map(spell, scope))))
-        sample, troubles = _sample(session, site)
-        # A column that points at some other table repeats its values.
-        if given or len(set(sample)) >= 0.9 * len(sample):
-            break
-    else:
-        return dataclasses.replace(found, left_out="no column looks like an id")
-    drafted = drafting.draft(session, site, catalog_facts.read(session, site))
-    target = drafted.draft.target
-    kind, random = _kind(drafted, [row[0] for row in sample])
-    little = needless(target)
-    pruned = little if target.partitioned_by_id else None
+    in_key = [column for key in keys for column in key.columns]
+    ids = ranked = id_columns.ranked(table.name.name, columns, indexes, in_key)[:_CANDIDATES]
+    if given:
+        ids = [catalog_target.describe(session, locate(session, Table(found.table, given))).id]
+    if not ids:
+        reason = "no column looks like an id; if one is, name it with --table and --id"
+        return dataclasses.replace(found, left_out=reason)
+    likeliest, chosen = candidates.best(session, table, ids, columns, indexes, in_key)
+    if given and (chosen is None or chosen.holds_the_key):
+        chosen = likeliest
+    if chosen is None:
+        names = ", ".join(spell(column.name) for column in ids)
+        return dataclasses.replace(
+            found,
+            left_out=f"the values of every column that looks like an id repeat ({names})",
+            notes=tuple(repeats.warnings(likeliest.sample, likeliest.repeats)),
+        )
+    target = chosen.sample.target
+    passed_over = ids[: ids.index(target.id)]
+    others = (column for column in ranked if column not in (target.id, *target.scope, *passed_over))
+    found = dataclasses.replace(
+        found,
+        other_ids=tuple(spell(column.name) for column in others),
+        notes=tuple(f"{spell(c.name)} is not the id, as its values repeat" for c in passed_over),
+    )
+    return _entry(session, found, chosen, asked_for)
+
+
+def _entry(session: Session, found: Proposal, chosen: Candidate, asked_for: bool) -> Proposal:
+    drafted = drafting.draft(session, chosen.site, chosen.facts)
+    target, plan, config = drafted.draft.target, drafted.draft.plan, chosen.site.config
+    kind, random = _kind(drafted, [row.values[0] for row in chosen.sample.rows])
+    found = dataclasses.replace(found, id=config.id, id_kind=kind, scope=tuple(config.scope))
+    little, doubts = needless(target), _doubts(chosen)
+    if target.partitioned_by_id:
+        return dataclasses.replace(found, left_out=little)
+    if chosen.holds_the_key and config.scope:
+        reason = (
+            f"finding a row by {config.id} takes {', '.join(config.scope)} too, and with the "
+            "partition key given PostgreSQL already reads one leaf"
+        )
+        return dataclasses.replace(found, left_out=reason)
+    chosen.sample.budget.extend()
+    hits = routes.hits(chosen.sample, drafted.draft)
     return dataclasses.replace(
         found,
-        id=site.config.id,
-        id_kind=kind,
-        other_ids=tuple(
-            spell(column.name) for column in ranked if column not in (target.id, *target.scope)
+        seal=(random or hits.mostly_swept) and not little,
+        left_out=None if asked_for else little,
+        notes=(
+            *doubts,
+            *found.notes,
+            *([little] if little and asked_for else []),
+            *notes.after_trial((), hits, plan.unordered),
+            *drafted.survey.indexes.warnings,
         ),
-        scope=tuple(site.config.scope),
-        seal=random and not little,
-        left_out=pruned,
-        notes=()
-        if pruned
-        else (*troubles, *filter(None, [little]), *drafted.survey.indexes.warnings),
     )
 
 
-def _sample(session: Session, site: Site) -> tuple[list[Wanted], list[str]]:
-    """Ids with their scope, or why there are none. One table must not stop the others."""
-    chooser = Chooser(Survey.of(session, catalog_target.describe(session, site)))
-    try:
-        return chooser.sampled(_SAMPLE), []
-    except (psycopg.ProgrammingError, psycopg.DataError, psycopg.OperationalError) as error:
-        if session.connection.closed or not session.deadline.remaining:
-            raise
-        return [], [f"its rows could not be read: {first_line(error)}"]
+def _doubts(chosen: Candidate) -> list[str]:
+    """What the rows say against this id, or why they say little."""
+    sample, found = chosen.sample, chosen.repeats
+    if sample.budget.trouble and not sample.rows:
+        return [f"its rows could not be read: {sample.budget.trouble}"]
+    if warnings := repeats.warnings(sample, found):
+        return warnings
+    if sample.rows and found.searched < _THOROUGH:
+        return [
+            f"no id was seen to repeat, but under {_THOROUGH:.0%} of the rows could be searched; "
+            "`leafprobe verify` searches them all"
+        ]
+    return []
 
 
 def _kind(drafted: drafting.Drafted, sample: list[str]) -> tuple[str, bool]:

@@ -66,8 +66,8 @@ def _entry(found: Proposal) -> Iterator[str]:
     yield f"{off}id = {_string(found.id or '...')}{remark}"
     if found.scope:
         scope = ", ".join(map(_string, found.scope))
-        yield f"{off}scope = [{scope}]  # its index starts with these, so readers take them too"
-    if found.seal:
+        yield f"{off}scope = [{scope}]  # finding one row takes these too, so readers ask for them"
+    if found.seal and not found.left_out:
         yield from _comment(
             "Such ids do not say where a row is, so old rows need seals to be quick."
         )

@@ -1,6 +1,7 @@
 """From a config entry to a draft of its readers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from leafprobe.catalog import target as catalog_target
 from leafprobe.catalog.facts import Facts
@@ -9,8 +10,12 @@ from leafprobe.catalog.site import Site
 from leafprobe.database import Session
 from leafprobe.errors import DatabaseError, LeafprobeError
 from leafprobe.names import spell
+from leafprobe.probing import notes
 from leafprobe.probing import plan as probe_plan
 from leafprobe.rendering import Draft
+from leafprobe.sampling import repeats, routes
+from leafprobe.sampling.budget import PUBLICATION, Budget
+from leafprobe.sampling.drawing import Sample
 from leafprobe.survey import Survey
 
 MOST_LEAVES = 20_000
@@ -20,7 +25,19 @@ MOST_LEAVES = 20_000
 class Drafted:
     draft: Draft
     survey: Survey
-    warnings: tuple[str, ...]
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """This reads rows, so ask within the transaction, and after the work that must be done."""
+        survey, plan = self.survey, self.draft.plan
+        budget = Budget(survey.session, PUBLICATION, self.draft.facts.row_security)
+        sample = Sample.draw(survey, budget)
+        hits = routes.hits(sample, self.draft)
+        return (
+            *survey.indexes.warnings,
+            *notes.after_trial(plan.notes, hits, plan.unordered),
+            *repeats.warnings(sample, repeats.find(sample)),
+        )
 
 
 def draft(session: Session, site: Site, facts: Facts, seals: Seals | None = None) -> Drafted:
@@ -36,8 +53,7 @@ def draft(session: Session, site: Site, facts: Facts, seals: Seals | None = None
     plan = probe_plan.make(
         target, survey.rows(), now, survey.ranges, seals.holding if seals else {}
     )
-    warnings = (*survey.indexes.warnings, *plan.notes)
-    return Drafted(Draft(site, target, facts, plan, seals), survey, warnings)
+    return Drafted(Draft(site, target, facts, plan, seals), survey)
 
 
 def require_rights(session: Session, site: Site) -> None:

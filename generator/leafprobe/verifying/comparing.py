@@ -20,6 +20,9 @@ Fields = dict[str, str | None]
 # No plain query can say what these should be.
 _UNCHECKED = ("stage", "probes", "born_at")
 _READER_ERRORS = (psycopg.ProgrammingError, psycopg.DataError, psycopg.InternalError)
+# A few hundred values of a column that repeats can select the whole table.
+_ROWS_FOR_AN_ID = 10
+_SPARE_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,15 @@ class Comparison:
         own = (target.id, *target.scope, *target.lookup, *target.provenance)
         pairs = [(c, live.columns[c.name]) for c in own if c.name in live.columns]
         return self._sources("LIVE", live, pairs)
+
+    @property
+    def crowded(self) -> bool:
+        """Whether the ids have too many rows to fetch, so that `history` lacks some."""
+        return sum(map(len, self.history.values())) >= self._most_rows
+
+    @property
+    def _most_rows(self) -> int:
+        return _SPARE_ROWS + _ROWS_FOR_AN_ID * len(self.wanted)
 
     def answers(self, reader: Function) -> Mapping[int, list[Fields]]:
         sql = template("verify/reader", target=self.target, f=reader, outputs=reader.outputs)
@@ -125,6 +137,7 @@ class Comparison:
             table=table.name,
             searched=(table.id, *table.scope),
             returned=returned,
+            most_rows=self._most_rows,
         )
         found = defaultdict(list)
         for row in self._run(sql):

@@ -12,6 +12,9 @@ from leafprobe.choosing import Chooser, Wanted
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
+from leafprobe.probing import notes
+from leafprobe.probing.cover import Cover
+from leafprobe.sampling import repeats
 from leafprobe.signatures import Function
 from leafprobe.staleness import Standing
 from leafprobe.survey import Survey
@@ -31,7 +34,7 @@ class Share:
 @dataclass(frozen=True)
 class Duplicate:
     id: str
-    leaves: tuple[str, ...]
+    leaves: tuple[str, ...]  # one for each row
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Verification:
     shares: tuple[Share, ...]
     mismatches: tuple[Mismatch, ...]
     duplicates: tuple[Duplicate, ...]
+    warnings: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -75,7 +79,8 @@ def _verify(session: Session, site: Site, sample: int) -> Verification:
         wanted = list(dict.fromkeys(row for rows in kinds.values() for row in rows))
         comparison = Comparison(session, target, wanted)
         mismatches, ways = list(missing), Counter[tuple[int, str]]()
-        for reader in readers:
+        crowded = comparison.crowded
+        for reader in [] if crowded else readers:
             if reader.kind == "list":
                 mismatches += comparison.page_mismatches(reader)
                 continue
@@ -91,12 +96,23 @@ def _verify(session: Session, site: Site, sample: int) -> Verification:
         ]
         existing = {wanted[n - 1] for n in (*comparison.history, *comparison.live)}
     kinds["absent"] = [row for row in wanted if row not in existing]
+    warnings = []
+    if duplicates:
+        warnings.append(repeats.warning(target, len(duplicates), len(existing)))
+    if crowded:
+        kinds = {kind: [] for kind in kinds}
+        warnings.append("the ids have too many rows to fetch, so the readers were not compared")
+    swept = sum(count for (_, stage), count in ways.items() if stage == "sweep")
+    if not Cover(target, {}).finds_one_leaf:
+        slow = notes.after_trial((), notes.Hits(ways.total(), swept), unordered=False)
+        warnings += [f"{note}, or after a backfill run publish --force" for note in slow]
     return Verification(
         table=str(target.name),
         compared={kind: len(set(rows)) for kind, rows in kinds.items()},
         shares=tuple(Share(s, p, n, n / ways.total()) for (p, s), n in sorted(ways.items())),
         mismatches=tuple(mismatches),
         duplicates=tuple(duplicates),
+        warnings=tuple(warnings),
     )
 
 

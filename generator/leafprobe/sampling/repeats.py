@@ -1,0 +1,110 @@
+"""Whether ids repeat, found by looking the sampled ones up in their own leaves and in others."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, zip_longest
+
+from leafprobe.catalog.target import Target
+from leafprobe.names import spell
+from leafprobe.sampling.drawing import Drawn, Sample
+from leafprobe.sampling.places import Place
+from leafprobe.sqlfiles import template
+
+ADVICE = "choose an id that is unique, or add the columns that tell its rows apart to scope"
+
+# The pages for unindexed leaves are shared among at least this many.
+_UNINDEXED_PLACES = 32
+_NEAR = (0, 1, -1, 2, -2)
+
+
+@dataclass(frozen=True)
+class Repeats:
+    sampled: int
+    repeated: int  # how many of the sampled rows share their id and scope with another row
+    searched: float  # the share of the table's rows that they were looked up among
+
+
+def warning(target: Target, repeated: int, sampled: int) -> str:
+    """What `init`, `publish` and `verify` all say."""
+    within = f" within one {', '.join(spell(c.name) for c in target.scope)}" if target.scope else ""
+    return (
+        f"ids repeat: {repeated:,} of {sampled:,} sampled values of {spell(target.id.name)} "
+        f"{'has' if repeated == 1 else 'have'} several rows{within}, and a reader returns one "
+        f"of them and leaves the others out; {ADVICE}"
+    )
+
+
+def warnings(sample: Sample, found: Repeats) -> list[str]:
+    if found.repeated:
+        return [warning(sample.target, found.repeated, found.sampled)]
+    if sample.budget.trouble and not found.searched:
+        return [
+            f"could not check whether ids repeat ({sample.budget.trouble}); "
+            "`leafprobe verify` does that too"
+        ]
+    return []
+
+
+def find(sample: Sample) -> Repeats:
+    """A repeat that is found is certain. Rare ones may be missed."""
+    if not sample.rows:
+        return Repeats(0, 0, 0)
+    budget = sample.budget
+    pages = budget.limits.pages // _UNINDEXED_PLACES
+    columns = [list(column) for column in zip(*(row.values for row in sample.rows), strict=True)]
+    suspects: set[int] = set()
+    searched = 0.0
+    places = sorted(_affordable(sample, pages), key=lambda place: not place.indexed)
+    for indexed, alike in groupby(places, lambda place: place.indexed):
+        sql = partial(_sql, "survey/seek" if indexed else "survey/skim", sample.target, pages=pages)
+        for batch, rows in budget.read_places(alike, sql, *columns):
+            searched += sum(p.rows * (1 if indexed else p.percent(pages) / 100) for p in batch)
+            suspects |= {r.n - 1 for r in rows if r.version != sample.rows[r.n - 1].version}
+            if len(suspects) == len(sample.rows):
+                break
+    repeated = _unchanged(sample, [sample.rows[n] for n in sorted(suspects)])
+    return Repeats(len(sample.rows), repeated, searched / sum(p.rows for p in sample.places))
+
+
+def _unchanged(sample: Sample, rows: list[Drawn]) -> int:
+    """How many are still as they were drawn. A row that was updated has only met itself."""
+    sample.budget.extend()
+    found = sample.budget.read_places(
+        dict.fromkeys(row.place for row in rows),
+        partial(_sql, "survey/versions", sample.target),
+        [row.ctid for row in rows],
+    )
+    present = {row.version for _, batch in found for row in batch}
+    return sum(row.version in present for row in rows)
+
+
+def _sql(name: str, target: Target, places: Sequence[Place], **context: object) -> str:
+    return template(name, target=target, places=places, **context)
+
+
+def _affordable(sample: Sample, pages_of_each: int) -> Iterator[Place]:
+    _, leaves, pages = sample.budget.limits
+    for place in _likeliest_first(sample):
+        cost = 0 if place.indexed else min(place.pages, pages_of_each)
+        if len(place.leaves) <= leaves and cost <= pages:
+            leaves, pages = leaves - len(place.leaves), pages - cost
+            yield place
+
+
+def _likeliest_first(sample: Sample) -> list[Place]:
+    """An id's rows mostly lie together, or in other branches at the same time. Some do not."""
+    places = sample.places
+    origins = dict.fromkeys(row.place for row in sample.rows)
+    positions = [n for n, place in enumerate(places) if place in origins]
+    near = [places[n + step] for step in _NEAR for n in positions if 0 <= n + step < len(places)]
+    anywhere = random.Random(0).sample(places, len(places))
+    for n, column in enumerate(sample.target.scope, 1):
+        # A leaf that lists only other scopes cannot hold a repeat.
+        drawn = {row.values[n] for row in sample.rows}
+        anywhere.sort(key=lambda p: drawn.isdisjoint(p.probe.values_of(column.name) or drawn))
+    periods = {place.probe.axis for place in origins}
+    beside = [place for place in anywhere if place.probe.axis in periods]
+    by_turns = (place for turn in zip_longest(near, beside, anywhere) for place in turn if place)
+    return list(dict.fromkeys([*origins, *by_turns]))
