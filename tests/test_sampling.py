@@ -131,14 +131,15 @@ def test_a_big_leaf_without_an_index_is_not_scanned(db):
 
 
 def test_a_locked_leaf_is_passed_over(db):
-    table(db, "n / 2", leaves=10)
+    table(db, "n / 2", leaves=10, index=None)
+    db("ANALYZE app.t4")
     holder = db.client()
     with holder.connection.transaction():
         holder("LOCK app.t4")
         with sampled(db) as sample:
             found = repeats.find(sample)
     assert found.repeated == found.sampled > 50
-    assert found.searched == pytest.approx(0.9)
+    assert (0.85 < found.searched < 0.95, "lock timeout" in sample.budget.trouble) == (True, True)
 
 
 @pytest.mark.parametrize(

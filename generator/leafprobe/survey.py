@@ -121,12 +121,16 @@ def _batches(probes: Iterable[Probe]) -> Iterator[list[Probe]]:
 
 def _pages(session: Session, leaves: list[Leaf]) -> dict[Leaf, int]:
     pages = {leaf.oid: max(0, leaf.counted_pages) for leaf in leaves}
-    try:
-        with session.scratch(lock_timeout=_LOCK_TIMEOUT):
-            session.set(search_path="pg_catalog, pg_temp")
-            pages |= dict(session.execute(query("survey/pages"), list(pages)))
-    except psycopg.errors.LockNotAvailable:
-        log.debug("a leaf is locked; going by the sizes that VACUUM and ANALYZE last saw")
+    # A leaf that was never analyzed counts as empty, so one lock must not cost the others' sizes.
+    for again in False, True:
+        barred = {row.relation for row in session.rows("survey/barred")} if again else set()
+        try:
+            with session.scratch(lock_timeout=_LOCK_TIMEOUT):
+                session.set(search_path="pg_catalog, pg_temp")
+                pages |= dict(session.execute(query("survey/pages"), list(pages.keys() - barred)))
+            break
+        except psycopg.errors.LockNotAvailable:
+            log.debug("a leaf is locked; going by the size that VACUUM or ANALYZE last saw")
     return {leaf: pages[leaf.oid] for leaf in leaves}
 
 
