@@ -12,6 +12,7 @@ from functools import cache
 import psycopg
 
 import leafprobe
+from leafprobe import quoting
 from leafprobe.catalog import facts
 from leafprobe.catalog.site import locate
 from leafprobe.database import Deadline, connect
@@ -248,7 +249,9 @@ def assert_agree(client, ids=(), table="app.history", prefix=None, id="id"):
     """Every reader of the table agrees with the parent on all its ids, and on these."""
     prefix = prefix or table
     present = client.column(f"SELECT {id}::text FROM {table} WHERE {id} IS NOT NULL")
-    for value in [*present, *(None if other is None else str(other) for other in ids)]:
+    others = [None if other is None else str(other) for other in ids]
+    has_record = client.value("SELECT to_regproc($1) IS NOT NULL", f"{prefix}_record")
+    for value in [*present, *others]:
         rows = client(f"SELECT t::text, tableoid::regclass FROM {table} t WHERE {id} = $1", value)
         found = client.column(f"SELECT d::text FROM {prefix}_detail($1) d", value)
         leaves = client.column(f"SELECT leaf FROM {prefix}_provenance($1, false)", value)
@@ -256,9 +259,15 @@ def assert_agree(client, ids=(), table="app.history", prefix=None, id="id"):
         assert len(found) == len(leaves) == len(looked_up) == min(1, len(rows)), value
         assert set(found) <= {row[0] for row in rows}
         assert set(leaves) <= {row[1] for row in rows}
-    every = f"ARRAY(SELECT {id} FROM {table})"
-    many = client.column(f"SELECT {id}::text FROM {prefix}_detail_many({every})")
-    assert sorted(many) == sorted(set(present))
+        if has_record:
+            sql = f"SELECT history::text FROM {prefix}_record($1) WHERE location = 'HISTORY'"
+            records = client.column(sql, value)
+            assert len(records) == len(found), value
+            assert set(records) <= {row[0] for row in rows}
+    asked = quoting.array([*present, *others])
+    many = client(f"SELECT {id}::text, d::text FROM {prefix}_detail_many({asked}) d")
+    assert sorted(row[0] for row in many) == sorted(set(present))
+    assert {row[1] for row in many} <= set(client.column(f"SELECT t::text FROM {table} t"))
 
 
 def assert_pins_hold(db, what):

@@ -37,6 +37,11 @@ IDS = {
 }
 NAMES = ["t", "Mixed Case", 'q"uote', "$body$", "new\nline", "ünï", "select", "-- x"]
 
+REFUSALS = (
+    psycopg.errors.CheckViolation,  # no partition takes the row, or a DEFAULT holds one
+    psycopg.errors.InvalidObjectDefinition,  # bounds that overlap, or are empty
+)
+
 
 @dataclass
 class Part:
@@ -72,8 +77,8 @@ class World:
         self.order = key if key in COLUMNS else rng.choice(list(COLUMNS))
 
     def attempt(self, sql):
-        """Overlapping bounds and rows with no partition are simply refused."""
-        with contextlib.suppress(psycopg.IntegrityError, psycopg.ProgrammingError):
+        """A random change may be refused, but only for what it is: any other error is a fault."""
+        with contextlib.suppress(*REFUSALS):
             self.db(sql)
             return True
         return False
@@ -121,6 +126,8 @@ class World:
 
     def grow(self, branch):
         parent, strategy, parts, depth = branch
+        if self.db.value("SELECT to_regclass($1) IS NULL", parent):
+            return
         name, bound = self.new_name(), self.bound(strategy, parts)
         if self.create(name, f"CREATE TABLE {name} PARTITION OF {parent} {bound}", depth + 1):
             self.children.append((parent, name, bound))
@@ -131,11 +138,16 @@ class World:
             row = ["NULL" if v is None else literal(v) for v in (self.new_id(), *values)]
             self.attempt(f"INSERT INTO app.t VALUES ({', '.join(row)})")
 
+    def attached(self):
+        """The children that no change has detached, dropped or renamed."""
+        sql = "SELECT 1 FROM pg_inherits WHERE inhparent = to_regclass($1) AND inhrelid = to_regclass($2)"
+        return [child for child in self.children if self.db(sql, *child[:2])]
+
     def change(self):
         rng = self.rng
         self.grow(rng.choice(self.branches))
-        if self.children:
-            parent, name, bound = rng.choice(self.children)
+        if attached := self.attached():
+            parent, name, bound = rng.choice(attached)
             detach = f"ALTER TABLE {parent} DETACH PARTITION {name}"
             changes = [
                 detach,
@@ -148,7 +160,8 @@ class World:
             self.attempt(rng.choice(changes))
 
     def tamper(self):
-        for _, name, _ in self.rng.sample(self.children, min(1, len(self.children))):
+        attached = self.attached()
+        for _, name, _ in self.rng.sample(attached, min(1, len(attached))):
             self.attempt(f"ALTER TABLE {name} DISABLE TRIGGER USER")
         old, new = map(literal, (self.rng.choice(self.ids[:-1]), self.new_id()))
         self.attempt(f"UPDATE app.t SET id = {new} WHERE id = {old}")

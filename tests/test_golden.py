@@ -1,8 +1,10 @@
 """Small readers are committed, so that a change to a template shows in review.
 
-To accept one, raise stamps.REVISION and run with UPDATE_GOLDEN=1.
+To accept one, raise stamps.REVISION or store.FORMAT, and run with UPDATE_GOLDEN=1.
 """
 
+import hashlib
+import json
 import os
 import re
 from pathlib import Path
@@ -10,6 +12,8 @@ from pathlib import Path
 import pytest
 
 import leafprobe
+from leafprobe import stamps
+from leafprobe.catalog import store
 from tests.support import bounds, plain
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -20,13 +24,41 @@ CASES = {
         {"live": leafprobe.Live("app.live")},
     ),
     "scoped_bigint": ("bigint", "1234", {"scope": ["tenant"]}),
+    "list": ("int", "1234", {"list": leafprobe.Listing("at")}),
 }
 
 
-def assert_golden(name, sql):
-    if os.environ.get("UPDATE_GOLDEN"):
-        (GOLDEN / f"{name}.sql").write_text(sql)
-    assert sql == (GOLDEN / f"{name}.sql").read_text()
+def assert_golden(name, sql, version=stamps.REVISION):
+    """Installed SQL is renewed only for a higher version, so new text under an old one fails."""
+    path, record = GOLDEN / f"{name}.sql", GOLDEN / f"{name}.json"
+    now = {"version": version, "sha256": hashlib.sha256(sql.encode()).hexdigest()}
+    was = json.loads(record.read_text()) if record.exists() else {"version": 0}
+    if os.environ.get("UPDATE_GOLDEN") and version > was["version"]:
+        path.write_text(sql)
+        record.write_text(json.dumps(was := now) + "\n")
+    assert sql == path.read_text()
+    assert now == was, "raise stamps.REVISION or store.FORMAT, and run with UPDATE_GOLDEN=1"
+
+
+def test_a_golden_cannot_change_under_its_old_version(tmp_path, monkeypatch):
+    monkeypatch.setitem(globals(), "GOLDEN", tmp_path)
+    monkeypatch.setenv("UPDATE_GOLDEN", "1")
+    assert_golden("x", "old", 1)
+    with pytest.raises(AssertionError):
+        assert_golden("x", "new", 1)
+    (tmp_path / "x.sql").write_text("new")
+    with pytest.raises(AssertionError, match="raise stamps"):
+        assert_golden("x", "new", 1)
+    assert_golden("x", "new", 2)
+
+
+def definitions(db, pattern):
+    return "\n".join(
+        db.column(
+            "SELECT pg_get_functiondef(oid) FROM pg_proc WHERE proname ~ $1 ORDER BY proname",
+            pattern,
+        )
+    )
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -45,6 +77,20 @@ def test_rendered_sql(db, name):
     assert_golden(name, leafprobe.render(db.dsn, plain(**options)))
 
 
+def test_sealed_readers(db):
+    db("""
+        SET TimeZone = 'UTC';
+        CREATE TABLE app.t (id int, at timestamptz) PARTITION BY RANGE (at);
+        CREATE TABLE app.jan_1 PARTITION OF app.t FOR VALUES FROM ('2026-01-01') TO ('2026-01-02');
+        CREATE TABLE app.later PARTITION OF app.t FOR VALUES FROM ('2026-01-02') TO (MAXVALUE);
+        INSERT INTO app.t SELECT n, '2026-01-01'::timestamptz + n * interval '30 min' FROM generate_series(1, 90) n
+    """)
+    db.seal(plain(seal=True))
+    # OIDs, row versions and their hashes differ from server to server.
+    varying = r"(?<![\w.:-])-?(?!(?:100000|4294967295)\b)\d{3,}(?![\w.:-])"
+    assert_golden("sealed", re.sub(varying, "N", definitions(db, "^t_(?!strays)")))
+
+
 def test_the_store(db):
     """Seals that a release has made hold only while these bodies stay the same."""
     db(f"""
@@ -52,10 +98,13 @@ def test_the_store(db):
         CREATE TABLE app.old PARTITION OF app.t {bounds(-3)}
     """)
     db.seal(plain(seal=True))
-    definitions = db.column(
-        "SELECT pg_get_functiondef(oid) FROM pg_proc WHERE proname ~ '^t_strays' ORDER BY proname"
-    )
-    assert_golden("store", re.sub(r"'\d+'::oid", "'OID'::oid", "\n".join(definitions)))
+    functions = re.sub(r"'\d+'::oid", "'OID'::oid", definitions(db, "^t_strays"))
+    others = db.column("""
+        SELECT indexdef FROM pg_indexes WHERE tablename = 't_strays'
+        UNION ALL SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = 'app.t_strays'::regclass
+        ORDER BY 1
+    """)
+    assert_golden("store", "\n".join([functions, *others, ""]), store.FORMAT)
 
 
 def test_the_manual_shows_a_real_reader():

@@ -112,3 +112,10 @@ BEGIN
   RETURN NULL;
 END
 $function$
+
+CREATE INDEX t_strays_hash_idx ON app.t_strays USING btree (hash)
+CREATE INDEX t_strays_seal_idx ON app.t_strays USING btree (seal)
+CREATE INDEX t_strays_turn_idx ON app.t_strays USING btree (turn) WHERE (turn IS NOT NULL)
+CREATE TRIGGER keep_strays BEFORE DELETE OR UPDATE OF seal, hash, turn ON app.t_strays FOR EACH ROW WHEN (((old.seal)::text IS DISTINCT FROM current_setting('leafprobe.seal'::text, true))) EXECUTE FUNCTION app.t_strays_keep()
+CREATE TRIGGER keep_turns BEFORE INSERT ON app.t_strays FOR EACH ROW WHEN (((new.turn IS NOT NULL) AND ((new.seal)::text IS DISTINCT FROM current_setting('leafprobe.seal'::text, true)))) EXECUTE FUNCTION app.t_strays_keep()
+CREATE TRIGGER keep_warning BEFORE DELETE OR UPDATE ON app.t_strays FOR EACH STATEMENT WHEN ((COALESCE(current_setting('leafprobe.seal'::text, true), ''::text) = ''::text)) EXECUTE FUNCTION app.t_strays_keep()

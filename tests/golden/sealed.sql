@@ -1,0 +1,929 @@
+CREATE OR REPLACE FUNCTION app.t_detail(p_id integer)
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ STABLE STRICT ROWS 1
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_partition_pruning TO 'on'
+ SET jit TO 'off'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_route pg_catalog.int4;
+  v_probe pg_catalog.int2;
+  v_next pg_catalog.int2[];
+  v_tried pg_catalog.int2[];
+  v_checked pg_catalog.bool;
+  v_changed pg_catalog.tid[];
+BEGIN
+  -- Route by id ranges. A route lists probes, the likeliest first.
+  v_route := 1 OPERATOR(pg_catalog.+) CASE
+    WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
+    THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
+    ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
+  END;
+  v_next := pg_catalog.array_remove(('{1,2,0,2,3,0,3,2,0,2,3,1}'::pg_catalog.int2[])[
+    v_route OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:v_route OPERATOR(pg_catalog.*) 3
+  ], '0');
+  LOOP
+    FOREACH v_probe IN ARRAY v_next LOOP
+      IF v_probe OPERATOR(pg_catalog.<) 2 THEN
+        IF v_probe OPERATOR(pg_catalog.<) 1 THEN
+          EXIT;  -- the route has ended
+        ELSE
+          -- probe 1, leaves: "app"."jan_1"
+          RETURN QUERY
+          SELECT h.*
+          FROM "app"."t" AS h
+          WHERE h."id" OPERATOR(pg_catalog.=) $1
+            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+              OR h."at" IS NULL AND h."at" IS NOT NULL)
+          LIMIT 1;
+        END IF;
+      ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
+        -- probe 2, leaves: "app"."later"
+        RETURN QUERY
+        SELECT h.*
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) $1
+          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00'
+            OR h."at" IS NULL AND h."at" IS NOT NULL)
+        LIMIT 1;
+      ELSIF v_probe OPERATOR(pg_catalog.<) 4 THEN
+        -- remainder 3
+        RETURN QUERY
+        SELECT h.*
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) $1
+          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00') OR h."at" IS NULL
+            OR h."at" IS NULL AND h."at" IS NOT NULL)
+        LIMIT 1;
+      ELSE
+        -- remainder 4, leaves: "app"."later"
+        RETURN QUERY
+        SELECT h.*
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) $1
+          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
+            OR h."at" IS NULL AND h."at" IS NOT NULL)
+        LIMIT 1;
+      END IF;
+      IF FOUND THEN
+        RETURN;
+      END IF;
+    END LOOP;
+    EXIT WHEN v_checked;
+    BEGIN
+      IF v_tried IS NULL THEN
+        v_tried := v_next;
+        v_next := "app"."t_seal_probes"(N, $1, v_tried);
+      ELSE
+        v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
+        IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0 THEN
+          RETURN;
+        END IF;
+        v_checked := TRUE;
+      END IF;
+    EXCEPTION
+      -- The seals have been removed, or the right to consult them.
+      WHEN syntax_error_or_access_rule_violation OR internal_error THEN
+        v_next := NULL;
+    END;
+    EXIT WHEN v_next IS NULL;
+  END LOOP;
+
+  IF v_next IS NULL THEN
+    -- The sweep is the parent query itself, so no mistake above can cost a row.
+    -- sweep
+    RETURN QUERY
+    SELECT h.*
+    FROM "app"."t" AS h
+    WHERE h."id" OPERATOR(pg_catalog.=) $1
+    LIMIT 1;
+    IF FOUND THEN
+      RETURN;
+    END IF;
+  END IF;
+
+  -- The snapshot is older than the sweep's locks. If a leaf was truncated, rewritten or replaced in
+  -- between, the snapshot sees none of its rows, and the pg_class row that it does see has an xmax.
+  WITH RECURSIVE tree AS (
+    SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
+    FROM (
+      VALUES ('app.t'::pg_catalog.regclass::pg_catalog.oid)
+    ) AS top (oid)
+    LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
+    UNION ALL
+    SELECT child.oid, child.ctid, child.xmax, child.relkind
+    FROM tree
+    CROSS JOIN LATERAL (
+      SELECT c.oid, c.ctid, c.xmax, c.relkind
+      FROM pg_catalog.pg_class AS c
+      WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
+        SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
+      ))
+      OFFSET 0
+    ) AS child
+    WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
+  )
+  SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)')) INTO v_changed
+  FROM tree
+  WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
+  IF v_changed IS NOT NULL THEN
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+  END IF;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_detail_many(p_ids integer[])
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ STABLE STRICT ROWS N
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_partition_pruning TO 'on'
+ SET jit TO 'off'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_route pg_catalog.int4;
+  v_probe pg_catalog.int2;
+  v_cursor pg_catalog.refcursor;
+  v_ids p_ids%TYPE;
+  v_next pg_catalog.int2[];
+  v_tried pg_catalog.int2[];
+  v_checked pg_catalog.bool;
+  v_own pg_catalog.int2[];
+  v_asked p_ids%TYPE;
+  v_lists pg_catalog.text[];
+  v_left p_ids%TYPE := '{}';
+  v_found p_ids%TYPE;
+  v_row record;
+  v_changed pg_catalog.tid[];
+BEGIN
+  IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
+    RAISE program_limit_exceeded USING
+      MESSAGE = pg_catalog.format('a batch holds at most 100000 ids, not %s', pg_catalog.cardinality($1)),
+      HINT = 'Split the ids over several calls.';
+  END IF;
+
+  -- Route by id ranges. Ids with the same route travel together.
+  SELECT pg_catalog.array_agg(routed.id), pg_catalog.array_agg(pg_catalog.array_remove(('{1,2,0,2,3,0,3,2,0,2,3,1}'::pg_catalog.int2[])[
+    routed.n OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:routed.n OPERATOR(pg_catalog.*) 3
+  ], '0')::pg_catalog.text)
+  INTO v_left, v_lists
+  FROM (
+    SELECT wanted.id, 1 OPERATOR(pg_catalog.+) CASE
+      WHEN wanted.id::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
+      THEN pg_catalog.width_bucket(wanted.id::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
+      ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
+    END AS n
+    FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS wanted
+    WHERE pg_catalog.num_nulls(wanted.id) OPERATOR(pg_catalog.=) 0
+    OFFSET 0
+  ) AS routed;
+  LOOP
+    v_asked := v_left;
+    v_left := '{}';
+    FOR v_own, v_ids IN
+      SELECT CASE WHEN reader.v_checked THEN reader.v_next ELSE asked.list::pg_catalog.int2[] END, pg_catalog.array_agg(asked.id)
+      FROM (SELECT pg_catalog.unnest(reader.v_asked) AS id, pg_catalog.unnest(reader.v_lists) AS list) AS asked
+      WHERE pg_catalog.num_nulls(asked.id) OPERATOR(pg_catalog.=) 0
+      GROUP BY 1
+    LOOP
+      FOREACH v_probe IN ARRAY v_own LOOP
+        v_found := '{}';
+        IF v_probe OPERATOR(pg_catalog.<) 2 THEN
+          IF v_probe OPERATOR(pg_catalog.<) 1 THEN
+            EXIT;  -- the route has ended
+          ELSE
+            -- probe 1, leaves: "app"."jan_1"
+            OPEN v_cursor FOR
+            SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
+            FROM "app"."t" AS h
+            WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
+              AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+                OR h."at" IS NULL AND h."at" IS NOT NULL);
+          END IF;
+        ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
+          -- probe 2, leaves: "app"."later"
+          OPEN v_cursor FOR
+          SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
+          FROM "app"."t" AS h
+          WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
+            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00'
+              OR h."at" IS NULL AND h."at" IS NOT NULL);
+        ELSIF v_probe OPERATOR(pg_catalog.<) 4 THEN
+          -- remainder 3
+          OPEN v_cursor FOR
+          SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
+          FROM "app"."t" AS h
+          WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
+            AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00') OR h."at" IS NULL
+              OR h."at" IS NULL AND h."at" IS NOT NULL);
+        ELSE
+          -- remainder 4, leaves: "app"."later"
+          OPEN v_cursor FOR
+          SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
+          FROM "app"."t" AS h
+          WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
+            AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
+              OR h."at" IS NULL AND h."at" IS NOT NULL);
+        END IF;
+        LOOP
+          FETCH v_cursor INTO v_row;
+          EXIT WHEN NOT FOUND;
+          RETURN NEXT v_row.whole;
+          v_found := pg_catalog.array_append(v_found, v_row.id);
+        END LOOP;
+        CLOSE v_cursor;
+        CONTINUE WHEN pg_catalog.cardinality(v_found) OPERATOR(pg_catalog.=) 0;
+        v_ids := ARRAY(
+          SELECT pg_catalog.unnest(v_ids) EXCEPT SELECT pg_catalog.unnest(v_found)
+        );
+        EXIT WHEN pg_catalog.cardinality(v_ids) OPERATOR(pg_catalog.=) 0;
+      END LOOP;
+      v_left := pg_catalog.array_cat(v_left, v_ids);
+    END LOOP;
+    EXIT WHEN pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0;
+    EXIT WHEN v_checked;
+    BEGIN
+      IF v_tried IS NULL THEN
+        v_lists := ARRAY(SELECT "app"."t_seal_probes"(N, asked.id, '{}')::pg_catalog.text FROM (SELECT pg_catalog.unnest(reader.v_left) AS id) AS asked);
+        v_tried := ARRAY(SELECT DISTINCT pg_catalog.unnest(pg_catalog.unnest(reader.v_lists)::pg_catalog.int2[]));
+        v_next := CASE WHEN pg_catalog.array_position(v_lists, NULL) IS NULL THEN v_tried END;
+      ELSE
+        v_next := "app"."t_seal_doubts"(N, v_tried);
+        IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0 THEN
+          RETURN;
+        END IF;
+        v_checked := TRUE;
+      END IF;
+    EXCEPTION
+      -- The seals have been removed, or the right to consult them.
+      WHEN syntax_error_or_access_rule_violation OR internal_error THEN
+        v_next := NULL;
+    END;
+    EXIT WHEN v_next IS NULL;
+  END LOOP;
+  IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN
+    RETURN;
+  END IF;
+
+  IF v_next IS NULL THEN
+    -- The sweep is the parent query itself, so no mistake above can cost a row.
+    -- sweep
+    v_found := '{}';
+    FOR v_row IN
+      SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
+      FROM "app"."t" AS h
+      WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_left)
+    LOOP
+      RETURN NEXT v_row.whole;
+      v_found := pg_catalog.array_append(v_found, v_row.id);
+    END LOOP;
+    v_left := ARRAY(
+      SELECT pg_catalog.unnest(v_left) EXCEPT SELECT pg_catalog.unnest(v_found)
+    );
+    IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN
+      RETURN;
+    END IF;
+  END IF;
+
+  -- The snapshot is older than the sweep's locks. If a leaf was truncated, rewritten or replaced in
+  -- between, the snapshot sees none of its rows, and the pg_class row that it does see has an xmax.
+  WITH RECURSIVE tree AS (
+    SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
+    FROM (
+      VALUES ('app.t'::pg_catalog.regclass::pg_catalog.oid)
+    ) AS top (oid)
+    LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
+    UNION ALL
+    SELECT child.oid, child.ctid, child.xmax, child.relkind
+    FROM tree
+    CROSS JOIN LATERAL (
+      SELECT c.oid, c.ctid, c.xmax, c.relkind
+      FROM pg_catalog.pg_class AS c
+      WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
+        SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
+      ))
+      OFFSET 0
+    ) AS child
+    WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
+  )
+  SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)')) INTO v_changed
+  FROM tree
+  WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
+  IF v_changed IS NOT NULL THEN
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+  END IF;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_detail_many_recheck(p_ids integer[], p_changed tid[])
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ STRICT ROWS N
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+BEGIN
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT DISTINCT ON (h."id") h.*
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1);
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_detail_recheck(p_id integer, p_changed tid[])
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ STRICT ROWS 1
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+BEGIN
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT h.*
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) $1
+  LIMIT 1;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_lookup(p_id integer)
+ RETURNS TABLE(location text, id integer, at timestamp with time zone)
+ LANGUAGE plpgsql
+ STABLE STRICT ROWS 1
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_partition_pruning TO 'on'
+ SET jit TO 'off'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_route pg_catalog.int4;
+  v_probe pg_catalog.int2;
+  v_next pg_catalog.int2[];
+  v_tried pg_catalog.int2[];
+  v_checked pg_catalog.bool;
+  v_changed pg_catalog.tid[];
+BEGIN
+  -- Route by id ranges. A route lists probes, the likeliest first.
+  v_route := 1 OPERATOR(pg_catalog.+) CASE
+    WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
+    THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
+    ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
+  END;
+  v_next := pg_catalog.array_remove(('{1,2,0,2,3,0,3,2,0,2,3,1}'::pg_catalog.int2[])[
+    v_route OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:v_route OPERATOR(pg_catalog.*) 3
+  ], '0');
+  LOOP
+    FOREACH v_probe IN ARRAY v_next LOOP
+      IF v_probe OPERATOR(pg_catalog.<) 2 THEN
+        IF v_probe OPERATOR(pg_catalog.<) 1 THEN
+          EXIT;  -- the route has ended
+        ELSE
+          -- probe 1, leaves: "app"."jan_1"
+          RETURN QUERY
+          SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
+          FROM "app"."t" AS h
+          WHERE h."id" OPERATOR(pg_catalog.=) $1
+            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+              OR h."at" IS NULL AND h."at" IS NOT NULL)
+          LIMIT 1;
+        END IF;
+      ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
+        -- probe 2, leaves: "app"."later"
+        RETURN QUERY
+        SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) $1
+          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00'
+            OR h."at" IS NULL AND h."at" IS NOT NULL)
+        LIMIT 1;
+      ELSIF v_probe OPERATOR(pg_catalog.<) 4 THEN
+        -- remainder 3
+        RETURN QUERY
+        SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) $1
+          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00') OR h."at" IS NULL
+            OR h."at" IS NULL AND h."at" IS NOT NULL)
+        LIMIT 1;
+      ELSE
+        -- remainder 4, leaves: "app"."later"
+        RETURN QUERY
+        SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) $1
+          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
+            OR h."at" IS NULL AND h."at" IS NOT NULL)
+        LIMIT 1;
+      END IF;
+      IF FOUND THEN
+        RETURN;
+      END IF;
+    END LOOP;
+    EXIT WHEN v_checked;
+    BEGIN
+      IF v_tried IS NULL THEN
+        v_tried := v_next;
+        v_next := "app"."t_seal_probes"(N, $1, v_tried);
+      ELSE
+        v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
+        IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0 THEN
+          RETURN;
+        END IF;
+        v_checked := TRUE;
+      END IF;
+    EXCEPTION
+      -- The seals have been removed, or the right to consult them.
+      WHEN syntax_error_or_access_rule_violation OR internal_error THEN
+        v_next := NULL;
+    END;
+    EXIT WHEN v_next IS NULL;
+  END LOOP;
+
+  IF v_next IS NULL THEN
+    -- The sweep is the parent query itself, so no mistake above can cost a row.
+    -- sweep
+    RETURN QUERY
+    SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
+    FROM "app"."t" AS h
+    WHERE h."id" OPERATOR(pg_catalog.=) $1
+    LIMIT 1;
+    IF FOUND THEN
+      RETURN;
+    END IF;
+  END IF;
+
+  -- The snapshot is older than the sweep's locks. If a leaf was truncated, rewritten or replaced in
+  -- between, the snapshot sees none of its rows, and the pg_class row that it does see has an xmax.
+  WITH RECURSIVE tree AS (
+    SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
+    FROM (
+      VALUES ('app.t'::pg_catalog.regclass::pg_catalog.oid)
+    ) AS top (oid)
+    LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
+    UNION ALL
+    SELECT child.oid, child.ctid, child.xmax, child.relkind
+    FROM tree
+    CROSS JOIN LATERAL (
+      SELECT c.oid, c.ctid, c.xmax, c.relkind
+      FROM pg_catalog.pg_class AS c
+      WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
+        SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
+      ))
+      OFFSET 0
+    ) AS child
+    WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
+  )
+  SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)')) INTO v_changed
+  FROM tree
+  WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
+  IF v_changed IS NOT NULL THEN
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+  END IF;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_lookup_recheck(p_id integer, p_changed tid[])
+ RETURNS TABLE(location text, id integer, at timestamp with time zone)
+ LANGUAGE plpgsql
+ STRICT ROWS 1
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+BEGIN
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) $1
+  LIMIT 1;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_provenance(p_id integer, p_include_live boolean DEFAULT true)
+ RETURNS TABLE(location text, leaf regclass, stage text, probes integer, born_at timestamp with time zone)
+ LANGUAGE plpgsql
+ STABLE ROWS 1
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_partition_pruning TO 'on'
+ SET jit TO 'off'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_route pg_catalog.int4;
+  v_probe pg_catalog.int2;
+  v_next pg_catalog.int2[];
+  v_tried pg_catalog.int2[];
+  v_checked pg_catalog.bool;
+  v_changed pg_catalog.tid[];
+  v_probes pg_catalog.int4 := 0;
+  v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
+BEGIN
+  IF pg_catalog.num_nulls($1) OPERATOR(pg_catalog.>) 0 THEN
+    RETURN;
+  END IF;
+
+  -- Route by id ranges. A route lists probes, the likeliest first.
+  v_route := 1 OPERATOR(pg_catalog.+) CASE
+    WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
+    THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
+    ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
+  END;
+  v_next := pg_catalog.array_remove(('{1,2,0,2,3,0,3,2,0,2,3,1}'::pg_catalog.int2[])[
+    v_route OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:v_route OPERATOR(pg_catalog.*) 3
+  ], '0');
+  LOOP
+    FOREACH v_probe IN ARRAY v_next LOOP
+      EXIT WHEN v_probe OPERATOR(pg_catalog.=) 0;
+      v_probes := v_probes OPERATOR(pg_catalog.+) 1;
+      IF v_probe OPERATOR(pg_catalog.<) 2 THEN
+        IF v_probe OPERATOR(pg_catalog.<) 1 THEN
+          EXIT;  -- the route has ended
+        ELSE
+          -- probe 1, leaves: "app"."jan_1"
+          RETURN QUERY
+          SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'likely'::pg_catalog.text, reader.v_probes, reader.v_born_at
+          FROM "app"."t" AS h
+          WHERE h."id" OPERATOR(pg_catalog.=) $1
+            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+              OR h."at" IS NULL AND h."at" IS NOT NULL)
+          LIMIT 1;
+        END IF;
+      ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
+        -- probe 2, leaves: "app"."later"
+        RETURN QUERY
+        SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'likely'::pg_catalog.text, reader.v_probes, reader.v_born_at
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) $1
+          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00'
+            OR h."at" IS NULL AND h."at" IS NOT NULL)
+        LIMIT 1;
+      ELSIF v_probe OPERATOR(pg_catalog.<) 4 THEN
+        -- remainder 3
+        RETURN QUERY
+        SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'remainder'::pg_catalog.text, reader.v_probes, reader.v_born_at
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) $1
+          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00') OR h."at" IS NULL
+            OR h."at" IS NULL AND h."at" IS NOT NULL)
+        LIMIT 1;
+      ELSE
+        -- remainder 4, leaves: "app"."later"
+        RETURN QUERY
+        SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'remainder'::pg_catalog.text, reader.v_probes, reader.v_born_at
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) $1
+          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
+            OR h."at" IS NULL AND h."at" IS NOT NULL)
+        LIMIT 1;
+      END IF;
+      IF FOUND THEN
+        RETURN;
+      END IF;
+    END LOOP;
+    EXIT WHEN v_checked;
+    BEGIN
+      IF v_tried IS NULL THEN
+        v_tried := v_next;
+        v_next := "app"."t_seal_probes"(N, $1, v_tried);
+      ELSE
+        v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
+        IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0 THEN
+          RETURN;
+        END IF;
+        v_checked := TRUE;
+      END IF;
+    EXCEPTION
+      -- The seals have been removed, or the right to consult them.
+      WHEN syntax_error_or_access_rule_violation OR internal_error THEN
+        v_next := NULL;
+    END;
+    EXIT WHEN v_next IS NULL;
+  END LOOP;
+
+  IF v_next IS NULL THEN
+    v_probes := v_probes OPERATOR(pg_catalog.+) 1;
+    -- The sweep is the parent query itself, so no mistake above can cost a row.
+    -- sweep
+    RETURN QUERY
+    SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, reader.v_probes, reader.v_born_at
+    FROM "app"."t" AS h
+    WHERE h."id" OPERATOR(pg_catalog.=) $1
+    LIMIT 1;
+    IF FOUND THEN
+      RETURN;
+    END IF;
+  END IF;
+
+  -- The snapshot is older than the sweep's locks. If a leaf was truncated, rewritten or replaced in
+  -- between, the snapshot sees none of its rows, and the pg_class row that it does see has an xmax.
+  WITH RECURSIVE tree AS (
+    SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
+    FROM (
+      VALUES ('app.t'::pg_catalog.regclass::pg_catalog.oid)
+    ) AS top (oid)
+    LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
+    UNION ALL
+    SELECT child.oid, child.ctid, child.xmax, child.relkind
+    FROM tree
+    CROSS JOIN LATERAL (
+      SELECT c.oid, c.ctid, c.xmax, c.relkind
+      FROM pg_catalog.pg_class AS c
+      WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
+        SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
+      ))
+      OFFSET 0
+    ) AS child
+    WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
+  )
+  SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)')) INTO v_changed
+  FROM tree
+  WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
+  IF v_changed IS NOT NULL THEN
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+  END IF;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_provenance_recheck(p_id integer, p_include_live boolean, p_probes integer, p_changed tid[])
+ RETURNS TABLE(location text, leaf regclass, stage text, probes integer, born_at timestamp with time zone)
+ LANGUAGE plpgsql
+ ROWS 1
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
+BEGIN
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, $3, reader.v_born_at
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) $1
+  LIMIT 1;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_seal_doubts(p_token bigint, p_tried smallint[])
+ RETURNS smallint[]
+ LANGUAGE plpgsql
+ STABLE STRICT
+ SET search_path TO 'pg_catalog', 'pg_temp'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET jit TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- It returns the probes that still have to run: NULL for the sweep, and none if the id is absent.
+DECLARE
+  v_next xid8 := pg_snapshot_xmax(pg_current_snapshot());
+  v_now int8 := v_next::text::int8 + age(v_next::xid);
+  v_idle bool := pg_current_xact_id_if_assigned() IS NULL;
+  v_fresh bool := current_setting('transaction_isolation') LIKE 'read %';
+  v_same record;
+  v_bytes int8;
+BEGIN
+  -- This locks each branch for a moment, so any plan that a DETACH has outdated is gone after it.
+  v_bytes := pg_relation_size('N');
+  SELECT
+    (
+      SELECT sum(hashint8((v_now - age(named.xmin)) & 4294967295))
+      FROM (
+        SELECT a.xmin FROM pg_attribute AS a
+        WHERE a.attrelid = 'app.t'::regclass AND a.attrelid = 'N'::oid
+          AND a.attnum = ANY('{1,2}'::int2[]) AND (a.xmax = 0 OR pg_xact_status((v_now - age(a.xmax))::text::xid8) = 'aborted')
+        UNION ALL
+        SELECT f.xmin FROM pg_proc AS f
+        WHERE f.oid = ANY('{N,N,N,N}'::oid[]) AND (f.xmax = 0 OR pg_xact_status((v_now - age(f.xmax))::text::xid8) = 'aborted')
+        UNION ALL
+        SELECT t.xmin FROM pg_type AS t WHERE t.oid = 'N'::oid
+        UNION ALL
+        SELECT g.xmin FROM pg_trigger AS g WHERE g.tgrelid = 'N'::oid
+      ) AS named
+    ) = N AS names,
+    EXISTS (
+      SELECT 1 FROM "app"."t_strays_done"(N) AS done WHERE done.turn = N
+    ) AS strays,
+    "app"."t_seal_planned"(
+      N, ARRAY['N'::regclass]
+    ) OR
+    (
+      SELECT sum(hashint8((v_now - age(i.xmin)) & 4294967295)) FROM pg_inherits AS i
+      WHERE i.inhparent = ANY('{N}'::oid[]) AND (i.xmax = 0 OR pg_xact_status((v_now - age(i.xmax))::text::xid8) = 'aborted')
+    ) = N AS tree,
+    (
+      SELECT sum(hashint8((v_now - age(t.xmin)) & 4294967295)) FROM pg_trigger AS t
+      WHERE t.tgfoid = 'N'::oid AND (v_idle OR pg_stat_get_xact_tuples_inserted(t.tgrelid) + pg_stat_get_xact_tuples_updated(t.tgrelid) = 0)
+    ) = N AS triggers,
+    -- COPY FREEZE into a truncated leaf shows its rows to an old snapshot, but not their strays.
+    v_fresh OR NOT EXISTS (
+      SELECT 1 FROM pg_class AS c
+      WHERE c.oid = ANY('{N}'::oid[]) AND (c.xmax = 0 OR pg_xact_status((v_now - age(c.xmax))::text::xid8) = 'aborted') IS NOT TRUE
+    ) AS loads,
+    NOT EXISTS (
+      SELECT 1
+      FROM (
+        SELECT unnest(('{N,N,N}'::oid[])[
+          (tried.cuts)[tried.n] + 1:(tried.cuts)[tried.n + 1]
+        ]) AS oid
+        FROM (SELECT unnest($2) AS n, '{0,1,2,2,3}'::int4[] AS cuts) AS tried
+      ) AS probed
+      WHERE (SELECT (c.xmax = 0 OR pg_xact_status((v_now - age(c.xmax))::text::xid8) = 'aborted') FROM pg_class AS c WHERE c.oid = probed.oid) IS NOT TRUE
+    ) AS files
+  INTO v_same;
+
+  IF ($1 = N AND v_same.names AND v_same.strays AND (v_idle OR current_setting('track_counts')::bool)) IS NOT TRUE THEN
+    RETURN NULL;
+  ELSIF v_same.tree AND v_same.triggers AND v_same.loads THEN
+    -- Probe 0 does nothing, but then the reader looks for leaves that were emptied under its snapshot.
+    RETURN CASE WHEN v_same.files THEN '{}'::int2[] ELSE '{0}'::int2[] END;
+  END IF;
+
+  RETURN ARRAY(
+    SELECT DISTINCT member.probe
+    FROM (
+      SELECT
+      unnest('{N}'::oid[]) AS oid,
+      unnest('{N}'::xid[]) AS attached,
+      unnest('{N}'::xid[]) AS armed,
+      unnest('{1}'::int2[]) AS probe
+    ) AS member
+    WHERE NOT EXISTS (
+      SELECT 1 FROM pg_inherits AS i
+      WHERE i.inhrelid = member.oid AND i.xmin = member.attached AND (i.xmax = 0 OR pg_xact_status((v_now - age(i.xmax))::text::xid8) = 'aborted')
+    ) OR member.armed IS NOT NULL AND NOT EXISTS (
+      SELECT 1 FROM pg_trigger AS t
+      WHERE t.tgrelid = member.oid AND t.tgfoid = 'N'::oid AND t.xmin = member.armed AND (v_idle OR pg_stat_get_xact_tuples_inserted(t.tgrelid) + pg_stat_get_xact_tuples_updated(t.tgrelid) = 0)
+    ) OR NOT v_same.loads AND NOT EXISTS (
+      SELECT 1 FROM pg_class AS c WHERE c.oid = member.oid AND (c.xmax = 0 OR pg_xact_status((v_now - age(c.xmax))::text::xid8) = 'aborted')
+    )
+  ) || 0::int2;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_seal_planned(p_token bigint, p_branches regclass[])
+ RETURNS boolean
+ LANGUAGE plpgsql
+ IMMUTABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- It is IMMUTABLE only so that its answer becomes part of the caller's plan. The server discards a
+-- plan when a table changes that the statement names as a regclass, as the arguments do.
+BEGIN
+  RETURN $1 OPERATOR(pg_catalog.=) N AND "app"."t_seal_tree"();
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_seal_probes(p_token bigint, p_id integer, p_tried smallint[])
+ RETURNS smallint[]
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_probes pg_catalog.int2[] := '{}';
+  v_probe pg_catalog.int2;
+  v_seal pg_catalog.int8;
+BEGIN
+  IF $1 OPERATOR(pg_catalog.<>) N THEN
+    RETURN NULL;
+  END IF;
+
+  -- The leaves that have the id among their strays. A seal that is newer than this list stands for
+  -- some probe or other, which does no harm.
+  FOREACH v_seal IN ARRAY "app"."t_strays_find"(pg_catalog.hash_array_extended(ARRAY[$2], 0)) LOOP
+    v_probe := ('{1}'::pg_catalog.int2[])[
+      GREATEST(1, pg_catalog.width_bucket(v_seal, '{N}'::pg_catalog.int8[]))
+    ];
+    v_probes := pg_catalog.array_append(pg_catalog.array_remove(v_probes, v_probe), v_probe);
+  END LOOP;
+
+  -- The leaves whose range holds it. Ranges are sorted by their low ends.
+  FOR n IN 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket($2::pg_catalog.numeric, '{"475e-1"}'::pg_catalog.numeric[])
+    .. pg_catalog.width_bucket($2::pg_catalog.numeric, '{"5e-1"}'::pg_catalog.numeric[])
+  LOOP
+    CONTINUE WHEN $2::pg_catalog.numeric OPERATOR(pg_catalog.>=) ('{"475e-1"}'::pg_catalog.numeric[])[n];
+    v_probe := ('{1}'::pg_catalog.int2[])[n];
+    CONTINUE WHEN v_probe OPERATOR(pg_catalog.=) ANY($3);
+    v_probes := pg_catalog.array_append(v_probes, v_probe);
+  END LOOP;
+
+  -- The open leaves.
+  RETURN pg_catalog.array_cat(v_probes, '{4}'::pg_catalog.int2[]);
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_seal_tree()
+ RETURNS boolean
+ LANGUAGE plpgsql
+ STRICT
+ SET search_path TO 'pg_catalog', 'pg_temp'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET jit TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot, unless the transaction is bound to one.
+DECLARE
+  v_next xid8 := pg_snapshot_xmax(pg_current_snapshot());
+  v_now int8 := v_next::text::int8 + age(v_next::xid);
+BEGIN
+  RETURN current_setting('transaction_isolation') LIKE 'read %' AND (
+    SELECT sum(hashint8((v_now - age(i.xmin)) & 4294967295)) FROM pg_inherits AS i
+    WHERE i.inhparent = ANY('{N}'::oid[]) AND (i.xmax = 0 OR pg_xact_status((v_now - age(i.xmax))::text::xid8) = 'aborted')
+  ) = N;
+END
+$function$
