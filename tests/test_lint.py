@@ -22,13 +22,13 @@ def break_template(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
-        ("pins.sql.j2", "IS NULL AND", "IS NULL AND AND"),
-        ("pins.sql.j2", "  AND ({{ condition", "  AND (({{ condition"),
-        ("statements.sql.j2", "FROM {{ target.name", "FORM {{ target.name"),
-        ("statements.sql.j2", "LIMIT 1", "LIMIT 1 1"),
-        ("absence.sql.j2", "IS NOT TRUE;", "= NULL;"),
-        ("routes.sql.j2", "}} v_probe OPERATOR", "}} v_probe , , OPERATOR"),
-        ("function.sql.j2", "LANGUAGE plpgsql", "LANGUAG plpgsql"),
+        ("macros/pins.sql.j2", "IS NULL AND", "IS NULL AND AND"),
+        ("macros/pins.sql.j2", "  AND ({{ condition", "  AND (({{ condition"),
+        ("macros/selects.sql.j2", "FROM {{ target.name", "FORM {{ target.name"),
+        ("macros/selects.sql.j2", "LIMIT 1", "LIMIT 1 1"),
+        ("bodies/recheck_catalog.sql.j2", "IS NOT TRUE", "= NULL"),
+        ("macros/routes.sql.j2", "}} v_probe OPERATOR", "}} v_probe , , OPERATOR"),
+        ("install/function.sql.j2", "LANGUAGE plpgsql", "LANGUAG plpgsql"),
     ],
 )
 def test_broken_sql_is_refused_and_nothing_is_installed(db, break_template, name, old, new):
@@ -42,9 +42,19 @@ def test_broken_sql_is_refused_and_nothing_is_installed(db, break_template, name
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("pins.sql.j2", "OR {{ k }} IS NULL", "OR h.nope IS NULL", "h.nope does not exist"),
-        ("one.sql.j2", "BEGIN\n", "BEGIN\n  RETURN;\n", "returned 0 rows where the table has 1"),
-        ("absence.sql.j2", "top.oid, c.ctid", "top.nope, c.ctid", "top.nope does not exist"),
+        ("macros/pins.sql.j2", "OR {{ k }} IS NULL", "OR h.nope IS NULL", "h.nope does not exist"),
+        (
+            "bodies/one_row.sql.j2",
+            "BEGIN\n",
+            "BEGIN\n  RETURN;\n",
+            "returned 0 rows where the table has 1",
+        ),
+        (
+            "bodies/recheck_catalog.sql.j2",
+            "top.oid, c.ctid",
+            "top.nope, c.ctid",
+            "top.nope does not exist",
+        ),
     ],
 )
 def test_the_trial_catches_what_the_lint_cannot(published, break_template, name, old, new, message):

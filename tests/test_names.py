@@ -7,7 +7,6 @@ from leafprobe import Live
 from leafprobe.names import spell
 from leafprobe.quoting import identifier as q
 from leafprobe.quoting import literal
-from leafprobe.signatures import reader_name
 from tests.support import plain
 
 NASTY = [
@@ -59,7 +58,7 @@ def test_as_schema_table_column_type_and_bound(db, name):
     assert db.status(what).state == "current"
 
     def reader(kind):
-        return f"{q(name)}.{q(reader_name(name, kind))}"
+        return f"{q(name)}.{q(fit(name, '_' + kind))}"
 
     assert db(f"SELECT stage FROM {reader('provenance')}($1, $2)", name, name) == [("likely",)]
     db(f"BEGIN; TRUNCATE {table}; ROLLBACK")

@@ -5,6 +5,7 @@ a `--` comment.
 """
 
 import re
+import textwrap
 from collections.abc import Iterable
 
 from leafprobe.names import Name
@@ -67,8 +68,17 @@ def indent(text: str, width: int) -> str:
     return text.replace("\n", "\n" + " " * width)
 
 
-def one_line(text: str) -> str:
-    return re.sub("\n *", " ", text)
+def dedent(text: str) -> str:
+    return textwrap.dedent(text).rstrip("\n")
+
+
+def margin(text: str, width: int) -> str:
+    """Whole lines, moved so that the outermost start at this column."""
+    return re.sub("(?m)^(?=.)", " " * width, dedent(text)) + "\n"
+
+
+def one_line(text: str, wanted: bool = True) -> str:
+    return re.sub("\n *", " ", text) if wanted else text
 
 
 def operator(name: Name) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import psycopg
 
-from leafprobe import runtime, signatures, stamps
+from leafprobe import kinds, runtime, stamps
 from leafprobe.catalog.site import Relation, find, lock_key
 from leafprobe.catalog.store import Parts, Store, all_stores
 from leafprobe.config import Config, ConfigSource, Table, load
@@ -138,7 +138,7 @@ def _candidates(session: Session, table: Table) -> tuple[str, list[Name]]:
 
 def _of_table(session: Session, table: Table, found: list[Installed]) -> list[Installed]:
     prefix, candidates = _candidates(session, table)
-    names = signatures.all_names(prefix)
+    names = kinds.all_names(prefix)
     for candidate in candidates:
         own = [
             function

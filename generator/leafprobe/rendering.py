@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from leafprobe import signatures, stamps
+from leafprobe import kinds, stamps
 from leafprobe.catalog.facts import Facts
 from leafprobe.catalog.seals import Seals
 from leafprobe.catalog.site import Site
@@ -13,24 +13,18 @@ from leafprobe.catalog.target import Target
 from leafprobe.probing.ids import Line
 from leafprobe.probing.plan import Plan
 from leafprobe.seal_tables import SealTables
+from leafprobe.settings import Circumstances
 from leafprobe.signatures import Function
 from leafprobe.sqlfiles import macro, template
 
 _READABLE = 64  # probes
-_ON_THE_CATALOG = {
-    "search_path": "pg_catalog, pg_temp",
-    "plan_cache_mode": "force_generic_plan",
-    "enable_seqscan": "off",
-    "enable_bitmapscan": "off",
-    "jit": "off",
-}
 
 
 class Fork(NamedTuple):
     """A line in the tree of IFs that finds a probe by its number."""
 
     depth: int
-    kind: str  # a keyword, or "probe"
+    line: str  # a keyword, or "probe"
     number: int = 0
 
 
@@ -46,11 +40,16 @@ class Draft:
 
     @cached_property
     def readers(self) -> list[Function]:
-        return signatures.readers(self.target)
+        return kinds.readers(self.site.config, self.target)
 
     @cached_property
-    def seal_helpers(self) -> dict[str, Function]:
-        return signatures.seal_helpers(self.target) if self.plan.skipping else {}
+    def functions(self) -> dict[str, Function]:
+        """All that is installed, by the name of its kind. The helpers come first."""
+        shared = [*kinds.helpers(reader.kind for reader in self.readers)]
+        shared += kinds.SEAL_HELPERS if self.plan.skipping else ()
+        twins = filter(None, (reader.recheck for reader in self.readers))
+        found = [*(Function.of(kind, self.target) for kind in shared), *twins, *self.readers]
+        return {function.kind.name: function for function in found}
 
     @cached_property
     def expressions(self) -> set[str]:
@@ -67,35 +66,24 @@ class Draft:
         )
         return (self.facts.rival_index or bool(self.target.scope)) and not keyed
 
-    def settings(self, reader: Function) -> dict[str, str]:
-        """The reader's SET clauses. Its helpers run under them too."""
-        if not reader.recheck:
-            return _ON_THE_CATALOG if reader.kind in ("seal_tree", "seal_doubts") else {}
-        narrow = self.plan.narrow_sweep if reader.kind == "list" else self.plan.narrow_probes
-        settings = {
-            "plan_cache_mode": "force_custom_plan" if narrow else "force_generic_plan",
-            "enable_partition_pruning": "on",
-            "jit": "off",
-        }
-        # A policy's own functions would cache their plans under these, and stay slow thereafter.
-        if not self.facts.row_security:
-            settings |= {"enable_seqscan": "off", "enable_bitmapscan": "off"}
-            if reader.kind == "list" or (self.ordered_search and reader.kind != "detail_many"):
-                settings["enable_sort"] = "off"
-        return settings
+    def settings(self, function: Function) -> dict[str, str]:
+        given = Circumstances(self.plan, self.facts.row_security, self.ordered_search)
+        return function.kind.set_clauses(given)
 
     def sql(self) -> str:
-        helpers = [f for reader in self.readers for f in (reader.recheck, reader.snapshot) if f]
-        functions = [*self.seal_helpers.values(), *helpers, *self.readers]
+        functions = self.functions.values()
         digest = self.seals.digest if self.seals else ""
         stamp = stamps.Stamp(self.site.config, self.facts, [f.name.name for f in functions], digest)
         return self.render(
-            "readers/install",
-            functions=functions,
+            "readers/install/script",
             stamp=stamp,
-            all_names=signatures.all_names(self.target.prefix),
-            helper_names=[f.name.name for f in functions if not f.recheck],
+            leaf_list=stamps.leaf_list(leaf.name for leaf in self.target.root.leaves()),
+            all_names=kinds.all_names(self.target.prefix),
+            helper_names=[f.name.name for f in functions if f.kind.is_helper],
         )
+
+    def part(self, function: Function, block: str) -> str:
+        return function.part(block, **self._context)
 
     def render(self, name: str, **context: object) -> str:
         return template(name, **self._context, **context)
@@ -105,10 +93,11 @@ class Draft:
         plan = self.plan
         numbers = {probe: n for n, probe in enumerate(plan.probes, 1)}
         width = max(1, *map(len, plan.routes))
-        pins = macro("readers/pins", "pins")
+        pins = macro("readers/macros/pins", "of")
         line = Line.for_seals(self.target.id)
         return {
             "draft": self,
+            "functions": self.functions,
             "sealed": self.seals
             and plan.skipping
             and SealTables(self.seals, plan.skipping, numbers, line),
@@ -117,13 +106,13 @@ class Draft:
             "ordered": self.ordered_search,
             # All readers share these, so they are rendered once.
             "pinned": {probe: pins(probe) for probe in plan.probes + plan.slices},
-            "routes": [(*map(numbers.get, r), *[0] * (width - len(r))) for r in plan.routes],
+            "route_rows": [(*map(numbers.get, r), *[0] * (width - len(r))) for r in plan.routes],
             "forks": list(_forks(0, len(plan.probes) + 1, 0)),
             "large": len(plan.probes) > _READABLE,
             "stretches": list(_forks(0, len(plan.page_cuts), 0)) if plan.page_cuts else [],
-            "most_rows": signatures.MOST_ROWS,
+            "most_rows": kinds.MOST_ROWS,
             "mark": stamps.MARK,
-            "most_ids": signatures.MOST_IDS,
+            "most_ids": kinds.MOST_IDS,
         }
 
 
@@ -132,12 +121,12 @@ def _forks(start: int, stop: int, depth: int) -> Iterator[Fork]:
     if stop - start == 1:
         yield Fork(depth, "probe", start)
         return
-    kind = "IF"
+    line = "IF"
     while stop - start > 1:
         middle = (start + stop) // 2
-        yield Fork(depth, kind, middle)
+        yield Fork(depth, line, middle)
         yield from _forks(start, middle, depth + 1)
-        kind, start = "ELSIF", middle
+        line, start = "ELSIF", middle
     yield Fork(depth, "ELSE")
     yield Fork(depth + 1, "probe", start)
     yield Fork(depth, "END IF;")

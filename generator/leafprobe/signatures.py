@@ -1,23 +1,26 @@
-"""The functions that are published for a table: their names, arguments and results."""
+"""From a kind of function to its name, arguments and result for one table."""
 
 import dataclasses
+import enum
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from leafprobe import names
+from leafprobe import names, settings
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.target import Target
 from leafprobe.config import Table
 from leafprobe.names import Name
+from leafprobe.sqlfiles import template
 
-KINDS = ("lookup", "provenance", "detail", "detail_many", "record", "list")
-MOST_IDS = 100_000
-MOST_ROWS = 10_000
-
-_RECHECK = "_recheck"
-_SNAPSHOT = "list_snapshot"
-_SEAL_HELPERS = ("seal_probes", "seal_tree", "seal_planned", "seal_doubts")
 # PL/pgSQL would take an output column with one of these names for part of its own syntax.
 _RESERVED = {"array", "slice", "use_column", "variable_conflict", *(f"${n}" for n in range(1, 100))}
+# No scope argument gets one of these names. Callers pass them by name, so the set is fixed.
+_NOT_FOR_SCOPES = {"p_id", "p_ids", "p_include_live", "p_changed", "p_probes"}
+_NOT_FOR_SCOPES |= {"p_max_rows", "p_after_value", "p_after_id"}
+
+
+def builtin(name: str) -> Name:
+    return Name("pg_catalog", name)
 
 
 @dataclass(frozen=True)
@@ -34,21 +37,96 @@ class Output:
     type: Name
     column: Column | None = None  # None for one of our own
     live: Column | None = None  # what stands in for it in a live row
+    checked: bool = True  # whether a plain query can say what it should be
+
+
+class Asked(enum.Enum):
+    """What a function's first argument is, and so how it is tried and verified."""
+
+    BY_ID = enum.auto()
+    FOR_A_PAGE = enum.auto()
+    BY_OTHER_FUNCTIONS = enum.auto()  # a helper: PUBLIC may call it, and it takes no scope
+
+
+@dataclass(frozen=True)
+class Kind:
+    """All that sets one function apart. It returns the table's rows, unless it says otherwise."""
+
+    name: str  # follows the prefix
+    template: str  # in sql/readers/: its body, trial call and oracle query
+    arguments: Callable[[Target], Sequence[Argument]]  # the scope's go after the first
+    result: Callable[[Target], Sequence[Output | Column]] = lambda _: ()
+    scalar: str | None = None  # a built-in type, if it returns one value and not rows
+    asked: Asked = Asked.BY_ID
+    wanted: Callable[[Table], object] = lambda _: True
+    possible: Callable[[Target], object] = lambda _: True
+    volatility: str = "STABLE"
+    strict: bool = True
+    rows: int = 1
+    set_clauses: Callable[[settings.Circumstances], dict[str, str]] = settings.inherited
+    helpers: tuple["Kind", ...] = ()
+    recheck: tuple[Argument, ...] = ()  # if any, it has a VOLATILE twin that also takes these
+    block: str = "body"
+
+    def function_name(self, prefix: str) -> str:
+        return names.fit(prefix, f"_{self.name}")
+
+    @property
+    def twin(self) -> "Kind | None":
+        if not self.recheck:
+            return None
+        return dataclasses.replace(
+            self,
+            name=f"{self.name}_recheck",
+            asked=Asked.BY_OTHER_FUNCTIONS,
+            volatility="VOLATILE",
+            set_clauses=settings.inherited,
+            helpers=(),
+            recheck=(),
+            block="recheck",
+        )
+
+    @property
+    def is_helper(self) -> bool:
+        return self.asked is Asked.BY_OTHER_FUNCTIONS
 
 
 @dataclass(frozen=True)
 class Function:
-    kind: str
+    kind: Kind
     name: Name
     arguments: tuple[Argument, ...]
-    outputs: tuple[Output, ...]  # none where it returns the table's own rows
-    recheck: "Function | None" = None  # the helper that a reader calls
-    snapshot: "Function | None" = None  # the list reader's second helper
-    result: str | None = None  # the type, for a seal's helper, which returns no rows
-    volatility: str = "VOLATILE"
+    outputs: tuple[Output, ...]
+    recheck: "Function | None" = None
 
-    def without_outputs(self) -> "Function":
-        return dataclasses.replace(self, outputs=())
+    @classmethod
+    def of(cls, kind: Kind, target: Target) -> "Function":
+        arguments = list(kind.arguments(target))
+        if not kind.is_helper:
+            arguments[1:1] = _scope(target, arguments)
+        passed = (*(dataclasses.replace(a, default=None) for a in arguments), *kind.recheck)
+        outputs = _outputs(target, kind.result(target), passed)
+
+        def name(of: Kind) -> Name:
+            return Name(target.name.schema, of.function_name(target.prefix))
+
+        twin = cls(kind.twin, name(kind.twin), passed, outputs) if kind.twin else None
+        return cls(kind, name(kind), tuple(arguments), outputs, twin)
+
+    @property
+    def scalar(self) -> str | None:
+        return self.kind.scalar and f"pg_catalog.{self.kind.scalar}"
+
+    def part(self, block: str, **context: object) -> str:
+        """One block of its template."""
+        return template(f"readers/{self.kind.template}", part=block, f=self, **context)
+
+    def takes(self, argument: str) -> bool:
+        return any(own.name == argument for own in self.arguments)
+
+    def returns(self, output: str) -> bool:
+        """Whether it has this output of our own. A user's column may have the same name."""
+        return any(own.name == output and not own.column for own in self.outputs)
 
     def number(self, parameter: str) -> str:
         """`$n` for a parameter. No column can be mistaken for that."""
@@ -58,98 +136,13 @@ class Function:
     def type_names(self, table: Name) -> list[str]:
         """The types of the arguments, and then those of the result."""
         arguments = [f"{a.type}[]" if a.array else str(a.type) for a in self.arguments]
-        if self.result:
-            return [*arguments, self.result]
+        if self.scalar:
+            return [*arguments, self.scalar]
         return arguments + ([str(output.type) for output in self.outputs] or [str(table)])
 
 
-def reader_name(prefix: str, kind: str) -> str:
-    return names.fit(prefix, f"_{kind}")
-
-
-def helper_name(prefix: str, kind: str) -> str:
-    return names.fit(prefix, f"_{kind}{_RECHECK}")
-
-
-def helper_names(prefix: str) -> list[str]:
-    shared = [reader_name(prefix, kind) for kind in (_SNAPSHOT, *_SEAL_HELPERS)]
-    return [*(helper_name(prefix, kind) for kind in KINDS), *shared]
-
-
-def all_names(prefix: str) -> list[str]:
-    return [*(reader_name(prefix, kind) for kind in KINDS), *helper_names(prefix)]
-
-
-def kinds(config: Table) -> list[str]:
-    return [kind for kind in KINDS if {"record": config.live, "list": config.list}.get(kind, True)]
-
-
-def readers(target: Target) -> list[Function]:
-    scope = _scope(target)
-    one = (Argument("p_id", target.id.base), *scope)
-    location = Output("location", _builtin("text"))
-    found = [
-        _reader(target, "lookup", one, [location], (target.id, *target.keys, *target.lookup)),
-        _reader(
-            target,
-            "provenance",
-            (*one, Argument("p_include_live", _builtin("bool"), default="true")),
-            [
-                location,
-                Output("leaf", _builtin("regclass")),
-                Output("stage", _builtin("text")),
-                Output("probes", _builtin("int4")),
-                Output("born_at", _builtin("timestamptz")),
-            ],
-            target.provenance,
-        ),
-        _reader(target, "detail", one, [], ()),
-    ]
-    if target.id.batchable:
-        many = (Argument("p_ids", target.id.base, array=True), *scope)
-        found.append(_reader(target, "detail_many", many, [], ()))
-    if target.live:
-        rows = [location, Output("live", target.live.name), Output("history", target.name)]
-        found.append(_reader(target, "record", one, rows, ()))
-    if target.order:
-        page = (
-            Argument("p_max_rows", _builtin("int4")),
-            *scope,
-            Argument("p_after_value", target.order.base, default="NULL"),
-            Argument("p_after_id", target.id.base, default="NULL"),
-        )
-        name = Name(target.name.schema, reader_name(target.prefix, _SNAPSHOT))
-        snapshot = Function("snapshot", name, (), (Output("snapshot", _builtin("text")),))
-        found.append(dataclasses.replace(_reader(target, "list", page, [], ()), snapshot=snapshot))
-    return found
-
-
-def seal_helpers(target: Target) -> dict[str, Function]:
-    token, id_ = Argument("p_token", _builtin("int8")), Argument("p_id", target.id.base)
-    tried = Argument("p_tried", _builtin("int2"), array=True)
-    branches = Argument("p_branches", _builtin("regclass"), array=True)
-    probes, verdict = "pg_catalog.int2[]", "pg_catalog.bool"
-
-    def helper(kind: str, result: str, volatility: str, *arguments: Argument) -> Function:
-        name = Name(target.name.schema, reader_name(target.prefix, kind))
-        return Function(kind, name, arguments, (), result=result, volatility=volatility)
-
-    found = [
-        helper("seal_probes", probes, "STABLE", token, id_, tried),
-        helper("seal_tree", verdict, "VOLATILE"),
-        helper("seal_planned", verdict, "IMMUTABLE", token, branches),
-        helper("seal_doubts", probes, "STABLE", token, tried),
-    ]
-    return {function.kind: function for function in found}
-
-
-def _builtin(name: str) -> Name:
-    return Name("pg_catalog", name)
-
-
-def _scope(target: Target) -> list[Argument]:
-    taken = {"p_id", "p_ids", "p_include_live", "p_changed", "p_probes"}
-    taken |= {"p_max_rows", "p_after_value", "p_after_id"}
+def _scope(target: Target, beside: Sequence[Argument]) -> list[Argument]:
+    taken = _NOT_FOR_SCOPES | {argument.name for argument in beside}
     arguments = []
     for column in target.scope:
         arguments.append(Argument(names.unused(f"p_{column.name}", taken), column.base))
@@ -157,30 +150,18 @@ def _scope(target: Target) -> list[Argument]:
     return arguments
 
 
-def _reader(
-    target: Target,
-    kind: str,
-    arguments: tuple[Argument, ...],
-    own: list[Output],
-    columns: tuple[Column, ...],
-) -> Function:
-    passed = [dataclasses.replace(argument, default=None) for argument in arguments]
-    passed += [Argument("p_probes", _builtin("int4"))] if kind == "provenance" else []
-    passed += [Argument("p_changed", _builtin("tid"), array=True)]
-    ours = _RESERVED | {argument.name for argument in passed} | {output.name for output in own}
+def _outputs(
+    target: Target, result: Sequence[Output | Column], arguments: Sequence[Argument]
+) -> tuple[Output, ...]:
+    outputs = [part for part in result if isinstance(part, Output)]
+    columns = dict.fromkeys(part for part in result if isinstance(part, Column))
+    ours = _RESERVED | {a.name for a in arguments} | {output.name for output in outputs}
     taken = ours | {column.name for column in columns}
-    outputs = list(own)
-    for column in dict.fromkeys(columns):
+    for column in columns:
         name = names.unused(column.name, taken) if column.name in ours else column.name
         taken.add(name)
         twin = target.live.columns.get(column.name) if target.live else None
         # A live value need not satisfy the table's domain.
         type_ = column.base if twin and twin.type != column.type else column.type
         outputs.append(Output(name, type_, column, twin))
-    schema = target.name.schema
-    helper = Name(schema, helper_name(target.prefix, kind))
-    recheck = Function(kind, helper, tuple(passed), tuple(outputs))
-    name = reader_name(target.prefix, kind)
-    return Function(
-        kind, Name(schema, name), arguments, tuple(outputs), recheck, volatility="STABLE"
-    )
+    return tuple(outputs)

@@ -22,11 +22,13 @@ environment = jinja2.Environment(
 )
 environment.filters.update(
     array=quoting.array,
+    dedent=quoting.dedent,
     dollar_quoted=quoting.dollar_quoted,
     expression=quoting.expression,
     indent=quoting.indent,
     identifier=quoting.identifier,
     literal=quoting.literal,
+    margin=quoting.margin,
     one_line=quoting.one_line,
     operator=quoting.operator,
 )

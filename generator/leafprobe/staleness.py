@@ -2,11 +2,10 @@
 
 import dataclasses
 import enum
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from leafprobe import quoting, signatures, stamps
+from leafprobe import kinds, stamps
 from leafprobe.catalog import facts as catalog_facts
 from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog import tree
@@ -23,8 +22,6 @@ UNUSED_SEALS = (
     "the readers do not use the seals, as no short list of probes covers the other leaves; "
     "misses visit every leaf"
 )
-
-_QUOTED = '(?:U&)?(?:"[^"]*")+'
 
 
 class State(enum.StrEnum):
@@ -64,7 +61,7 @@ class Standing:
     @property
     def warnings(self) -> tuple[str, ...]:
         """What a publication by this role would not mend."""
-        helper = signatures.reader_name(self.site.prefix, "seal_probes")
+        helper = kinds.SEAL_PROBES.function_name(self.site.prefix)
         stamp = self.stamp
         unused = stamp and stamp.seals and helper not in stamp.functions
         return tuple(filter(None, [self.store.danger, UNUSED_SEALS if unused else None]))
@@ -76,7 +73,7 @@ class Standing:
     @property
     def readers(self) -> tuple[str, ...]:
         present = {function.name for function in self.functions if function.ours}
-        names = (signatures.reader_name(self.site.prefix, kind) for kind in signatures.KINDS)
+        names = (kind.function_name(self.site.prefix) for kind in kinds.READERS)
         return tuple(str(Name(self.site.table.name.schema, n)) for n in names if n in present)
 
     @property
@@ -110,14 +107,13 @@ class Standing:
     def _wanted(self) -> set[str]:
         if self.stamp:
             return set(self.stamp.functions)
-        kinds = signatures.kinds(self.site.config)
-        return {signatures.reader_name(self.site.prefix, kind) for kind in kinds}
+        return {kind.function_name(self.site.prefix) for kind in kinds.wanted(self.site.config)}
 
     def _absent(self) -> list[str]:
         return sorted(self._wanted() - {f.name for f in self.functions if f.ours})
 
     def _of_functions(self) -> Iterator[Reason]:
-        helpers = signatures.helper_names(self.site.prefix)
+        helpers = kinds.helper_names(self.site.prefix)
         for function in self.functions:
             if not function.ours:
                 if function.name in self._wanted():
@@ -196,27 +192,18 @@ def explain(session: Session, standing: Standing) -> list[Reason]:
 
 
 def _leaf_changes(session: Session, standing: Standing) -> list[Reason]:
-    """Name the leaves that came and went, from the list that the readers hold."""
-    name = signatures.reader_name(standing.site.prefix, "lookup")
-    readers = [function for function in standing.functions if function.name == name]
-    sources = session.rows("catalog/source", readers[0].oid) if readers else []
-    if not sources:
+    """Name the leaves that came and went, if the publication listed its own."""
+    lists = [f.leaves for f in standing.functions if f.leaves is not None]
+    if not lists:
         return []
-    lists = re.findall(r"(?m)^ *-- [a-z]+(?: \d+)?, leaves: (.*)", sources[0].prosrc)
-    listed = set(re.findall(rf"{_QUOTED}\.{_QUOTED}", " ".join(lists)))
-    leaves = tree.read(session, standing.site.table.oid).leaves()
-    present = {quoting.identifier(leaf.name) for leaf in leaves}
+    listed = set(map(str, lists[0]))
+    present = {str(leaf.name) for leaf in tree.read(session, standing.site.table.oid).leaves()}
     changes = {"added": present - listed, "gone": listed - present}
     return [
         Reason(
             code,
-            f"{'a leaf' if len(names) == 1 else f'{len(names)} leaves'} {code}: {_some(names)}",
+            f"{'a leaf' if len(names) == 1 else f'{len(names)} leaves'} {code}: {some(names)}",
         )
         for code, names in changes.items()
         if names
     ]
-
-
-def _some(names: set[str]) -> str:
-    shown = [re.sub(r'(?:^|(?<=\.))"([a-z_][a-z0-9_]*)"(?=\.|$)', r"\1", n) for n in sorted(names)]
-    return some(shown)

@@ -2,19 +2,21 @@
 
 import dataclasses
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from leafprobe import signatures
+from leafprobe import kinds
 from leafprobe.catalog.facts import Facts
 from leafprobe.catalog.site import Site
 from leafprobe.config import Table
 from leafprobe.config.loading import build
 from leafprobe.database import Row, Session
 from leafprobe.errors import ConfigError
+from leafprobe.names import Name
 
 FORMAT = 1  # of the stamp
-REVISION = 3  # of the generated SQL: raise it with every change to sql/readers/
+REVISION = 4  # of the generated SQL: raise it with every change to sql/readers/
 # Each body starts with this, so that a function is still known for ours without its comment.
 MARK = "-- Published by leafprobe."
 
@@ -48,10 +50,15 @@ class Installed:
     stamp: Stamp | None
     edited: bool
     open_to_all: bool
+    leaves: list[str] | None  # those of its publication, which one function's comment lists
+
+
+def leaf_list(leaves: Iterable[Name]) -> str:
+    return json.dumps({"leaves": list(map(str, leaves))}, ensure_ascii=False)
 
 
 def read(session: Session, site: Site) -> list[Installed]:
-    names = signatures.all_names(site.prefix)
+    names = kinds.all_names(site.prefix)
     rows = session.rows("catalog/functions", site.table.name.schema, names, MARK)
     return [_installed(row) for row in rows]
 
@@ -76,6 +83,7 @@ def _installed(row: Row) -> Installed:
         stamp=_stamp(fields),
         edited=bool(fields) and fields.get("digest") != row.digest,
         open_to_all=row.open_to_all,
+        leaves=leaves if isinstance(leaves := fields.get("leaves"), list) else None,
     )
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from leafprobe import lint, signatures
+from leafprobe import kinds, lint
 from leafprobe.backoff import Backoff
 from leafprobe.catalog.site import Site, find, locate
 from leafprobe.catalog.store import Store
@@ -133,7 +133,7 @@ class Watcher:
         configs = [c for table in self._tables for c in (table.config, table.config.live) if c]
         names = [*(c.name for c in configs), *(entry.table for entry in self._config.indexes)]
         tables = [parse_qualified(name)[1] for name in names]
-        functions = [name for site in sites for name in signatures.all_names(site.prefix)]
+        functions = [name for site in sites for name in kinds.all_names(site.prefix)]
         stores = [Store.of(site) for site in sites if site.config.seal]
         tables += [store.strays.name for store in stores]
         functions += [name.name for store in stores for name in store.functions]

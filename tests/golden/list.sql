@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": {"order_by": "at"}, "seal": false, "seal_after": "1h"}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_lookup_recheck", "t_provenance_recheck", "t_detail_recheck", "t_detail_many_recheck", "t_list_recheck", "t_list_snapshot", "t_lookup", "t_provenance", "t_detail", "t_detail_many", "t_list"], "seals": "", "revision": 3}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": {"order_by": "at"}, "seal": false, "seal_after": "1h"}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_recheck_catalog", "t_list_snapshot", "t_lookup_recheck", "t_provenance_recheck", "t_detail_recheck", "t_detail_many_recheck", "t_list_recheck", "t_lookup", "t_provenance", "t_detail", "t_detail_many", "t_list"], "seals": "", "revision": 4}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -25,6 +25,16 @@ FOR v_found IN
   FROM pg_proc AS p
   LEFT JOIN (
     VALUES
+      (
+        't_recheck_catalog',
+        '{"p_table"}'::text[],
+        '{"pg_catalog.regclass","pg_catalog.tid[]"}'::text[]
+      ),
+      (
+        't_list_snapshot',
+        '{"snapshot"}'::text[],
+        '{"pg_catalog.text"}'::text[]
+      ),
       (
         't_lookup_recheck',
         '{"p_id","p_changed","location","id","at"}'::text[],
@@ -49,11 +59,6 @@ FOR v_found IN
         't_list_recheck',
         '{"p_max_rows","p_after_value","p_after_id","p_changed"}'::text[],
         '{"pg_catalog.int4","pg_catalog.timestamptz","pg_catalog.int4","pg_catalog.tid[]","app.t"}'::text[]
-      ),
-      (
-        't_list_snapshot',
-        '{"snapshot"}'::text[],
-        '{"pg_catalog.text"}'::text[]
       ),
       (
         't_lookup',
@@ -82,7 +87,7 @@ FOR v_found IN
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_lookup","t_provenance","t_detail","t_detail_many","t_record","t_list","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_list_recheck","t_list_snapshot","t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts"}')
+    AND p.proname = ANY('{"t_lookup","t_provenance","t_detail","t_detail_many","t_record","t_list","t_recheck_catalog","t_list_snapshot","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_list_recheck","t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -115,6 +120,56 @@ LOOP
   END;
 END LOOP;
 
+CREATE OR REPLACE FUNCTION "app"."t_recheck_catalog"(
+  "p_table" pg_catalog.regclass
+)
+RETURNS pg_catalog.tid[]
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Returns the places of the pg_class rows under $1 that the snapshot sees with an xmax, or NULL.
+BEGIN
+  RETURN (
+    WITH RECURSIVE tree AS (
+      SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
+      FROM (VALUES ($1::pg_catalog.oid)) AS top (oid)
+      LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
+      UNION ALL
+      SELECT child.oid, child.ctid, child.xmax, child.relkind
+      FROM tree
+      CROSS JOIN LATERAL (
+        SELECT c.oid, c.ctid, c.xmax, c.relkind
+        FROM pg_catalog.pg_class AS c
+        WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
+          SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
+        ))
+        OFFSET 0  -- keeps this to one index scan for each branch
+      ) AS child
+      WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
+    )
+    -- No row is at (0,0), which stands for a table that the snapshot does not see at all.
+    SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)'))
+    FROM tree
+    WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE
+  );
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_list_snapshot"(
+)
+RETURNS TABLE (
+  "snapshot" pg_catalog.text
+)
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN QUERY SELECT pg_catalog.pg_current_snapshot()::pg_catalog.text;
+END
+$body$;
+
 CREATE OR REPLACE FUNCTION "app"."t_lookup_recheck"(
   "p_id" pg_catalog.int4,
   "p_changed" pg_catalog.tid[]
@@ -128,13 +183,13 @@ LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
--- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
   -- This is such a lock, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
     SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
@@ -167,7 +222,6 @@ LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
--- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
@@ -175,6 +229,7 @@ DECLARE
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
 BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (
     SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
@@ -199,13 +254,13 @@ LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
--- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
   -- This is such a lock, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
     SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
@@ -230,13 +285,12 @@ LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 100
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
--- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-<<reader>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
   -- This is such a lock, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
     SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
@@ -262,13 +316,12 @@ LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 100
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
--- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-<<reader>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
   -- This is such a lock, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (
     SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
@@ -301,20 +354,6 @@ BEGIN
 END
 $body$;
 
-CREATE OR REPLACE FUNCTION "app"."t_list_snapshot"(
-)
-RETURNS TABLE (
-  "snapshot" pg_catalog.text
-)
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-BEGIN
-  RETURN QUERY SELECT pg_catalog.pg_current_snapshot()::pg_catalog.text;
-END
-$body$;
-
 CREATE OR REPLACE FUNCTION "app"."t_lookup"(
   "p_id" pg_catalog.int4
 )
@@ -341,9 +380,12 @@ DECLARE
   v_probe pg_catalog.int2;
   v_changed pg_catalog.tid[];
 BEGIN
-  -- Route by the current leaf first. A route lists probes, the likeliest first.
+  -- Route by the current leaf first. Each row of the matrix below is a route: the numbers of the
+  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
   v_route := 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[]);
   FOREACH v_probe IN ARRAY ('{{3,2,1}}'::pg_catalog.int2[])[v_route:v_route] LOOP
+    -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+    -- that is never true keeps it from taking an index on the key for the one on the id.
     IF v_probe OPERATOR(pg_catalog.<) 2 THEN
       IF v_probe OPERATOR(pg_catalog.<) 1 THEN
         EXIT;  -- the route has ended
@@ -392,34 +434,16 @@ BEGIN
     RETURN;
   END IF;
 
-  -- The snapshot is older than the sweep's locks. If a leaf was truncated, rewritten or replaced in
-  -- between, the snapshot sees none of its rows, and the pg_class row that it does see has an xmax.
-  WITH RECURSIVE tree AS (
-    SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
-    FROM (
-      VALUES ('app.t'::pg_catalog.regclass::pg_catalog.oid)
-    ) AS top (oid)
-    LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
-    UNION ALL
-    SELECT child.oid, child.ctid, child.xmax, child.relkind
-    FROM tree
-    CROSS JOIN LATERAL (
-      SELECT c.oid, c.ctid, c.xmax, c.relkind
-      FROM pg_catalog.pg_class AS c
-      WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
-        SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
-      ))
-      OFFSET 0
-    ) AS child
-    WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
-  )
-  SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)')) INTO v_changed
-  FROM tree
-  WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
   IF v_changed IS NOT NULL THEN
     -- Naming the table makes the server expand the * again when a column is added.
     RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed)
     WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+    IF FOUND THEN
+      RETURN;
+    END IF;
   END IF;
 END
 $body$;
@@ -459,11 +483,14 @@ BEGIN
     RETURN;
   END IF;
 
-  -- Route by the current leaf first. A route lists probes, the likeliest first.
+  -- Route by the current leaf first. Each row of the matrix below is a route: the numbers of the
+  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
   v_route := 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[]);
   FOREACH v_probe IN ARRAY ('{{3,2,1}}'::pg_catalog.int2[])[v_route:v_route] LOOP
     EXIT WHEN v_probe OPERATOR(pg_catalog.=) 0;
     v_probes := v_probes OPERATOR(pg_catalog.+) 1;
+    -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+    -- that is never true keeps it from taking an index on the key for the one on the id.
     IF v_probe OPERATOR(pg_catalog.<) 2 THEN
       IF v_probe OPERATOR(pg_catalog.<) 1 THEN
         EXIT;  -- the route has ended
@@ -513,34 +540,16 @@ BEGIN
     RETURN;
   END IF;
 
-  -- The snapshot is older than the sweep's locks. If a leaf was truncated, rewritten or replaced in
-  -- between, the snapshot sees none of its rows, and the pg_class row that it does see has an xmax.
-  WITH RECURSIVE tree AS (
-    SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
-    FROM (
-      VALUES ('app.t'::pg_catalog.regclass::pg_catalog.oid)
-    ) AS top (oid)
-    LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
-    UNION ALL
-    SELECT child.oid, child.ctid, child.xmax, child.relkind
-    FROM tree
-    CROSS JOIN LATERAL (
-      SELECT c.oid, c.ctid, c.xmax, c.relkind
-      FROM pg_catalog.pg_class AS c
-      WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
-        SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
-      ))
-      OFFSET 0
-    ) AS child
-    WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
-  )
-  SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)')) INTO v_changed
-  FROM tree
-  WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
   IF v_changed IS NOT NULL THEN
     -- Naming the table makes the server expand the * again when a column is added.
     RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed)
     WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+    IF FOUND THEN
+      RETURN;
+    END IF;
   END IF;
 END
 $body$;
@@ -567,9 +576,12 @@ DECLARE
   v_probe pg_catalog.int2;
   v_changed pg_catalog.tid[];
 BEGIN
-  -- Route by the current leaf first. A route lists probes, the likeliest first.
+  -- Route by the current leaf first. Each row of the matrix below is a route: the numbers of the
+  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
   v_route := 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[]);
   FOREACH v_probe IN ARRAY ('{{3,2,1}}'::pg_catalog.int2[])[v_route:v_route] LOOP
+    -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+    -- that is never true keeps it from taking an index on the key for the one on the id.
     IF v_probe OPERATOR(pg_catalog.<) 2 THEN
       IF v_probe OPERATOR(pg_catalog.<) 1 THEN
         EXIT;  -- the route has ended
@@ -618,34 +630,16 @@ BEGIN
     RETURN;
   END IF;
 
-  -- The snapshot is older than the sweep's locks. If a leaf was truncated, rewritten or replaced in
-  -- between, the snapshot sees none of its rows, and the pg_class row that it does see has an xmax.
-  WITH RECURSIVE tree AS (
-    SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
-    FROM (
-      VALUES ('app.t'::pg_catalog.regclass::pg_catalog.oid)
-    ) AS top (oid)
-    LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
-    UNION ALL
-    SELECT child.oid, child.ctid, child.xmax, child.relkind
-    FROM tree
-    CROSS JOIN LATERAL (
-      SELECT c.oid, c.ctid, c.xmax, c.relkind
-      FROM pg_catalog.pg_class AS c
-      WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
-        SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
-      ))
-      OFFSET 0
-    ) AS child
-    WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
-  )
-  SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)')) INTO v_changed
-  FROM tree
-  WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
   IF v_changed IS NOT NULL THEN
     -- Naming the table makes the server expand the * again when a column is added.
     RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed)
     WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+    IF FOUND THEN
+      RETURN;
+    END IF;
   END IF;
 END
 $body$;
@@ -683,7 +677,9 @@ BEGIN
       HINT = 'Split the ids over several calls.';
   END IF;
 
-  -- Route by the current leaf first. Ids with the same route travel together.
+  -- Route by the current leaf first. Each row of the matrix below is a route: the numbers of the
+  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
+  -- Ids with the same route travel together.
   FOR v_route, v_ids IN
     SELECT 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[]), pg_catalog.array_agg(wanted.id)
     FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS wanted
@@ -693,6 +689,8 @@ BEGIN
     -- Absent ids walk the whole of each route, so a batch takes only the start of it.
     FOREACH v_probe IN ARRAY ('{{3,2,1}}'::pg_catalog.int2[])[v_route:v_route][1:12] LOOP
       v_found := '{}';
+      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+      -- that is never true keeps it from taking an index on the key for the one on the id.
       IF v_probe OPERATOR(pg_catalog.<) 2 THEN
         IF v_probe OPERATOR(pg_catalog.<) 1 THEN
           EXIT;  -- the route has ended
@@ -730,9 +728,7 @@ BEGIN
       END LOOP;
       CLOSE v_cursor;
       CONTINUE WHEN pg_catalog.cardinality(v_found) OPERATOR(pg_catalog.=) 0;
-      v_ids := ARRAY(
-        SELECT pg_catalog.unnest(v_ids) EXCEPT SELECT pg_catalog.unnest(v_found)
-      );
+      v_ids := ARRAY(SELECT pg_catalog.unnest(v_ids) EXCEPT SELECT pg_catalog.unnest(v_found));
       EXIT WHEN pg_catalog.cardinality(v_ids) OPERATOR(pg_catalog.=) 0;
     END LOOP;
     v_left := pg_catalog.array_cat(v_left, v_ids);
@@ -752,41 +748,21 @@ BEGIN
     RETURN NEXT v_row.whole;
     v_found := pg_catalog.array_append(v_found, v_row.id);
   END LOOP;
-  v_left := ARRAY(
-    SELECT pg_catalog.unnest(v_left) EXCEPT SELECT pg_catalog.unnest(v_found)
-  );
+  v_left := ARRAY(SELECT pg_catalog.unnest(v_left) EXCEPT SELECT pg_catalog.unnest(v_found));
   IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN
     RETURN;
   END IF;
 
-  -- The snapshot is older than the sweep's locks. If a leaf was truncated, rewritten or replaced in
-  -- between, the snapshot sees none of its rows, and the pg_class row that it does see has an xmax.
-  WITH RECURSIVE tree AS (
-    SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
-    FROM (
-      VALUES ('app.t'::pg_catalog.regclass::pg_catalog.oid)
-    ) AS top (oid)
-    LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
-    UNION ALL
-    SELECT child.oid, child.ctid, child.xmax, child.relkind
-    FROM tree
-    CROSS JOIN LATERAL (
-      SELECT c.oid, c.ctid, c.xmax, c.relkind
-      FROM pg_catalog.pg_class AS c
-      WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
-        SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
-      ))
-      OFFSET 0
-    ) AS child
-    WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
-  )
-  SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)')) INTO v_changed
-  FROM tree
-  WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
   IF v_changed IS NOT NULL THEN
     -- Naming the table makes the server expand the * again when a column is added.
     RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed)
     WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+    IF FOUND THEN
+      RETURN;
+    END IF;
   END IF;
 END
 $body$;
@@ -873,30 +849,9 @@ BEGIN
   IF pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
     SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
   ) THEN
-    -- The snapshot is older than the sweep's locks. If a leaf was truncated, rewritten or replaced in
-    -- between, the snapshot sees none of its rows, and the pg_class row that it does see has an xmax.
-    WITH RECURSIVE tree AS (
-      SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
-      FROM (
-        VALUES ('app.t'::pg_catalog.regclass::pg_catalog.oid)
-      ) AS top (oid)
-      LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
-      UNION ALL
-      SELECT child.oid, child.ctid, child.xmax, child.relkind
-      FROM tree
-      CROSS JOIN LATERAL (
-        SELECT c.oid, c.ctid, c.xmax, c.relkind
-        FROM pg_catalog.pg_class AS c
-        WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
-          SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
-        ))
-        OFFSET 0
-      ) AS child
-      WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
-    )
-    SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)')) INTO v_changed
-    FROM tree
-    WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
+    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
     IF v_changed IS NOT NULL THEN
       -- Naming the table makes the server expand the * again when a column is added.
       RETURN QUERY SELECT * FROM "app"."t_list_recheck"($1, $2, $3, reader.v_changed)
@@ -916,7 +871,9 @@ $body$;
 FOR v_found IN
   SELECT
     p.oid::regprocedure AS signature,
-    p.proname = ANY('{"t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_list_recheck","t_list_snapshot"}') AS is_helper,
+    p.proname = ANY('{"t_recheck_catalog","t_list_snapshot","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_list_recheck"}') AS is_helper,
+    -- One comment also lists the leaves, so that status can say which have come and gone.
+    CASE WHEN p.proname = 't_recheck_catalog' THEN '{"leaves": ["app.jan_1", "app.jan_2"]}' ELSE '{}' END::jsonb AS leaf_list,
     encode(sha256(convert_to(
         concat_ws('|', p.prosrc, p.provolatile, p.prosecdef, p.proisstrict, p.proparallel, p.proconfig),
         'UTF8'
@@ -931,7 +888,7 @@ FOR v_found IN
 LOOP
   EXECUTE format(
     'COMMENT ON FUNCTION %s IS %L',
-    v_found.signature, 'leafprobe ' || (v_stamp || jsonb_build_object('digest', v_found.digest))::text
+    v_found.signature, 'leafprobe ' || (v_stamp || v_found.leaf_list || jsonb_build_object('digest', v_found.digest))::text
   );
   IF v_found.old_owner IS NOT NULL THEN
     FOR v_grant IN SELECT * FROM aclexplode(v_found.default_grants) LOOP

@@ -17,12 +17,13 @@ DECLARE
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_route pg_catalog.int4;
   v_probe pg_catalog.int2;
-  v_next pg_catalog.int2[];
+  v_next pg_catalog.int2[];  -- the probes to run, or NULL once only the sweep can tell
   v_tried pg_catalog.int2[];
-  v_checked pg_catalog.bool;
+  v_checked pg_catalog.bool;  -- whether v_next is the last list
   v_changed pg_catalog.tid[];
 BEGIN
-  -- Route by id ranges. A route lists probes, the likeliest first.
+  -- Route by id ranges. Each row of the matrix below is a route: the numbers of the
+  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
   v_route := 1 OPERATOR(pg_catalog.+) CASE
     WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
     THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
@@ -33,6 +34,8 @@ BEGIN
   ], '0');
   LOOP
     FOREACH v_probe IN ARRAY v_next LOOP
+      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+      -- that is never true keeps it from taking an index on the key for the one on the id.
       IF v_probe OPERATOR(pg_catalog.<) 2 THEN
         IF v_probe OPERATOR(pg_catalog.<) 1 THEN
           EXIT;  -- the route has ended
@@ -81,9 +84,11 @@ BEGIN
     EXIT WHEN v_checked;
     BEGIN
       IF v_tried IS NULL THEN
+        -- The route has failed, so ask the seals where else to look. The number names this publication.
         v_tried := v_next;
         v_next := "app"."t_seal_probes"(N, $1, v_tried);
       ELSE
+        -- Absence is proved once the seals are found whole. Any in doubt cost their probes.
         v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
         IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0 THEN
           RETURN;
@@ -111,34 +116,16 @@ BEGIN
     END IF;
   END IF;
 
-  -- The snapshot is older than the sweep's locks. If a leaf was truncated, rewritten or replaced in
-  -- between, the snapshot sees none of its rows, and the pg_class row that it does see has an xmax.
-  WITH RECURSIVE tree AS (
-    SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
-    FROM (
-      VALUES ('app.t'::pg_catalog.regclass::pg_catalog.oid)
-    ) AS top (oid)
-    LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
-    UNION ALL
-    SELECT child.oid, child.ctid, child.xmax, child.relkind
-    FROM tree
-    CROSS JOIN LATERAL (
-      SELECT c.oid, c.ctid, c.xmax, c.relkind
-      FROM pg_catalog.pg_class AS c
-      WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
-        SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
-      ))
-      OFFSET 0
-    ) AS child
-    WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
-  )
-  SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)')) INTO v_changed
-  FROM tree
-  WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
   IF v_changed IS NOT NULL THEN
     -- Naming the table makes the server expand the * again when a column is added.
     RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed)
     WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+    IF FOUND THEN
+      RETURN;
+    END IF;
   END IF;
 END
 $function$
@@ -164,12 +151,12 @@ DECLARE
   v_probe pg_catalog.int2;
   v_cursor pg_catalog.refcursor;
   v_ids p_ids%TYPE;
-  v_next pg_catalog.int2[];
+  v_next pg_catalog.int2[];  -- the probes to run, or NULL once only the sweep can tell
   v_tried pg_catalog.int2[];
-  v_checked pg_catalog.bool;
+  v_checked pg_catalog.bool;  -- whether v_next is the last list
   v_own pg_catalog.int2[];
   v_asked p_ids%TYPE;
-  v_lists pg_catalog.text[];
+  v_lists pg_catalog.text[];  -- for each id that is left, the probes to try
   v_left p_ids%TYPE := '{}';
   v_found p_ids%TYPE;
   v_row record;
@@ -181,7 +168,9 @@ BEGIN
       HINT = 'Split the ids over several calls.';
   END IF;
 
-  -- Route by id ranges. Ids with the same route travel together.
+  -- Route by id ranges. Each row of the matrix below is a route: the numbers of the
+  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
+  -- Ids with the same route travel together.
   SELECT pg_catalog.array_agg(routed.id), pg_catalog.array_agg(pg_catalog.array_remove(('{1,2,0,2,3,0,3,2,0,2,3,1}'::pg_catalog.int2[])[
     routed.n OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:routed.n OPERATOR(pg_catalog.*) 3
   ], '0')::pg_catalog.text)
@@ -207,6 +196,8 @@ BEGIN
     LOOP
       FOREACH v_probe IN ARRAY v_own LOOP
         v_found := '{}';
+        -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+        -- that is never true keeps it from taking an index on the key for the one on the id.
         IF v_probe OPERATOR(pg_catalog.<) 2 THEN
           IF v_probe OPERATOR(pg_catalog.<) 1 THEN
             EXIT;  -- the route has ended
@@ -252,9 +243,7 @@ BEGIN
         END LOOP;
         CLOSE v_cursor;
         CONTINUE WHEN pg_catalog.cardinality(v_found) OPERATOR(pg_catalog.=) 0;
-        v_ids := ARRAY(
-          SELECT pg_catalog.unnest(v_ids) EXCEPT SELECT pg_catalog.unnest(v_found)
-        );
+        v_ids := ARRAY(SELECT pg_catalog.unnest(v_ids) EXCEPT SELECT pg_catalog.unnest(v_found));
         EXIT WHEN pg_catalog.cardinality(v_ids) OPERATOR(pg_catalog.=) 0;
       END LOOP;
       v_left := pg_catalog.array_cat(v_left, v_ids);
@@ -263,10 +252,12 @@ BEGIN
     EXIT WHEN v_checked;
     BEGIN
       IF v_tried IS NULL THEN
+        -- The route has failed, so ask the seals where else to look. The number names this publication.
         v_lists := ARRAY(SELECT "app"."t_seal_probes"(N, asked.id, '{}')::pg_catalog.text FROM (SELECT pg_catalog.unnest(reader.v_left) AS id) AS asked);
         v_tried := ARRAY(SELECT DISTINCT pg_catalog.unnest(pg_catalog.unnest(reader.v_lists)::pg_catalog.int2[]));
         v_next := CASE WHEN pg_catalog.array_position(v_lists, NULL) IS NULL THEN v_tried END;
       ELSE
+        -- Absence is proved once the seals are found whole. Any in doubt cost their probes.
         v_next := "app"."t_seal_doubts"(N, v_tried);
         IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0 THEN
           RETURN;
@@ -296,42 +287,22 @@ BEGIN
       RETURN NEXT v_row.whole;
       v_found := pg_catalog.array_append(v_found, v_row.id);
     END LOOP;
-    v_left := ARRAY(
-      SELECT pg_catalog.unnest(v_left) EXCEPT SELECT pg_catalog.unnest(v_found)
-    );
+    v_left := ARRAY(SELECT pg_catalog.unnest(v_left) EXCEPT SELECT pg_catalog.unnest(v_found));
     IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN
       RETURN;
     END IF;
   END IF;
 
-  -- The snapshot is older than the sweep's locks. If a leaf was truncated, rewritten or replaced in
-  -- between, the snapshot sees none of its rows, and the pg_class row that it does see has an xmax.
-  WITH RECURSIVE tree AS (
-    SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
-    FROM (
-      VALUES ('app.t'::pg_catalog.regclass::pg_catalog.oid)
-    ) AS top (oid)
-    LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
-    UNION ALL
-    SELECT child.oid, child.ctid, child.xmax, child.relkind
-    FROM tree
-    CROSS JOIN LATERAL (
-      SELECT c.oid, c.ctid, c.xmax, c.relkind
-      FROM pg_catalog.pg_class AS c
-      WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
-        SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
-      ))
-      OFFSET 0
-    ) AS child
-    WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
-  )
-  SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)')) INTO v_changed
-  FROM tree
-  WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
   IF v_changed IS NOT NULL THEN
     -- Naming the table makes the server expand the * again when a column is added.
     RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed)
     WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+    IF FOUND THEN
+      RETURN;
+    END IF;
   END IF;
 END
 $function$
@@ -343,13 +314,12 @@ CREATE OR REPLACE FUNCTION app.t_detail_many_recheck(p_ids integer[], p_changed 
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
--- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-<<reader>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
   -- This is such a lock, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
     SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
@@ -371,13 +341,13 @@ CREATE OR REPLACE FUNCTION app.t_detail_recheck(p_id integer, p_changed tid[])
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
--- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
   -- This is such a lock, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
     SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
@@ -412,12 +382,13 @@ DECLARE
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_route pg_catalog.int4;
   v_probe pg_catalog.int2;
-  v_next pg_catalog.int2[];
+  v_next pg_catalog.int2[];  -- the probes to run, or NULL once only the sweep can tell
   v_tried pg_catalog.int2[];
-  v_checked pg_catalog.bool;
+  v_checked pg_catalog.bool;  -- whether v_next is the last list
   v_changed pg_catalog.tid[];
 BEGIN
-  -- Route by id ranges. A route lists probes, the likeliest first.
+  -- Route by id ranges. Each row of the matrix below is a route: the numbers of the
+  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
   v_route := 1 OPERATOR(pg_catalog.+) CASE
     WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
     THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
@@ -428,6 +399,8 @@ BEGIN
   ], '0');
   LOOP
     FOREACH v_probe IN ARRAY v_next LOOP
+      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+      -- that is never true keeps it from taking an index on the key for the one on the id.
       IF v_probe OPERATOR(pg_catalog.<) 2 THEN
         IF v_probe OPERATOR(pg_catalog.<) 1 THEN
           EXIT;  -- the route has ended
@@ -476,9 +449,11 @@ BEGIN
     EXIT WHEN v_checked;
     BEGIN
       IF v_tried IS NULL THEN
+        -- The route has failed, so ask the seals where else to look. The number names this publication.
         v_tried := v_next;
         v_next := "app"."t_seal_probes"(N, $1, v_tried);
       ELSE
+        -- Absence is proved once the seals are found whole. Any in doubt cost their probes.
         v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
         IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0 THEN
           RETURN;
@@ -506,34 +481,16 @@ BEGIN
     END IF;
   END IF;
 
-  -- The snapshot is older than the sweep's locks. If a leaf was truncated, rewritten or replaced in
-  -- between, the snapshot sees none of its rows, and the pg_class row that it does see has an xmax.
-  WITH RECURSIVE tree AS (
-    SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
-    FROM (
-      VALUES ('app.t'::pg_catalog.regclass::pg_catalog.oid)
-    ) AS top (oid)
-    LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
-    UNION ALL
-    SELECT child.oid, child.ctid, child.xmax, child.relkind
-    FROM tree
-    CROSS JOIN LATERAL (
-      SELECT c.oid, c.ctid, c.xmax, c.relkind
-      FROM pg_catalog.pg_class AS c
-      WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
-        SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
-      ))
-      OFFSET 0
-    ) AS child
-    WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
-  )
-  SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)')) INTO v_changed
-  FROM tree
-  WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
   IF v_changed IS NOT NULL THEN
     -- Naming the table makes the server expand the * again when a column is added.
     RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed)
     WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+    IF FOUND THEN
+      RETURN;
+    END IF;
   END IF;
 END
 $function$
@@ -545,13 +502,13 @@ CREATE OR REPLACE FUNCTION app.t_lookup_recheck(p_id integer, p_changed tid[])
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
--- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
   -- This is such a lock, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
     SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
@@ -586,9 +543,9 @@ DECLARE
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_route pg_catalog.int4;
   v_probe pg_catalog.int2;
-  v_next pg_catalog.int2[];
+  v_next pg_catalog.int2[];  -- the probes to run, or NULL once only the sweep can tell
   v_tried pg_catalog.int2[];
-  v_checked pg_catalog.bool;
+  v_checked pg_catalog.bool;  -- whether v_next is the last list
   v_changed pg_catalog.tid[];
   v_probes pg_catalog.int4 := 0;
   v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
@@ -597,7 +554,8 @@ BEGIN
     RETURN;
   END IF;
 
-  -- Route by id ranges. A route lists probes, the likeliest first.
+  -- Route by id ranges. Each row of the matrix below is a route: the numbers of the
+  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
   v_route := 1 OPERATOR(pg_catalog.+) CASE
     WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
     THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
@@ -610,6 +568,8 @@ BEGIN
     FOREACH v_probe IN ARRAY v_next LOOP
       EXIT WHEN v_probe OPERATOR(pg_catalog.=) 0;
       v_probes := v_probes OPERATOR(pg_catalog.+) 1;
+      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+      -- that is never true keeps it from taking an index on the key for the one on the id.
       IF v_probe OPERATOR(pg_catalog.<) 2 THEN
         IF v_probe OPERATOR(pg_catalog.<) 1 THEN
           EXIT;  -- the route has ended
@@ -658,9 +618,11 @@ BEGIN
     EXIT WHEN v_checked;
     BEGIN
       IF v_tried IS NULL THEN
+        -- The route has failed, so ask the seals where else to look. The number names this publication.
         v_tried := v_next;
         v_next := "app"."t_seal_probes"(N, $1, v_tried);
       ELSE
+        -- Absence is proved once the seals are found whole. Any in doubt cost their probes.
         v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
         IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0 THEN
           RETURN;
@@ -689,34 +651,16 @@ BEGIN
     END IF;
   END IF;
 
-  -- The snapshot is older than the sweep's locks. If a leaf was truncated, rewritten or replaced in
-  -- between, the snapshot sees none of its rows, and the pg_class row that it does see has an xmax.
-  WITH RECURSIVE tree AS (
-    SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
-    FROM (
-      VALUES ('app.t'::pg_catalog.regclass::pg_catalog.oid)
-    ) AS top (oid)
-    LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
-    UNION ALL
-    SELECT child.oid, child.ctid, child.xmax, child.relkind
-    FROM tree
-    CROSS JOIN LATERAL (
-      SELECT c.oid, c.ctid, c.xmax, c.relkind
-      FROM pg_catalog.pg_class AS c
-      WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
-        SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
-      ))
-      OFFSET 0
-    ) AS child
-    WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
-  )
-  SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)')) INTO v_changed
-  FROM tree
-  WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE;
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
   IF v_changed IS NOT NULL THEN
     -- Naming the table makes the server expand the * again when a column is added.
     RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed)
     WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+    IF FOUND THEN
+      RETURN;
+    END IF;
   END IF;
 END
 $function$
@@ -728,7 +672,6 @@ CREATE OR REPLACE FUNCTION app.t_provenance_recheck(p_id integer, p_include_live
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
--- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
 <<reader>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
@@ -736,6 +679,7 @@ DECLARE
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
 BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
   -- If these pg_class rows are all still there, the changes to them have not been committed.
   IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (
     SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
@@ -748,6 +692,41 @@ BEGIN
   FROM "app"."t" AS h
   WHERE h."id" OPERATOR(pg_catalog.=) $1
   LIMIT 1;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_recheck_catalog(p_table regclass)
+ RETURNS tid[]
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Returns the places of the pg_class rows under $1 that the snapshot sees with an xmax, or NULL.
+BEGIN
+  RETURN (
+    WITH RECURSIVE tree AS (
+      SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
+      FROM (VALUES ($1::pg_catalog.oid)) AS top (oid)
+      LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
+      UNION ALL
+      SELECT child.oid, child.ctid, child.xmax, child.relkind
+      FROM tree
+      CROSS JOIN LATERAL (
+        SELECT c.oid, c.ctid, c.xmax, c.relkind
+        FROM pg_catalog.pg_class AS c
+        WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
+          SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
+        ))
+        OFFSET 0  -- keeps this to one index scan for each branch
+      ) AS child
+      WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
+    )
+    -- No row is at (0,0), which stands for a table that the snapshot does not see at all.
+    SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)'))
+    FROM tree
+    WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE
+  );
 END
 $function$
 

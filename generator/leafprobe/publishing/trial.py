@@ -5,7 +5,7 @@ from leafprobe.errors import LeafprobeError
 from leafprobe.probing.probes import Probe
 from leafprobe.publishing.drafting import Drafted
 from leafprobe.rendering import Draft
-from leafprobe.signatures import Function
+from leafprobe.signatures import Asked, Function
 from leafprobe.survey import ids_query
 
 _SMALL_LEAF_PAGES = 1000
@@ -26,7 +26,7 @@ def run(session: Session, drafted: Drafted) -> None:
     with session.scratch():
         session.execute(draft.render("trial/pins"))
     _expect(session, draft, (None,) * (1 + len(draft.target.scope)), 0)
-    if draft.seal_helpers:
+    if draft.plan.skipping:
         # A reader would take a fault in these for doubt, and sweep.
         with session.scratch():
             session.execute(draft.render("trial/seals"))
@@ -44,11 +44,11 @@ def run(session: Session, drafted: Drafted) -> None:
     rows = int(can_sweep and unsorted <= _SMALL_LEAF_PAGES)
     for reader in set(draft.readers) - set(_by_id(draft)):
         with session.scratch():
-            session.execute(draft.render("trial/page", f=reader), rows)
+            session.execute(draft.part(reader, "trial"), rows)
 
 
 def _by_id(draft: Draft) -> list[Function]:
-    return [reader for reader in draft.readers if reader.kind != "list"]
+    return [reader for reader in draft.readers if reader.kind.asked is Asked.BY_ID]
 
 
 def _can_sweep(drafted: Drafted) -> bool:
@@ -117,4 +117,4 @@ def _expect(session: Session, draft: Draft, arguments: Arguments, rows: int) -> 
 
 def _call(session: Session, draft: Draft, reader: Function, arguments: Arguments) -> int:
     with session.scratch():
-        return int(session.execute(draft.render("trial/call", f=reader), *arguments)[0].found)
+        return int(session.execute(draft.part(reader, "trial"), *arguments)[0].found)

@@ -11,7 +11,7 @@ from statistics import median, median_low
 import psycopg
 from psycopg.rows import tuple_row
 
-from leafprobe import signatures
+from leafprobe import kinds
 from leafprobe.catalog import target as catalog_target
 from leafprobe.catalog.site import Site, locate_all
 from leafprobe.catalog.target import Target
@@ -111,7 +111,7 @@ def _course(session: Session, site: Site) -> _Course:
         warnings.append("the readers are stale, which costs time; run leafprobe publish")
     if not (direct := session.direct()):
         warnings.append("behind a pooler nothing is prepared, which slows the parent most")
-    reader = Name(site.table.name.schema, signatures.reader_name(site.prefix, "detail"))
+    reader = Name(site.table.name.schema, kinds.DETAIL.function_name(site.prefix))
     room = Room.of(survey)
     ids = {"hit": hits, "miss": chooser.neighbours(hits)}
     obstacle = _obstacle(survey, standing, room) if hits else "this role sees no rows with an id"

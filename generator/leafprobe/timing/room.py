@@ -50,7 +50,7 @@ def near_hits(survey: Survey, room: Room, reader: int, hits: Sequence[Wanted]) -
     So its own route and probes are run, one at a time.
     """
     session = survey.session
-    source = session.row("catalog/source", reader).prosrc
+    source = session.row("bench/source", reader).prosrc
     if not (routing := _ROUTE.search(source)):
         return []
     route = template(

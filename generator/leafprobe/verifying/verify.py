@@ -4,12 +4,12 @@ import dataclasses
 from collections import Counter
 from dataclasses import dataclass
 
-from leafprobe import signatures
+from leafprobe import kinds
 from leafprobe.catalog import target as catalog_target
 from leafprobe.catalog.site import Site, locate, locate_all
 from leafprobe.catalog.target import Target
 from leafprobe.choosing import Chooser, Wanted
-from leafprobe.config import ConfigSource, load
+from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
 from leafprobe.probing import notes
@@ -70,37 +70,34 @@ def _verify(session: Session, site: Site, sample: int) -> Verification:
     if standing.stamp and standing.stamp.config.name == site.config.name:
         site = locate(session, standing.stamp.config)
     target = catalog_target.describe(session, site)
-    readers, missing = _installed(target, standing)
+    readers, missing = _installed(site.config, target, standing)
     chooser = Chooser(Survey.of(session, target))
     with session.scratch():
         sampled = list(dict.fromkeys(chooser.sampled(sample)))
-        kinds = {"sampled": sampled, "boundary": chooser.boundary(), "live": chooser.live()}
-        kinds["absent"] = chooser.absent(sampled)
-        wanted = list(dict.fromkeys(row for rows in kinds.values() for row in rows))
+        groups = {"sampled": sampled, "boundary": chooser.boundary(), "live": chooser.live()}
+        groups["absent"] = chooser.absent(sampled)
+        wanted = list(dict.fromkeys(row for rows in groups.values() for row in rows))
         comparison = Comparison(session, target, wanted)
         mismatches, ways = list(missing), Counter[tuple[int, str]]()
         crowded = comparison.crowded
         for reader in [] if crowded else readers:
-            if reader.kind == "list":
-                mismatches += comparison.page_mismatches(reader)
-                continue
             found, answers = comparison.mismatches(reader)
             mismatches += _confirmed(comparison, reader, found)
-            if reader.kind == "provenance":
+            if reader.returns("stage"):
                 hits = (row for n in range(1, len(sampled) + 1) for row in answers.get(n, []))
                 ways.update((int(row["probes"] or 0), str(row["stage"])) for row in hits)
         duplicates = [
-            Duplicate(", ".join(wanted[n - 1]), tuple(source.leaf for source in sources))
-            for n, sources in sorted(comparison.history.items())
-            if len(sources) > 1
+            Duplicate(", ".join(wanted[n - 1]), tuple(leaves))
+            for n, leaves in sorted(comparison.leaves.items())
+            if len(leaves) > 1
         ]
-        existing = {wanted[n - 1] for n in (*comparison.history, *comparison.live)}
-    kinds["absent"] = [row for row in wanted if row not in existing]
+        existing = {wanted[n - 1] for n in comparison.leaves}
+    groups["absent"] = [row for row in wanted if row not in existing]
     warnings = []
     if duplicates:
         warnings.append(repeats.warning(target, len(duplicates), len(existing)))
     if crowded:
-        kinds = {kind: [] for kind in kinds}
+        groups = {kind: [] for kind in groups}
         warnings.append("the ids have too many rows to fetch, so the readers were not compared")
     swept = sum(count for (_, stage), count in ways.items() if stage == "sweep")
     if not Cover(target, {}).finds_one_leaf:
@@ -108,7 +105,7 @@ def _verify(session: Session, site: Site, sample: int) -> Verification:
         warnings += [f"{note}, or after a backfill run publish --force" for note in slow]
     return Verification(
         table=str(target.name),
-        compared={kind: len(set(rows)) for kind, rows in kinds.items()},
+        compared={kind: len(set(rows)) for kind, rows in groups.items()},
         shares=tuple(Share(s, p, n, n / ways.total()) for (p, s), n in sorted(ways.items())),
         mismatches=tuple(mismatches),
         duplicates=tuple(duplicates),
@@ -116,11 +113,13 @@ def _verify(session: Session, site: Site, sample: int) -> Verification:
     )
 
 
-def _installed(target: Target, standing: Standing) -> tuple[list[Function], list[Mismatch]]:
+def _installed(
+    config: Table, target: Target, standing: Standing
+) -> tuple[list[Function], list[Mismatch]]:
     """The readers as they were published, when the tree may have had other key columns."""
     present = {function.name: function for function in standing.functions if function.ours}
     readers, missing = [], []
-    for reader in signatures.readers(target):
+    for reader in kinds.readers(config, target):
         if function := present.get(reader.name.name):
             outputs = (o for o in reader.outputs if not o.column or o.name in function.parameters)
             readers.append(dataclasses.replace(reader, outputs=tuple(outputs)))

@@ -1,0 +1,53 @@
+"""The SET clauses of published functions. docs/how-it-works.md has the trap behind each."""
+
+from dataclasses import dataclass
+
+from leafprobe.probing.plan import Plan
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    plan: Plan
+    row_security: bool
+    ordered_search: bool
+
+
+def inherited(_: Circumstances) -> dict[str, str]:
+    """For a helper, which runs under its caller's."""
+    return {}
+
+
+def for_one_id(given: Circumstances) -> dict[str, str]:
+    return _on_leaves(given, given.plan.narrow_probes, in_index_order=given.ordered_search)
+
+
+def for_many_rows(given: Circumstances) -> dict[str, str]:
+    return _on_leaves(given, given.plan.narrow_probes, in_index_order=False)
+
+
+def for_pages(given: Circumstances) -> dict[str, str]:
+    return _on_leaves(given, given.plan.narrow_sweep, in_index_order=True)
+
+
+def for_the_catalog(_: Circumstances) -> dict[str, str]:
+    return {
+        "search_path": "pg_catalog, pg_temp",
+        "plan_cache_mode": "force_generic_plan",
+        "enable_seqscan": "off",
+        "enable_bitmapscan": "off",
+        "jit": "off",
+    }
+
+
+def _on_leaves(given: Circumstances, narrow: bool, *, in_index_order: bool) -> dict[str, str]:
+    found = {
+        "plan_cache_mode": "force_custom_plan" if narrow else "force_generic_plan",
+        "enable_partition_pruning": "on",
+        "jit": "off",
+    }
+    # A policy's own functions would cache their plans under these, and stay slow thereafter.
+    if not given.row_security:
+        found |= {"enable_seqscan": "off", "enable_bitmapscan": "off"}
+        if in_index_order:
+            found["enable_sort"] = "off"
+    return found
