@@ -12,7 +12,7 @@ import psycopg
 import leafprobe
 from benchmarks.racing import Contender
 from leafprobe.demo import history
-from leafprobe.sqlfiles import query
+from leafprobe.sqltext.sqlfiles import query
 
 ROWS = 600_000
 GENERIC = "-c plan_cache_mode=force_generic_plan"

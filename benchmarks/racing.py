@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psycopg
 
-from leafprobe.sqlfiles import query
-from leafprobe.timing import race as timing
+from leafprobe.commands.bench import race as timing
+from leafprobe.sqltext.sqlfiles import query
 
 CORES = os.sched_getaffinity(0)  # before any client has pinned this process to one
 

@@ -11,7 +11,7 @@ import leafprobe
 from benchmarks.datasets import GENERIC
 from benchmarks.racing import Client, Contender
 from leafprobe.demo.history import CONFIG
-from leafprobe.sqlfiles import query
+from leafprobe.sqltext.sqlfiles import query
 from tests.shards import sharded
 from tests.support import bounds, eventually, plain
 

@@ -12,14 +12,14 @@ from functools import cache
 import psycopg
 
 import leafprobe
-from leafprobe import quoting
 from leafprobe.catalog import facts
-from leafprobe.catalog.site import locate
+from leafprobe.catalog.entries import locate
 from leafprobe.database import Deadline, connect
-from leafprobe.publishing import drafting
-from leafprobe.quoting import identifier
-from leafprobe.sqlfiles import query
-from leafprobe.survey import ids_query
+from leafprobe.readers import preparing
+from leafprobe.sampling.survey import ids_query
+from leafprobe.sqltext import quoting
+from leafprobe.sqltext.quoting import identifier
+from leafprobe.sqltext.sqlfiles import query
 
 TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 HISTORY = {
@@ -162,10 +162,10 @@ class Database(Client):
     def status(self, what=None):
         return leafprobe.status(self.dsn, what or config())[0]
 
-    def draft(self, what=None):
+    def script(self, what=None):
         with connect(self.dsn, Deadline(120)) as session, session.transaction():
-            site = locate(session, (what or config()).tables[0])
-            return drafting.draft(session, site, facts.read(session, site)).draft
+            entry = locate(session, (what or config()).tables[0])
+            return preparing.prepare(session, entry, facts.read(session, entry)).script
 
     def human_collation(self):
         """app.human sorts a before B, where the server has ICU. Some builds of 14 have not."""
@@ -272,12 +272,12 @@ def assert_agree(client, ids=(), table="app.history", prefix=None, id="id"):
 
 def assert_pins_hold(db, what):
     """The sweep would hide a wrong pin, so check that each takes in all its leaves' rows."""
-    draft = db.draft(what)
-    for probe in draft.plan.probes:
-        pinned = ids_query(draft.target, probe)
+    script = db.script(what)
+    for probe in script.plan.probes:
+        pinned = ids_query(script.layout, probe)
         source = pinned[pinned.index("\nFROM") : pinned.rindex("LIMIT")]
         oids = [leaf.oid for leaf in probe.leaves]
         pinned_rows = db.value(f"SELECT count(*) {source} AND h.tableoid = ANY($1::oid[])", oids)
-        has_id = f"{identifier(draft.target.id.name)} IS NOT NULL"
+        has_id = f"{identifier(script.layout.id.name)} IS NOT NULL"
         counts = (f"SELECT count(*) FROM {identifier(x.name)} WHERE {has_id}" for x in probe.leaves)
         assert pinned_rows == sum(map(db.value, counts)), pinned

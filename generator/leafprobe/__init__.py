@@ -1,5 +1,12 @@
 """Fast reads by id from PostgreSQL tables that are partitioned by something else."""
 
+from leafprobe.commands.bench.bench import Benchmark, bench
+from leafprobe.commands.check_plans.check import Verdict, assert_plan, check_plans
+from leafprobe.commands.init.propose import Proposal, propose
+from leafprobe.commands.install import Installation, install
+from leafprobe.commands.status import Status, status
+from leafprobe.commands.uninstall import Removal, uninstall
+from leafprobe.commands.verify.verify import Verification, verify
 from leafprobe.config import Config, Index, Listing, Live, Query, Table
 from leafprobe.errors import (
     BusyError,
@@ -9,20 +16,13 @@ from leafprobe.errors import (
     LeafprobeError,
     LintError,
 )
-from leafprobe.indexes.converge import Indexing, index
+from leafprobe.indexes.index import Indexing, index
 from leafprobe.indexes.report import IndexStatus, index_status
-from leafprobe.inspection import Status, status
-from leafprobe.plans.check import Verdict, assert_plan, check_plans
-from leafprobe.proposing.propose import Proposal, propose
-from leafprobe.publishing.publish import Outcome, Publication, publish, render
-from leafprobe.removal import Removal, uninstall
-from leafprobe.runtime import Installation, install
-from leafprobe.sealing.report import SealStatus
-from leafprobe.sealing.seal import Sealing, Unsealing, seal, unseal
-from leafprobe.staleness import Reason, State
+from leafprobe.readers.publish import Outcome, Publication, publish, render
+from leafprobe.readers.staleness import Reason, State
+from leafprobe.seals.report import SealStatus
+from leafprobe.seals.seal import Sealing, Unsealing, seal, unseal
 from leafprobe.startup import on_startup, on_startup_async
-from leafprobe.timing.bench import Benchmark, bench
-from leafprobe.verifying.verify import Verification, verify
 from leafprobe.watch import Watcher
 
 __all__ = [

@@ -4,14 +4,14 @@ import asyncio
 import logging
 import threading
 
-from leafprobe.catalog.site import locate_all
+from leafprobe.catalog.entries import locate_all
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError, LeafprobeError
-from leafprobe.indexes.background import Keeper
-from leafprobe.publishing import following
-from leafprobe.publishing.publish import Outcome, Publication, settled
-from leafprobe.staleness import Standing
+from leafprobe.indexes.background import IndexChore
+from leafprobe.readers import following
+from leafprobe.readers.publish import Outcome, Publication, settled
+from leafprobe.readers.staleness import InstalledReaders
 
 log = logging.getLogger("leafprobe")
 
@@ -53,13 +53,13 @@ def _run(
     loaded = load(config)
     tables = loaded.tables
     with connect(dsn, deadline) as session:
-        standings = session.transact(
-            lambda: [following.look(session, site) for site in locate_all(session, loaded)]
+        all_installed = session.transact(
+            lambda: [following.look(session, entry) for entry in locate_all(session, loaded)]
         )
         # Tables that a worker cannot do without get the time first.
         results = {
-            i: settled(standings[i]) or _publish(session, tables[i], standings[i])
-            for i in sorted(range(len(tables)), key=lambda i: standings[i].usable)
+            i: settled(all_installed[i]) or _publish(session, tables[i], all_installed[i])
+            for i in sorted(range(len(tables)), key=lambda i: all_installed[i].usable)
         }
     for result in results.values():
         if result.outcome is Outcome.PUBLISHED:
@@ -69,18 +69,18 @@ def _run(
         if result.warnings:
             log.warning("%s: %s%s", result.table, stale, "; ".join(result.warnings))
     if indexes:
-        Keeper(dsn, loaded).start(once=True)
+        IndexChore(dsn, loaded).start(once=True)
     return [results[i] for i in range(len(tables))]
 
 
-def _publish(session: Session, config: Table, standing: Standing) -> Publication:
+def _publish(session: Session, config: Table, installed: InstalledReaders) -> Publication:
     def attempt() -> Publication:
         return following.catch_up(session, config)
 
     try:
         # Stale readers are only slower, so a worker does not queue for the right to renew them.
-        return attempt() if standing.usable else session.deadline.retry(attempt)
+        return attempt() if installed.usable else session.deadline.retry(attempt)
     except LeafprobeError as error:
-        if not standing.usable or isinstance(error, ConfigError):
+        if not installed.usable or isinstance(error, ConfigError):
             raise
-        return Publication.unchanged(standing, Outcome.KEPT, error.message)
+        return Publication.unchanged(installed, Outcome.KEPT, error.message)

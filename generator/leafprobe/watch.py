@@ -8,21 +8,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from leafprobe import kinds, lint
-from leafprobe.backoff import Backoff
-from leafprobe.catalog.site import Site, find, locate
+from leafprobe.catalog.entries import LocatedEntry, find, locate
 from leafprobe.catalog.store import Store
-from leafprobe.chores import Chore
+from leafprobe.codegen import kinds, lint
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.database import dsn as dsn_parsing
 from leafprobe.database.deadline import positive
 from leafprobe.errors import ConfigError, LeafprobeError
-from leafprobe.indexes.background import Keeper
-from leafprobe.names import parse_qualified
-from leafprobe.publishing import drafting, following
-from leafprobe.publishing.publish import Outcome, Publication, settled
-from leafprobe.sealing.background import Sealer
+from leafprobe.indexes.background import IndexChore
+from leafprobe.readers import following, preparing
+from leafprobe.readers.publish import Outcome, Publication, settled
+from leafprobe.seals.background import SealChore
+from leafprobe.sqltext.names import parse_qualified
+from leafprobe.upkeep.backoff import Backoff
+from leafprobe.upkeep.chores import Chore
 
 log = logging.getLogger("leafprobe")
 
@@ -36,7 +36,7 @@ _FULL_LOOK_EVERY = 300
 class _Followed:
     config: Table
     backoff: Backoff
-    site: Site | None = None
+    entry: LocatedEntry | None = None
     outcome: Outcome | None = None
 
 
@@ -62,9 +62,11 @@ class Watcher:
         self._timeout = positive("timeout", timeout)
         self._on_publish = on_publish
         self._stop = threading.Event()
-        self._chores: list[Chore] = [Keeper(dsn, self._config, self._stop)] if indexes else []
+        self._chores: list[Chore] = [IndexChore(dsn, self._config, self._stop)] if indexes else []
         if any(table.seal for table in self._config.tables):
-            sealer = Sealer(dsn, self._config, self._stop, timeout=timeout, report=self._announce)
+            sealer = SealChore(
+                dsn, self._config, self._stop, timeout=timeout, report=self._announce
+            )
             self._chores.append(sealer)
         self._indexed: list[int] = []
         self._threads: list[threading.Thread] = []
@@ -127,14 +129,14 @@ class Watcher:
             chore.wake.set()
 
     def _pulse(self, session: Session) -> object:
-        sites = [table.site for table in self._tables if table.site]
-        oids = [relation.oid for s in sites for relation in (s.table, s.live) if relation]
+        entries = [table.entry for table in self._tables if table.entry]
+        oids = [relation.oid for s in entries for relation in (s.table, s.live) if relation]
         oids += self._indexed
         configs = [c for table in self._tables for c in (table.config, table.config.live) if c]
-        names = [*(c.name for c in configs), *(entry.table for entry in self._config.indexes)]
+        names = [*(c.name for c in configs), *(declared.table for declared in self._config.indexes)]
         tables = [parse_qualified(name)[1] for name in names]
-        functions = [name for site in sites for name in kinds.all_names(site.prefix)]
-        stores = [Store.of(site) for site in sites if site.config.seal]
+        functions = [name for entry in entries for name in kinds.all_names(entry.prefix)]
+        stores = [Store.of(entry) for entry in entries if entry.config.seal]
         tables += [store.strays.name for store in stores]
         functions += [name.name for store in stores for name in store.functions]
         session.deadline = self._deadline(_POLL_TIMEOUT)
@@ -143,11 +145,11 @@ class Watcher:
 
     def _find_indexed(self, session: Session) -> None:
         self._indexed = []
-        for entry in self._config.indexes:
+        for declared in self._config.indexes:
             session.deadline = self._deadline(_POLL_TIMEOUT)
             # The keeper reports a table that is missing.
             with suppress(ConfigError), session.transaction():
-                self._indexed.append(find(session, entry.table, "pr").oid)
+                self._indexed.append(find(session, declared.table, "pr").oid)
 
     def _catch_up(self, session: Session, table: _Followed) -> None:
         session.deadline = self._deadline(self._timeout)
@@ -155,12 +157,12 @@ class Watcher:
         defer = table.outcome is not None
         try:
             with session.transaction():
-                table.site = locate(session, table.config)
-                standing = following.look(session, table.site, defer=defer)
-            result = settled(standing)
+                table.entry = locate(session, table.config)
+                installed = following.look(session, table.entry, defer=defer)
+            result = settled(installed)
             # While leaves are being sealed, each would bring a publication. The sealer makes one.
-            if table.config.seal and [reason.code for reason in standing.reasons()] == ["seals"]:
-                result = Publication.unchanged(standing, Outcome.KEPT)
+            if table.config.seal and [reason.code for reason in installed.reasons()] == ["seals"]:
+                result = Publication.unchanged(installed, Outcome.KEPT)
             self._report(table, result or following.catch_up(session, table.config, defer=defer))
         except Exception as error:
             if session.connection.closed or self._stop.is_set():
@@ -190,20 +192,20 @@ class Watcher:
                 return False
             session.rows("session/listen")
         for table in self._tables:
-            if table.site and not table.backoff.failures:
-                self._rehearse(session, table.site)
+            if table.entry and not table.backoff.failures:
+                self._rehearse(session, table.entry)
         log.info("listening to the event trigger")
         return True
 
-    def _rehearse(self, session: Session, site: Site) -> None:
+    def _rehearse(self, session: Session, entry: LocatedEntry) -> None:
         """The first lint in a process takes seconds, so get it done before a change comes."""
         try:
             with session.transaction():
-                standing = following.look(session, site)
-                draft = drafting.draft(session, site, standing.facts, standing.seals).draft
-            lint.check(draft.sql(), draft.expressions)
+                installed = following.look(session, entry)
+                script = preparing.prepare(session, entry, installed.facts, installed.seals).script
+            lint.check(script.sql(), script.expressions)
         except LeafprobeError as error:
-            log.debug("%s: no rehearsal: %s", site.table.name, error.message)
+            log.debug("%s: no rehearsal: %s", entry.table.name, error.message)
 
     def _pause(self, session: Session, listening: bool) -> None:
         retries = [table.backoff.due for table in self._tables if table.backoff.failures]

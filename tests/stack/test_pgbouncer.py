@@ -9,8 +9,8 @@ import pytest
 from psycopg.conninfo import make_conninfo
 
 import leafprobe
+from tests.integration.test_cli import TABLE, run
 from tests.support import Client, assert_agree, config, eventually, in_thread
-from tests.test_cli import TABLE, run
 
 STATE = """
     SELECT pg_backend_pid(),

@@ -6,9 +6,18 @@ import pytest
 
 import leafprobe
 from leafprobe.demo.server import Server
+from tests.integration.test_seal_writes import (
+    ABSENT,
+    INSERT,
+    LOADED,
+    MISS,
+    OPEN,
+    STRAY,
+    SWAP,
+    assert_found,
+)
 from tests.stack.test_copies import Standby, conda_programs, replay
 from tests.support import SEALED, Client, assert_agree, bounds, day, eventually, sole_database
-from tests.test_seal_writes import ABSENT, INSERT, LOADED, MISS, OPEN, STRAY, SWAP, assert_found
 
 
 def assert_skips(client):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from leafprobe.database import Row, Session
-from leafprobe.names import Name
+from leafprobe.sqltext.names import Name
 
 
 class Operators(NamedTuple):

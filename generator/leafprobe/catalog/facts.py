@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from leafprobe.catalog.site import Site
+from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.database import Session
-from leafprobe.names import parse_identifier
+from leafprobe.sqltext.names import parse_identifier
 
 
 @dataclass(frozen=True)
-class Facts:
+class CatalogFacts:
     leaves: int
     detaching: list[str]
     tree: str  # a hash of every name and bound
@@ -19,14 +19,14 @@ class Facts:
     rival_index: bool
 
 
-def read(session: Session, site: Site) -> Facts:
-    config = site.config
+def read(session: Session, entry: LocatedEntry) -> CatalogFacts:
+    config = entry.config
     row = session.row(
         "catalog/facts",
-        site.table.oid,
-        site.live and site.live.oid,
+        entry.table.oid,
+        entry.live and entry.live.oid,
         parse_identifier(config.id),
         config.live and parse_identifier(config.live.id or config.id),
         [parse_identifier(text) for text in config.columns],
     )
-    return Facts(**row.facts)
+    return CatalogFacts(**row.facts)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from leafprobe.catalog import indexes
-from leafprobe.catalog.target import Target
+from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.tree import Leaf
 from leafprobe.database import Session
-from leafprobe.names import some, spell
+from leafprobe.sqltext.names import some, spell
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,14 @@ class IdIndexes:
     count: int  # of all the leaves' indexes, of any kind
 
     @classmethod
-    def read(cls, session: Session, target: Target) -> "IdIndexes":
+    def read(cls, session: Session, layout: TableLayout) -> "IdIndexes":
         # A foreign leaf's indexes are on its own server.
-        leaves = [leaf for leaf in target.root.leaves() if not leaf.foreign]
-        scope = [column.name for column in target.scope]
-        found, id_ = indexes.read(session, (leaf.oid for leaf in leaves)), target.id.name
+        leaves = [leaf for leaf in layout.root.leaves() if not leaf.foreign]
+        scope = [column.name for column in layout.scope]
+        found, id_ = indexes.read(session, (leaf.oid for leaf in leaves)), layout.id.name
         lacking = (x for x in leaves if not any(i.leads_with(id_, scope) for i in found[x.oid]))
         in_order = (x for x in leaves if any(i.leads_with(id_) for i in found[x.oid]))
-        order = target.order.name if target.order and target.order.name not in scope else None
+        order = layout.order.name if layout.order and layout.order.name not in scope else None
         unordered = (
             x for x in leaves if order and not any(i.leads_with(order, scope) for i in found[x.oid])
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from leafprobe.database import Row, Session
-from leafprobe.names import Name
+from leafprobe.sqltext.names import Name
 
 # pg_index.indoption: both bits mean DESC NULLS FIRST, the exact reverse of the default.
 _REVERSED = 3
@@ -31,7 +31,7 @@ class Shape(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Index:
+class LeafIndex:
     oid: int
     name: Name
     valid: bool
@@ -52,13 +52,13 @@ class Index:
 
 def read(
     session: Session, leaves: Iterable[int], *, in_full: bool = False
-) -> dict[int, list[Index]]:
+) -> dict[int, list[LeafIndex]]:
     """By leaf. Unless `in_full`, expressions and predicates are left blank."""
     found = defaultdict(list)
     for row in session.rows("catalog/indexes", list(leaves), in_full):
         name = Name(row.nspname, row.relname)
         found[row.leaf].append(
-            Index(row.oid, name, row.valid, row.is_unique, row.attached, _shape(row))
+            LeafIndex(row.oid, name, row.valid, row.is_unique, row.attached, _shape(row))
         )
     return found
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from leafprobe.catalog.site import Site
-from leafprobe.catalog.store import Parts
+from leafprobe.catalog.entries import LocatedEntry
+from leafprobe.catalog.store import StoreParts
 from leafprobe.database import Row, Session
-from leafprobe.names import Name, parse_identifier
-from leafprobe.sqlfiles import template
+from leafprobe.sqltext.names import Name, parse_identifier
+from leafprobe.sqltext.sqlfiles import template
 
 Ends = tuple[str, str]  # of a range, as SQL constants; the second is not in it
 Versions = list[list[int]]  # pairs of an OID and a version
@@ -39,7 +39,7 @@ class Seal:
 class Seals:
     """All that a sealed publication needs from the catalog."""
 
-    parts: Parts
+    parts: StoreParts
     fingerprint: Row
     found: tuple[Seal, ...]
     turns: Mapping[int, int]  # by number: the order in which seals were completed
@@ -62,23 +62,23 @@ class Seals:
         return f"{hashed(tuple(self.fingerprint), found):016x}"
 
 
-def read(session: Session, site: Site, parts: Parts) -> Seals | None:
+def read(session: Session, entry: LocatedEntry, parts: StoreParts) -> Seals | None:
     """None without a store that fits. Each step is read before what relies on it."""
-    if not parts.fit(site):
+    if not parts.fit(entry):
         return None
-    fingerprint = session.row("seals/fingerprint", *_ground_of(site, parts))
-    found = triggers(session, parts, ground(session, site, parts))
+    fingerprint = session.row("seals/fingerprint", *_ground_of(entry, parts))
+    found = triggers(session, parts, ground(session, entry, parts))
     turns = dict(session.execute(template("seals/complete", store=parts.store)))
     return Seals(parts, fingerprint, tuple(found), turns, session.row("seals/crowd").triggers)
 
 
-def ground(session: Session, site: Site, parts: Parts) -> Versions:
-    versions: Versions = session.row("seals/ground", *_ground_of(site, parts)).ground
+def ground(session: Session, entry: LocatedEntry, parts: StoreParts) -> Versions:
+    versions: Versions = session.row("seals/ground", *_ground_of(entry, parts)).ground
     return versions
 
 
 def triggers(
-    session: Session, parts: Parts, rests_on: Versions, leaf: int | None = None
+    session: Session, parts: StoreParts, rests_on: Versions, leaf: int | None = None
 ) -> list[Seal]:
     rows = session.rows("seals/triggers", parts.oid(parts.store.add), leaf and [leaf])
     return [_seal(row, rests_on) for row in rows]
@@ -93,10 +93,10 @@ def hashed(*values: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(values).encode()).digest()[:8]) >> 1
 
 
-def _ground_of(site: Site, parts: Parts) -> tuple[Any, ...]:
+def _ground_of(entry: LocatedEntry, parts: StoreParts) -> tuple[Any, ...]:
     functions = [part.oid for part in parts.ours if part.kind == "FUNCTION"]
-    id_ = parse_identifier(site.config.id)
-    return site.table.oid, id_, functions, parts.oid(parts.store.strays)
+    id_ = parse_identifier(entry.config.id)
+    return entry.table.oid, id_, functions, parts.oid(parts.store.strays)
 
 
 def _seal(row: Row, rests_on: Versions) -> Seal:

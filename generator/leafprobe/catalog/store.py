@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from leafprobe import names
-from leafprobe.catalog.site import Site, lock_key
+from leafprobe.catalog.entries import LocatedEntry, lock_key
 from leafprobe.database import Row, Session
-from leafprobe.names import Name, parse_identifier
-from leafprobe.sqlfiles import template
+from leafprobe.sqltext import names
+from leafprobe.sqltext.names import Name, parse_identifier
+from leafprobe.sqltext.sqlfiles import template
 
 FORMAT = 2
 # The stamp is in each comment and starts each body, so that no one loss disowns a part.
@@ -21,8 +21,8 @@ class Store:
     prefix: str
 
     @classmethod
-    def of(cls, site: Site) -> "Store":
-        return cls(site.table.name.schema, site.prefix)
+    def of(cls, entry: LocatedEntry) -> "Store":
+        return cls(entry.table.name.schema, entry.prefix)
 
     @property
     def strays(self) -> Name:
@@ -57,8 +57,8 @@ class Store:
         """Not the readers' lock: a long fill must not hold up a publication."""
         return lock_key(self.schema, f"{self.prefix}\0seals")
 
-    def stamp(self, site: Site) -> str:
-        fields = {"format": FORMAT, "table": site.config.name, "prefix": self.prefix}
+    def stamp(self, entry: LocatedEntry) -> str:
+        fields = {"format": FORMAT, "table": entry.config.name, "prefix": self.prefix}
         return _MARK + json.dumps(fields)
 
     def _name(self, suffix: str) -> Name:
@@ -66,7 +66,7 @@ class Store:
 
 
 @dataclass(frozen=True)
-class Part:
+class StorePart:
     """A table or a function that has one of a store's names."""
 
     kind: str
@@ -85,13 +85,13 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Parts:
+class StoreParts:
     store: Store
-    ours: tuple[Part, ...]
-    foreign: tuple[Part, ...]
+    ours: tuple[StorePart, ...]
+    foreign: tuple[StorePart, ...]
 
     @classmethod
-    def read(cls, session: Session, store: Store) -> "Parts":
+    def read(cls, session: Session, store: Store) -> "StoreParts":
         wanted = [name.name for name in (store.strays, *store.functions)]
         found = [_part(row) for row in session.rows("seals/objects", store.schema, wanted, _MARK)]
         # One that has been renamed is known by its stamp.
@@ -110,7 +110,7 @@ class Parts:
         return next((str(part.stamp["table"]) for part in self.ours if part.stamp), None)
 
     @property
-    def unsafe(self) -> list[Part]:
+    def unsafe(self) -> list[StorePart]:
         """Format 1's functions trust their caller to say which table is the store."""
         return [p for p in self.ours if p.definer and _stamp_in(p.body).get("format") == 1]
 
@@ -133,14 +133,14 @@ class Parts:
             and all(part.name in proper for part in self.ours)
         )
 
-    def bodies(self, site: Site) -> dict[Name, str]:
+    def bodies(self, entry: LocatedEntry) -> dict[Name, str]:
         """What the functions should hold."""
         store = self.store
         context = {
             "store": store,
-            "stamp": store.stamp(site),
-            "id": parse_identifier(site.config.id),
-            "table": site.table.oid,
+            "stamp": store.stamp(entry),
+            "id": parse_identifier(entry.config.id),
+            "table": entry.table.oid,
             "strays": self.oid(store.strays) or 0,
         }
         files = {store.add: "add", store.find: "find", store.done: "done", store.keep: "keep"}
@@ -149,12 +149,12 @@ class Parts:
     def oid(self, name: Name) -> int | None:
         return next((part.oid for part in self.ours if part.name == name), None)
 
-    def fit(self, site: Site) -> bool:
+    def fit(self, entry: LocatedEntry) -> bool:
         """Whether all are there, and as this release would make them for this config."""
         if not self.renewable or not all(part.usable for part in self.ours):
             return False
         functions = [p for p in self.ours if p.body and (p.definer or p.name == self.store.keep)]
-        return {part.name: part.body for part in functions} == self.bodies(site)
+        return {part.name: part.body for part in functions} == self.bodies(entry)
 
 
 def all_stores(session: Session) -> list[Store]:
@@ -162,8 +162,8 @@ def all_stores(session: Session) -> list[Store]:
     return list(dict.fromkeys(Store(p.name.schema, p.stamp["prefix"]) for p in found if p.stamp))
 
 
-def _part(row: Row) -> Part:
-    return Part(
+def _part(row: Row) -> StorePart:
+    return StorePart(
         kind=row.kind,
         oid=row.oid,
         name=Name(row.nspname, row.object_name),

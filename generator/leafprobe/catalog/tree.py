@@ -9,7 +9,7 @@ from leafprobe.catalog import bounds
 from leafprobe.catalog.columns import Operators
 from leafprobe.database import Row, Session
 from leafprobe.errors import BusyError
-from leafprobe.names import Name, spell
+from leafprobe.sqltext.names import Name, spell
 
 # An untyped constant cannot stand for these, or reads differently from session to session.
 _NO_CONSTANTS = {"anyarray": "an array", "record": "a row", "money": "money", "oid": "an OID"}

@@ -7,8 +7,8 @@ import click
 import leafprobe
 from leafprobe.cli import output
 from leafprobe.cli.options import Options, command
+from leafprobe.commands.init import writing
 from leafprobe.errors import ConfigError
-from leafprobe.proposing import writing
 
 
 @command

@@ -8,7 +8,7 @@ from rich.filesize import decimal
 import leafprobe
 from leafprobe.cli import output
 from leafprobe.cli.options import Options, command
-from leafprobe.indexes.converge import TIMEOUT
+from leafprobe.indexes.index import TIMEOUT
 
 
 @command

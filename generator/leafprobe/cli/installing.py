@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 import leafprobe
-from leafprobe import runtime
 from leafprobe.cli import output
 from leafprobe.cli.options import Options, command
+from leafprobe.commands.install import write_extension
 
 
 @command
@@ -26,7 +26,7 @@ def install(options: Options, event_trigger: bool, extension_files: Path | None)
       leafprobe install --event-trigger
     """
     if extension_files:
-        paths = [str(path) for path in runtime.write_extension(extension_files)]
+        paths = [str(path) for path in write_extension(extension_files)]
         if options.as_json:
             output.as_json({"files": paths})
         else:

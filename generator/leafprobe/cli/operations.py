@@ -12,7 +12,7 @@ import click
 import leafprobe
 from leafprobe.cli import output
 from leafprobe.cli.options import FOUND_SOMETHING, Options, command
-from leafprobe.names import some
+from leafprobe.sqltext.names import some
 
 _SHOWN = 10
 

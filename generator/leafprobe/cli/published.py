@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from leafprobe import stamps
-from leafprobe.backoff import Backoff
-from leafprobe.catalog.site import locate
+from leafprobe.catalog.entries import locate
+from leafprobe.codegen import stamps
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError, DatabaseError
+from leafprobe.upkeep.backoff import Backoff
 
 log = logging.getLogger("leafprobe")
 
@@ -53,12 +53,12 @@ def settings(
 
 def _published(session: Session, named: Table) -> Table:
     try:
-        site = locate(session, named)
+        entry = locate(session, named)
     except ConfigError:
         # The command reports that itself or, as the watcher does, waits for the table.
         return named
-    own = site.config
-    for function in stamps.read(session, site):
+    own = entry.config
+    for function in stamps.read(session, entry):
         found = function.stamp.config if function.stamp else None
         if found and (found.name, found.id) == (own.name, own.id):
             keys = [field.name for field in dataclasses.fields(Table)]

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 import leafprobe
 from leafprobe.cli import output
 from leafprobe.cli.options import Options, command
-from leafprobe.sealing.seal import TIMEOUT
+from leafprobe.seals.seal import TIMEOUT
 
 
 @command

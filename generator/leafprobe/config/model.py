@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from leafprobe import fragments
 from leafprobe.errors import ConfigError
-from leafprobe.names import parse_column, parse_identifier, parse_qualified
+from leafprobe.sqltext import fragments
+from leafprobe.sqltext.names import parse_column, parse_identifier, parse_qualified
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 

@@ -15,7 +15,7 @@ from leafprobe.database.deadline import Deadline
 from leafprobe.database.dialling import dial
 from leafprobe.database.failures import explain
 from leafprobe.errors import DatabaseError
-from leafprobe.sqlfiles import query
+from leafprobe.sqltext.sqlfiles import query
 
 Row = Any
 _T = TypeVar("_T")

@@ -3,7 +3,7 @@
 import psycopg
 
 from leafprobe.config import Config, Live, Table
-from leafprobe.sqlfiles import template
+from leafprobe.sqltext.sqlfiles import template
 
 CONFIG = Config(
     [

@@ -7,11 +7,11 @@ from typing import Any
 import psycopg
 from psycopg.rows import dict_row
 
+from leafprobe.commands.bench.bench import Benchmark, bench
 from leafprobe.demo import history
 from leafprobe.demo.server import Server
-from leafprobe.publishing.publish import publish
-from leafprobe.sqlfiles import query
-from leafprobe.timing.bench import Benchmark, bench
+from leafprobe.readers.publish import publish
+from leafprobe.sqltext.sqlfiles import query
 
 log = logging.getLogger("leafprobe")
 

@@ -4,18 +4,18 @@ import logging
 from collections import Counter
 from dataclasses import dataclass, field
 
-from leafprobe.chores import Chore
 from leafprobe.config import Config
 from leafprobe.database import Deadline
 from leafprobe.errors import LeafprobeError
-from leafprobe.indexes.converge import TIMEOUT, Run
+from leafprobe.indexes.index import TIMEOUT, IndexRun
 from leafprobe.indexes.planning import Drop
+from leafprobe.upkeep.chores import Chore
 
 log = logging.getLogger("leafprobe")
 
 
 @dataclass
-class Keeper(Chore):
+class IndexChore(Chore):
     """It drops only invalid leftovers: in a rolling deploy, two configs must not fight."""
 
     _failures: Counter[tuple[int, str]] = field(default_factory=Counter)
@@ -25,7 +25,7 @@ class Keeper(Chore):
         # One entry at a time, so that a table that is missing does not hold up the others.
         parts = [Config(tables=[table]) for table in self.config.tables]
         for part in [*parts, *(Config(indexes=[entry]) for entry in self.config.indexes)]:
-            run = Run(self.dsn, Deadline(TIMEOUT, self.stop), self._failures, logging.DEBUG)
+            run = IndexRun(self.dsn, Deadline(TIMEOUT, self.stop), self._failures, logging.DEBUG)
             try:
                 actions = run.carry_out(run.plan(part, Drop.INVALID)[0])
             except LeafprobeError as error:

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import psycopg
 
 from leafprobe.catalog import indexes as catalog_indexes
-from leafprobe.catalog.indexes import Index
+from leafprobe.catalog.indexes import LeafIndex
 from leafprobe.database import Row, Session
 from leafprobe.database.failures import first_line
 from leafprobe.errors import BusyError, DatabaseError
-from leafprobe.indexes.planning import Step
-from leafprobe.names import Name
+from leafprobe.indexes.planning import IndexStep
+from leafprobe.sqltext.names import Name
 
 log = logging.getLogger("leafprobe")
 
@@ -47,11 +47,11 @@ class Builder:
         rows = self.overseer.rows("indexes/claim", leaf, _CLAIMS)
         return Claim(Name(rows[0].nspname, rows[0].relname), rows[0].claimed) if rows else None
 
-    def indexes(self, leaf: int) -> list[Index]:
+    def indexes(self, leaf: int) -> list[LeafIndex]:
         with self.overseer.connection.transaction(force_rollback=True):
             return catalog_indexes.read(self.overseer, [leaf], in_full=True)[leaf]
 
-    def run(self, leaf: int, step: Step, label: str) -> None:
+    def run(self, leaf: int, step: IndexStep, label: str) -> None:
         """Raises BusyError if it gave way to DDL, behind which all reads and writes would queue."""
         verb = "building" if step.definition else "dropping"
         log.log(self.progress_level, "%s: %s %s", label, verb, step.index)
@@ -71,7 +71,7 @@ class Builder:
             raise BusyError("gave way to DDL on the leaf")
         work.result()
 
-    def _execute(self, step: Step, work: Future[None]) -> None:
+    def _execute(self, step: IndexStep, work: Future[None]) -> None:
         try:
             with self.worker.guarded():
                 self.worker.execute(step.sql)

@@ -3,22 +3,22 @@
 from dataclasses import dataclass
 
 from leafprobe.catalog import indexes as catalog_indexes
-from leafprobe.catalog.indexes import Index
-from leafprobe.catalog.site import Relation
+from leafprobe.catalog.entries import Relation
+from leafprobe.catalog.indexes import LeafIndex
 from leafprobe.database import Session
 from leafprobe.indexes import naming, planning
-from leafprobe.indexes.wants import Wants
-from leafprobe.names import Name, some
+from leafprobe.indexes.wants import WantedIndexes
+from leafprobe.sqltext.names import Name, some
 
 
 @dataclass(frozen=True)
 class Inventory:
-    wants: Wants
-    leaves: dict[Relation, list[Index]]  # the newest first
+    wants: WantedIndexes
+    leaves: dict[Relation, list[LeafIndex]]  # the newest first
     foreign: tuple[Name, ...]
 
     @classmethod
-    def read(cls, session: Session, wants: Wants) -> "Inventory":
+    def read(cls, session: Session, wants: WantedIndexes) -> "Inventory":
         rows = session.rows("indexes/leaves", wants.table.oid)
         found = [
             (Relation(row.oid, Name(row.nspname, row.relname)), row.is_foreign) for row in rows
@@ -29,7 +29,7 @@ class Inventory:
         return cls(wants, leaves, tuple(leaf.name for leaf, foreign in found if foreign))
 
     @property
-    def indexes(self) -> list[Index]:
+    def indexes(self) -> list[LeafIndex]:
         return [index for indexes in self.leaves.values() for index in indexes]
 
     @property

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from leafprobe.catalog.indexes import Index
-from leafprobe.catalog.site import Relation
+from leafprobe.catalog.entries import Relation
+from leafprobe.catalog.indexes import LeafIndex
 from leafprobe.config import Config
 from leafprobe.database import Session
 from leafprobe.indexes import planning, wants
 from leafprobe.indexes.inventory import Inventory, all_of_ours
-from leafprobe.indexes.planning import Drop, Step
+from leafprobe.indexes.planning import Drop, IndexStep
 from leafprobe.indexes.wants import Want
-from leafprobe.names import Name, some
+from leafprobe.sqltext.names import Name, some
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Job:
     wants: Sequence[Want]
     drop: Drop
     taken: frozenset[Name]
-    steps: list[Step]  # as foreseen; they are planned again once the leaf is claimed
+    steps: list[IndexStep]  # as foreseen; they are planned again once the leaf is claimed
 
 
 def plan(
@@ -31,7 +31,7 @@ def plan(
     inventories = [Inventory.read(session, own) for own in wants.read(session, config)]
     # A leaf may be named itself, and also be reached through its parent.
     wanted: dict[Relation, list[Want]] = {}
-    present: dict[Relation, list[Index]] = {}
+    present: dict[Relation, list[LeafIndex]] = {}
     for inventory in inventories:
         present |= inventory.leaves
         for leaf in inventory.leaves:
@@ -62,5 +62,5 @@ def removals(indexes: Iterable[tuple[Name, Relation]]) -> list[Job]:
     jobs: dict[Relation, Job] = {}
     for name, leaf in indexes:
         job = jobs.setdefault(leaf, Job(leaf, (), Drop.UNDECLARED, frozenset(), []))
-        job.steps.append(Step(leaf.name, name, None, "undeclared"))
+        job.steps.append(IndexStep(leaf.name, name, None, "undeclared"))
     return list(jobs.values())

@@ -7,7 +7,7 @@ stamp: `<leaf>_<entry>_lp`, then hashes of the entry, of the leaf and definition
 import hashlib
 import re
 
-from leafprobe.names import MAX_BYTES, clip
+from leafprobe.sqltext.names import MAX_BYTES, clip
 
 _OURS = re.compile(r"(.*_lp([0-9a-f]{4})[0-9a-f]{10})([0-9a-f]{4})", re.DOTALL)
 _SUFFIX_BYTES = 21

@@ -5,11 +5,11 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from leafprobe.catalog.indexes import Index
+from leafprobe.catalog.indexes import LeafIndex
 from leafprobe.indexes import naming
 from leafprobe.indexes.wants import Want
-from leafprobe.names import Name
-from leafprobe.sqlfiles import template
+from leafprobe.sqltext.names import Name
+from leafprobe.sqltext.sqlfiles import template
 
 
 class Drop(enum.IntEnum):
@@ -21,7 +21,7 @@ class Drop(enum.IntEnum):
 
 
 @dataclass(frozen=True)
-class Step:
+class IndexStep:
     leaf: Name
     index: Name
     definition: str | None  # None for a drop
@@ -32,23 +32,23 @@ class Step:
         return template("indexes/create" if self.definition else "indexes/drop", **vars(self))
 
 
-def is_ours(index: Index) -> bool:
+def is_ours(index: LeafIndex) -> bool:
     return naming.tag_in(index.name.name) is not None
 
 
-def cover(want: Want, indexes: Sequence[Index]) -> Index | None:
+def cover(want: Want, indexes: Sequence[LeafIndex]) -> LeafIndex | None:
     """The index that meets the want: the one that was built for it, else rather not one of ours."""
     tag = naming.tag(want.name)
     meeting = filter(want.met_by, indexes)
     return min(meeting, key=lambda i: (naming.tag_in(i.name.name) != tag, is_ours(i)), default=None)
 
 
-def surplus(wants: Sequence[Want], indexes: Sequence[Index]) -> dict[Index, Drop]:
+def surplus(wants: Sequence[Want], indexes: Sequence[LeafIndex]) -> dict[LeafIndex, Drop]:
     """Those of ours that no want needs."""
     needed = {cover(want, indexes) for want in wants}
     tags = {naming.tag(want.name) for want in wants}
 
-    def why(index: Index) -> Drop:
+    def why(index: LeafIndex) -> Drop:
         if not index.valid:
             return Drop.INVALID
         return Drop.REPLACED if naming.tag_in(index.name.name) in tags else Drop.UNDECLARED
@@ -57,15 +57,19 @@ def surplus(wants: Sequence[Want], indexes: Sequence[Index]) -> dict[Index, Drop
 
 
 def steps(
-    leaf: Name, wants: Sequence[Want], indexes: Sequence[Index], drop: Drop, taken: Container[Name]
-) -> list[Step]:
+    leaf: Name,
+    wants: Sequence[Want],
+    indexes: Sequence[LeafIndex],
+    drop: Drop,
+    taken: Container[Name],
+) -> list[IndexStep]:
     """Leftovers go first, and what is replaced goes last."""
     going = {index: why for index, why in surplus(wants, indexes).items() if why <= drop}
-    drops = [Step(leaf, index.name, None, why.name.lower()) for index, why in going.items()]
+    drops = [IndexStep(leaf, index.name, None, why.name.lower()) for index, why in going.items()]
     first = [step for step in drops if step.reason == "invalid"]
     kept = {index.name for index in indexes} - {step.index for step in first}
     here = {index.name for index in indexes}
-    builds: dict[str, Step] = {}
+    builds: dict[str, IndexStep] = {}
     for want in wants:
         if cover(want, indexes) is None:
             names = (
@@ -75,5 +79,5 @@ def steps(
             name = next(
                 name for name in names if name not in kept and (name in here or name not in taken)
             )
-            builds.setdefault(want.definition, Step(leaf, name, want.definition, "missing"))
+            builds.setdefault(want.definition, IndexStep(leaf, name, want.definition, "missing"))
     return [*first, *builds.values(), *(step for step in drops if step not in first)]

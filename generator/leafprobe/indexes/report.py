@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from leafprobe.catalog.indexes import Index
+from leafprobe.catalog.indexes import LeafIndex
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.indexes import naming, planning, wants
@@ -70,7 +70,7 @@ def _status(session: Session, inventory: Inventory) -> IndexStatus:
 
 
 def _coverage(
-    session: Session, name: str, definition: str, found: list[Index], invalid: int
+    session: Session, name: str, definition: str, found: list[LeafIndex], invalid: int
 ) -> Coverage:
     usage = session.row("indexes/usage", [index.oid for index in found])
     return Coverage(name, definition, len(found), invalid, usage.bytes, usage.scans)

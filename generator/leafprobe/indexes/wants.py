@@ -7,16 +7,16 @@ import psycopg
 
 from leafprobe import config as configuration
 from leafprobe.catalog import indexes as catalog_indexes
-from leafprobe.catalog import target as catalog_target
-from leafprobe.catalog.indexes import Index, Shape
-from leafprobe.catalog.site import Relation, Site, find, locate
+from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.entries import LocatedEntry, Relation, find, locate
+from leafprobe.catalog.indexes import LeafIndex, Shape
 from leafprobe.database import Session
 from leafprobe.database.failures import first_line, is_mistake
 from leafprobe.database.session import PINNED_SETTINGS
 from leafprobe.errors import ConfigError
 from leafprobe.indexes import naming
-from leafprobe.names import parse_identifier
-from leafprobe.sqlfiles import template
+from leafprobe.sqltext.names import parse_identifier
+from leafprobe.sqltext.sqlfiles import template
 
 # Few rows share one of these, so the id would add only weight to an index in their order.
 _FINE_GRAINED = ("timestamptz", "timestamp")
@@ -31,7 +31,7 @@ class Required:
     column: str
     scope: tuple[str, ...]
 
-    def met_by(self, index: Index) -> bool:
+    def met_by(self, index: LeafIndex) -> bool:
         return index.leads_with(self.column, self.scope)
 
 
@@ -42,7 +42,7 @@ class Declared:
     # Empty where the server could not be asked, as on a standby. Then only our own index counts.
     shapes: frozenset[Shape]
 
-    def met_by(self, index: Index) -> bool:
+    def met_by(self, index: LeafIndex) -> bool:
         if not self.shapes:
             return index.valid and naming.tag_in(index.name.name) == naming.tag(self.name)
         return index.valid and index.shape in self.shapes
@@ -52,44 +52,47 @@ Want = Required | Declared
 
 
 @dataclass(frozen=True)
-class Wants:
+class WantedIndexes:
     table: Relation
     indexes: tuple[Want, ...]
     warnings: tuple[str, ...]
 
 
-def read(session: Session, config: configuration.Config, *, lenient: bool = False) -> list[Wants]:
+def read(
+    session: Session, config: configuration.Config, *, lenient: bool = False
+) -> list[WantedIndexes]:
     """`lenient` carries on where the session may not create a temporary table."""
     wanted: dict[Relation, dict[str, Want]] = defaultdict(dict)
     warnings: dict[Relation, list[str]] = defaultdict(list)
-    sites = [locate(session, table) for table in config.tables]
-    for site in sites:
-        wanted[site.table] |= {want.name: want for want in _required(session, site)}
-    for entry in config.indexes:
-        table = find(session, entry.table, "pr")
-        if entry.name in wanted[table]:
-            raise ConfigError(f'{table.name} has two indexes named "{entry.name}"', "rename one")
+    entries = [locate(session, table) for table in config.tables]
+    for entry in entries:
+        wanted[entry.table] |= {want.name: want for want in _required(session, entry)}
+    for declared in config.indexes:
+        table = find(session, declared.table, "pr")
+        if declared.name in wanted[table]:
+            raise ConfigError(f'{table.name} has two indexes named "{declared.name}"', "rename one")
         try:
-            wanted[table][entry.name] = _declared(session, table, entry)
+            wanted[table][declared.name] = _declared(session, table, declared)
         except (
             psycopg.errors.ReadOnlySqlTransaction,
             psycopg.errors.InsufficientPrivilege,
         ) as error:
             if not lenient:
                 raise
-            wanted[table][entry.name] = Declared(entry.name, f"({entry.on})", frozenset())
-            warnings[table].append(f"{entry.name} is judged by name alone: {first_line(error)}")
-        if not entry.where and any(site.live == table for site in sites):
+            wanted[table][declared.name] = Declared(declared.name, f"({declared.on})", frozenset())
+            warnings[table].append(f"{declared.name} is judged by name alone: {first_line(error)}")
+        if not declared.where and any(entry.live == table for entry in entries):
             warnings[table].append(
-                f"{entry.name} indexes all rows of a live table, so updates pay for it; consider "
-                "a partial index, with a `where` that takes in only the rows that are searched"
+                f"{declared.name} indexes all rows of a live table, so updates pay for it; "
+                "consider a partial index, with a `where` that takes in only the rows that "
+                "are searched"
             )
-    return [Wants(t, tuple(own.values()), tuple(warnings[t])) for t, own in wanted.items()]
+    return [WantedIndexes(t, tuple(own.values()), tuple(warnings[t])) for t, own in wanted.items()]
 
 
-def _required(session: Session, site: Site) -> list[Required]:
-    columns = catalog_target.named_columns(session, site)
-    id_, scope = parse_identifier(site.config.id), tuple(map(parse_identifier, site.config.scope))
+def _required(session: Session, entry: LocatedEntry) -> list[Required]:
+    columns = catalog_layout.named_columns(session, entry)
+    id_, scope = parse_identifier(entry.config.id), tuple(map(parse_identifier, entry.config.scope))
 
     def required(column: str, *keys: str) -> Required:
         definition = template("indexes/required", columns=dict.fromkeys(keys))
@@ -97,27 +100,29 @@ def _required(session: Session, site: Site) -> list[Required]:
         return Required(f"[{', '.join((*scope, column))}]", definition, column, scope)
 
     found = [required(id_, id_, *scope)]
-    if site.config.list and (order := parse_identifier(site.config.list.order_by)) != id_:
+    if entry.config.list and (order := parse_identifier(entry.config.list.order_by)) != id_:
         tie_break = () if columns[order].builtin in _FINE_GRAINED else (id_,)
         found += [required(order, *scope, order, *tie_break)] if order not in scope else []
     return found
 
 
-def _declared(session: Session, table: Relation, entry: configuration.Index) -> Declared:
-    include = [parse_identifier(text) for text in entry.include]
-    written = template("indexes/declared", entry=entry, include=include)
+def _declared(session: Session, table: Relation, declared: configuration.Index) -> Declared:
+    include = [parse_identifier(text) for text in declared.include]
+    written = template("indexes/declared", entry=declared, include=include)
     try:
         definition, shape = _try(session, table, written)
     except psycopg.Error as error:
         if not is_mistake(error):
             raise
         raise ConfigError(
-            f'the index "{entry.name}" on {table.name} cannot be built: '
+            f'the index "{declared.name}" on {table.name} cannot be built: '
             f"{error.diag.message_primary}",
             error.diag.message_hint or "check its `on`, `include` and `where`",
         ) from error
     # What the server prints does not always read back the same, as with IN on a varchar.
-    return Declared(entry.name, definition, frozenset({shape, _try(session, table, definition)[1]}))
+    return Declared(
+        declared.name, definition, frozenset({shape, _try(session, table, definition)[1]})
+    )
 
 
 def _try(session: Session, table: Relation, definition: str) -> tuple[str, Shape]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from leafprobe.catalog.bounds import Default, Limit, Range, Values
-from leafprobe.catalog.target import Target
+from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.tree import Branch, Key, Leaf
 from leafprobe.probing import ordering
 from leafprobe.probing.probes import Others, Pin, Probe
@@ -18,13 +18,13 @@ Pins = tuple[Pin, ...]
 
 @dataclass(frozen=True)
 class Cover:
-    target: Target
+    layout: TableLayout
     rows: Mapping[Leaf, float]
     sealed: bool = False  # then a probe is no mere hint, and must take in all of its leaves
 
     def probes(self) -> list[Probe]:
         """In key order. Leaves that no pin tells apart share a probe."""
-        root = self.target.root
+        root = self.layout.root
         found: dict[Pins, list[Leaf]] = defaultdict(list)
         for pins, leaf in self._walk(root, ()):
             found[pins] += [leaf] if leaf else []
@@ -43,13 +43,13 @@ class Cover:
 
     @property
     def exact(self) -> bool:
-        branches = (node for node in self.target.root.walk() if isinstance(node, Branch))
+        branches = (node for node in self.layout.root.walk() if isinstance(node, Branch))
         return all(self.pinned(branch) and len(branch.key.parts) == 1 for branch in branches)
 
     @property
     def finds_one_leaf(self) -> bool:
         """Whether the server can pick the leaf from a reader's arguments alone."""
-        return all(map(self.narrowed, self.target.root.all_keys()))
+        return all(map(self.narrowed, self.layout.root.all_keys()))
 
     def pinned(self, branch: Branch) -> bool:
         """Whether probes carry this branch's bounds."""
@@ -62,12 +62,12 @@ class Cover:
         return listed and plain and len(branch.children) <= MOST_SCOPES
 
     def scoped(self, key: Key) -> bool:
-        scope = {column.name for column in self.target.scope}
+        scope = {column.name for column in self.layout.scope}
         return all(part.column in scope for part in key.parts)
 
     def narrowed(self, key: Key) -> bool:
         """Whether the server can pick one partition from a reader's arguments alone."""
-        known = {column.name for column in (self.target.id, *self.target.scope)}
+        known = {column.name for column in (self.layout.id, *self.layout.scope)}
         return all(part.column in known for part in key.parts)
 
     def reach(self, node: Branch | Leaf, among: frozenset[Leaf]) -> int:
@@ -79,7 +79,7 @@ class Cover:
 
     def _axis_merit(self, pin: Pin) -> tuple[bool, ...]:
         ranged = isinstance(pin.listed[0], Range)
-        by_id = ranged and pin.part.column == self.target.id.name
+        by_id = ranged and pin.part.column == self.layout.id.name
         return not self.scoped(pin.key), by_id, pin.timed, ranged
 
     def _walk(self, branch: Branch, above: Pins) -> Iterator[tuple[Pins, Leaf | None]]:

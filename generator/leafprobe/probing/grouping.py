@@ -49,12 +49,12 @@ def group(cover: Cover, probes: list[Probe]) -> list[Probe]:
 
 def _pool(cover: Cover, probes: list[Probe]) -> list[Probe]:
     """Where many lanes run side by side, let all but the fullest share a probe for each period."""
-    scope = [column.name for column in cover.target.scope]
+    scope = [column.name for column in cover.layout.scope]
     parallel = lanes(
         probe
         for probe in probes
         if probe.axis
-        and (probe.axis.timed or probe.axis.part.column == cover.target.id.name)
+        and (probe.axis.timed or probe.axis.part.column == cover.layout.id.name)
         and not any(probe.values_of(column) for column in scope)
     )
     if len(parallel) <= _MOST_LANES:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from leafprobe.catalog.target import Target
+from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.tree import Branch
 from leafprobe.probing import ids
 from leafprobe.probing.cover import Cover
@@ -45,12 +45,12 @@ def after_trial(notes: tuple[str, ...], hits: Hits, unordered: bool) -> tuple[st
     )
 
 
-def on_ids(target: Target, chosen: Strategy, seen: Ranges, probes: int) -> list[str]:
+def on_ids(layout: TableLayout, chosen: Strategy, seen: Ranges, probes: int) -> list[str]:
     if chosen is Strategy.BIRTH:
         births = [ids.birth(end) for found in seen.values() for end in found]
         random = bool(seen) and all(birth is None or birth > _LAST_BIRTH for birth in births)
     else:
-        random = chosen is Strategy.RECENCY and (len(seen) > 1 or not Line.of(target.id))
+        random = chosen is Strategy.RECENCY and (len(seen) > 1 or not Line.of(layout.id))
     if random:
         return [_NO_ORDER]
     if chosen is Strategy.RECENCY and probes > _FEW_PROBES:
@@ -60,7 +60,7 @@ def on_ids(target: Target, chosen: Strategy, seen: Ranges, probes: int) -> list[
         ]
     ranges = list(seen.values())
     beyond_next = [a.high > b.low for a, b in zip(ranges, ranges[2:], strict=False)]
-    if chosen is Strategy.RANGES and target.scope and sum(beyond_next) * 2 > len(beyond_next):
+    if chosen is Strategy.RANGES and layout.scope and sum(beyond_next) * 2 > len(beyond_next):
         return [
             "the leaves' id ranges overlap widely, as when each scope has a sequence of its own; "
             "many hits will take several probes, or a sweep"
@@ -70,7 +70,7 @@ def on_ids(target: Target, chosen: Strategy, seen: Ranges, probes: int) -> list[
 
 def on_pruning(cover: Cover) -> list[str]:
     notes = {}
-    for branch in cover.target.root.walk():
+    for branch in cover.layout.root.walk():
         if isinstance(branch, Branch) and not cover.narrowed(branch.key):
             key = branch.key
             if key.obstacle:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal
-from leafprobe.catalog.target import Target
 from leafprobe.catalog.tree import Leaf
 from leafprobe.probing import grouping, notes, paging, strategy, sweep
 from leafprobe.probing.cover import Cover
@@ -44,29 +44,29 @@ class Plan:
 
 
 def make(
-    target: Target,
+    layout: TableLayout,
     rows: Mapping[Leaf, float],
     now: float,
     survey: Surveyor,
     seals: Mapping[int, Seal],
 ) -> Plan:
-    cover = Cover(target, rows, bool(seals))
+    cover = Cover(layout, rows, bool(seals))
     finest = cover.probes()
     probes = sorted(grouping.group(cover, finest), key=lambda probe: probe.remainder)
-    line = Line.of(target.id)
+    line = Line.of(layout.id)
     sightings = survey(strategy.sample(probes)) if line else {}
     seen = {probe: sighting.ids for probe, sighting in sightings.items()}
-    chosen = strategy.choose(target, probes, seen)
+    chosen = strategy.choose(layout, probes, seen)
     offset = strategy.zone_offset(seen) if chosen is Strategy.BIRTH else 0
     if chosen is Strategy.RANGES:
         sightings = {
             **sightings,
             **survey([probe for probe in probes if probe.rows and probe not in seen]),
         }
-    scopes = Scopes.of(target, probes)
+    scopes = Scopes.of(layout, probes)
     skipping = Skipping.of(cover, probes, seals)
     routers = [
-        Router(target, chosen, list(own), sightings, offset, skipping is not None)
+        Router(layout, chosen, list(own), sightings, offset, skipping is not None)
         for own in scopes.values
     ]
     table = RouteTable.of(scopes, routers, line, now)
@@ -75,7 +75,7 @@ def make(
         used |= {*skipping.sealed, *skipping.open}
         probes = list(dict.fromkeys([*probes, *skipping.open]))
     listed = {leaf for probe in used for leaf in probe.leaves}
-    leaves = target.root.leaves()
+    leaves = layout.root.leaves()
     narrow_sweep = _narrow(cover, leaves)
     return Plan(
         strategy=chosen,
@@ -84,12 +84,12 @@ def make(
         slices=() if narrow_sweep else tuple(sweep.slices(finest, len(leaves))),
         swept=tuple(leaf for leaf in leaves if leaf not in listed),
         skipping=skipping,
-        page_cuts=paging.cuts(target.order, finest, len(leaves)) if target.order else (),
+        page_cuts=paging.cuts(layout.order, finest, len(leaves)) if layout.order else (),
         exact=cover.exact,
         narrow_probes=_narrow(cover, max((p.leaves for p in probes), key=len, default=())),
         narrow_sweep=narrow_sweep,
         notes=(
-            *(() if skipping else notes.on_ids(target, chosen, seen, len(probes))),
+            *(() if skipping else notes.on_ids(layout, chosen, seen, len(probes))),
             *notes.on_pruning(cover),
         ),
         unordered=chosen in (Strategy.BIRTH, Strategy.RECENCY)
@@ -99,4 +99,4 @@ def make(
 
 
 def _narrow(cover: Cover, leaves: Sequence[Leaf]) -> bool:
-    return len(leaves) > _NARROW * cover.reach(cover.target.root, frozenset(leaves))
+    return len(leaves) > _NARROW * cover.reach(cover.layout.root, frozenset(leaves))

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from leafprobe.catalog.columns import Column
-from leafprobe.catalog.target import Target
+from leafprobe.catalog.layout import TableLayout
 from leafprobe.probing.ids import Line, Point
 from leafprobe.probing.probes import Probe
 from leafprobe.probing.routing import Router
-from leafprobe.probing.spans import Route, Step
+from leafprobe.probing.spans import Route, RouteStep
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Scopes:
     values: dict[tuple[Probe, ...], list[str]]
 
     @classmethod
-    def of(cls, target: Target, probes: list[Probe]) -> "Scopes":
-        column = next((c for c in target.scope if any(p.values_of(c.name) for p in probes)), None)
+    def of(cls, layout: TableLayout, probes: list[Probe]) -> "Scopes":
+        column = next((c for c in layout.scope if any(p.values_of(c.name) for p in probes)), None)
         if column is None:
             return cls(None, {tuple(probes): []})
         shared = tuple(probe for probe in probes if probe.values_of(column.name) is None)
@@ -82,11 +82,11 @@ class RouteTable:
         )
 
 
-def _marks(tables: list[list[Step]]) -> list[Point]:
+def _marks(tables: list[list[RouteStep]]) -> list[Point]:
     return sorted({step.start for steps in tables for step in steps[1:]})
 
 
-def _placed(steps: list[Step], marks: list[Point], base: int) -> dict[int, Route]:
+def _placed(steps: list[RouteStep], marks: list[Point], base: int) -> dict[int, Route]:
     return {
         base + (0 if start is None else bisect_right(marks, start)): route for start, route in steps
     }

@@ -8,11 +8,11 @@ from functools import cached_property
 from itertools import chain, zip_longest
 
 from leafprobe.catalog.bounds import Values
-from leafprobe.catalog.target import Target
+from leafprobe.catalog.layout import TableLayout
 from leafprobe.probing import grouping, ids, ordering, spans, strategy
 from leafprobe.probing.ids import Line, Point, Sighting
 from leafprobe.probing.probes import Probe
-from leafprobe.probing.spans import Route, Span, Step, Walk
+from leafprobe.probing.spans import Route, RouteStep, Span, Walk
 from leafprobe.probing.strategy import Ranges, Strategy
 
 _DAY = 86400
@@ -22,7 +22,7 @@ _LAST_SECOND = 253402214400
 
 @dataclass(frozen=True)
 class Router:
-    target: Target
+    layout: TableLayout
     strategy: Strategy
     probes: list[Probe]
     seen: Mapping[Probe, Sighting]
@@ -38,7 +38,7 @@ class Router:
         count = len(self.probes)
         return max(8, min(32, count // 8, 20_000 // max(1, count)))
 
-    def by_id(self) -> list[Step]:
+    def by_id(self) -> list[RouteStep]:
         match self.strategy:
             case Strategy.BIRTH:
                 return self._by_birth()
@@ -48,19 +48,19 @@ class Router:
                 return self._by_ranges()
         return []
 
-    def by_clock(self, now: float) -> list[Step]:
+    def by_clock(self, now: float) -> list[RouteStep]:
         """For an id that says nothing: the current leaf, then backward."""
         if self.sealed and self.strategy is not Strategy.RANGES:
-            return [Step(None, ())]
+            return [RouteStep(None, ())]
         if not any(probe.axis and probe.axis.timed for probe in self.probes):
-            return [Step(None, self._ending(self._newest_first()[: self.length]))]
+            return [RouteStep(None, self._ending(self._newest_first()[: self.length]))]
         # Where writes went at publication, in case the key does not follow the clock.
         last = self._ending(self._newest_first()[:3])
         walk = dataclasses.replace(self._walk, backward=True, doubt=self._zone_doubt, last=last)
         steps = walk.steps(self._in_time())
         past = sum(step.start is None or step.start < now - _DAY for step in steps)
         coming = [step for step in steps[past:] if step.start < _LAST_SECOND]
-        return [Step(None, steps[past - 1].route), *coming]
+        return [RouteStep(None, steps[past - 1].route), *coming]
 
     @cached_property
     def horizon(self) -> Point:
@@ -73,27 +73,27 @@ class Router:
             found for probe, found in self._ranges.items() if self.seen[probe].rows >= enough
         ).high
 
-    def _by_birth(self) -> list[Step]:
+    def _by_birth(self) -> list[RouteStep]:
         def first_id(seconds: float | None) -> str | None:
-            return None if seconds is None else ids.born_at(seconds + self.target.skew)
+            return None if seconds is None else ids.born_at(seconds + self.layout.skew)
 
         found = [Span(s.probe, first_id(s.low), first_id(s.high)) for s in self._in_time()]
         return dataclasses.replace(self._walk, doubt=self._zone_doubt).steps(found)
 
-    def _by_bounds(self) -> list[Step]:
-        line = Line.of(self.target.id)
+    def _by_bounds(self) -> list[RouteStep]:
+        line = Line.of(self.layout.id)
         found = [
             span
             for probe in self.probes
             for span in (
                 spans.along_axis(probe, line.point)
-                if line and strategy.by_id(self.target, probe)
+                if line and strategy.by_id(self.layout, probe)
                 else [Span(probe, None, None)]
             )
         ]
         return self._walk.steps(found)
 
-    def _by_ranges(self) -> list[Step]:
+    def _by_ranges(self) -> list[RouteStep]:
         found: list[Span] = []
         for lane in self._lanes.values():
             found += spans.tiled([Span(p, *self._ranges[p]) for p in lane if p in self._ranges])

@@ -50,7 +50,7 @@ def _around(cover: Cover, skipped: set[Leaf]) -> list[Probe] | None:
     """Probes for all key values that no skipped leaf covers, if pins can say which those are."""
     found: dict[Pins, list[Leaf]] = defaultdict(list)
     try:
-        for pins, leaves in _walk(cover, cover.target.root, (), skipped):
+        for pins, leaves in _walk(cover, cover.layout.root, (), skipped):
             found[pins] += leaves
     except _NoCover:
         return None

@@ -25,7 +25,7 @@ class Span(NamedTuple):
     spare: bool = False  # a second guess
 
 
-class Step(NamedTuple):
+class RouteStep(NamedTuple):
     """The route from `start` up to the next step. The first step has no start."""
 
     start: Point
@@ -42,7 +42,7 @@ class Walk:
     doubt: int = 0  # how many neighbours to try in the other direction too
     last: Route = ()  # what ends every route
 
-    def steps(self, spans: Sequence[Span]) -> list[Step]:
+    def steps(self, spans: Sequence[Span]) -> list[RouteStep]:
         points = sorted({end for s in spans for end in (s.low, s.high) if end is not None})
         slots = [(span, _slots(points, span)) for span in spans]
         covering: list[list[Probe]] = [[] for _ in range(len(points) + 1)]
@@ -53,11 +53,11 @@ class Walk:
                 covering[slot].append(span.probe)
         later = self._queue((taken.start, s.probe) for s, taken in slots if not s.spare)
         earlier = self._queue((1 - taken.stop, s.probe) for s, taken in slots if not s.spare)
-        steps: list[Step] = []
+        steps: list[RouteStep] = []
         for slot, start in enumerate([None, *points]):
             route = self._route(covering[slot], later(slot), earlier(-slot))
             if not steps or route != steps[-1].route:
-                steps.append(Step(start, route))
+                steps.append(RouteStep(start, route))
         return steps
 
     def _queue(self, marks: Iterable[tuple[int, Probe]]) -> Callable[[int], Iterator[Probe]]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from leafprobe.catalog.bounds import Range
-from leafprobe.catalog.target import Target
+from leafprobe.catalog.layout import TableLayout
 from leafprobe.probing import grouping, ids, spans
 from leafprobe.probing.ids import IdRange, Line
 from leafprobe.probing.probes import Probe
@@ -31,14 +31,14 @@ def sample(probes: list[Probe]) -> list[Probe]:
     return pool[:: -max(1, len(pool) // _SAMPLE)][::-1]
 
 
-def by_id(target: Target, probe: Probe) -> bool:
+def by_id(layout: TableLayout, probe: Probe) -> bool:
     axis = probe.axis
-    return bool(axis and axis.part.column == target.id.name and isinstance(axis.listed[0], Range))
+    return bool(axis and axis.part.column == layout.id.name and isinstance(axis.listed[0], Range))
 
 
-def choose(target: Target, probes: list[Probe], seen: Ranges) -> Strategy:
-    line = Line.of(target.id)
-    if line and any(by_id(target, probe) for probe in probes):
+def choose(layout: TableLayout, probes: list[Probe], seen: Ranges) -> Strategy:
+    line = Line.of(layout.id)
+    if line and any(by_id(layout, probe) for probe in probes):
         return Strategy.BOUNDS
     if line is Line.UUID and any(probe.axis and probe.axis.timed for probe in probes):
         # Ids in another format, or a key that lies far from their birth, are better measured.

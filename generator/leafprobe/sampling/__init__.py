@@ -1,1 +1,1 @@
-"""Spot checks on a few rows: whether their ids repeat, and whether the routes lead to them."""
+"""What is read from the leaves' rows: sizes, id ranges, sample ids and spot checks."""

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from leafprobe.catalog.target import Target
+from leafprobe.catalog.layout import TableLayout
 from leafprobe.sampling import places
 from leafprobe.sampling.budget import Budget
 from leafprobe.sampling.places import Place
-from leafprobe.sqlfiles import template
-from leafprobe.survey import Survey
+from leafprobe.sampling.survey import Survey
+from leafprobe.sqltext.sqlfiles import template
 
 _ROWS = 64
 _SPOTS = 16
@@ -29,7 +29,7 @@ class Drawn(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    target: Target
+    layout: TableLayout
     budget: Budget
     places: list[Place]
     rows: list[Drawn]
@@ -41,7 +41,7 @@ class Sample:
 
         def sql(batch: Sequence[Place]) -> str:
             return template(
-                "survey/draw", target=survey.target, places=batch, quotas=quotas, pages=_PAGES
+                "sampling/draw", layout=survey.layout, places=batch, quotas=quotas, pages=_PAGES
             )
 
         rows = [
@@ -49,7 +49,7 @@ class Sample:
             for batch, found in budget.read_places(quotas, sql)
             for row in found
         ]
-        return cls(survey.target, budget, everywhere, rows)
+        return cls(survey.layout, budget, everywhere, rows)
 
 
 def _quotas(among: list[Place], most_leaves: int) -> dict[Place, int]:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from leafprobe.catalog.tree import Leaf
-from leafprobe.names import Name
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.probes import Probe
-from leafprobe.survey import Survey
+from leafprobe.sampling.survey import Survey
+from leafprobe.sqltext.names import Name
 
 _WIDEST = 64  # leaves
 
@@ -33,7 +33,7 @@ def of(survey: Survey) -> list[Place]:
 
 
 def _all(survey: Survey) -> Iterator[Place]:
-    cover = Cover(survey.target, survey.rows())
+    cover = Cover(survey.layout, survey.rows())
     unindexed = set(survey.indexes.lacking)
     probes = [probe for probe in cover.probes() if probe.leaves]
     listed = {leaf for probe in probes for leaf in probe.leaves}
@@ -50,6 +50,6 @@ def _all(survey: Survey) -> Iterator[Place]:
         narrow = len(probe.leaves if probe.pins else survey.pages) <= _WIDEST
         # Through the table where possible: its grants and policies are the ones that readers meet.
         if confined and narrow and local == probe.leaves:
-            yield place(survey.target.name, probe, True, local)
+            yield place(survey.layout.name, probe, True, local)
         else:
             yield from (place(leaf.name, probe, False, (leaf,)) for leaf in local)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, zip_longest
 
-from leafprobe.catalog.target import Target
-from leafprobe.names import spell
+from leafprobe.catalog.layout import TableLayout
 from leafprobe.sampling.drawing import Drawn, Sample
 from leafprobe.sampling.places import Place
-from leafprobe.sqlfiles import template
+from leafprobe.sqltext.names import spell
+from leafprobe.sqltext.sqlfiles import template
 
 ADVICE = "choose an id that is unique, or add the columns that tell its rows apart to scope"
 
@@ -26,11 +26,11 @@ class Repeats:
     searched: float  # the share of the table's rows that they were looked up among
 
 
-def warning(target: Target, repeated: int, sampled: int) -> str:
+def warning(layout: TableLayout, repeated: int, sampled: int) -> str:
     """What `init`, `publish` and `verify` all say."""
-    within = f" within one {', '.join(spell(c.name) for c in target.scope)}" if target.scope else ""
+    within = f" within one {', '.join(spell(c.name) for c in layout.scope)}" if layout.scope else ""
     return (
-        f"ids repeat: {repeated:,} of {sampled:,} sampled values of {spell(target.id.name)} "
+        f"ids repeat: {repeated:,} of {sampled:,} sampled values of {spell(layout.id.name)} "
         f"{'has' if repeated == 1 else 'have'} several rows{within}, and a reader returns one "
         f"of them and leaves the others out; {ADVICE}"
     )
@@ -38,7 +38,7 @@ def warning(target: Target, repeated: int, sampled: int) -> str:
 
 def warnings(sample: Sample, found: Repeats) -> list[str]:
     if found.repeated:
-        return [warning(sample.target, found.repeated, found.sampled)]
+        return [warning(sample.layout, found.repeated, found.sampled)]
     if sample.budget.trouble and not found.searched:
         return [
             f"could not check whether ids repeat ({sample.budget.trouble}); "
@@ -58,7 +58,9 @@ def find(sample: Sample) -> Repeats:
     searched = 0.0
     places = sorted(_affordable(sample, pages), key=lambda place: not place.indexed)
     for indexed, alike in groupby(places, lambda place: place.indexed):
-        sql = partial(_sql, "survey/seek" if indexed else "survey/skim", sample.target, pages=pages)
+        sql = partial(
+            _sql, "sampling/seek" if indexed else "sampling/skim", sample.layout, pages=pages
+        )
         for batch, rows in budget.read_places(alike, sql, *columns):
             searched += sum(p.rows * (1 if indexed else p.percent(pages) / 100) for p in batch)
             suspects |= {r.n - 1 for r in rows if r.version != sample.rows[r.n - 1].version}
@@ -73,15 +75,15 @@ def _unchanged(sample: Sample, rows: list[Drawn]) -> int:
     sample.budget.extend()
     found = sample.budget.read_places(
         dict.fromkeys(row.place for row in rows),
-        partial(_sql, "survey/versions", sample.target),
+        partial(_sql, "sampling/versions", sample.layout),
         [row.ctid for row in rows],
     )
     present = {row.version for _, batch in found for row in batch}
     return sum(row.version in present for row in rows)
 
 
-def _sql(name: str, target: Target, places: Sequence[Place], **context: object) -> str:
-    return template(name, target=target, places=places, **context)
+def _sql(name: str, layout: TableLayout, places: Sequence[Place], **context: object) -> str:
+    return template(name, layout=layout, places=places, **context)
 
 
 def _affordable(sample: Sample, pages_of_each: int) -> Iterator[Place]:
@@ -100,7 +102,7 @@ def _likeliest_first(sample: Sample) -> list[Place]:
     positions = [n for n, place in enumerate(places) if place in origins]
     near = [places[n + step] for step in _NEAR for n in positions if 0 <= n + step < len(places)]
     anywhere = random.Random(0).sample(places, len(places))
-    for n, column in enumerate(sample.target.scope, 1):
+    for n, column in enumerate(sample.layout.scope, 1):
         # A leaf that lists only other scopes cannot hold a repeat.
         drawn = {row.values[n] for row in sample.rows}
         anywhere.sort(key=lambda p: drawn.isdisjoint(p.probe.values_of(column.name) or drawn))

@@ -2,22 +2,22 @@
 
 from collections import defaultdict
 
+from leafprobe.codegen.rendering import ReaderScript
 from leafprobe.probing.notes import Hits
-from leafprobe.rendering import Draft
 from leafprobe.sampling.drawing import Drawn, Sample
 
 
-def hits(sample: Sample, draft: Draft) -> Hits:
+def hits(sample: Sample, script: ReaderScript) -> Hits:
     """A row whose leaf is not on its route is left to the sweep."""
-    plan = draft.plan
+    plan = script.plan
     # Then the server's own pruning, or the seals, find the row, and routes matter little.
     if plan.skipping or plan.narrow_sweep or not plan.probes or not sample.rows:
         return Hits(0, 0)
-    column = plan.table.scope and 1 + draft.target.scope.index(plan.table.scope)
+    column = plan.table.scope and 1 + script.layout.scope.index(plan.table.scope)
     by_scope: dict[str | None, list[Drawn]] = defaultdict(list)
     for row in sample.rows:
         by_scope[row.values[column] if column else None].append(row)
-    sql, routes = draft.render("trial/routes"), plan.routes
+    sql, routes = script.render("trial/routes"), plan.routes
     tried = swept = 0
     for rows in by_scope.values():
         ids, scope = [row.values[0] for row in rows], rows[0].values[1:]

@@ -1,0 +1,118 @@
+"""Finding the relations that a config entry names."""
+
+import dataclasses
+import hashlib
+from dataclasses import dataclass
+
+from leafprobe.config import Config, Listing, Live, Table
+from leafprobe.database import Session
+from leafprobe.errors import ConfigError, closest
+from leafprobe.sqltext.names import Name, parse_identifier, parse_qualified, spell
+
+BY_INHERITANCE = "partitioned by inheritance, which is not supported"
+
+
+@dataclass(frozen=True)
+class Relation:
+    oid: int
+    name: Name
+
+
+@dataclass(frozen=True)
+class LocatedEntry:
+    """Where a set of readers goes, and what it reads."""
+
+    config: Table  # with its defaults filled in, and one spelling for each name
+    table: Relation
+    live: Relation | None
+    prefix: str
+
+    @property
+    def lock_key(self) -> int:
+        return lock_key(self.table.name.schema, self.prefix)
+
+
+def lock_key(schema: str, prefix: str) -> int:
+    """The advisory lock that is held while these readers are changed."""
+    digest = hashlib.sha256(f"leafprobe {Name(schema, prefix)}".encode())
+    return int.from_bytes(digest.digest()[:8]) >> 1
+
+
+def locate_all(session: Session, config: Config) -> list[LocatedEntry]:
+    entries: dict[int, LocatedEntry] = {}
+    for configured in config.tables:
+        entry = locate(session, configured)
+        if other := entries.get(entry.lock_key):
+            raise ConfigError(
+                f"{other.table.name} and {entry.table.name} both have the prefix "
+                f"{spell(entry.prefix)}",
+                "give each [[table]] of a schema a prefix of its own",
+            )
+        entries[entry.lock_key] = entry
+    return list(entries.values())
+
+
+def locate(session: Session, config: Table) -> LocatedEntry:
+    table = find(session, config.name, "p")
+    live = find(session, config.live.name, "r") if config.live else None
+    prefix = parse_identifier(config.prefix) if config.prefix else table.name.name
+    live_id = (config.live.id if config.live else None) or config.id
+    canonical = dataclasses.replace(
+        config,
+        name=str(table.name),
+        id=_respell(config.id),
+        prefix=spell(prefix),
+        scope=list(dict.fromkeys(map(_respell, config.scope))),
+        lookup=list(dict.fromkeys(map(_respell, config.lookup))),
+        provenance=list(dict.fromkeys(map(_respell, config.provenance))),
+        list=config.list and Listing(_respell(config.list.order_by)),
+        live=Live(str(live.name), _respell(live_id)) if live else None,
+    )
+    return LocatedEntry(canonical, table, live, prefix)
+
+
+def _respell(text: str) -> str:
+    return spell(parse_identifier(text))
+
+
+def find(session: Session, text: str, kind: str) -> Relation:
+    """`kind` is "p" for a partitioned table, "r" for a plain one, or "pr" for either."""
+    schema, name = parse_qualified(text)
+    rows = session.rows("catalog/relation", [schema] if schema else session.schemas, name)
+    if not rows:
+        raise _not_found(session, str(Name(schema, name)) if schema else spell(name), name, kind)
+    found = Relation(rows[0].oid, Name(rows[0].nspname, rows[0].relname))
+    if kind == "p" and rows[0].by_inheritance:
+        raise inheritance_error(found.name)
+    if kind == "p" and rows[0].kind != "p":
+        raise ConfigError(
+            f"{found.name} is not a partitioned table",
+            "name the partitioned parent; a plain table needs only an index on its id",
+        )
+    if kind == "r" and rows[0].kind != "r":
+        raise ConfigError(
+            f"the live table {found.name} is not a plain table",
+            "name the unpartitioned table where rows start out",
+        )
+    if rows[0].kind not in kind:
+        raise ConfigError(f"{found.name} is not a table", "name a plain or a partitioned table")
+    return found
+
+
+def inheritance_error(table: Name) -> ConfigError:
+    return ConfigError(
+        f"{table} is {BY_INHERITANCE}",
+        "leafprobe needs a table made with PARTITION BY; ALTER TABLE ... NO INHERIT and "
+        "ATTACH PARTITION move the children to one without copying their rows",
+    )
+
+
+def _not_found(session: Session, shown: str, name: str, kind: str) -> ConfigError:
+    tables = [Name(*row) for row in session.rows("catalog/tables", kind)]
+    guess = closest(name, [table.name for table in tables])
+    alike = " or ".join([str(table) for table in tables if table.name == guess][:3])
+    database = spell(session.connection.info.dbname)
+    return ConfigError(
+        f"there is no table {shown} in the database {database}",
+        f"did you mean {alike}?" if alike else "check the name, its schema and the database",
+    )

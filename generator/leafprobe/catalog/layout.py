@@ -1,0 +1,130 @@
+"""A table as its readers see it: the config, checked against the catalog."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from leafprobe.catalog import columns as catalog_columns
+from leafprobe.catalog import tree
+from leafprobe.catalog.columns import Column
+from leafprobe.catalog.entries import LocatedEntry
+from leafprobe.config.model import seconds
+from leafprobe.database import Session
+from leafprobe.errors import ConfigError, closest
+from leafprobe.sqltext.names import Name, parse_identifier, spell
+
+
+@dataclass(frozen=True)
+class LiveTable:
+    name: Name
+    id: Column
+    scope: tuple[Column, ...]
+    # By the name of the table's column that each one stands in for.
+    columns: Mapping[str, Column]
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    name: Name
+    prefix: str
+    root: tree.Branch
+    id: Column
+    scope: tuple[Column, ...]
+    keys: tuple[Column, ...]
+    lookup: tuple[Column, ...]
+    provenance: tuple[Column, ...]
+    live: LiveTable | None
+    order: Column | None
+    skew: float
+
+    @property
+    def partitioned_by_id(self) -> bool:
+        return all(key.parts[0].column == self.id.name for key in self.root.all_keys())
+
+
+def named_columns(session: Session, entry: LocatedEntry) -> dict[str, Column]:
+    """The table's columns, once it is sure that those in the config are among them."""
+    config = entry.config
+    columns = catalog_columns.read(session, entry.table.oid)
+    for text in (config.id, *config.columns):
+        _pick(entry.table.name, columns, text)
+    return columns
+
+
+def describe(session: Session, entry: LocatedEntry) -> TableLayout:
+    config, name = entry.config, entry.table.name
+    columns = named_columns(session, entry)
+    id_, *scope = (_comparable(name, _pick(name, columns, c)) for c in (config.id, *config.scope))
+    lookup = tuple(_pick(name, columns, text) for text in config.lookup)
+    provenance = tuple(_pick(name, columns, text) for text in config.provenance)
+    root = tree.read(session, entry.table.oid)
+    keys = dict.fromkeys(column for key in root.all_keys() for column in key.columns)
+    return TableLayout(
+        name=name,
+        prefix=entry.prefix,
+        root=root,
+        id=id_,
+        scope=tuple(scope),
+        keys=tuple(_pick(name, columns, spell(key)) for key in keys),
+        lookup=lookup,
+        provenance=provenance,
+        live=_live(session, entry, [id_, *scope], lookup + provenance),
+        order=_comparable(name, _pick(name, columns, config.list.order_by))
+        if config.list
+        else None,
+        skew=seconds(config.skew),
+    )
+
+
+def _pick(table: Name, columns: Mapping[str, Column], text: str) -> Column:
+    name = parse_identifier(text)
+    if name in columns:
+        return columns[name]
+    guess = closest(name, columns)
+    raise ConfigError(
+        f'{table} has no column "{name}"',
+        f'did you mean "{guess}"?' if guess else f"it has {', '.join(map(spell, columns))}",
+    )
+
+
+def _comparable(table: Name, column: Column) -> Column:
+    if column.operators is None:
+        raise ConfigError(
+            f"{table}.{spell(column.name)} is {column.type_text}, which has no btree order",
+            "the id, the scope and the order must be columns that a btree index can hold",
+        )
+    return column
+
+
+def _live(
+    session: Session, entry: LocatedEntry, searched: list[Column], returned: tuple[Column, ...]
+) -> LiveTable | None:
+    if not (entry.live and entry.config.live and entry.config.live.id):
+        return None
+    name = entry.live.name
+    columns = catalog_columns.read(session, entry.live.oid)
+    twins = {}
+    for own, text in zip(searched, [entry.config.live.id, *entry.config.scope], strict=True):
+        twin = twins[own.name] = _pick(name, columns, text)
+        if twin.family != own.family or (own.category in "ACER" and twin.base != own.base):
+            raise _mismatch(name, twin, own, "give both the same type")
+    for own in returned:
+        if own.name not in twins and own.name in columns:
+            twin = twins[own.name] = columns[own.name]
+            if not _converts(twin, own):
+                raise _mismatch(name, twin, own, "give both the same type, or leave the column out")
+    id_, *scope = (twins[own.name] for own in searched)
+    return LiveTable(name, id_, tuple(scope), twins)
+
+
+def _converts(twin: Column, own: Column) -> bool:
+    """Whether a live value can be returned as the table's type, with no chance of an error."""
+    widens = own.base_oid in twin.widens_to or own.builtin in ("text", "varchar")
+    return twin.base == own.base or widens
+
+
+def _mismatch(live: Name, twin: Column, own: Column, hint: str) -> ConfigError:
+    return ConfigError(
+        f"{live}.{spell(twin.name)} is {twin.type_text}, "
+        f"but the table's {spell(own.name)} is {own.type_text}",
+        hint,
+    )

@@ -1,0 +1,1 @@
+"""From a probe plan to the SQL text that installs its functions."""

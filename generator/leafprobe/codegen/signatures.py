@@ -1,0 +1,168 @@
+"""From a kind of function to its name, arguments and result for one table."""
+
+import dataclasses
+import enum
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from leafprobe.catalog.columns import Column
+from leafprobe.catalog.layout import TableLayout
+from leafprobe.codegen import settings
+from leafprobe.config import Table
+from leafprobe.sqltext import names
+from leafprobe.sqltext.names import Name
+from leafprobe.sqltext.sqlfiles import template
+
+# PL/pgSQL would take an output column with one of these names for part of its own syntax.
+_RESERVED = {"array", "slice", "use_column", "variable_conflict", *(f"${n}" for n in range(1, 100))}
+# No scope argument gets one of these names. Callers pass them by name, so the set is fixed.
+_NOT_FOR_SCOPES = {"p_id", "p_ids", "p_include_live", "p_changed", "p_probes"}
+_NOT_FOR_SCOPES |= {"p_max_rows", "p_after_value", "p_after_id"}
+
+
+def builtin(name: str) -> Name:
+    return Name("pg_catalog", name)
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    type: Name
+    array: bool = False
+    default: str | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    type: Name
+    column: Column | None = None  # None for one of our own
+    live: Column | None = None  # what stands in for it in a live row
+    checked: bool = True  # whether a plain query can say what it should be
+
+
+class Asked(enum.Enum):
+    """What a function's first argument is, and so how it is tried and verified."""
+
+    BY_ID = enum.auto()
+    FOR_A_PAGE = enum.auto()
+    BY_OTHER_FUNCTIONS = enum.auto()  # a helper: PUBLIC may call it, and it takes no scope
+
+
+@dataclass(frozen=True)
+class Kind:
+    """All that sets one function apart. It returns the table's rows, unless it says otherwise."""
+
+    name: str  # follows the prefix
+    template: str  # in sql/readers/: its body, trial call and oracle query
+    arguments: Callable[[TableLayout], Sequence[Argument]]  # the scope's go after the first
+    result: Callable[[TableLayout], Sequence[Output | Column]] = lambda _: ()
+    scalar: str | None = None  # a built-in type, if it returns one value and not rows
+    asked: Asked = Asked.BY_ID
+    wanted: Callable[[Table], object] = lambda _: True
+    possible: Callable[[TableLayout], object] = lambda _: True
+    volatility: str = "STABLE"
+    strict: bool = True
+    rows: int = 1
+    set_clauses: Callable[[settings.Circumstances], dict[str, str]] = settings.inherited
+    helpers: tuple["Kind", ...] = ()
+    recheck: tuple[Argument, ...] = ()  # if any, it has a VOLATILE twin that also takes these
+    block: str = "body"
+
+    def function_name(self, prefix: str) -> str:
+        return names.fit(prefix, f"_{self.name}")
+
+    @property
+    def twin(self) -> "Kind | None":
+        if not self.recheck:
+            return None
+        return dataclasses.replace(
+            self,
+            name=f"{self.name}_recheck",
+            asked=Asked.BY_OTHER_FUNCTIONS,
+            volatility="VOLATILE",
+            set_clauses=settings.inherited,
+            helpers=(),
+            recheck=(),
+            block="recheck",
+        )
+
+    @property
+    def is_helper(self) -> bool:
+        return self.asked is Asked.BY_OTHER_FUNCTIONS
+
+
+@dataclass(frozen=True)
+class Function:
+    kind: Kind
+    name: Name
+    arguments: tuple[Argument, ...]
+    outputs: tuple[Output, ...]
+    recheck: "Function | None" = None
+
+    @classmethod
+    def of(cls, kind: Kind, layout: TableLayout) -> "Function":
+        arguments = list(kind.arguments(layout))
+        if not kind.is_helper:
+            arguments[1:1] = _scope(layout, arguments)
+        passed = (*(dataclasses.replace(a, default=None) for a in arguments), *kind.recheck)
+        outputs = _outputs(layout, kind.result(layout), passed)
+
+        def name(of: Kind) -> Name:
+            return Name(layout.name.schema, of.function_name(layout.prefix))
+
+        twin = cls(kind.twin, name(kind.twin), passed, outputs) if kind.twin else None
+        return cls(kind, name(kind), tuple(arguments), outputs, twin)
+
+    @property
+    def scalar(self) -> str | None:
+        return self.kind.scalar and f"pg_catalog.{self.kind.scalar}"
+
+    def part(self, block: str, **context: object) -> str:
+        """One block of its template."""
+        return template(f"readers/{self.kind.template}", part=block, f=self, **context)
+
+    def takes(self, argument: str) -> bool:
+        return any(own.name == argument for own in self.arguments)
+
+    def returns(self, output: str) -> bool:
+        """Whether it has this output of our own. A user's column may have the same name."""
+        return any(own.name == output and not own.column for own in self.outputs)
+
+    def number(self, parameter: str) -> str:
+        """`$n` for a parameter. No column can be mistaken for that."""
+        parameters = [a.name for a in self.arguments] + [o.name for o in self.outputs]
+        return f"${parameters.index(parameter) + 1}"
+
+    def type_names(self, table: Name) -> list[str]:
+        """The types of the arguments, and then those of the result."""
+        arguments = [f"{a.type}[]" if a.array else str(a.type) for a in self.arguments]
+        if self.scalar:
+            return [*arguments, self.scalar]
+        return arguments + ([str(output.type) for output in self.outputs] or [str(table)])
+
+
+def _scope(layout: TableLayout, beside: Sequence[Argument]) -> list[Argument]:
+    taken = _NOT_FOR_SCOPES | {argument.name for argument in beside}
+    arguments = []
+    for column in layout.scope:
+        arguments.append(Argument(names.unused(f"p_{column.name}", taken), column.base))
+        taken.add(arguments[-1].name)
+    return arguments
+
+
+def _outputs(
+    layout: TableLayout, result: Sequence[Output | Column], arguments: Sequence[Argument]
+) -> tuple[Output, ...]:
+    outputs = [part for part in result if isinstance(part, Output)]
+    columns = dict.fromkeys(part for part in result if isinstance(part, Column))
+    ours = _RESERVED | {a.name for a in arguments} | {output.name for output in outputs}
+    taken = ours | {column.name for column in columns}
+    for column in columns:
+        name = names.unused(column.name, taken) if column.name in ours else column.name
+        taken.add(name)
+        twin = layout.live.columns.get(column.name) if layout.live else None
+        # A live value need not satisfy the table's domain.
+        type_ = column.base if twin and twin.type != column.type else column.type
+        outputs.append(Output(name, type_, column, twin))
+    return tuple(outputs)

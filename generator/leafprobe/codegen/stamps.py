@@ -1,0 +1,106 @@
+"""The stamp in a function's comment, which says that leafprobe made it, and from what."""
+
+import dataclasses
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from leafprobe.catalog.entries import LocatedEntry
+from leafprobe.catalog.facts import CatalogFacts
+from leafprobe.codegen import kinds
+from leafprobe.config import Table
+from leafprobe.config.loading import build
+from leafprobe.database import Row, Session
+from leafprobe.errors import ConfigError
+from leafprobe.sqltext.names import Name
+
+FORMAT = 1  # of the stamp
+REVISION = 4  # of the generated SQL: raise it with every change to sql/readers/
+# Each body starts with this, so that a function is still known for ours without its comment.
+MARK = "-- Published by leafprobe."
+
+_PREFIX = "leafprobe "
+
+
+@dataclass(frozen=True)
+class Stamp:
+    config: Table
+    facts: CatalogFacts
+    functions: list[str]
+    seals: str = ""  # a digest of those that the readers rely on
+    revision: int = REVISION
+
+    def json(self) -> str:
+        """The server adds the function's digest as it installs it."""
+        return json.dumps({"format": FORMAT, **dataclasses.asdict(self)}, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class InstalledFunction:
+    """A function that has one of the names that leafprobe uses for a prefix."""
+
+    oid: int
+    schema: str
+    name: str
+    parameters: list[str]
+    signature: str
+    ours: bool
+    newer: bool  # from a later release of leafprobe
+    stamp: Stamp | None
+    edited: bool
+    open_to_all: bool
+    leaves: list[str] | None  # those of its publication, which one function's comment lists
+
+
+def leaf_list(leaves: Iterable[Name]) -> str:
+    return json.dumps({"leaves": list(map(str, leaves))}, ensure_ascii=False)
+
+
+def read(session: Session, entry: LocatedEntry) -> list[InstalledFunction]:
+    names = kinds.all_names(entry.prefix)
+    rows = session.rows("catalog/functions", entry.table.name.schema, names, MARK)
+    return [_installed(row) for row in rows]
+
+
+def read_all(session: Session) -> list[InstalledFunction]:
+    """Every function in the database that leafprobe made."""
+    found = map(_installed, session.rows("catalog/functions", None, None, MARK))
+    return [function for function in found if function.ours]
+
+
+def _installed(row: Row) -> InstalledFunction:
+    fields = _fields(row.remark)
+    newer = bool(fields) and (fields["format"] > FORMAT or fields["revision"] > REVISION)
+    return InstalledFunction(
+        oid=row.oid,
+        schema=row.nspname,
+        name=row.proname,
+        parameters=row.proargnames or [],
+        signature=row.signature,
+        ours=row.marked or bool(fields),
+        newer=newer,
+        stamp=_stamp(fields),
+        edited=bool(fields) and fields.get("digest") != row.digest,
+        open_to_all=row.open_to_all,
+        leaves=leaves if isinstance(leaves := fields.get("leaves"), list) else None,
+    )
+
+
+def _fields(remark: str | None) -> dict[str, Any]:
+    if not remark or not remark.startswith(_PREFIX):
+        return {}
+    try:
+        fields = json.loads(remark.removeprefix(_PREFIX))
+        return {**fields, "format": int(fields["format"]), "revision": int(fields["revision"])}
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return {}
+
+
+def _stamp(fields: dict[str, Any]) -> Stamp | None:
+    try:
+        config = build(Table, fields["config"])
+        facts, seals = CatalogFacts(**fields["facts"]), fields.get("seals", "")
+        return Stamp(config, facts, fields["functions"], seals, fields["revision"])
+    except (ConfigError, TypeError, KeyError):
+        return None

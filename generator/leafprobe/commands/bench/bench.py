@@ -1,0 +1,220 @@
+"""Choosing ids, and timing reads of them."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property, partial
+from statistics import median, median_low
+
+import psycopg
+from psycopg.rows import tuple_row
+
+from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.entries import LocatedEntry, locate_all
+from leafprobe.catalog.layout import TableLayout
+from leafprobe.codegen import kinds
+from leafprobe.commands.bench import race, verdict
+from leafprobe.commands.bench.room import Room, near_hits
+from leafprobe.commands.bench.verdict import Timing
+from leafprobe.config import ConfigSource, load
+from leafprobe.database import Deadline, Row, Session, connect, transact
+from leafprobe.database.deadline import positive
+from leafprobe.readers import following
+from leafprobe.readers.staleness import InstalledReaders, State
+from leafprobe.sampling.choosing import IdChooser, Wanted
+from leafprobe.sampling.survey import Survey
+from leafprobe.sqltext.names import Name, spell
+from leafprobe.sqltext.sqlfiles import template
+
+log = logging.getLogger("leafprobe")
+
+_IDS = 200
+_SMALL_LEAF_PAGES = 10_000
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    table: str
+    leaves: int
+    timings: tuple[Timing, ...]
+    helps: bool | None  # None if that could not be told
+    verdict: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Setup:
+    layout: TableLayout
+    reader: Name | None
+    sealed: bool
+    ids: Mapping[str, Sequence[Wanted]]  # for "hit" and "miss"
+    direct: bool
+    room: Room
+    obstacle: str | None  # to timing anything
+    warnings: tuple[str, ...]
+
+
+class _RowGoneError(Exception):
+    """An id has become a miss, for which the lock table has no room."""
+
+
+@dataclass(frozen=True)
+class _Contender:
+    session: Session
+    sql: bytes
+    prepare: bool
+    may_miss: bool
+
+    @cached_property
+    def cursor(self) -> psycopg.RawCursor[Row]:
+        return psycopg.RawCursor(self.session.connection, row_factory=tuple_row)
+
+    def read(self, values: Wanted) -> list[Row]:
+        rows = self.cursor.execute(self.sql, values, prepare=self.prepare).fetchall()
+        if not (rows or self.may_miss):
+            raise _RowGoneError
+        return rows
+
+    def locks(self, values: Wanted) -> int:
+        with self.session.connection.transaction():
+            self.read(values)
+            return int(self.session.row("bench/locks").locks)
+
+
+def bench(
+    dsn: str | None = None, config: ConfigSource = None, *, seconds: float = 5, timeout: float = 120
+) -> list[Benchmark]:
+    """Time `P_detail` beside the parent query. `seconds` and `timeout` are for each table."""
+    loaded = load(config)
+    positive("duration", seconds)
+    results = []
+    for entry in transact(dsn, Deadline(timeout), lambda session: locate_all(session, loaded)):
+        deadline = Deadline(timeout)
+        setup = transact(dsn, deadline, partial(_setup, entry=entry), one_snapshot=True)
+        try:
+            results.append(_run(dsn, deadline, setup, seconds))
+        except _RowGoneError:
+            results.append(_not_timed(setup, f"a sampled row has gone, and {setup.room}"))
+    return results
+
+
+def _setup(session: Session, entry: LocatedEntry) -> _Setup:
+    installed = following.look(session, entry, defer=True)
+    entry = installed.entry
+    survey = Survey.of(session, catalog_layout.describe(session, entry))
+    chooser = IdChooser(survey)
+    hits = chooser.sampled(_IDS)
+    warnings = list(survey.indexes.warnings)
+    if installed.state is State.STALE:
+        warnings.append("the readers are stale, which costs time; run leafprobe publish")
+    if not (direct := session.direct()):
+        warnings.append("behind a pooler nothing is prepared, which slows the parent most")
+    reader = Name(entry.table.name.schema, kinds.DETAIL.function_name(entry.prefix))
+    room = Room.of(survey)
+    ids = {"hit": hits, "miss": chooser.neighbours(hits)}
+    obstacle = _obstacle(survey, installed, room) if hits else "this role sees no rows with an id"
+    if not (obstacle or room.fits):
+        oid = next(f.oid for f in installed.functions if f.ours and f.name == reader.name)
+        ids = {"hit": near_hits(survey, room, oid, hits)}
+        if not ids["hit"]:
+            obstacle = f"{room}; the reader might take as many for each of the sampled ids"
+        elif far := len(hits) - len(ids["hit"]):
+            warnings.append(
+                f"{far} of {len(hits)} sampled ids were left out, as the reader's first probes "
+                "do not find them; those hits are slower"
+            )
+    return _Setup(
+        layout=survey.layout,
+        reader=reader if installed.usable else None,
+        sealed=bool(installed.stamp and installed.stamp.seals),
+        ids=ids,
+        direct=direct,
+        room=room,
+        obstacle=obstacle,
+        warnings=tuple(warnings),
+    )
+
+
+def _obstacle(survey: Survey, installed: InstalledReaders, room: Room) -> str | None:
+    """A benchmark must not be the cause of an outage."""
+    if survey.pages_of(survey.indexes.lacking) > _SMALL_LEAF_PAGES:
+        return "each read would scan large leaves whole; run leafprobe index first"
+    # A stale reader's remainder can cover any number of leaves.
+    if not room.fits and installed.state is not State.CURRENT:
+        return f"{room}; run leafprobe publish, and the reader can be timed alone"
+    return None
+
+
+def _not_timed(setup: _Setup, cause: str) -> Benchmark:
+    table, leaves = str(setup.layout.name), len(setup.layout.root.leaves())
+    return Benchmark(table, leaves, (), None, (f"not timed: {cause}",), setup.warnings)
+
+
+def _run(dsn: str | None, deadline: Deadline, setup: _Setup, seconds: float) -> Benchmark:
+    if setup.obstacle:
+        return _not_timed(setup, setup.obstacle)
+    layout, fits = setup.layout, setup.room.fits
+    table, leaves = str(layout.name), len(layout.root.leaves())
+    log.info("%s: timing for about %g s", table, seconds)
+    # For each: the reader, whether to prepare, and the plan_cache_mode.
+    ways: dict[str, tuple[Name | None, bool, str]] = {}
+    if fits:
+        ways["parent"] = (None, False, "auto")
+    if fits and setup.direct:
+        ways["parent, prepared"] = (None, True, "auto")
+        ways["parent, generic plan"] = (None, True, "force_generic_plan")
+    if setup.reader:
+        ways[str(setup.reader)] = (setup.reader, setup.direct, "auto")
+    contenders = {}
+    with ExitStack() as stack:
+        for name, (reader, prepare, plan_cache_mode) in ways.items():
+            session = stack.enter_context(connect(dsn, deadline))
+            stack.enter_context(session.guarded())
+            if setup.direct:
+                session.connection.prepare_threshold = 5
+                session.rows("bench/settle", plan_cache_mode)
+            sql = template("bench/read", layout=layout, f=reader)
+            contenders[name] = _Contender(session, sql.encode(), prepare, may_miss=fits)
+        some_hits = setup.ids["hit"][:3] if fits else ()
+        repeats = any(len(contenders["parent"].read(id_)) > 1 for id_ in some_hits)
+        timings = _time(contenders, setup.ids, seconds)
+    if not fits:
+        lines = verdict.of_reader_alone(setup.room, setup.sealed)
+        return Benchmark(table, leaves, tuple(timings), None, tuple(lines), setup.warnings)
+    parents, ours = (timings[:-1], timings[-1]) if setup.reader else (timings, None)
+    helps, lines = verdict.judge(layout, parents, ours, setup.sealed)
+    if repeats:
+        cause = f"the values of {spell(layout.id.name)} repeat, and a reader returns one row"
+        helps, lines = False, [f"leafprobe will not help here: {cause}"]
+    return Benchmark(table, leaves, tuple(timings), helps, tuple(lines), setup.warnings)
+
+
+def _time(
+    contenders: Mapping[str, _Contender], ids: Mapping[str, Sequence[Wanted]], seconds: float
+) -> list[Timing]:
+    *_, last = contenders.values()
+    # For some types no absent id can be made up.
+    kinds = [kind for kind in ids if kind == "hit" or not last.read(ids[kind][0])]
+    entries = {
+        (name, kind): (c.read, ids[kind]) for name, c in contenders.items() for kind in kinds
+    }
+    for call, arguments in entries.values():
+        race.warm(call, arguments, seconds / 10)
+    samples = race.race(entries, _rounds(seconds))
+
+    def figures(name: str, kind: str) -> tuple[float, int] | tuple[None, None]:
+        if kind not in kinds:
+            return None, None
+        locks = median_low(map(contenders[name].locks, ids[kind][:3]))
+        return round(median(samples[name, kind]) * 1e6, 1), locks
+
+    return [Timing(name, *figures(name, "hit"), *figures(name, "miss")) for name in contenders]
+
+
+def _rounds(seconds: float) -> Iterator[None]:
+    end = time.monotonic() + seconds
+    yield
+    while time.monotonic() < end:
+        yield

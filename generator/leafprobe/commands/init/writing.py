@@ -1,0 +1,89 @@
+"""From proposals to a commented config file."""
+
+import json
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from leafprobe.commands.init.propose import Proposal
+from leafprobe.errors import ConfigError
+
+_HEAD = """\
+# leafprobe's config. Check each id, and then run: leafprobe publish
+# Names are spelled as in SQL. The connection comes from --dsn, LEAFPROBE_DSN or DATABASE_URL.
+"""
+_OPTIONAL = """\
+# An entry can also have these keys:
+#   prefix = "task"                            # readers are task_lookup, task_detail and so on
+#   lookup = ["status"]                        # further columns for the lookup reader
+#   live = { name = "app.tasks", id = "id" }   # a plain table where rows start out
+#   list = { order_by = "created_at" }         # adds a reader of pages
+#   seal = true                                # quick misses; puts a trigger on each closed leaf
+"""
+
+
+def text(proposals: Sequence[Proposal]) -> str:
+    entries = ("".join(f"{line}\n" for line in _entry(proposal)) for proposal in proposals)
+    return "\n".join([_HEAD, *entries, _OPTIONAL])
+
+
+def check_free(path: Path, force: bool) -> None:
+    if path.name == "pyproject.toml":
+        raise ConfigError(
+            "init does not write into pyproject.toml",
+            "print the entries with --dry-run, and head each with [[tool.leafprobe.table]]",
+        )
+    project = path.with_name("pyproject.toml")
+    hides = path.name == "leafprobe.toml" and project.is_file()
+    hint = "print the proposal with --dry-run, or write it anyway with --force"
+    if not force and path.exists():
+        raise ConfigError(f"{path} is already there", hint)
+    if not force and hides and b"[tool.leafprobe" in project.read_bytes():
+        raise ConfigError(f"{path} would hide the config in {project}", hint)
+
+
+def write(path: Path, content: str) -> None:
+    try:
+        path.write_text(content, encoding="utf-8")
+    except OSError as error:
+        raise ConfigError(f"cannot write {path}: {error.strerror}", "check the path") from None
+
+
+def _entry(found: Proposal) -> Iterator[str]:
+    if found.keys:
+        leaves = f"{found.leaves:,} {'leaf' if found.leaves == 1 else 'leaves'}"
+        yield from _comment(f"{found.table} has {leaves}, by {' then '.join(found.keys)}.")
+    for note in found.notes:
+        yield from _comment(f"Note: {note}.")
+    if found.left_out:
+        yield from _comment(f"Left out: {found.left_out}.")
+    off = "# " if found.left_out else ""
+    yield f"{off}[[table]]"
+    yield f"{off}name = {_string(found.table)}"
+    others = f"; or did you mean {', '.join(found.other_ids)}?" if found.other_ids else ""
+    remark = f"  # {_printable(found.id_kind + others)}" if found.id else ""
+    yield f"{off}id = {_string(found.id or '...')}{remark}"
+    if found.scope:
+        scope = ", ".join(map(_string, found.scope))
+        yield f"{off}scope = [{scope}]  # finding one row takes these too, so readers ask for them"
+    if found.seal and not found.left_out:
+        yield from _comment(
+            "Such ids do not say where a row is, so old rows need seals to be quick."
+        )
+        yield "# seal = true"
+
+
+def _comment(words: str) -> list[str]:
+    return textwrap.wrap(_printable(words), 98, initial_indent="# ", subsequent_indent="# ")
+
+
+def _printable(words: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f]", " ", words)
+
+
+def _string(value: str) -> str:
+    if '"' in value and "'" not in value and value == _printable(value):
+        return f"'{value}'"
+    # TOML's escapes are JSON's, but it does not take a bare DEL.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,0 +1,137 @@
+"""Choosing ids, comparing, and counting how the hits were found."""
+
+import dataclasses
+from collections import Counter
+from dataclasses import dataclass
+
+from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.entries import LocatedEntry, locate, locate_all
+from leafprobe.catalog.layout import TableLayout
+from leafprobe.codegen import kinds
+from leafprobe.codegen.signatures import Function
+from leafprobe.commands.verify.comparing import Comparison, Mismatch
+from leafprobe.config import ConfigSource, Table, load
+from leafprobe.database import Deadline, Session, transact
+from leafprobe.errors import ConfigError
+from leafprobe.probing import notes
+from leafprobe.probing.cover import Cover
+from leafprobe.readers.staleness import InstalledReaders
+from leafprobe.sampling import repeats
+from leafprobe.sampling.choosing import IdChooser, Wanted
+from leafprobe.sampling.survey import Survey
+
+
+@dataclass(frozen=True)
+class Share:
+    """How many of the sampled ids were found at this stage with this many probes."""
+
+    stage: str
+    probes: int
+    hits: int
+    share: float
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    id: str
+    leaves: tuple[str, ...]  # one for each row
+
+
+@dataclass(frozen=True)
+class Verification:
+    table: str
+    compared: dict[str, int]  # ids by kind: sampled, boundary, live and absent
+    shares: tuple[Share, ...]
+    mismatches: tuple[Mismatch, ...]
+    duplicates: tuple[Duplicate, ...]
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.mismatches and not self.duplicates
+
+
+def verify(
+    dsn: str | None = None, config: ConfigSource = None, *, sample: int = 200, timeout: float = 120
+) -> list[Verification]:
+    """Compare each table's readers with the parent query, in one snapshot. Writes nothing."""
+    if not 1 <= sample <= 50_000:
+        raise ConfigError(f"the sample must be from 1 to 50,000 ids, not {sample}")
+    loaded = load(config)
+
+    def work(session: Session) -> list[Verification]:
+        return [_verify(session, entry, sample) for entry in locate_all(session, loaded)]
+
+    return transact(dsn, Deadline(timeout), work, one_snapshot=True)
+
+
+def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
+    installed = InstalledReaders.read(session, entry)
+    if installed.stamp and installed.stamp.config.name == entry.config.name:
+        entry = locate(session, installed.stamp.config)
+    layout = catalog_layout.describe(session, entry)
+    readers, missing = _installed(entry.config, layout, installed)
+    chooser = IdChooser(Survey.of(session, layout))
+    with session.scratch():
+        sampled = list(dict.fromkeys(chooser.sampled(sample)))
+        groups = {"sampled": sampled, "boundary": chooser.boundary(), "live": chooser.live()}
+        groups["absent"] = chooser.absent(sampled)
+        wanted = list(dict.fromkeys(row for rows in groups.values() for row in rows))
+        comparison = Comparison(session, layout, wanted)
+        mismatches, ways = list(missing), Counter[tuple[int, str]]()
+        crowded = comparison.crowded
+        for reader in [] if crowded else readers:
+            found, answers = comparison.mismatches(reader)
+            mismatches += _confirmed(comparison, reader, found)
+            if reader.returns("stage"):
+                hits = (row for n in range(1, len(sampled) + 1) for row in answers.get(n, []))
+                ways.update((int(row["probes"] or 0), str(row["stage"])) for row in hits)
+        duplicates = [
+            Duplicate(", ".join(wanted[n - 1]), tuple(leaves))
+            for n, leaves in sorted(comparison.leaves.items())
+            if len(leaves) > 1
+        ]
+        existing = {wanted[n - 1] for n in comparison.leaves}
+    groups["absent"] = [row for row in wanted if row not in existing]
+    warnings = []
+    if duplicates:
+        warnings.append(repeats.warning(layout, len(duplicates), len(existing)))
+    if crowded:
+        groups = {kind: [] for kind in groups}
+        warnings.append("the ids have too many rows to fetch, so the readers were not compared")
+    swept = sum(count for (_, stage), count in ways.items() if stage == "sweep")
+    if not Cover(layout, {}).finds_one_leaf:
+        slow = notes.after_trial((), notes.Hits(ways.total(), swept), unordered=False)
+        warnings += [f"{note}, or after a backfill run publish --force" for note in slow]
+    return Verification(
+        table=str(layout.name),
+        compared={kind: len(set(rows)) for kind, rows in groups.items()},
+        shares=tuple(Share(s, p, n, n / ways.total()) for (p, s), n in sorted(ways.items())),
+        mismatches=tuple(mismatches),
+        duplicates=tuple(duplicates),
+        warnings=tuple(warnings),
+    )
+
+
+def _installed(
+    config: Table, layout: TableLayout, installed: InstalledReaders
+) -> tuple[list[Function], list[Mismatch]]:
+    """The readers as they were published, when the tree may have had other key columns."""
+    present = {function.name: function for function in installed.functions if function.ours}
+    readers, missing = [], []
+    for reader in kinds.readers(config, layout):
+        if function := present.get(reader.name.name):
+            outputs = (o for o in reader.outputs if not o.column or o.name in function.parameters)
+            readers.append(dataclasses.replace(reader, outputs=tuple(outputs)))
+        else:
+            missing.append(Mismatch(str(reader.name), None, "is not published"))
+    return readers, missing
+
+
+def _confirmed(first: Comparison, reader: Function, found: list[Mismatch]) -> list[Mismatch]:
+    """No lock keeps a loaded leaf from being attached between two queries, so look twice."""
+    ids = {mismatch.id for mismatch in found}
+    if not found or None in ids:
+        return found
+    again: list[Wanted] = [row for row in first.wanted if ", ".join(row) in ids]
+    return Comparison(first.session, first.layout, again).mismatches(reader)[0]

@@ -1,0 +1,80 @@
+"""From a config entry to a draft of its readers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.entries import LocatedEntry
+from leafprobe.catalog.facts import CatalogFacts
+from leafprobe.catalog.seals import Seals
+from leafprobe.codegen.rendering import ReaderScript
+from leafprobe.database import Session
+from leafprobe.errors import DatabaseError, LeafprobeError
+from leafprobe.probing import notes
+from leafprobe.probing import plan as probe_plan
+from leafprobe.sampling import repeats, routes
+from leafprobe.sampling.budget import PUBLICATION, Budget
+from leafprobe.sampling.drawing import Sample
+from leafprobe.sampling.survey import Survey
+from leafprobe.sqltext.names import spell
+
+MOST_LEAVES = 20_000
+
+
+@dataclass(frozen=True)
+class PreparedPublication:
+    script: ReaderScript
+    survey: Survey
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """This reads rows, so ask within the transaction, and after the work that must be done."""
+        survey, plan = self.survey, self.script.plan
+        budget = Budget(survey.session, PUBLICATION, self.script.facts.row_security)
+        sample = Sample.draw(survey, budget)
+        hits = routes.hits(sample, self.script)
+        return (
+            *survey.indexes.warnings,
+            *notes.after_trial(plan.notes, hits, plan.unordered),
+            *repeats.warnings(sample, repeats.find(sample)),
+        )
+
+
+def prepare(
+    session: Session, entry: LocatedEntry, facts: CatalogFacts, seals: Seals | None = None
+) -> PreparedPublication:
+    """`facts` and `seals` were read before the tree is, so a change in between shows later."""
+    if facts.leaves > MOST_LEAVES:
+        raise LeafprobeError(
+            f"{entry.table.name} has {facts.leaves:,} leaves, and the limit is {MOST_LEAVES:,}",
+            "use wider partitions, or detach old ones",
+        )
+    layout = catalog_layout.describe(session, entry)
+    survey = Survey.of(session, layout)
+    now = session.row("session/server").now
+    plan = probe_plan.make(
+        layout, survey.rows(), now, survey.ranges, seals.holding if seals else {}
+    )
+    return PreparedPublication(ReaderScript(entry, layout, facts, plan, seals), survey)
+
+
+def require_rights(session: Session, entry: LocatedEntry) -> None:
+    """Fail before the slow steps, and more plainly than the server would."""
+    table = entry.table.name
+    for row in session.rows("catalog/rights", entry.table.oid, entry.live and entry.live.oid):
+        role = spell(row.role_name)
+        if row.read_only:
+            cause = "the server is a standby" if row.standby else "the session is read-only"
+            raise DatabaseError(
+                f"cannot publish: {cause}", "connect to the primary, and read-write"
+            )
+        for allowed, privilege in [
+            (row.may_create, f"USAGE, CREATE ON SCHEMA {spell(table.schema)}"),
+            (row.may_read, f"SELECT ON {table}"),
+            (row.may_read_live, f"SELECT ON {entry.live and entry.live.name}"),
+        ]:
+            if not allowed:
+                raise DatabaseError(
+                    f"permission denied: the role {role} needs {privilege} to publish",
+                    f"publish as the table's owner, or GRANT {privilege} TO {role}",
+                )

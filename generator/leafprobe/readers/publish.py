@@ -1,0 +1,137 @@
+"""`publish` and `render`."""
+
+import enum
+import logging
+from dataclasses import dataclass
+
+from leafprobe.catalog import facts as catalog_facts
+from leafprobe.catalog.entries import locate_all
+from leafprobe.codegen import lint
+from leafprobe.config import ConfigSource, load
+from leafprobe.database import Deadline, Session, transact
+from leafprobe.readers import preparing, securing, trial
+from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State, explain
+
+log = logging.getLogger("leafprobe")
+
+
+class Outcome(enum.StrEnum):
+    PUBLISHED = "published"
+    WOULD_PUBLISH = "would publish"
+    CURRENT = "current"
+    NEWER = "newer"  # a later release published them, and they were left alone
+    KEPT = "kept"  # the hook could not publish, and the old readers still serve
+
+
+@dataclass(frozen=True)
+class Publication:
+    table: str
+    prefix: str
+    outcome: Outcome
+    leaves: int
+    readers: tuple[str, ...]
+    reasons: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def unchanged(
+        cls, installed: InstalledReaders, outcome: Outcome, *warnings: str
+    ) -> "Publication":
+        entry = installed.entry
+        name, leaves = str(entry.table.name), installed.facts.leaves
+        warnings += installed.warnings
+        return cls(name, entry.prefix, outcome, leaves, installed.readers, warnings=warnings)
+
+    def summary(self) -> str:
+        """One line for a log."""
+        reasons = "; ".join(self.reasons) or "there were none"
+        warnings = "".join(f"; warning: {warning}" for warning in self.warnings)
+        return f"{self.table}: published readers for {self.leaves} leaves ({reasons}){warnings}"
+
+
+def publish(
+    dsn: str | None = None,
+    config: ConfigSource = None,
+    *,
+    dry_run: bool = False,
+    force: bool = False,
+    timeout: float = 120,
+) -> list[Publication]:
+    """Bring every table's readers up to date, in one transaction."""
+    loaded = load(config)
+
+    def work(session: Session) -> list[Publication]:
+        before = [InstalledReaders.read(session, entry) for entry in locate_all(session, loaded)]
+        due = [installed.entry for installed in before if force or not settled(installed)]
+        session.lock(entry.lock_key for entry in due)
+        # The lock's last holder may have done the work.
+        after = [InstalledReaders.read(session, s.entry) if s.entry in due else s for s in before]
+        return [bring_up_to_date(session, s, force=force, dry_run=dry_run) for s in after]
+
+    return transact(dsn, Deadline(timeout), work, rollback=dry_run)
+
+
+def render(dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 120) -> str:
+    """The SQL that `publish` would run, for psql or a migration tool."""
+    loaded = load(config)
+
+    def work(session: Session) -> list[preparing.PreparedPublication]:
+        entries = locate_all(session, loaded)
+        return [preparing.prepare(session, s, catalog_facts.read(session, s)) for s in entries]
+
+    scripts = transact(dsn, Deadline(timeout), work)
+    return "\n".join(map(_linted, scripts))
+
+
+def settled(installed: InstalledReaders) -> Publication | None:
+    """The result, if there is nothing to do."""
+    outcome = {State.CURRENT: Outcome.CURRENT, State.NEWER: Outcome.NEWER}.get(installed.state)
+    return (
+        Publication.unchanged(installed, outcome) if outcome and not installed.can_secure else None
+    )
+
+
+def bring_up_to_date(
+    session: Session, installed: InstalledReaders, *, force: bool = False, dry_run: bool = False
+) -> Publication:
+    """The caller has read `installed` under the site's lock."""
+    entry, notes = installed.entry, []
+    if installed.can_secure:
+        preparing.require_rights(session, entry)
+        notes.append(securing.secure(session, entry, installed.store))
+        installed = InstalledReaders.read(session, entry)
+    result = settled(installed)
+    if result and (result.outcome is Outcome.NEWER or not force):
+        return Publication.unchanged(installed, result.outcome, *notes)
+    preparing.require_rights(session, entry)
+    log.debug("%s: reading the tree", entry.table.name)
+    prepared = preparing.prepare(session, entry, installed.facts, installed.seals)
+    reasons = explain(session, installed)
+    sql = _linted(prepared)
+    log.debug("%s: installing", entry.table.name)
+    session.execute(sql)
+    log.debug("%s: trying the new readers", entry.table.name)
+    trial.run(session, prepared)
+    if installed.store.danger:
+        notes.append(installed.store.danger)
+    if installed.seals and installed.seals.holding and not prepared.script.plan.skipping:
+        notes.append(UNUSED_SEALS)
+    log.debug("%s: ready to commit", entry.table.name)
+    return Publication(
+        table=str(entry.table.name),
+        prefix=entry.prefix,
+        outcome=Outcome.WOULD_PUBLISH if dry_run else Outcome.PUBLISHED,
+        leaves=installed.facts.leaves,
+        readers=tuple(str(reader.name) for reader in prepared.script.readers),
+        reasons=tuple(reason.text for reason in reasons),
+        warnings=(*notes, *prepared.warnings),
+    )
+
+
+def _linted(prepared: preparing.PreparedPublication) -> str:
+    script = prepared.script
+    log.debug("%s: rendering %d probes", script.layout.name, len(script.plan.probes))
+    sql = script.sql()
+    log.debug("%s: linting", script.layout.name)
+    lint.check(sql, script.expressions)
+    return sql

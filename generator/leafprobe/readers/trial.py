@@ -1,0 +1,120 @@
+"""Trying new readers inside the transaction that installs them."""
+
+from leafprobe.codegen.rendering import ReaderScript
+from leafprobe.codegen.signatures import Asked, Function
+from leafprobe.database import Session
+from leafprobe.errors import LeafprobeError
+from leafprobe.probing.probes import Probe
+from leafprobe.readers.preparing import PreparedPublication
+from leafprobe.sampling.survey import ids_query
+
+_SMALL_LEAF_PAGES = 1000
+_CANDIDATES = 6
+
+# An id that hardly exists, by type.
+_ABSENT = {
+    "uuid": "00000000-0000-7000-8000-000000000000",
+    **dict.fromkeys(("int2", "int4", "int8", "numeric"), "-32768"),
+    **dict.fromkeys(("text", "varchar", "bpchar", "bytea"), ""),
+}
+
+Arguments = tuple[str | None, ...]
+
+
+def run(session: Session, prepared: PreparedPublication) -> None:
+    script = prepared.script
+    with session.scratch():
+        session.execute(script.render("trial/pins"))
+    _expect(session, script, (None,) * (1 + len(script.layout.scope)), 0)
+    if script.plan.skipping:
+        # A reader would take a fault in these for doubt, and sweep.
+        with session.scratch():
+            session.execute(script.render("trial/seals"))
+    can_sweep = _can_sweep(prepared)
+    for probe in _candidates(prepared, can_sweep):
+        if _try_hit(session, script, probe, can_sweep):
+            break
+    absent = _ABSENT.get(script.layout.id.builtin or "")
+    if can_sweep and absent is not None and not script.layout.scope:
+        # Planning a large sweep takes a while, and all readers have the same one.
+        for reader in _by_id(script)[: 1 if script.plan.slices else None]:
+            _call(session, script, reader, (absent,))
+    # A page reads every leaf, and sorts those that lack its index.
+    unsorted = prepared.survey.pages_of(prepared.survey.indexes.lacking_order)
+    rows = int(can_sweep and unsorted <= _SMALL_LEAF_PAGES)
+    for reader in set(script.readers) - set(_by_id(script)):
+        with session.scratch():
+            session.execute(script.part(reader, "trial"), rows)
+
+
+def _by_id(script: ReaderScript) -> list[Function]:
+    return [reader for reader in script.readers if reader.kind.asked is Asked.BY_ID]
+
+
+def _can_sweep(prepared: PreparedPublication) -> bool:
+    """A sweep must not fill the lock table, scan big leaves whole, or need another server."""
+    survey = prepared.survey
+    return (
+        survey.sweep_fits()
+        and not any(leaf.foreign for leaf in survey.pages)
+        and survey.pages_of(survey.indexes.lacking) <= _SMALL_LEAF_PAGES
+    )
+
+
+def _candidates(prepared: PreparedPublication, can_sweep: bool) -> list[Probe | None]:
+    """Probes with rows, the newest first. None stands for the whole table."""
+    plan, unindexed = prepared.script.plan, set(prepared.survey.indexes.lacking)
+    # Only a probe that some route starts with can be reached without a sweep.
+    leading = {route[0] for route in plan.routes if route}
+    filled = [
+        probe
+        for probe in reversed(plan.probes)
+        if probe.rows
+        and probe in leading
+        and (can_sweep or not any(leaf.foreign or leaf in unindexed for leaf in probe.leaves))
+    ]
+    return [*filled[:_CANDIDATES], *([None] if can_sweep else [])]
+
+
+def _try_hit(session: Session, script: ReaderScript, probe: Probe | None, can_sweep: bool) -> bool:
+    def some_row() -> Arguments | None:
+        with session.scratch():
+            rows = session.execute(ids_query(script.layout, probe), 1)
+        return tuple(rows[0]) if rows else None
+
+    row = some_row()
+    if row is None or not (can_sweep or _on_route(session, script, probe, row)):
+        return False
+    try:
+        _expect(session, script, row, 1)
+    except _Mismatch:
+        # Someone may have deleted the row meanwhile.
+        if some_row() == row:
+            raise
+        return False
+    return True
+
+
+def _on_route(session: Session, script: ReaderScript, probe: Probe | None, row: Arguments) -> bool:
+    """Whether the first probe for this row finds it, so that no other leaf is touched."""
+    number = session.execute(script.render("trial/route"), *row)[0].route
+    return bool(script.plan.routes[number - 1][:1] == (probe,))
+
+
+class _Mismatch(LeafprobeError):
+    pass
+
+
+def _expect(session: Session, script: ReaderScript, arguments: Arguments, rows: int) -> None:
+    for reader in _by_id(script):
+        if (found := _call(session, script, reader, arguments)) != rows:
+            raise _Mismatch(
+                f"the new {reader.name} returned {found} rows where the table has {rows}, "
+                "so nothing was installed",
+                "this is a fault in leafprobe or in a changed template; please report it",
+            )
+
+
+def _call(session: Session, script: ReaderScript, reader: Function, arguments: Arguments) -> int:
+    with session.scratch():
+        return int(session.execute(script.part(reader, "trial"), *arguments)[0].found)

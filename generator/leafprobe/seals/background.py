@@ -1,0 +1,56 @@
+"""Sealing on the side, for the watcher."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from leafprobe.catalog.entries import locate
+from leafprobe.config import Table
+from leafprobe.database import Deadline, connect
+from leafprobe.errors import LeafprobeError
+from leafprobe.readers import following
+from leafprobe.readers.publish import Publication
+from leafprobe.seals.run import SealRun
+from leafprobe.seals.seal import TIMEOUT
+from leafprobe.upkeep.chores import Chore
+
+log = logging.getLogger("leafprobe")
+
+
+@dataclass(kw_only=True)
+class SealChore(Chore):
+    """It goes by the installed config, so that two watchers do not fight."""
+
+    timeout: float  # for a publication
+    report: Callable[[Publication], object]
+
+    def _pass(self) -> bool:
+        settled = True
+        for table in self.config.tables:
+            try:
+                settled &= not table.seal or self._seal(table)
+            except Exception as error:
+                cause = error.message if isinstance(error, LeafprobeError) else repr(error)
+                self._warn_once(f"{table.name}: seals: {cause}")
+                settled = False
+        return settled
+
+    def _seal(self, table: Table) -> bool:
+        with connect(self.dsn, Deadline(TIMEOUT, self.stop)) as session:
+            installed = session.transact(
+                lambda: following.look(session, locate(session, table), defer=True)
+            )
+            if not installed.entry.config.seal:
+                return True
+            run = SealRun(session, installed.entry, logging.DEBUG)
+            run.carry_out()
+            if sealed := sum(leaf.outcome == "sealed" for leaf in run.leaves):
+                log.info("%s: sealed %d of its leaves", table.name, sealed)
+            failed = [f"{x.leaf}: not sealed: {x.detail}" for x in run.leaves if x.detail]
+            for message in (*run.warnings, *failed):
+                self._warn_once(message)
+            session.deadline = Deadline(self.timeout, self.stop)
+            self.report(
+                session.deadline.retry(lambda: following.catch_up(session, table, defer=True))
+            )
+        return not failed

@@ -1,0 +1,87 @@
+"""Sealing one leaf, in two transactions: the trigger, and then the strays from before it.
+
+Each looks at the catalog again under the store's lock, so a run can stop anywhere, and several
+can overlap.
+"""
+
+import math
+from dataclasses import dataclass
+
+from leafprobe.catalog import seals as catalog_seals
+from leafprobe.catalog.entries import LocatedEntry
+from leafprobe.catalog.seals import Ends, Seal
+from leafprobe.catalog.store import StoreParts
+from leafprobe.catalog.tree import Leaf
+from leafprobe.database import Session
+from leafprobe.errors import BusyError, DatabaseError
+from leafprobe.probing.ids import Line
+from leafprobe.seals import building
+from leafprobe.seals.sampling import Sampler
+from leafprobe.sqltext.names import spell
+from leafprobe.sqltext.sqlfiles import template
+
+
+@dataclass(frozen=True)
+class LeafSealer:
+    session: Session
+    entry: LocatedEntry
+    parts: StoreParts
+    sampler: Sampler
+
+    def seal(self, leaf: Leaf) -> tuple[Seal, int | None]:
+        """The seal and its strays, which are None if someone else has completed it."""
+        with self.session.transaction():
+            if not self.unbroken(leaf.oid):
+                self._arm(leaf)
+        with self.session.transaction():
+            if (seal := self.unbroken(leaf.oid)) is None:
+                raise _changed()
+            return seal, self._fill(seal)
+
+    def unbroken(self, oid: int) -> Seal | None:
+        """The unbroken seal on a relation. No other sealer runs until the transaction ends."""
+        self.session.lock([self.parts.store.lock_key])
+        found = catalog_seals.triggers(self.session, self.parts, self._ground(), oid)
+        return next((seal for seal in found if seal.number is not None), None)
+
+    def _ground(self) -> catalog_seals.Versions:
+        return catalog_seals.ground(self.session, self.entry, self.parts)
+
+    def _arm(self, leaf: Leaf) -> None:
+        session, store = self.session, self.parts.store
+        ends = self.sampler.choose(leaf).ends
+        row = session.row("seals/arming", leaf.oid, store.trigger, self.parts.oid(store.add))
+        if row.rival:
+            raise DatabaseError(
+                f"another trigger is called {spell(store.trigger)}; if leafprobe made it before "
+                "the table moved, run uninstall with the table's old name"
+            )
+        number = catalog_seals.number(self._ground(), row.attached, row.armed, ends)
+        session.set(lock_timeout=building.BRIEFLY)
+        session.execute(self._render("seals/arm", leaf=leaf.name, number=number, ends=ends))
+
+    def _fill(self, seal: Seal) -> int | None:
+        """Writers that came before the trigger have ended, so this snapshot has all their rows."""
+        session = self.session
+        if session.execute(self._render("seals/is_complete"), seal.number):
+            return None
+        building.unguard(session, seal.number)
+        whole = self._whole(seal.ends)
+        sql = self._render("seals/fill", leaf=seal.leaf, ends=seal.ends, whole_ends=whole)
+        if not (rows := session.execute(sql, seal.number, seal.oid)):
+            raise _changed()
+        return int(rows[0].strays)
+
+    def _whole(self, ends: Ends | None) -> list[int]:
+        """The same ends as integers, with which the server can use an integer id's index."""
+        if not ends or Line.of(self.sampler.survey.layout.id) is not Line.NUMBER:
+            return []
+        return [math.ceil(Line.NUMBER.point(end)) for end in ends]
+
+    def _render(self, name: str, **context: object) -> str:
+        id_, line = self.sampler.survey.layout.id, self.sampler.line
+        return template(name, store=self.parts.store, id=id_, line=line, **context)
+
+
+def _changed() -> BusyError:
+    return BusyError("it was replaced, or got row-level security, while it was being sealed")

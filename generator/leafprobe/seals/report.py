@@ -1,0 +1,64 @@
+"""For `status`: how far the seals cover a table, and what they cost."""
+
+from dataclasses import dataclass
+
+from leafprobe.catalog import seals as catalog_seals
+from leafprobe.catalog.layout import TableLayout
+from leafprobe.catalog.store import Store
+from leafprobe.database import Row, Session
+from leafprobe.readers.staleness import InstalledReaders
+from leafprobe.sampling.survey import Survey
+from leafprobe.seals.inventory import SealInventory
+from leafprobe.sqltext.sqlfiles import template
+
+# A watcher needs a while to notice that a leaf has closed.
+_GRACE = 3600
+_MOST_COUNTED = 5_000_000
+
+
+@dataclass(frozen=True)
+class SealStatus:
+    wanted: bool  # whether the config has seal = true
+    closed: int
+    sealed: int
+    directories: int  # sealed leaves with rows or without, that have no range
+    overdue: int  # closed for an hour or more, and not sealed
+    broken: int
+    strays: int
+    bytes: int
+    grantees: tuple[str, ...]  # roles that have been given rights on the strays table
+    unsafe: bool = False  # whether a function of the store could lend its owner's rights
+
+    @property
+    def ok(self) -> bool:
+        return self.wanted and not self.overdue and not self.broken and not self.unsafe
+
+
+def read(session: Session, installed: InstalledReaders, layout: TableLayout) -> SealStatus | None:
+    """None if the table has no seals and is not to have any."""
+    entry, parts = installed.entry, installed.store
+    if not entry.config.seal and not parts.ours:
+        return None
+    # The same seals that the readers were judged by: a second read could show newer ones.
+    seals = installed.seals if entry.config.seal else catalog_seals.read(session, entry, parts)
+    inventory = SealInventory.take(Survey.of(session, layout), entry, parts, seals)
+    oid = inventory.parts.oid(inventory.parts.store.strays)
+    size = session.row("seals/size", oid) if oid else None
+    return SealStatus(
+        wanted=entry.config.seal,
+        closed=len({leaf.oid for leaf in inventory.closed()}.union(inventory.holding)),
+        sealed=len(inventory.holding),
+        directories=sum(seal.ends is None for seal in inventory.holding.values()),
+        overdue=len(inventory.unsealed(inventory.closed(_GRACE))),
+        broken=len(inventory.broken),
+        strays=_strays(session, inventory.parts.store, size) if size else 0,
+        bytes=size.bytes if size else 0,
+        grantees=tuple(size.grantees) if size else (),
+        unsafe=bool(parts.unsafe),
+    )
+
+
+def _strays(session: Session, store: Store, size: Row) -> int:
+    if not size.may_read or size.estimate > _MOST_COUNTED:
+        return int(size.estimate)
+    return int(session.execute(template("seals/count", store=store))[0].strays)

@@ -1,0 +1,52 @@
+"""The one loader for everything under sql/."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from leafprobe.sqltext import quoting
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries sql/ inside the package; a checkout keeps it at the top.
+ROOT = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parents[1] / "sql"
+
+environment = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(ROOT),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+    auto_reload=False,
+)
+environment.filters.update(
+    array=quoting.array,
+    dedent=quoting.dedent,
+    dollar_quoted=quoting.dollar_quoted,
+    expression=quoting.expression,
+    indent=quoting.indent,
+    identifier=quoting.identifier,
+    literal=quoting.literal,
+    margin=quoting.margin,
+    one_line=quoting.one_line,
+    operator=quoting.operator,
+)
+
+
+@cache
+def query(name: str) -> str:
+    """A static statement, whose values come as `$1`, `$2` and so on."""
+    return environment.get_template(f"{name}.sql").render()
+
+
+def template(name: str, /, **context: object) -> str:
+    """A statement that has the user's names in it."""
+    return environment.get_template(f"{name}.sql.j2").render(context)
+
+
+def macro(template_name: str, name: str) -> Callable[..., str]:
+    found: Callable[..., str] = getattr(
+        environment.get_template(f"{template_name}.sql.j2").module, name
+    )
+    return found

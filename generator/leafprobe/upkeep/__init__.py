@@ -1,0 +1,1 @@
+"""What seals and indexes share, as both are kept up leaf by leaf beside the readers."""

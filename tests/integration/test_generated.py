@@ -1,0 +1,208 @@
+"""Random trees, rows and DDL, with the readers beside the parent query throughout."""
+
+import contextlib
+import itertools
+import uuid
+from dataclasses import dataclass
+
+import psycopg
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from leafprobe import Listing
+from leafprobe.probing import closing, grouping
+from leafprobe.seals import ranges
+from leafprobe.sqltext.quoting import identifier, literal
+from tests.integration.test_list import assert_pages
+from tests.support import assert_agree, assert_pins_hold, day, plain, uuid7
+
+TIMES = ["-infinity", *(day(n).strftime("%Y-%m-%d") for n in (-9, -2, -1, 0, 1)), "infinity"]
+# Each column's values, in its own order.
+COLUMNS = {
+    "tz": ("timestamptz", TIMES),
+    "wall": ("timestamp", TIMES),
+    "date": ("date", TIMES),
+    "epoch": ("bigint", [-1, 0, *(int(day(n).timestamp()) for n in range(-2, 2))]),
+    "n": ("numeric", [-1.5, 0, 2, 10, "NaN"]),
+    "word": ("text", ["", "$$", "A'b", "B\\", "a\nb", "b,)", "é"]),
+    "mood": ("app.mood", ["sad", "NULL", "glad"]),
+    "flag": ("boolean", [False, True]),
+}
+IDS = {
+    "uuid": lambda rng, n: rng.choice(
+        [uuid7(day(rng.randint(-10, 2), 1), n), uuid.UUID(int=rng.getrandbits(128))]
+    ),
+    "bigint": lambda rng, n: rng.choice([n, n, n, -n, 2**63 - 1 - n]),
+    "text": lambda rng, n: rng.choice(["", "usr_", "É'\\"]) + f"{n:04}",
+}
+NAMES = ["t", "Mixed Case", 'q"uote', "$body$", "new\nline", "ünï", "select", "-- x"]
+
+REFUSALS = (
+    psycopg.errors.CheckViolation,  # no partition takes the row, or a DEFAULT holds one
+    psycopg.errors.InvalidObjectDefinition,  # bounds that overlap, or are empty
+)
+
+
+@dataclass
+class Part:
+    sql: str
+    values: list
+
+
+PARTS = [
+    *(Part(name, values) for name, (_, values) in COLUMNS.items()),
+    Part("word text_pattern_ops", COLUMNS["word"][1]),
+    Part('word COLLATE "POSIX"', COLUMNS["word"][1]),
+    Part("lower(word)", ["", "a", "b", "é"]),
+    Part("(n * 2)", [-3, 0, 4, 20]),
+    Part("((tz AT TIME ZONE 'UTC')::date)", TIMES),
+    Part("(CASE WHEN flag THEN word ELSE E'a\\n, (b' END)", ["", "a", "b"]),
+]
+
+
+class World:
+    def __init__(self, db, rng):
+        self.db, self.rng = db, rng
+        self.serial = itertools.count()
+        self.id_type = rng.choice(list(IDS))
+        self.ids = []
+        self.parts = [*PARTS, Part("id", sorted(str(self.new_id()) for _ in range(4)))]
+        self.branches, self.children = [], []
+        columns = ", ".join(f"{name} {type_}" for name, (type_, _) in COLUMNS.items())
+        db("DROP SCHEMA IF EXISTS app, attic CASCADE; CREATE SCHEMA app; CREATE SCHEMA attic")
+        db("CREATE TYPE app.mood AS ENUM ('sad', 'NULL', 'glad'); SET TimeZone = 'UTC'")
+        self.create("app.t", f"CREATE TABLE app.t (id {self.id_type}, {columns})", 0)
+        db("CREATE INDEX ON app.t (id)")
+        key = self.branches[0][2][0].sql
+        self.order = key if key in COLUMNS else rng.choice(list(COLUMNS))
+
+    def attempt(self, sql):
+        """A random change may be refused, but only for what it is: any other error is a fault."""
+        with contextlib.suppress(*REFUSALS):
+            self.db(sql)
+            return True
+        return False
+
+    def new_id(self):
+        self.ids.append(IDS[self.id_type](self.rng, next(self.serial)))
+        return self.ids[-1]
+
+    def new_name(self):
+        schema = self.rng.choice(["app", "attic"])
+        return f"{schema}.{identifier(self.rng.choice(NAMES) + str(next(self.serial)))}"
+
+    def create(self, name, sql, depth):
+        rng = self.rng
+        if depth and (depth == 3 or rng.random() < 0.65):
+            return self.attempt(sql)
+        strategy = rng.choice(["RANGE", "RANGE", "RANGE", "LIST", "LIST", "HASH"])
+        parts = rng.sample(self.parts, 1 if strategy == "LIST" else rng.choice([1, 1, 2, 3]))
+        key = ", ".join(part.sql for part in parts)
+        if not self.attempt(f"{sql} PARTITION BY {strategy} ({key})"):
+            return False
+        branch = (name, strategy, parts, depth)
+        self.branches.append(branch)
+        for _ in range(rng.randint(0, 7)):
+            self.grow(branch)
+        return True
+
+    def bound(self, strategy, parts):
+        rng = self.rng
+        if strategy == "HASH":
+            return f"FOR VALUES WITH (MODULUS 2, REMAINDER {rng.randrange(2)})"
+        if rng.random() < 0.25:
+            return "DEFAULT"
+        if strategy == "LIST":
+            values = rng.sample(["NULL", *map(literal, parts[0].values)], rng.randint(1, 2))
+            return f"FOR VALUES IN ({', '.join(values)})"
+        low, high = [], []
+        for part in parts:
+            ends = ["MINVALUE", *map(literal, part.values), "MAXVALUE"]
+            start = rng.randrange(len(ends) - 1)
+            stop = min(len(ends) - 1, start + rng.randint(len(parts) == 1, 2))
+            for end, value in (low, ends[start]), (high, ends[stop]):
+                end.append(end[-1] if end and end[-1].endswith("VALUE") else value)
+        return f"FOR VALUES FROM ({', '.join(low)}) TO ({', '.join(high)})"
+
+    def grow(self, branch):
+        parent, strategy, parts, depth = branch
+        if self.db.value("SELECT to_regclass($1) IS NULL", parent):
+            return
+        name, bound = self.new_name(), self.bound(strategy, parts)
+        if self.create(name, f"CREATE TABLE {name} PARTITION OF {parent} {bound}", depth + 1):
+            self.children.append((parent, name, bound))
+
+    def fill(self):
+        for _ in range(40):
+            values = [self.rng.choice([None, *values, *values]) for _, values in COLUMNS.values()]
+            row = ["NULL" if v is None else literal(v) for v in (self.new_id(), *values)]
+            self.attempt(f"INSERT INTO app.t VALUES ({', '.join(row)})")
+
+    def attached(self):
+        """The children that no change has detached, dropped or renamed."""
+        sql = "SELECT 1 FROM pg_inherits WHERE inhparent = to_regclass($1) AND inhrelid = to_regclass($2)"
+        return [child for child in self.children if self.db(sql, *child[:2])]
+
+    def change(self):
+        rng = self.rng
+        self.grow(rng.choice(self.branches))
+        if attached := self.attached():
+            parent, name, bound = rng.choice(attached)
+            detach = f"ALTER TABLE {parent} DETACH PARTITION {name}"
+            changes = [
+                detach,
+                f"{detach}; ALTER TABLE {parent} ATTACH PARTITION {name} {bound}",
+                f"DROP TABLE {name}",
+                f"TRUNCATE {name}",
+                f"ALTER TABLE {name} RENAME TO renamed_{next(self.serial)}",
+                f"ALTER TABLE app.t ADD added_{next(self.serial)} int DEFAULT 1",
+            ]
+            self.attempt(rng.choice(changes))
+
+    def tamper(self):
+        attached = self.attached()
+        for _, name, _ in self.rng.sample(attached, min(1, len(attached))):
+            self.attempt(f"ALTER TABLE {name} DISABLE TRIGGER USER")
+        old, new = map(literal, (self.rng.choice(self.ids[:-1]), self.new_id()))
+        self.attempt(f"UPDATE app.t SET id = {new} WHERE id = {old}")
+
+    def check(self):
+        assert_agree(self.db, [None, *self.rng.sample(self.ids, 4)], table="app.t")
+        assert_pages(self.db, self.order, 7, "app.t")
+
+
+@given(seed=st.randoms(use_true_random=True))
+@settings(max_examples=settings().max_examples // 2)
+def test_sealed_readers_agree_with_the_parent(db, monkeypatch, seed):
+    monkeypatch.setattr(grouping, "FEW_PROBES", seed.choice([1, 320]))
+    monkeypatch.setattr(ranges, "_FEW", seed.choice([4, 32]))
+    # A seal has to be sound on any leaf, closed or not.
+    share = seed.choice([0.6, 1])
+    monkeypatch.setattr(
+        closing, "closed", lambda cover, _: [x for x in cover.rows if seed.random() < share]
+    )
+    world = World(db, seed)
+    world.fill()
+    assert db.seal(plain(seal=True, list=Listing(world.order))).ok
+    world.fill()
+    world.check()
+    for _ in range(2):
+        world.change()
+        world.tamper()
+        world.fill()
+        world.check()
+
+
+@given(seed=st.randoms(use_true_random=True))
+def test_readers_agree_with_the_parent(db, monkeypatch, seed):
+    # Small trees have to stand in for large ones, whose probes are merged.
+    monkeypatch.setattr(grouping, "FEW_PROBES", seed.choice([2, 320]))
+    world = World(db, seed)
+    world.fill()
+    db.publish(plain(list=Listing(world.order)))
+    assert_pins_hold(db, plain())
+    world.check()
+    for _ in range(3):
+        world.change()
+    world.fill()
+    world.check()
