@@ -14,6 +14,7 @@ import psycopg
 import leafprobe
 from leafprobe.catalog import facts
 from leafprobe.catalog.entries import locate
+from leafprobe.catalog.reading import Catalog
 from leafprobe.database import Deadline, connect
 from leafprobe.readers import preparing
 from leafprobe.sampling.survey import ids_query
@@ -165,7 +166,7 @@ class Database(Client):
     def script(self, what=None):
         with connect(self.dsn, Deadline(120)) as session, session.transaction():
             entry = locate(session, (what or config()).tables[0])
-            return preparing.prepare(session, entry, facts.read(session, entry)).script
+            return preparing.prepare(Catalog(session), entry, facts.read(session, entry)).script
 
     def human_collation(self):
         """app.human sorts a before B, where the server has ICU. Some builds of 14 have not."""

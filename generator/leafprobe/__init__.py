@@ -5,7 +5,7 @@ from leafprobe.commands.check_plans.check import Verdict, assert_plan, check_pla
 from leafprobe.commands.init.propose import Proposal, propose
 from leafprobe.commands.install import Installation, install
 from leafprobe.commands.status import Status, status
-from leafprobe.commands.uninstall import Removal, uninstall
+from leafprobe.commands.uninstall import uninstall
 from leafprobe.commands.verify.verify import Verification, verify
 from leafprobe.config import Config, Index, Listing, Live, Query, Table
 from leafprobe.errors import (
@@ -18,11 +18,14 @@ from leafprobe.errors import (
 )
 from leafprobe.indexes.index import Indexing, index
 from leafprobe.indexes.report import IndexStatus, index_status
-from leafprobe.readers.publish import Outcome, Publication, publish, render
+from leafprobe.readers.publish import Outcome, Publication, publish
+from leafprobe.readers.render import render
 from leafprobe.readers.staleness import Reason, State
 from leafprobe.seals.report import SealStatus
-from leafprobe.seals.seal import Sealing, Unsealing, seal, unseal
+from leafprobe.seals.seal import Sealing, seal
+from leafprobe.seals.unseal import Unsealing, unseal
 from leafprobe.startup import on_startup, on_startup_async
+from leafprobe.upkeep.duties import Removal
 from leafprobe.watch import Watcher
 
 __all__ = [

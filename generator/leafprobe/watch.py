@@ -4,25 +4,24 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
-from leafprobe.catalog.entries import LocatedEntry, find, locate
-from leafprobe.catalog.store import Store
+from leafprobe.catalog.entries import LocatedEntry, locate
+from leafprobe.catalog.reading import Catalog
 from leafprobe.codegen import kinds, lint
+from leafprobe.commands.upkept import UPKEPT
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.database import dsn as dsn_parsing
 from leafprobe.database.deadline import positive
-from leafprobe.errors import ConfigError, LeafprobeError
-from leafprobe.indexes.background import IndexChore
+from leafprobe.errors import LeafprobeError
 from leafprobe.readers import following, preparing
 from leafprobe.readers.publish import Outcome, Publication, settled
-from leafprobe.seals.background import SealChore
 from leafprobe.sqltext.names import parse_qualified
 from leafprobe.upkeep.backoff import Backoff
-from leafprobe.upkeep.chores import Chore
+from leafprobe.upkeep.duties import Watched, Watching
 
 log = logging.getLogger("leafprobe")
 
@@ -62,13 +61,9 @@ class Watcher:
         self._timeout = positive("timeout", timeout)
         self._on_publish = on_publish
         self._stop = threading.Event()
-        self._chores: list[Chore] = [IndexChore(dsn, self._config, self._stop)] if indexes else []
-        if any(table.seal for table in self._config.tables):
-            sealer = SealChore(
-                dsn, self._config, self._stop, timeout=timeout, report=self._announce
-            )
-            self._chores.append(sealer)
-        self._indexed: list[int] = []
+        asked = Watching(dsn, self._config, self._stop, timeout, indexes, self._announce)
+        self._chores = [chore for upkept in UPKEPT if (chore := upkept.chore(asked))]
+        self._watched: list[Watched] = []
         self._threads: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
@@ -118,7 +113,7 @@ class Watcher:
                 if changed or (table.backoff.failures and table.backoff.due <= now):
                     self._catch_up(session, table)
             if changed:
-                self._find_indexed(session)
+                self._find_watched(session)
                 self._wake()
             if changed and not listening:
                 listening = self._listen(session)
@@ -129,27 +124,26 @@ class Watcher:
             chore.wake.set()
 
     def _pulse(self, session: Session) -> object:
-        entries = [table.entry for table in self._tables if table.entry]
-        oids = [relation.oid for s in entries for relation in (s.table, s.live) if relation]
-        oids += self._indexed
+        entries = self._entries
         configs = [c for table in self._tables for c in (table.config, table.config.live) if c]
-        names = [*(c.name for c in configs), *(declared.table for declared in self._config.indexes)]
-        tables = [parse_qualified(name)[1] for name in names]
-        functions = [name for entry in entries for name in kinds.all_names(entry.prefix)]
-        stores = [Store.of(entry) for entry in entries if entry.config.seal]
-        tables += [store.strays.name for store in stores]
-        functions += [name.name for store in stores for name in store.functions]
+        own = Watched(
+            relations=[r.oid for entry in entries for r in (entry.table, entry.live) if r],
+            table_names=[parse_qualified(config.name)[1] for config in configs],
+            function_names=[name for entry in entries for name in kinds.all_names(entry.prefix)],
+        )
+        oids, tables, functions = (list(chain(*x)) for x in zip(own, *self._watched, strict=True))
         session.deadline = self._deadline(_POLL_TIMEOUT)
         with session.guarded():
             return oids, session.row("catalog/pulse", oids, tables, functions).pulse
 
-    def _find_indexed(self, session: Session) -> None:
-        self._indexed = []
-        for declared in self._config.indexes:
-            session.deadline = self._deadline(_POLL_TIMEOUT)
-            # The keeper reports a table that is missing.
-            with suppress(ConfigError), session.transaction():
-                self._indexed.append(find(session, declared.table, "pr").oid)
+    def _find_watched(self, session: Session) -> None:
+        session.deadline = self._deadline(_POLL_TIMEOUT)
+        with session.transaction():
+            self._watched = [part.watched(session, self._config, self._entries) for part in UPKEPT]
+
+    @property
+    def _entries(self) -> list[LocatedEntry]:
+        return [table.entry for table in self._tables if table.entry]
 
     def _catch_up(self, session: Session, table: _Followed) -> None:
         session.deadline = self._deadline(self._timeout)
@@ -202,7 +196,9 @@ class Watcher:
         try:
             with session.transaction():
                 installed = following.look(session, entry)
-                script = preparing.prepare(session, entry, installed.facts, installed.seals).script
+                script = preparing.prepare(
+                    Catalog(session), entry, installed.facts, installed.seals
+                ).script
             lint.check(script.sql(), script.expressions)
         except LeafprobeError as error:
             log.debug("%s: no rehearsal: %s", entry.table.name, error.message)

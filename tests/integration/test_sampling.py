@@ -8,6 +8,7 @@ import pytest
 import leafprobe
 from leafprobe.catalog import layout
 from leafprobe.catalog.entries import locate
+from leafprobe.catalog.reading import Catalog
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.sampling import repeats, routes
 from leafprobe.sampling.budget import PUBLICATION, Budget
@@ -33,7 +34,8 @@ def table(db, id_="n", type_="bigint", leaves=40, each=50, index="id", at="born"
 def sampled(db, what=None, limits=PUBLICATION, dsn=None):
     with connect(dsn or db.dsn, Deadline(600)) as session, session.transaction():
         site = locate(session, (what or plain()).tables[0])
-        survey = Survey.of(session, layout.describe(session, site))
+        catalog = Catalog(session)
+        survey = Survey.of(catalog, layout.describe(catalog, site))
         yield Sample.draw(survey, Budget(session, limits._replace(seconds=60), False))
 
 
@@ -153,7 +155,8 @@ def test_a_check_that_fails_says_so_and_leaves_the_transaction_sound(db, policy,
         CREATE POLICY p ON app.t USING ({policy})
     """)
     with connect(db.dsn, Deadline(60)) as session, session.transaction():
-        survey = Survey.of(session, layout.describe(session, locate(session, plain().tables[0])))
+        catalog = Catalog(session)
+        survey = Survey.of(catalog, layout.describe(catalog, locate(session, plain().tables[0])))
         sample = Sample.draw(survey, Budget(session, PUBLICATION._replace(seconds=1), True))
         (warning,) = repeats.warnings(sample, repeats.find(sample))
         session.execute("CREATE TABLE app.kept ()")

@@ -18,7 +18,9 @@ def imported(path):
 
 
 def test_imports_follow_the_map():
-    section = (ROOT / "docs/contributing.md").read_text().partition("## Map")[2].partition("\n## ")[0]
+    section = (
+        (ROOT / "docs/contributing.md").read_text().partition("## Map")[2].partition("\n## ")[0]
+    )
     rows = re.findall(r"(?m)^\| (`.*?) \|", section)
     order = [name for row in rows for name in re.findall(r"`(\w+)/?`", row)]
     found = set()

@@ -71,6 +71,15 @@ def locate(session: Session, config: Table) -> LocatedEntry:
     return LocatedEntry(canonical, table, live, prefix)
 
 
+def possible_names(session: Session, table: Table) -> tuple[str, list[Name]]:
+    """The prefix, and what the table's name may stand for. It may have been renamed or dropped."""
+    schema, name = parse_qualified(table.name)
+    prefix = parse_identifier(table.prefix) if table.prefix else name
+    return prefix, [
+        Name(candidate, name) for candidate in ([schema] if schema else session.schemas)
+    ]
+
+
 def _respell(text: str) -> str:
     return spell(parse_identifier(text))
 

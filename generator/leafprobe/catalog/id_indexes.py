@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from leafprobe.catalog import indexes
 from leafprobe.catalog.layout import TableLayout
+from leafprobe.catalog.reading import Catalog
 from leafprobe.catalog.tree import Leaf
-from leafprobe.database import Session
 from leafprobe.sqltext.names import some, spell
 
 
@@ -19,11 +18,11 @@ class IdIndexes:
     count: int  # of all the leaves' indexes, of any kind
 
     @classmethod
-    def read(cls, session: Session, layout: TableLayout) -> "IdIndexes":
+    def read(cls, catalog: Catalog, layout: TableLayout) -> "IdIndexes":
         # A foreign leaf's indexes are on its own server.
         leaves = [leaf for leaf in layout.root.leaves() if not leaf.foreign]
         scope = [column.name for column in layout.scope]
-        found, id_ = indexes.read(session, (leaf.oid for leaf in leaves)), layout.id.name
+        found, id_ = catalog.indexes(leaf.oid for leaf in leaves), layout.id.name
         lacking = (x for x in leaves if not any(i.leads_with(id_, scope) for i in found[x.oid]))
         in_order = (x for x in leaves if any(i.leads_with(id_) for i in found[x.oid]))
         order = layout.order.name if layout.order and layout.order.name not in scope else None

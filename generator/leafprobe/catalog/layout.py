@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from leafprobe.catalog import columns as catalog_columns
 from leafprobe.catalog import tree
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import LocatedEntry
+from leafprobe.catalog.reading import Catalog
 from leafprobe.config.model import seconds
-from leafprobe.database import Session
 from leafprobe.errors import ConfigError, closest
 from leafprobe.sqltext.names import Name, parse_identifier, spell
 
@@ -41,22 +40,22 @@ class TableLayout:
         return all(key.parts[0].column == self.id.name for key in self.root.all_keys())
 
 
-def named_columns(session: Session, entry: LocatedEntry) -> dict[str, Column]:
+def named_columns(catalog: Catalog, entry: LocatedEntry) -> dict[str, Column]:
     """The table's columns, once it is sure that those in the config are among them."""
     config = entry.config
-    columns = catalog_columns.read(session, entry.table.oid)
+    columns = catalog.columns(entry.table.oid)
     for text in (config.id, *config.columns):
         _pick(entry.table.name, columns, text)
     return columns
 
 
-def describe(session: Session, entry: LocatedEntry) -> TableLayout:
+def describe(catalog: Catalog, entry: LocatedEntry) -> TableLayout:
     config, name = entry.config, entry.table.name
-    columns = named_columns(session, entry)
+    columns = named_columns(catalog, entry)
     id_, *scope = (_comparable(name, _pick(name, columns, c)) for c in (config.id, *config.scope))
     lookup = tuple(_pick(name, columns, text) for text in config.lookup)
     provenance = tuple(_pick(name, columns, text) for text in config.provenance)
-    root = tree.read(session, entry.table.oid)
+    root = catalog.tree(entry.table.oid)
     keys = dict.fromkeys(column for key in root.all_keys() for column in key.columns)
     return TableLayout(
         name=name,
@@ -67,7 +66,7 @@ def describe(session: Session, entry: LocatedEntry) -> TableLayout:
         keys=tuple(_pick(name, columns, spell(key)) for key in keys),
         lookup=lookup,
         provenance=provenance,
-        live=_live(session, entry, [id_, *scope], lookup + provenance),
+        live=_live(catalog, entry, [id_, *scope], lookup + provenance),
         order=_comparable(name, _pick(name, columns, config.list.order_by))
         if config.list
         else None,
@@ -96,12 +95,12 @@ def _comparable(table: Name, column: Column) -> Column:
 
 
 def _live(
-    session: Session, entry: LocatedEntry, searched: list[Column], returned: tuple[Column, ...]
+    catalog: Catalog, entry: LocatedEntry, searched: list[Column], returned: tuple[Column, ...]
 ) -> LiveTable | None:
     if not (entry.live and entry.config.live and entry.config.live.id):
         return None
     name = entry.live.name
-    columns = catalog_columns.read(session, entry.live.oid)
+    columns = catalog.columns(entry.live.oid)
     twins = {}
     for own, text in zip(searched, [entry.config.live.id, *entry.config.scope], strict=True):
         twin = twins[own.name] = _pick(name, columns, text)

@@ -8,6 +8,7 @@ import leafprobe
 from leafprobe import Outcome, State
 from leafprobe.cli import indexes, output, seals
 from leafprobe.cli.options import FOUND_SOMETHING, Options, command
+from leafprobe.commands.status import with_indexes
 
 _NEWER = "left alone, as a newer leafprobe published them"
 
@@ -58,11 +59,7 @@ def status(options: Options) -> None:
     Example:
       leafprobe status --json
     """
-    config = options.config()
-    results = leafprobe.status(options.dsn, config, timeout=options.timeout)
-    # A config that no longer fits its table has been reported as a reason.
-    broken = any(reason.code == "column" for result in results for reason in result.reasons)
-    covered = [] if broken else leafprobe.index_status(options.dsn, config, timeout=options.timeout)
+    results, covered = with_indexes(options.dsn, options.config(), options.timeout)
     fine = (State.CURRENT, State.NEWER)
     for result in results:
         if not options.as_json:

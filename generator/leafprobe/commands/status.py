@@ -1,16 +1,18 @@
-"""`status`: a report on each table's readers."""
+"""`status`: a report on each table's readers, seals and indexes."""
 
 from dataclasses import dataclass
 
 from leafprobe.catalog import layout as catalog_layout
-from leafprobe.catalog.entries import LocatedEntry, locate_all
+from leafprobe.catalog.entries import locate_all
 from leafprobe.catalog.id_indexes import IdIndexes
-from leafprobe.catalog.store import Store
-from leafprobe.config import ConfigSource, load
+from leafprobe.catalog.reading import Catalog
+from leafprobe.config import Config, ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
-from leafprobe.readers.staleness import InstalledReaders, Reason, State, explain
-from leafprobe.seals import report
+from leafprobe.indexes import upkeep as indexes
+from leafprobe.indexes.report import IndexStatus
+from leafprobe.readers.staleness import InstalledReaders, Reason, State
+from leafprobe.seals import upkeep as seals
 from leafprobe.seals.report import SealStatus
 from leafprobe.sqltext.names import some
 
@@ -26,6 +28,7 @@ class Status:
     reasons: tuple[Reason, ...]
     warnings: tuple[str, ...]
     seals: SealStatus | None
+    unsafe: bool = False  # whether a store of seals could lend its owner's rights
 
 
 def status(
@@ -33,37 +36,46 @@ def status(
 ) -> list[Status]:
     """Say for each table whether its readers are current, stale or missing, and why."""
     loaded = load(config)
-
-    def work(session: Session) -> list[Status]:
-        return [_status(session, entry) for entry in locate_all(session, loaded)]
-
-    return transact(dsn, Deadline(timeout), work)
+    return transact(dsn, Deadline(timeout), lambda session: _read(Catalog(session), loaded)[1])
 
 
-def _status(session: Session, entry: LocatedEntry) -> Status:
-    installed = InstalledReaders.read(session, entry)
-    reasons = explain(session, installed) if installed.state is not State.NEWER else []
+def with_indexes(
+    dsn: str | None, config: Config, timeout: float
+) -> tuple[list[Status], list[IndexStatus]]:
+    """`status` and `index_status`, from one reading of the catalog."""
+
+    def work(session: Session) -> tuple[list[Status], list[IndexStatus]]:
+        catalog = Catalog(session, whole_indexes=True)
+        readers, found = _read(catalog, config)
+        return found, indexes.status(catalog, config, readers)
+
+    return transact(dsn, Deadline(timeout), work, rollback=True)
+
+
+def _read(catalog: Catalog, config: Config) -> tuple[list[InstalledReaders], list[Status]]:
+    session = catalog.session
+    readers = [InstalledReaders.read(session, entry) for entry in locate_all(session, config)]
+    pairs = zip(readers, seals.status(catalog, config, readers), strict=True)
+    return readers, [_status(catalog, *pair) for pair in pairs]
+
+
+def _status(catalog: Catalog, installed: InstalledReaders, sealed: SealStatus | None) -> Status:
+    entry = installed.entry
     warnings = [
         f"{name} is half detached; finish with ALTER TABLE ... DETACH PARTITION ... FINALIZE"
         for name in installed.facts.detaching
     ]
     warnings += installed.warnings
-    seals = None
     try:
-        layout = catalog_layout.describe(session, entry)
+        warnings += IdIndexes.read(catalog, catalog_layout.describe(catalog, entry)).warnings
     except ConfigError as error:
         # A column that the readers knew has changed under them: that is a finding, not a typo.
-        if not any(reason.code == "column" for reason in reasons):
+        if not installed.columns_changed:
             raise
         warnings.append(f"the config no longer fits: {error.message}")
-    else:
-        warnings += IdIndexes.read(session, layout).warnings
-        seals = report.read(session, installed, layout)
-        if seals and seals.grantees:
-            strays = Store.of(entry).strays
-            warnings.append(
-                f"{strays} is granted to {some(seals.grantees)}; only a backup needs that"
-            )
+    if sealed and sealed.grantees:
+        strays = installed.store.store.strays
+        warnings.append(f"{strays} is granted to {some(sealed.grantees)}; only a backup needs that")
     return Status(
         table=str(entry.table.name),
         prefix=entry.prefix,
@@ -71,7 +83,8 @@ def _status(session: Session, entry: LocatedEntry) -> Status:
         usable=installed.usable,
         leaves=installed.facts.leaves,
         readers=installed.readers,
-        reasons=tuple(reasons),
+        reasons=tuple(installed.explain(catalog) if installed.state is not State.NEWER else ()),
         warnings=tuple(warnings),
-        seals=seals,
+        seals=sealed,
+        unsafe=bool(installed.dangers),
     )

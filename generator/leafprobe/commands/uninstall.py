@@ -1,31 +1,20 @@
 """`uninstall`: removing what leafprobe made, and nothing else."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 import psycopg
 
-from leafprobe.catalog.entries import Relation, find, lock_key
-from leafprobe.catalog.store import Store, StoreParts, all_stores
+from leafprobe.catalog.entries import lock_key, possible_names
 from leafprobe.codegen import kinds, stamps
 from leafprobe.codegen.stamps import InstalledFunction
 from leafprobe.commands import install
-from leafprobe.config import Config, ConfigSource, Table, load
+from leafprobe.commands.upkept import UPKEPT
+from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
-from leafprobe.indexes import jobs
-from leafprobe.indexes.index import IndexRun
-from leafprobe.indexes.inventory import all_of_ours
-from leafprobe.seals import building
-from leafprobe.sqltext.names import Name, parse_identifier, parse_qualified, some
+from leafprobe.sqltext.names import parse_identifier
 from leafprobe.sqltext.sqlfiles import template
-
-
-@dataclass(frozen=True)
-class Removal:
-    removed: tuple[str, ...]
-    notes: tuple[str, ...]
+from leafprobe.upkeep.duties import Removal, Uninstalling
 
 
 def uninstall(
@@ -43,72 +32,20 @@ def uninstall(
     """
     if everything and config is not None:
         raise ConfigError("removing everything takes no config", "leave out one of the two")
-    loaded, deadline = None if everything else load(config), Deadline(timeout)
-    tables = loaded.tables if loaded else None
+    asked = Uninstalling(dsn, None if everything else load(config), drop_indexes, dry_run)
 
-    def work(session: Session) -> tuple[Removal, list[Store], dict[Name, Relation]]:
-        stores = _stores(session, tables)
-        seals = [line for store in stores for line in _describe(session, store)]
+    def work(session: Session) -> tuple[Removal, list[Callable[[], Removal]]]:
         try:
-            removal = _uninstall(session, tables)
+            removal = _uninstall(session, asked.config.tables if asked.config else None)
         except psycopg.errors.DependentObjectsStillExist as error:
             cause = f"nothing was removed, as {error.diag.message_detail}"
             raise DatabaseError(cause, "drop or change that first") from error
-        removal = Removal((*removal.removed, *seals), removal.notes)
-        return removal, stores, _indexes(session, loaded)
+        return removal, [upkept.removal(session, asked) for upkept in UPKEPT]
 
-    with connect(dsn, deadline) as session:
-        removal, stores, indexes = session.transact(lambda: work(session), rollback=dry_run)
-        for store in () if dry_run else stores:
-            building.take_down(session, store)
-    if not drop_indexes:
-        kept = [f"our indexes stay without --drop-indexes: {some(indexes)}"] if indexes else []
-        return Removal(removal.removed, (*removal.notes, *kept))
-    actions = [] if dry_run else IndexRun(dsn, deadline).carry_out(jobs.removals(indexes.items()))
-    left = {action.index: action.summary() for action in actions if action.outcome != "done"}
-    gone = [f"index {name}" for name in indexes if str(name) not in left]
-    return Removal((*removal.removed, *gone), (*removal.notes, *left.values()))
-
-
-def _stores(session: Session, tables: Sequence[Table] | None) -> list[Store]:
-    found = {store: StoreParts.read(session, store).table for store in all_stores(session)}
-    if tables is None:
-        return list(found)
-    own = []
-    for prefix, names in (_candidates(session, table) for table in tables):
-        stores = {Store(name.schema, prefix): str(name) for name in names}
-        own += [store for store, name in stores.items() if found.get(store) == name][:1]
-    return list(dict.fromkeys(own))
-
-
-def _describe(session: Session, store: Store) -> list[str]:
-    parts, seals = building.inventory(session, store)
-    triggers = [f"the seal's trigger on {some([seal.leaf for seal in seals])}"] if seals else []
-    return [*triggers, *map(str, parts.ours)]
-
-
-def _indexes(session: Session, config: Config | None) -> dict[Name, Relation]:
-    """Ours on the config's tables, but for tables that other readers still read."""
-    ours = all_of_ours(session)
-    if config is None:
-        return ours
-    named = [
-        *(table.name for table in config.tables),
-        *(index.table for index in config.indexes),
-    ]
-    in_use = {f.stamp.config.name for f in stamps.read_all(session) if f.stamp}
-    leaves = _leaves(session, named) - _leaves(session, in_use)
-    return {name: leaf for name, leaf in ours.items() if leaf.oid in leaves}
-
-
-def _leaves(session: Session, tables: Iterable[str]) -> set[int]:
-    found: set[int] = set()
-    for text in tables:
-        with suppress(ConfigError):
-            found |= {
-                row.oid for row in session.rows("indexes/leaves", find(session, text, "pr").oid)
-            }
-    return found
+    with connect(dsn, Deadline(timeout)) as session:
+        of_readers, pending = session.transact(lambda: work(session), rollback=dry_run)
+        done = [of_readers, *(carry_out() for carry_out in pending)]
+    return Removal(sum((part.removed for part in done), ()), sum((part.notes for part in done), ()))
 
 
 def _uninstall(session: Session, tables: Sequence[Table] | None) -> Removal:
@@ -131,19 +68,10 @@ def _uninstall(session: Session, tables: Sequence[Table] | None) -> Removal:
     return Removal((*removed, *more), tuple(notes))
 
 
-def _candidates(session: Session, table: Table) -> tuple[str, list[Name]]:
-    """The prefix, and what the table's name may stand for. It may have been renamed or dropped."""
-    schema, name = parse_qualified(table.name)
-    prefix = parse_identifier(table.prefix) if table.prefix else name
-    return prefix, [
-        Name(candidate, name) for candidate in ([schema] if schema else session.schemas)
-    ]
-
-
 def _of_table(
     session: Session, table: Table, found: list[InstalledFunction]
 ) -> list[InstalledFunction]:
-    prefix, candidates = _candidates(session, table)
+    prefix, candidates = possible_names(session, table)
     names = kinds.all_names(prefix)
     for candidate in candidates:
         own = [

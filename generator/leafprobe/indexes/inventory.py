@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.catalog.entries import Relation
 from leafprobe.catalog.indexes import LeafIndex
+from leafprobe.catalog.reading import Catalog
 from leafprobe.database import Session
 from leafprobe.indexes import naming, planning
 from leafprobe.indexes.wants import WantedIndexes
@@ -18,13 +18,13 @@ class Inventory:
     foreign: tuple[Name, ...]
 
     @classmethod
-    def read(cls, session: Session, wants: WantedIndexes) -> "Inventory":
-        rows = session.rows("indexes/leaves", wants.table.oid)
+    def read(cls, catalog: Catalog, wants: WantedIndexes) -> "Inventory":
+        rows = catalog.session.rows("indexes/leaves", wants.table.oid)
         found = [
             (Relation(row.oid, Name(row.nspname, row.relname)), row.is_foreign) for row in rows
         ]
         local = [leaf for leaf, foreign in found if not foreign]
-        indexes = catalog_indexes.read(session, (leaf.oid for leaf in local), in_full=True)
+        indexes = catalog.indexes(leaf.oid for leaf in local)
         leaves = {leaf: indexes[leaf.oid] for leaf in local}
         return cls(wants, leaves, tuple(leaf.name for leaf, foreign in found if foreign))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from leafprobe.catalog.entries import Relation
 from leafprobe.catalog.indexes import LeafIndex
+from leafprobe.catalog.reading import Catalog
 from leafprobe.config import Config
 from leafprobe.database import Session
 from leafprobe.indexes import planning, wants
@@ -28,7 +29,8 @@ def plan(
 ) -> tuple[list[Job], list[str]]:
     """The jobs, and warnings."""
     ours = all_of_ours(session)
-    inventories = [Inventory.read(session, own) for own in wants.read(session, config)]
+    catalog = Catalog(session, whole_indexes=True)
+    inventories = [Inventory.read(catalog, own) for own in wants.read(catalog, config)]
     # A leaf may be named itself, and also be reached through its parent.
     wanted: dict[Relation, list[Want]] = {}
     present: dict[Relation, list[LeafIndex]] = {}

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from leafprobe.catalog.indexes import LeafIndex
-from leafprobe.config import ConfigSource, load
+from leafprobe.catalog.reading import Catalog
+from leafprobe.config import Config, ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.indexes import naming, planning, wants
 from leafprobe.indexes.inventory import Inventory
@@ -40,10 +41,14 @@ def index_status(
     loaded = load(config)
 
     def work(session: Session) -> list[IndexStatus]:
-        found = wants.read(session, loaded, lenient=True)
-        return [_status(session, Inventory.read(session, own)) for own in found]
+        return read(Catalog(session, whole_indexes=True), loaded)
 
     return transact(dsn, Deadline(timeout), work, rollback=True)
+
+
+def read(catalog: Catalog, config: Config) -> list[IndexStatus]:
+    found = wants.read(catalog, config, lenient=True)
+    return [_status(catalog.session, Inventory.read(catalog, own)) for own in found]
 
 
 def _status(session: Session, inventory: Inventory) -> IndexStatus:

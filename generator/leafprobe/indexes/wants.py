@@ -10,6 +10,7 @@ from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.entries import LocatedEntry, Relation, find, locate
 from leafprobe.catalog.indexes import LeafIndex, Shape
+from leafprobe.catalog.reading import Catalog
 from leafprobe.database import Session
 from leafprobe.database.failures import first_line, is_mistake
 from leafprobe.database.session import PINNED_SETTINGS
@@ -59,14 +60,15 @@ class WantedIndexes:
 
 
 def read(
-    session: Session, config: configuration.Config, *, lenient: bool = False
+    catalog: Catalog, config: configuration.Config, *, lenient: bool = False
 ) -> list[WantedIndexes]:
     """`lenient` carries on where the session may not create a temporary table."""
+    session = catalog.session
     wanted: dict[Relation, dict[str, Want]] = defaultdict(dict)
     warnings: dict[Relation, list[str]] = defaultdict(list)
     entries = [locate(session, table) for table in config.tables]
     for entry in entries:
-        wanted[entry.table] |= {want.name: want for want in _required(session, entry)}
+        wanted[entry.table] |= {want.name: want for want in _required(catalog, entry)}
     for declared in config.indexes:
         table = find(session, declared.table, "pr")
         if declared.name in wanted[table]:
@@ -90,8 +92,8 @@ def read(
     return [WantedIndexes(t, tuple(own.values()), tuple(warnings[t])) for t, own in wanted.items()]
 
 
-def _required(session: Session, entry: LocatedEntry) -> list[Required]:
-    columns = catalog_layout.named_columns(session, entry)
+def _required(catalog: Catalog, entry: LocatedEntry) -> list[Required]:
+    columns = catalog_layout.named_columns(catalog, entry)
     id_, scope = parse_identifier(entry.config.id), tuple(map(parse_identifier, entry.config.scope))
 
     def required(column: str, *keys: str) -> Required:

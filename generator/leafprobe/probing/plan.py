@@ -1,6 +1,6 @@
 """The probe plan: all that the templates need to know, as plain data."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from leafprobe.catalog.layout import TableLayout
@@ -16,7 +16,7 @@ from leafprobe.probing.skipping import Skipping
 from leafprobe.probing.spans import Route
 from leafprobe.probing.strategy import Strategy
 
-Surveyor = Callable[[list[Probe]], Mapping[Probe, Sighting]]
+Sightings = Mapping[Probe, Sighting]
 
 # A generic plan locks every leaf that it might scan. Once the arguments leave only one in this
 # many, planning afresh is cheaper.
@@ -43,26 +43,41 @@ class Plan:
         return list(self.table.routes.values())
 
 
-def make(
-    layout: TableLayout,
-    rows: Mapping[Leaf, float],
-    now: float,
-    survey: Surveyor,
-    seals: Mapping[int, Seal],
-) -> Plan:
-    cover = Cover(layout, rows, bool(seals))
-    finest = cover.probes()
-    probes = sorted(grouping.group(cover, finest), key=lambda probe: probe.remainder)
+@dataclass(frozen=True)
+class Outline:
+    """The probes, before anything is known of their ids."""
+
+    cover: Cover
+    finest: list[Probe]  # before any were merged
+    probes: list[Probe]
+    seals: Mapping[int, Seal]
+
+    @classmethod
+    def of(
+        cls, layout: TableLayout, rows: Mapping[Leaf, float], seals: Mapping[int, Seal]
+    ) -> "Outline":
+        cover = Cover(layout, rows, bool(seals))
+        finest = cover.probes()
+        probes = sorted(grouping.group(cover, finest), key=lambda probe: probe.remainder)
+        return cls(cover, finest, probes, seals)
+
+    def to_sample(self) -> list[Probe]:
+        """The probes whose id ranges decide how to route."""
+        return strategy.sample(self.probes) if Line.of(self.cover.layout.id) else []
+
+    def to_measure(self, sampled: Sightings) -> list[Probe]:
+        """The further probes whose id ranges that way of routing needs."""
+        if strategy.choose(self.cover.layout, self.probes, _ranges(sampled)) is not Strategy.RANGES:
+            return []
+        return [probe for probe in self.probes if probe.rows and probe not in sampled]
+
+
+def make(outline: Outline, sampled: Sightings, measured: Sightings, now: float) -> Plan:
+    cover, finest, probes, seals = outline.cover, outline.finest, outline.probes, outline.seals
+    layout, seen, sightings = cover.layout, _ranges(sampled), {**sampled, **measured}
     line = Line.of(layout.id)
-    sightings = survey(strategy.sample(probes)) if line else {}
-    seen = {probe: sighting.ids for probe, sighting in sightings.items()}
     chosen = strategy.choose(layout, probes, seen)
     offset = strategy.zone_offset(seen) if chosen is Strategy.BIRTH else 0
-    if chosen is Strategy.RANGES:
-        sightings = {
-            **sightings,
-            **survey([probe for probe in probes if probe.rows and probe not in seen]),
-        }
     scopes = Scopes.of(layout, probes)
     skipping = Skipping.of(cover, probes, seals)
     routers = [
@@ -96,6 +111,10 @@ def make(
         and len(seen) > 1
         and not strategy.ordered(seen),
     )
+
+
+def _ranges(sightings: Sightings) -> strategy.Ranges:
+    return {probe: sighting.ids for probe, sighting in sightings.items()}
 
 
 def _narrow(cover: Cover, leaves: Sequence[Leaf]) -> bool:

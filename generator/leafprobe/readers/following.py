@@ -2,6 +2,7 @@
 
 from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.entries import LocatedEntry, locate
+from leafprobe.catalog.reading import Catalog
 from leafprobe.config import Table
 from leafprobe.database import Session
 from leafprobe.errors import ConfigError
@@ -23,7 +24,7 @@ def look(session: Session, entry: LocatedEntry, *, defer: bool = False) -> Insta
         return installed
     try:
         theirs = locate(session, stamp.config)
-        catalog_layout.named_columns(session, theirs)
+        catalog_layout.named_columns(Catalog(session), theirs)
     except ConfigError:
         return installed
     return InstalledReaders.read(session, theirs)
@@ -33,4 +34,4 @@ def catch_up(session: Session, config: Table, *, defer: bool = False) -> Publica
     with session.transaction():
         entry = locate(session, config)
         session.lock([entry.lock_key])
-        return bring_up_to_date(session, look(session, entry, defer=defer))
+        return bring_up_to_date(Catalog(session), look(session, entry, defer=defer))

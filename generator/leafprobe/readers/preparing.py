@@ -1,12 +1,15 @@
-"""From a config entry to a draft of its readers."""
+"""From a config entry to the script that installs its readers."""
 
+import logging
 from dataclasses import dataclass
 from functools import cached_property
 
 from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.facts import CatalogFacts
+from leafprobe.catalog.reading import Catalog
 from leafprobe.catalog.seals import Seals
+from leafprobe.codegen import lint
 from leafprobe.codegen.rendering import ReaderScript
 from leafprobe.database import Session
 from leafprobe.errors import DatabaseError, LeafprobeError
@@ -18,6 +21,8 @@ from leafprobe.sampling.drawing import Sample
 from leafprobe.sampling.survey import Survey
 from leafprobe.sqltext.names import spell
 
+log = logging.getLogger("leafprobe")
+
 MOST_LEAVES = 20_000
 
 
@@ -25,6 +30,14 @@ MOST_LEAVES = 20_000
 class PreparedPublication:
     script: ReaderScript
     survey: Survey
+
+    def linted(self) -> str:
+        script = self.script
+        log.debug("%s: rendering %d probes", script.layout.name, len(script.plan.probes))
+        sql = script.sql()
+        log.debug("%s: linting", script.layout.name)
+        lint.check(sql, script.expressions)
+        return sql
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
@@ -41,7 +54,7 @@ class PreparedPublication:
 
 
 def prepare(
-    session: Session, entry: LocatedEntry, facts: CatalogFacts, seals: Seals | None = None
+    catalog: Catalog, entry: LocatedEntry, facts: CatalogFacts, seals: Seals | None = None
 ) -> PreparedPublication:
     """`facts` and `seals` were read before the tree is, so a change in between shows later."""
     if facts.leaves > MOST_LEAVES:
@@ -49,12 +62,12 @@ def prepare(
             f"{entry.table.name} has {facts.leaves:,} leaves, and the limit is {MOST_LEAVES:,}",
             "use wider partitions, or detach old ones",
         )
-    layout = catalog_layout.describe(session, entry)
-    survey = Survey.of(session, layout)
-    now = session.row("session/server").now
-    plan = probe_plan.make(
-        layout, survey.rows(), now, survey.ranges, seals.holding if seals else {}
-    )
+    layout = catalog_layout.describe(catalog, entry)
+    survey = Survey.of(catalog, layout)
+    outline = probe_plan.Outline.of(layout, survey.rows(), seals.holding if seals else {})
+    sampled = survey.ranges(outline.to_sample())
+    measured = survey.ranges(outline.to_measure(sampled))
+    plan = probe_plan.make(outline, sampled, measured, catalog.session.row("session/server").now)
     return PreparedPublication(ReaderScript(entry, layout, facts, plan, seals), survey)
 
 

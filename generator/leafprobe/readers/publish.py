@@ -1,16 +1,15 @@
-"""`publish` and `render`."""
+"""`publish`."""
 
 import enum
 import logging
 from dataclasses import dataclass
 
-from leafprobe.catalog import facts as catalog_facts
 from leafprobe.catalog.entries import locate_all
-from leafprobe.codegen import lint
+from leafprobe.catalog.reading import Catalog
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.readers import preparing, securing, trial
-from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State, explain
+from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State
 
 log = logging.getLogger("leafprobe")
 
@@ -66,21 +65,10 @@ def publish(
         session.lock(entry.lock_key for entry in due)
         # The lock's last holder may have done the work.
         after = [InstalledReaders.read(session, s.entry) if s.entry in due else s for s in before]
-        return [bring_up_to_date(session, s, force=force, dry_run=dry_run) for s in after]
+        catalog = Catalog(session)
+        return [bring_up_to_date(catalog, s, force=force, dry_run=dry_run) for s in after]
 
     return transact(dsn, Deadline(timeout), work, rollback=dry_run)
-
-
-def render(dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 120) -> str:
-    """The SQL that `publish` would run, for psql or a migration tool."""
-    loaded = load(config)
-
-    def work(session: Session) -> list[preparing.PreparedPublication]:
-        entries = locate_all(session, loaded)
-        return [preparing.prepare(session, s, catalog_facts.read(session, s)) for s in entries]
-
-    scripts = transact(dsn, Deadline(timeout), work)
-    return "\n".join(map(_linted, scripts))
 
 
 def settled(installed: InstalledReaders) -> Publication | None:
@@ -92,22 +80,22 @@ def settled(installed: InstalledReaders) -> Publication | None:
 
 
 def bring_up_to_date(
-    session: Session, installed: InstalledReaders, *, force: bool = False, dry_run: bool = False
+    catalog: Catalog, installed: InstalledReaders, *, force: bool = False, dry_run: bool = False
 ) -> Publication:
     """The caller has read `installed` under the site's lock."""
-    entry, notes = installed.entry, []
+    session, entry, notes = catalog.session, installed.entry, []
     if installed.can_secure:
         preparing.require_rights(session, entry)
         notes.append(securing.secure(session, entry, installed.store))
-        installed = InstalledReaders.read(session, entry)
+        installed, catalog = InstalledReaders.read(session, entry), Catalog(session)
     result = settled(installed)
     if result and (result.outcome is Outcome.NEWER or not force):
         return Publication.unchanged(installed, result.outcome, *notes)
     preparing.require_rights(session, entry)
     log.debug("%s: reading the tree", entry.table.name)
-    prepared = preparing.prepare(session, entry, installed.facts, installed.seals)
-    reasons = explain(session, installed)
-    sql = _linted(prepared)
+    prepared = preparing.prepare(catalog, entry, installed.facts, installed.seals)
+    reasons = installed.explain(catalog)
+    sql = prepared.linted()
     log.debug("%s: installing", entry.table.name)
     session.execute(sql)
     log.debug("%s: trying the new readers", entry.table.name)
@@ -126,12 +114,3 @@ def bring_up_to_date(
         reasons=tuple(reason.text for reason in reasons),
         warnings=(*notes, *prepared.warnings),
     )
-
-
-def _linted(prepared: preparing.PreparedPublication) -> str:
-    script = prepared.script
-    log.debug("%s: rendering %d probes", script.layout.name, len(script.plan.probes))
-    sql = script.sql()
-    log.debug("%s: linting", script.layout.name)
-    lint.check(sql, script.expressions)
-    return sql

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from leafprobe.catalog import facts as catalog_facts
 from leafprobe.catalog import seals as catalog_seals
-from leafprobe.catalog import tree
 from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.facts import CatalogFacts
+from leafprobe.catalog.reading import Catalog
 from leafprobe.catalog.seals import Seals
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.codegen import kinds, stamps
@@ -55,6 +55,10 @@ class InstalledReaders:
         return cls(entry, facts, stamps.read(session, entry), store, seals)
 
     @property
+    def dangers(self) -> list[str]:
+        return list(filter(None, [self.store.danger]))
+
+    @property
     def can_secure(self) -> bool:
         return any(part.may_change for part in self.store.unsafe)
 
@@ -93,6 +97,11 @@ class InstalledReaders:
         broken = any(reason.code in ("column", "enum") for reason in self.reasons())
         return serves(stamp.config, self.entry.config) and not broken and not self._absent()
 
+    @property
+    def columns_changed(self) -> bool:
+        newer = any(function.newer for function in self.functions)
+        return not newer and any(reason.code == "column" for reason in self.reasons())
+
     def reasons(self) -> list[Reason]:
         found = list(self._of_functions())
         if stamp := self.stamp:
@@ -103,6 +112,16 @@ class InstalledReaders:
             if not found and stamp.seals != (self.seals.digest if self.seals else ""):
                 found.append(Reason("seals", "the seals have changed"))
         return found
+
+    def explain(self, catalog: Catalog) -> list[Reason]:
+        """The reasons, with leaves named where the publication listed its own."""
+        reasons = self.reasons()
+        lists = [f.leaves for f in self.functions if f.leaves is not None]
+        if not lists or all(reason.code != "tree" for reason in reasons):
+            return reasons
+        present = {str(leaf.name) for leaf in catalog.tree(self.entry.table.oid).leaves()}
+        named = list(_of_leaves(set(map(str, lists[0])), present))
+        return [reason for reason in reasons if not named or reason.code != "tree"] + named
 
     def _wanted(self) -> set[str]:
         if self.stamp:
@@ -138,6 +157,13 @@ def serves(installed: Table, wanted: Table) -> bool:
         and set(installed.lookup) >= set(wanted.lookup)
         and set(installed.provenance) >= set(wanted.provenance)
     )
+
+
+def _of_leaves(listed: set[str], present: set[str]) -> Iterator[Reason]:
+    for code, names in ("added", present - listed), ("gone", listed - present):
+        if names:
+            count = "a leaf" if len(names) == 1 else f"{len(names)} leaves"
+            yield Reason(code, f"{count} {code}: {some(names)}")
 
 
 def _of_config(old: Table, new: Table) -> Iterator[Reason]:
@@ -181,29 +207,3 @@ def _of_facts(stamp: Stamp, new: CatalogFacts, config: Table) -> Iterator[Reason
         )
     if old.rival_index != new.rival_index:
         yield Reason("index", "a change of indexes calls for another form of probe")
-
-
-def explain(session: Session, installed: InstalledReaders) -> list[Reason]:
-    """The reasons, with leaves named where that is possible."""
-    reasons = installed.reasons()
-    changed = any(reason.code == "tree" for reason in reasons)
-    named = _leaf_changes(session, installed) if changed else []
-    return [reason for reason in reasons if not named or reason.code != "tree"] + named
-
-
-def _leaf_changes(session: Session, installed: InstalledReaders) -> list[Reason]:
-    """Name the leaves that came and went, if the publication listed its own."""
-    lists = [f.leaves for f in installed.functions if f.leaves is not None]
-    if not lists:
-        return []
-    listed = set(map(str, lists[0]))
-    present = {str(leaf.name) for leaf in tree.read(session, installed.entry.table.oid).leaves()}
-    changes = {"added": present - listed, "gone": listed - present}
-    return [
-        Reason(
-            code,
-            f"{'a leaf' if len(names) == 1 else f'{len(names)} leaves'} {code}: {some(names)}",
-        )
-        for code, names in changes.items()
-        if names
-    ]

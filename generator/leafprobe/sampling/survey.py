@@ -10,7 +10,8 @@ import psycopg
 
 from leafprobe.catalog.id_indexes import IdIndexes
 from leafprobe.catalog.layout import LiveTable, TableLayout
-from leafprobe.catalog.tree import Leaf
+from leafprobe.catalog.reading import Catalog
+from leafprobe.catalog.tree import Branch, Leaf
 from leafprobe.database import Session
 from leafprobe.database.failures import first_line
 from leafprobe.database.session import milliseconds
@@ -41,10 +42,9 @@ class Survey:
     indexes: IdIndexes
 
     @classmethod
-    def of(cls, session: Session, layout: TableLayout) -> "Survey":
-        return cls(
-            session, layout, _pages(session, layout.root.leaves()), IdIndexes.read(session, layout)
-        )
+    def of(cls, catalog: Catalog, layout: TableLayout) -> "Survey":
+        pages = catalog.once(_pages, layout.root)
+        return cls(catalog.session, layout, pages, IdIndexes.read(catalog, layout))
 
     def rows(self) -> dict[Leaf, float]:
         return {leaf: _rows(leaf, pages) for leaf, pages in self.pages.items()}
@@ -121,7 +121,8 @@ def _batches(probes: Iterable[Probe]) -> Iterator[list[Probe]]:
     yield batch
 
 
-def _pages(session: Session, leaves: list[Leaf]) -> dict[Leaf, int]:
+def _pages(session: Session, root: Branch) -> dict[Leaf, int]:
+    leaves = root.leaves()
     pages = {leaf.oid: max(0, leaf.counted_pages) for leaf in leaves}
     # A leaf that was never analyzed counts as empty, so one lock must not cost the others' sizes.
     for again in False, True:

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog import seals as catalog_seals
-from leafprobe.catalog.layout import TableLayout
+from leafprobe.catalog.reading import Catalog
 from leafprobe.catalog.store import Store
 from leafprobe.database import Row, Session
+from leafprobe.errors import ConfigError
 from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.sampling.survey import Survey
 from leafprobe.seals.inventory import SealInventory
@@ -34,14 +36,18 @@ class SealStatus:
         return self.wanted and not self.overdue and not self.broken and not self.unsafe
 
 
-def read(session: Session, installed: InstalledReaders, layout: TableLayout) -> SealStatus | None:
-    """None if the table has no seals and is not to have any."""
-    entry, parts = installed.entry, installed.store
+def read(catalog: Catalog, installed: InstalledReaders) -> SealStatus | None:
+    """None if the table has no seals and is not to have any, or if its config no longer fits."""
+    session, entry, parts = catalog.session, installed.entry, installed.store
     if not entry.config.seal and not parts.ours:
+        return None
+    try:
+        layout = catalog_layout.describe(catalog, entry)
+    except ConfigError:
         return None
     # The same seals that the readers were judged by: a second read could show newer ones.
     seals = installed.seals if entry.config.seal else catalog_seals.read(session, entry, parts)
-    inventory = SealInventory.take(Survey.of(session, layout), entry, parts, seals)
+    inventory = SealInventory.take(Survey.of(catalog, layout), entry, parts, seals)
     oid = inventory.parts.oid(inventory.parts.store.strays)
     size = session.row("seals/size", oid) if oid else None
     return SealStatus(

@@ -11,6 +11,7 @@ import psycopg
 from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.entries import LocatedEntry
+from leafprobe.catalog.reading import Catalog
 from leafprobe.catalog.seals import Ends, Seal
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.catalog.tree import Leaf
@@ -92,7 +93,8 @@ class SealRun:
     def _checked_inventory(self) -> SealInventory:
         session, entry = self.session, self.entry
         parts = StoreParts.read(session, Store.of(entry))
-        survey = Survey.of(session, catalog_layout.describe(session, entry))
+        catalog = Catalog(session)
+        survey = Survey.of(catalog, catalog_layout.describe(catalog, entry))
         inventory = SealInventory.take(
             survey, entry, parts, catalog_seals.read(session, entry, parts)
         )

@@ -1,17 +1,14 @@
-"""`seal` and `unseal`."""
+"""`seal`."""
 
 from dataclasses import dataclass
-from functools import partial
 
 from leafprobe.catalog.entries import LocatedEntry, locate_all
-from leafprobe.catalog.store import Store
+from leafprobe.catalog.reading import Catalog
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError
-from leafprobe.readers import following
 from leafprobe.readers.publish import Publication, bring_up_to_date
-from leafprobe.readers.staleness import InstalledReaders, State
-from leafprobe.seals import building
+from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.seals.run import LeafSeal, SealRun
 
 TIMEOUT = 6 * 3600
@@ -28,13 +25,6 @@ class Sealing:
     @property
     def ok(self) -> bool:
         return all(leaf.outcome != "failed" for leaf in self.leaves)
-
-
-@dataclass(frozen=True)
-class Unsealing:
-    table: str
-    leaves: int
-    removed: tuple[str, ...]
 
 
 def seal(
@@ -56,24 +46,10 @@ def seal(
         return [_seal(session, entry, dry_run) for entry in entries if entry.config.seal]
 
 
-def unseal(
-    dsn: str | None = None,
-    config: ConfigSource = None,
-    *,
-    dry_run: bool = False,
-    timeout: float = TIMEOUT,
-) -> list[Unsealing]:
-    """Remove each table's seals and strays, and publish its readers without them."""
-    loaded = load(config)
-    with connect(dsn, Deadline(timeout)) as session:
-        entries = session.transact(lambda: locate_all(session, loaded))
-        return [_unseal(session, entry, dry_run) for entry in entries]
-
-
 def _seal(session: Session, entry: LocatedEntry, dry_run: bool) -> Sealing:
     def publish() -> Publication:
         session.lock([entry.lock_key])
-        return bring_up_to_date(session, InstalledReaders.read(session, entry))
+        return bring_up_to_date(Catalog(session), InstalledReaders.read(session, entry))
 
     run = SealRun(session, entry)
     if dry_run:
@@ -83,20 +59,3 @@ def _seal(session: Session, entry: LocatedEntry, dry_run: bool) -> Sealing:
     publication = None if dry_run else session.transact(publish)
     warnings = (*run.warnings, *(publication.warnings if publication else ()))
     return Sealing(str(entry.table.name), tuple(run.leaves), run.forgotten, publication, warnings)
-
-
-def _unseal(session: Session, entry: LocatedEntry, dry_run: bool) -> Unsealing:
-    def publish() -> None:
-        session.lock([entry.lock_key])
-        installed = following.look(session, entry, defer=True)
-        if installed.state is State.STALE:
-            bring_up_to_date(session, installed)
-
-    store = Store.of(entry)
-    parts, seals = session.transact(partial(building.inventory, session, store))
-    if parts.table not in (None, entry.config.name):
-        session.transact(partial(building.check_store, session, entry, parts))
-    if parts.ours and not dry_run:
-        building.take_down(session, store)
-        session.transact(publish)
-    return Unsealing(str(entry.table.name), len(seals), tuple(map(str, parts.ours)))

@@ -14,6 +14,7 @@ from psycopg.rows import tuple_row
 from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.entries import LocatedEntry, locate_all
 from leafprobe.catalog.layout import TableLayout
+from leafprobe.catalog.reading import Catalog
 from leafprobe.codegen import kinds
 from leafprobe.commands.bench import race, verdict
 from leafprobe.commands.bench.room import Room, near_hits
@@ -103,7 +104,8 @@ def bench(
 def _setup(session: Session, entry: LocatedEntry) -> _Setup:
     installed = following.look(session, entry, defer=True)
     entry = installed.entry
-    survey = Survey.of(session, catalog_layout.describe(session, entry))
+    catalog = Catalog(session)
+    survey = Survey.of(catalog, catalog_layout.describe(catalog, entry))
     chooser = IdChooser(survey)
     hits = chooser.sampled(_IDS)
     warnings = list(survey.indexes.warnings)

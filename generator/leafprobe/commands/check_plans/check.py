@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import psycopg
 
 from leafprobe.catalog.entries import LocatedEntry, locate_all
+from leafprobe.catalog.reading import Catalog
 from leafprobe.codegen.rendering import ReaderScript
 from leafprobe.commands.check_plans.explaining import Prepared, prepared
 from leafprobe.commands.check_plans.judging import Finding, Judge, merged
@@ -136,7 +137,7 @@ def _analysed(statement: Prepared, query: Query, doubts: list[str]) -> tuple[str
 def _of_probes(session: Session, entry: LocatedEntry) -> Verdict:
     """The probes that would be published now, under the readers' own settings."""
     installed = InstalledReaders.read(session, entry)
-    script = preparing.prepare(session, entry, installed.facts, installed.seals).script
+    script = preparing.prepare(Catalog(session), entry, installed.facts, installed.seals).script
     layout = script.layout
     plans = {probe: _probe_plan(session, script, probe) for probe in script.plan.probes}
     live = [_probe_plan(session, script, None)] if layout.live else []

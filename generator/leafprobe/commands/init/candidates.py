@@ -9,9 +9,9 @@ from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import LocatedEntry, Relation, locate
 from leafprobe.catalog.facts import CatalogFacts
 from leafprobe.catalog.indexes import LeafIndex
+from leafprobe.catalog.reading import Catalog
 from leafprobe.commands.init import id_columns
 from leafprobe.config import Table
-from leafprobe.database import Session
 from leafprobe.probing.cover import Cover
 from leafprobe.sampling import repeats
 from leafprobe.sampling.budget import PROPOSAL, Budget
@@ -31,9 +31,10 @@ class Candidate:
     repeats: repeats.Repeats
 
     @classmethod
-    def of(cls, session: Session, table: Relation, id_: str, scope: Sequence[str]) -> "Candidate":
+    def of(cls, catalog: Catalog, table: Relation, id_: str, scope: Sequence[str]) -> "Candidate":
+        session = catalog.session
         entry = locate(session, Table(str(table.name), id_, scope=list(map(spell, scope))))
-        survey = Survey.of(session, catalog_layout.describe(session, entry))
+        survey = Survey.of(catalog, catalog_layout.describe(catalog, entry))
         facts = catalog_facts.read(session, entry)
         sample = Sample.draw(survey, Budget(session, PROPOSAL, facts.row_security))
         return cls(entry, facts, sample, repeats.find(sample))
@@ -49,7 +50,7 @@ class Candidate:
 
 
 def best(
-    session: Session,
+    catalog: Catalog,
     table: Relation,
     ids: Sequence[Column],
     columns: Mapping[str, Column],
@@ -62,7 +63,7 @@ def best(
     def attempt(id_: Column, more: Sequence[str] = ()) -> Candidate:
         names = tuple(dict.fromkeys([id_.name, *id_columns.scope(id_, columns, indexes), *more]))
         if names not in tried:
-            tried[names] = Candidate.of(session, table, spell(id_.name), names[1:])
+            tried[names] = Candidate.of(catalog, table, spell(id_.name), names[1:])
         return tried[names]
 
     likeliest = attempt(ids[0])

@@ -4,11 +4,9 @@ import dataclasses
 import logging
 from dataclasses import dataclass
 
-from leafprobe.catalog import columns as catalog_columns
-from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.catalog import layout as catalog_layout
-from leafprobe.catalog import tree
 from leafprobe.catalog.entries import BY_INHERITANCE, Relation, find, inheritance_error, locate
+from leafprobe.catalog.reading import Catalog
 from leafprobe.commands.bench.verdict import needless
 from leafprobe.commands.init import candidates, id_columns
 from leafprobe.commands.init.candidates import Candidate
@@ -77,23 +75,24 @@ def _propose_root(session: Session, row: Row) -> Proposal:
 
 def _propose(session: Session, table: Relation, given: str | None, asked_for: bool) -> Proposal:
     log.info("looking at %s", table.name)
-    root, columns = tree.read(session, table.oid), catalog_columns.read(session, table.oid)
+    catalog = Catalog(session)
+    root, columns = catalog.tree(table.oid), catalog.columns(table.oid)
     leaves, keys = root.leaves(), root.all_keys()
     found = Proposal(str(table.name), len(leaves), tuple(dict.fromkeys(map(str, keys))))
     if len(leaves) > preparing.MOST_LEAVES:
         reason = f"it has too many leaves; the limit is {preparing.MOST_LEAVES:,}"
         return dataclasses.replace(found, left_out=reason)
     fullest = sorted(leaves, key=lambda leaf: -leaf.counted_pages)[:3]
-    by_leaf = catalog_indexes.read(session, [table.oid, *(leaf.oid for leaf in fullest)])
+    by_leaf = catalog.indexes([table.oid, *(leaf.oid for leaf in fullest)])
     indexes = [index for own in by_leaf.values() for index in own]
     in_key = [column for key in keys for column in key.columns]
     ids = ranked = id_columns.ranked(table.name.name, columns, indexes, in_key)[:_CANDIDATES]
     if given:
-        ids = [catalog_layout.describe(session, locate(session, Table(found.table, given))).id]
+        ids = [catalog_layout.describe(catalog, locate(session, Table(found.table, given))).id]
     if not ids:
         reason = "no column looks like an id; if one is, name it with --table and --id"
         return dataclasses.replace(found, left_out=reason)
-    likeliest, chosen = candidates.best(session, table, ids, columns, indexes, in_key)
+    likeliest, chosen = candidates.best(catalog, table, ids, columns, indexes, in_key)
     if given and (chosen is None or chosen.holds_the_key):
         chosen = likeliest
     if chosen is None:
@@ -111,11 +110,11 @@ def _propose(session: Session, table: Relation, given: str | None, asked_for: bo
         other_ids=tuple(spell(column.name) for column in others),
         notes=tuple(f"{spell(c.name)} is not the id, as its values repeat" for c in passed_over),
     )
-    return _entry(session, found, chosen, asked_for)
+    return _entry(catalog, found, chosen, asked_for)
 
 
-def _entry(session: Session, found: Proposal, chosen: Candidate, asked_for: bool) -> Proposal:
-    prepared = preparing.prepare(session, chosen.entry, chosen.facts)
+def _entry(catalog: Catalog, found: Proposal, chosen: Candidate, asked_for: bool) -> Proposal:
+    prepared = preparing.prepare(catalog, chosen.entry, chosen.facts)
     layout, plan, config = prepared.script.layout, prepared.script.plan, chosen.entry.config
     kind, random = _kind(prepared, [row.values[0] for row in chosen.sample.rows])
     found = dataclasses.replace(found, id=config.id, id_kind=kind, scope=tuple(config.scope))

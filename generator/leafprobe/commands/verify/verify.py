@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.entries import LocatedEntry, locate, locate_all
 from leafprobe.catalog.layout import TableLayout
+from leafprobe.catalog.reading import Catalog
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Function
 from leafprobe.commands.verify.comparing import Comparison, Mismatch
@@ -69,9 +70,10 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
     installed = InstalledReaders.read(session, entry)
     if installed.stamp and installed.stamp.config.name == entry.config.name:
         entry = locate(session, installed.stamp.config)
-    layout = catalog_layout.describe(session, entry)
+    catalog = Catalog(session)
+    layout = catalog_layout.describe(catalog, entry)
     readers, missing = _installed(entry.config, layout, installed)
-    chooser = IdChooser(Survey.of(session, layout))
+    chooser = IdChooser(Survey.of(catalog, layout))
     with session.scratch():
         sampled = list(dict.fromkeys(chooser.sampled(sample)))
         groups = {"sampled": sampled, "boundary": chooser.boundary(), "live": chooser.live()}
