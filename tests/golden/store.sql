@@ -5,6 +5,7 @@ CREATE OR REPLACE FUNCTION app.t_strays_add()
  SET search_path TO 'pg_catalog', 'pg_temp'
  SET enable_seqscan TO 'off'
  SET jit TO 'off'
+ SET row_security TO 'on'
 AS $function$
 -- leafprobe seals {"format": 2, "table": "app.t", "prefix": "t"}
 -- Anyone may get to attach this function to a table, so it takes no target from its caller.
@@ -12,7 +13,10 @@ DECLARE
   -- OIDs outlast a renamed schema.
   v_table CONSTANT regclass := 'OID'::oid;
   v_strays CONSTANT regclass := 'OID'::oid;
+  v_fresh CONSTANT bool := current_setting('transaction_isolation') LIKE 'read %';
   v_ours bool;
+  v_intruder name;
+  v_added int8;
   v_hash int8;
 BEGIN
   -- Each change that makes this function give up has also broken the seal, so no row is hidden.
@@ -23,7 +27,10 @@ BEGIN
     END IF;
     -- After a restore these OIDs may be anyone's, and a write to a table runs its owner's code.
     SELECT
-      (SELECT pg_get_userbyid(c.relowner) = current_user FROM pg_class AS c WHERE c.oid = v_strays)
+      (
+        SELECT pg_get_userbyid(c.relowner) = current_user FROM pg_class AS c
+        WHERE c.oid = v_strays AND (v_fresh OR c.xmax = 0 OR pg_get_userbyid(c.relowner) = current_user)
+      )
     INTO v_ours
     FROM pg_partition_ancestors(TG_RELID) AS up
     WHERE up.relid = v_table
@@ -39,7 +46,7 @@ BEGIN
       WHERE has_table_privilege(r.oid, v_strays, 'INSERT WITH GRANT OPTION') AND NOT pg_has_role(r.oid, current_user, 'USAGE')
     ) THEN
       IF v_ours IS NULL THEN
-        RAISE serialization_failure USING MESSAGE = format('%s is newer than this snapshot', v_strays);
+        RAISE serialization_failure USING MESSAGE = format('%s has changed since this snapshot', v_strays);
       END IF;
       RETURN NULL;
     END IF;
@@ -48,7 +55,26 @@ BEGIN
   EXCEPTION WHEN undefined_column OR undefined_function OR undefined_table THEN
     RETURN NULL;
   END;
+  -- GRANT ALL lets a role put a trigger on the strays, which would run with our rights.
+  SELECT t.tgname INTO v_intruder FROM pg_trigger AS t
+  WHERE t.tgrelid = v_strays AND (v_fresh OR t.xmax = 0)
+    AND t.tgenabled = 'O' AND t.tgtype & 4 > 0 AND (t.tgqual IS NOT NULL OR NOT EXISTS (
+        SELECT 1 FROM pg_proc AS f
+        WHERE f.oid = t.tgfoid AND pg_has_role(f.proowner, current_user, 'USAGE')
+    ))
+  ORDER BY t.tgname <> 'keep_turns';
+  IF v_intruder = 'keep_turns' THEN
+    RETURN NULL;  -- our own guard has been changed
+  ELSIF v_intruder IS NOT NULL THEN
+    RAISE insufficient_privilege USING
+      MESSAGE = format('the trigger %I on %s is not its owner''s', v_intruder, v_strays), HINT = 'Drop it.';
+  END IF;
   EXECUTE format('INSERT INTO %s (seal, hash) VALUES (%L, %L)', v_strays, TG_ARGV[0], v_hash);
+  GET DIAGNOSTICS v_added = ROW_COUNT;
+  IF v_added = 0 THEN
+    RAISE triggered_action_exception USING
+      MESSAGE = format('a trigger or rule on %s kept a stray from being recorded', v_strays), HINT = 'Drop it.';
+  END IF;
   RETURN NULL;
 END
 $function$
@@ -60,13 +86,15 @@ CREATE OR REPLACE FUNCTION app.t_strays_done(p_turn bigint)
  SET search_path TO 'pg_catalog', 'pg_temp'
  SET enable_seqscan TO 'off'
  SET jit TO 'off'
+ SET row_security TO 'on'
 AS $function$
 -- leafprobe seals {"format": 2, "table": "app.t", "prefix": "t"}
 BEGIN
   -- Someone else's view could have taken the name, and would run their code with our rights.
   IF NOT EXISTS (
     SELECT 1 FROM pg_class AS c
-    WHERE c.oid = '"app"."t_strays"'::regclass AND pg_get_userbyid(c.relowner) = current_user
+    WHERE c.oid = '"app"."t_strays"'::regclass AND c.oid = 'OID'::oid
+      AND pg_get_userbyid(c.relowner) = current_user
   ) THEN
     RAISE undefined_table USING MESSAGE = 'the table of strays is not the one that leafprobe made';
   END IF;
@@ -81,13 +109,15 @@ CREATE OR REPLACE FUNCTION app.t_strays_find(p_hash bigint)
  SET search_path TO 'pg_catalog', 'pg_temp'
  SET enable_seqscan TO 'off'
  SET jit TO 'off'
+ SET row_security TO 'on'
 AS $function$
 -- leafprobe seals {"format": 2, "table": "app.t", "prefix": "t"}
 BEGIN
   -- Someone else's view could have taken the name, and would run their code with our rights.
   IF NOT EXISTS (
     SELECT 1 FROM pg_class AS c
-    WHERE c.oid = '"app"."t_strays"'::regclass AND pg_get_userbyid(c.relowner) = current_user
+    WHERE c.oid = '"app"."t_strays"'::regclass AND c.oid = 'OID'::oid
+      AND pg_get_userbyid(c.relowner) = current_user
   ) THEN
     RAISE undefined_table USING MESSAGE = 'the table of strays is not the one that leafprobe made';
   END IF;
@@ -101,6 +131,7 @@ CREATE OR REPLACE FUNCTION app.t_strays_keep()
  SET search_path TO 'pg_catalog', 'pg_temp'
  SET enable_seqscan TO 'off'
  SET jit TO 'off'
+ SET row_security TO 'on'
 AS $function$
 -- leafprobe seals {"format": 2, "table": "app.t", "prefix": "t"}
 BEGIN

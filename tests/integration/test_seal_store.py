@@ -8,6 +8,7 @@ import pytest
 
 import leafprobe
 from leafprobe.seals import report
+from leafprobe.seals.run import SealRun
 from tests.integration.test_seal_writes import (
     ABSENT,
     AT,
@@ -18,7 +19,7 @@ from tests.integration.test_seal_writes import (
     assert_found,
     old_snapshot,
 )
-from tests.support import SEALED, assert_agree
+from tests.support import SEALED, assert_agree, plain
 
 # What a plain role would like to have run with other rights than its own.
 BAIT = """
@@ -106,6 +107,87 @@ def test_nothing_else_runs_with_its_owners_rights(sealed):
     leafprobe.install(sealed.server.dsn(sealed.name), event_trigger=True)
     definers = sealed.column("SELECT proname FROM pg_proc WHERE prosecdef ORDER BY 1")
     assert definers == [f"history_strays_{name}" for name in ("add", "done", "find")]
+
+
+def test_a_trigger_of_a_role_that_was_granted_all_is_not_run(sealed):
+    client = stranger(sealed)
+    sealed("GRANT ALL ON ALL TABLES IN SCHEMA app TO other")
+    assert sealed.status(SEALED).unsafe
+    client("""
+        CREATE FUNCTION app.who() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'ran as %', current_user; END$$;
+        CREATE TRIGGER theirs BEFORE INSERT ON app.history_strays FOR EACH ROW EXECUTE FUNCTION app.who()
+    """)
+    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="not its owner's"):
+        client(INSERT)
+    with pytest.raises(leafprobe.LeafprobeError, match="theirs"):
+        sealed.seal()
+    client("""
+        DROP FUNCTION app.who CASCADE;
+        CREATE FUNCTION app.who() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'ran as %', current_user; END$$;
+        CREATE OR REPLACE TRIGGER keep_turns BEFORE INSERT ON app.history_strays FOR EACH ROW EXECUTE FUNCTION app.who()
+    """)
+    client(INSERT)
+    assert_found(sealed)
+    assert sealed.seal().ok
+    assert_found(sealed)
+    assert (sealed.status(SEALED).unsafe, sealed.status(SEALED).seals.grantees) == (
+        False,
+        ("other",),
+    )
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        "CREATE RULE r AS ON INSERT TO app.history_strays DO INSTEAD NOTHING",
+        "CREATE TRIGGER t BEFORE INSERT ON app.history_strays FOR EACH ROW EXECUTE FUNCTION app.history_strays_keep()",
+    ],
+)
+def test_a_stray_that_is_turned_away_fails_its_write(sealed, obstacle):
+    sealed(obstacle)
+    with pytest.raises(psycopg.errors.TriggeredActionException):
+        sealed(INSERT)
+
+
+def test_a_write_with_row_security_off(sealed):
+    sealed("ALTER TABLE app.history_strays ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
+    sealed.client("postgres")(f"SET row_security = off; {INSERT}")
+    assert_found(sealed)
+
+
+def test_a_writer_that_cannot_tell_who_owns_the_strays_is_told_to_try_again(sealed):
+    sealed("GRANT INSERT ON app.history_strays, app.history TO reader WITH GRANT OPTION")
+    admin, writer = sealed.client("postgres"), sealed.client("postgres")
+    writer("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    admin("ALTER TABLE app.history_strays OWNER TO other; GRANT USAGE ON SCHEMA app TO other")
+    admin("ALTER FUNCTION app.history_strays_add OWNER TO other")
+    with pytest.raises(psycopg.errors.SerializationFailure):
+        writer(INSERT)
+
+
+@pytest.mark.parametrize("step", ["_forget", "_seal"])
+@pytest.mark.parametrize("rival", ["another id", "a new store"])
+def test_a_sealer_stops_when_another_has_renewed_the_store(db, monkeypatch, step, rival):
+    db.history(range(-2, 0))("UPDATE app.history SET note = id")
+    theirs = (
+        plain("app.history", "note", seal=True, seal_after="0s")
+        if rival == "another id"
+        else SEALED
+    )
+    original = getattr(SealRun, step)
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        if rival == "a new store":
+            leafprobe.unseal(db.dsn, SEALED)
+        db.seal(theirs)
+        return original(*arguments)
+
+    monkeypatch.setattr(SealRun, step, overtaken)
+    with pytest.raises(leafprobe.LeafprobeError, match="changed during the run"):
+        db.seal()
+    assert db.status(theirs).seals.sealed == 4
+    assert_agree(db, id=theirs.tables[0].id)
 
 
 EDITS = [

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from leafprobe.catalog.entries import LocatedEntry, lock_key
 from leafprobe.database import Row, Session
@@ -58,8 +58,7 @@ class Store:
         return lock_key(self.schema, f"{self.prefix}\0seals")
 
     def stamp(self, entry: LocatedEntry) -> str:
-        fields = {"format": FORMAT, "table": entry.config.name, "prefix": self.prefix}
-        return _MARK + json.dumps(fields)
+        return stamp(entry.config.name, self.prefix)
 
     def _name(self, suffix: str) -> Name:
         return Name(self.schema, names.fit(self.prefix, f"_strays{suffix}"))
@@ -82,6 +81,13 @@ class StorePart:
 
     def __str__(self) -> str:
         return f"{self.kind.lower()} {self.signature}"
+
+
+class Intruders(NamedTuple):
+    """A trigger on the strays runs with the rights of their owner."""
+
+    grantees: list[str]  # who may make one, quoted by the server
+    triggers: list[str]
 
 
 @dataclass(frozen=True)
@@ -110,20 +116,6 @@ class StoreParts:
         return next((str(part.stamp["table"]) for part in self.ours if part.stamp), None)
 
     @property
-    def unsafe(self) -> list[StorePart]:
-        """Format 1's functions trust their caller to say which table is the store."""
-        return [p for p in self.ours if p.definer and _stamp_in(p.body).get("format") == 1]
-
-    @property
-    def danger(self) -> str | None:
-        if not self.unsafe:
-            return None
-        return (
-            f"{self.unsafe[0].signature} is unsafe: a role that may execute it can run code as "
-            "its owner; run leafprobe seal or leafprobe publish as that owner"
-        )
-
-    @property
     def renewable(self) -> bool:
         """Whether the table can stay, with its grants, while the rest is made again."""
         proper = {self.store.strays, *self.store.functions}
@@ -146,6 +138,11 @@ class StoreParts:
         files = {store.add: "add", store.find: "find", store.done: "done", store.keep: "keep"}
         return {name: template(f"seals/{file}", **context) for name, file in files.items()}
 
+    def intruders(self, session: Session) -> "Intruders":
+        oid = self.oid(self.store.strays)
+        rows = session.rows("seals/intruders", oid) if oid else []
+        return Intruders(*rows[0]) if rows else Intruders([], [])
+
     def oid(self, name: Name) -> int | None:
         return next((part.oid for part in self.ours if part.name == name), None)
 
@@ -155,6 +152,16 @@ class StoreParts:
             return False
         functions = [p for p in self.ours if p.body and (p.definer or p.name == self.store.keep)]
         return {part.name: part.body for part in functions} == self.bodies(entry)
+
+
+def stamp(table: str, prefix: str) -> str:
+    return _MARK + json.dumps({"format": FORMAT, "table": table, "prefix": prefix})
+
+
+def unsafe_functions(session: Session, schema: str) -> list[StorePart]:
+    """Those of format 1 trust their caller to say which table is the store."""
+    found = map(_part, session.rows("seals/unsafe", schema, f'-- {_MARK}{{"format": 1,'))
+    return [part for part in found if part.stamp]
 
 
 def all_stores(session: Session) -> list[Store]:

@@ -86,7 +86,7 @@ def bring_up_to_date(
     session, entry, notes = catalog.session, installed.entry, []
     if installed.can_secure:
         preparing.require_rights(session, entry)
-        notes.append(securing.secure(session, entry, installed.store))
+        notes.append(securing.secure(session, installed))
         installed, catalog = InstalledReaders.read(session, entry), Catalog(session)
     result = settled(installed)
     if result and (result.outcome is Outcome.NEWER or not force):
@@ -100,8 +100,7 @@ def bring_up_to_date(
     session.execute(sql)
     log.debug("%s: trying the new readers", entry.table.name)
     trial.run(session, prepared)
-    if installed.store.danger:
-        notes.append(installed.store.danger)
+    notes += installed.dangers
     if installed.seals and installed.seals.holding and not prepared.script.plan.skipping:
         notes.append(UNUSED_SEALS)
     log.debug("%s: ready to commit", entry.table.name)

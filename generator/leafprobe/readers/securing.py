@@ -1,25 +1,30 @@
-"""Replacing the functions of a format 1 store, which could lend their owner's rights."""
+"""Replacing the functions of format 1 stores, which could lend their owner's rights."""
 
-from leafprobe.catalog.entries import LocatedEntry
-from leafprobe.catalog.store import StoreParts
+from leafprobe.catalog import store as catalog_store
 from leafprobe.database import Session
+from leafprobe.readers.staleness import InstalledReaders
+from leafprobe.sqltext.names import some
 from leafprobe.sqltext.sqlfiles import template
 
 
-def secure(session: Session, entry: LocatedEntry, parts: StoreParts) -> str:
+def secure(session: Session, installed: InstalledReaders) -> str:
     """Takes no lock that a reader or a writer waits for. Returns what to tell the user."""
-    store = parts.store
+    entry, parts = installed.entry, installed.store
     bodies = parts.bodies(entry) if parts.table == entry.config.name else {}
-    unsafe = [part for part in parts.unsafe if part.may_change]
+    unsafe = [part for part in installed.unsafe if part.may_change]
     replaced = {part.name: bodies[part.name] for part in unsafe if part.name in bodies}
     if replaced:
-        stamp = store.stamp(entry)
-        session.execute(template("seals/functions", store=store, bodies=replaced, stamp=stamp))
-    # One that was renamed, or serves some other table, just loses its owner's rights.
+        stamp = parts.store.stamp(entry)
+        session.execute(
+            template("seals/functions", store=parts.store, bodies=replaced, stamp=stamp)
+        )
+    # The others may have no config any more, as after a rename. They lose their owner's rights.
     for part in unsafe:
         if part.name not in replaced:
-            session.execute(template("seals/disown", part=part))
+            stamp = catalog_store.stamp(part.stamp["table"], part.stamp["prefix"])
+            session.execute(template("seals/disown", part=part, stamp=stamp))
     return (
-        f"the functions that guard {store.strays} were replaced by safe ones, which broke the "
-        "seals; misses visit every leaf until leafprobe seal or a watcher has made them anew"
+        f"the functions of the seals on {some({part.stamp['table'] for part in unsafe})} were made "
+        "safe, which broke those seals; misses visit every leaf until leafprobe seal or a watcher "
+        "has made them anew"
     )

@@ -11,7 +11,7 @@ from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.facts import CatalogFacts
 from leafprobe.catalog.reading import Catalog
 from leafprobe.catalog.seals import Seals
-from leafprobe.catalog.store import Store, StoreParts
+from leafprobe.catalog.store import Intruders, Store, StorePart, StoreParts, unsafe_functions
 from leafprobe.codegen import kinds, stamps
 from leafprobe.codegen.stamps import InstalledFunction, Stamp
 from leafprobe.config import Table
@@ -46,21 +46,43 @@ class InstalledReaders:
     functions: list[InstalledFunction]
     store: StoreParts
     seals: Seals | None
+    unsafe: list[StorePart]
+    intruders: Intruders
 
     @classmethod
     def read(cls, session: Session, entry: LocatedEntry) -> "InstalledReaders":
         store = StoreParts.read(session, Store.of(entry))
         seals = catalog_seals.read(session, entry, store) if entry.config.seal else None
         facts = catalog_facts.read(session, entry)
-        return cls(entry, facts, stamps.read(session, entry), store, seals)
+        functions, unsafe = (
+            stamps.read(session, entry),
+            unsafe_functions(session, entry.table.name.schema),
+        )
+        return cls(entry, facts, functions, store, seals, unsafe, store.intruders(session))
 
     @property
     def dangers(self) -> list[str]:
-        return list(filter(None, [self.store.danger]))
+        strays, (grantees, triggers) = self.store.store.strays, self.intruders
+        found = [
+            f"{part.signature} is unsafe: a role that may execute it can run code as its owner; "
+            "run leafprobe seal or leafprobe publish as that owner"
+            for part in self.unsafe[:1]
+        ]
+        if grantees:
+            found.append(
+                f"{strays} is unsafe: {some(grantees)} may put a trigger on it, which would run "
+                "with its owner's rights; leafprobe seal revokes that"
+            )
+        if triggers:
+            found.append(
+                f"{strays} is unsafe: the trigger {some(triggers)} on it is not its owner's, so "
+                "writes of strays fail; drop that trigger"
+            )
+        return found
 
     @property
     def can_secure(self) -> bool:
-        return any(part.may_change for part in self.store.unsafe)
+        return any(part.may_change for part in self.unsafe)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -68,7 +90,7 @@ class InstalledReaders:
         helper = kinds.SEAL_PROBES.function_name(self.entry.prefix)
         stamp = self.stamp
         unused = stamp and stamp.seals and helper not in stamp.functions
-        return tuple(filter(None, [self.store.danger, UNUSED_SEALS if unused else None]))
+        return (*self.dangers, *([UNUSED_SEALS] if unused else []))
 
     @property
     def stamp(self) -> Stamp | None:

@@ -11,7 +11,7 @@ from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.database import Session
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
-from leafprobe.sqltext.names import spell
+from leafprobe.sqltext.names import some, spell
 from leafprobe.sqltext.sqlfiles import template
 
 # Whoever queues behind a change to a leaf's triggers waits this long at most.
@@ -74,6 +74,16 @@ def create(session: Session, entry: LocatedEntry) -> None:
     grantees = [row.grantee for row in session.rows("seals/grantees")] if new else []
     owner = session.row("seals/size", parts.oid(store.strays)).owner_name
     session.execute(template("seals/grants", store=store, grantees=grantees, owner=owner))
+
+
+def shut_out_intruders(session: Session, parts: StoreParts) -> None:
+    grantees, triggers = parts.intruders(session)
+    if triggers:
+        raise LeafprobeError(
+            f"the trigger {some(triggers)} on {parts.store.strays} is not its owner's", "drop it"
+        )
+    if grantees:
+        session.execute(template("seals/revoke_trigger", store=parts.store, grantees=grantees))
 
 
 def unguard(session: Session, number: int | None) -> None:

@@ -13,7 +13,7 @@ from leafprobe.catalog.seals import Ends, Seal
 from leafprobe.catalog.store import StoreParts
 from leafprobe.catalog.tree import Leaf
 from leafprobe.database import Session
-from leafprobe.errors import BusyError, DatabaseError
+from leafprobe.errors import BusyError, DatabaseError, LeafprobeError
 from leafprobe.probing.ids import Line
 from leafprobe.seals import building
 from leafprobe.seals.sampling import Sampler
@@ -26,6 +26,7 @@ class LeafSealer:
     session: Session
     entry: LocatedEntry
     parts: StoreParts
+    ground: catalog_seals.Versions  # as it was when the parts were found to fit
     sampler: Sampler
 
     def seal(self, leaf: Leaf) -> tuple[Seal, int | None]:
@@ -39,13 +40,16 @@ class LeafSealer:
             return seal, self._fill(seal)
 
     def unbroken(self, oid: int) -> Seal | None:
-        """The unbroken seal on a relation. No other sealer runs until the transaction ends."""
-        self.session.lock([self.parts.store.lock_key])
-        found = catalog_seals.triggers(self.session, self.parts, self._ground(), oid)
+        """The seal on a relation, if it holds. No other sealer runs until the transaction ends."""
+        self.hold_store()
+        found = catalog_seals.triggers(self.session, self.parts, self.ground, oid)
         return next((seal for seal in found if seal.number is not None), None)
 
-    def _ground(self) -> catalog_seals.Versions:
-        return catalog_seals.ground(self.session, self.entry, self.parts)
+    def hold_store(self) -> None:
+        """Lock it. If it has been renewed, perhaps for another id, this run must not go on."""
+        self.session.lock([self.parts.store.lock_key])
+        if catalog_seals.ground(self.session, self.entry, self.parts) != self.ground:
+            raise store_changed(self.parts)
 
     def _arm(self, leaf: Leaf) -> None:
         session, store = self.session, self.parts.store
@@ -56,7 +60,7 @@ class LeafSealer:
                 f"another trigger is called {spell(store.trigger)}; if leafprobe made it before "
                 "the table moved, run uninstall with the table's old name"
             )
-        number = catalog_seals.number(self._ground(), row.attached, row.armed, ends)
+        number = catalog_seals.number(self.ground, row.attached, row.armed, ends)
         session.set(lock_timeout=building.BRIEFLY)
         session.execute(self._render("seals/arm", leaf=leaf.name, number=number, ends=ends))
 
@@ -81,6 +85,13 @@ class LeafSealer:
     def _render(self, name: str, **context: object) -> str:
         id_, line = self.sampler.survey.layout.id, self.sampler.line
         return template(name, store=self.parts.store, id=id_, line=line, **context)
+
+
+def store_changed(parts: StoreParts) -> LeafprobeError:
+    return LeafprobeError(
+        f"{parts.store.strays} or the id column was changed during the run",
+        "run leafprobe seal again, once no other sealer has another config for these readers",
+    )
 
 
 def _changed() -> BusyError:

@@ -29,11 +29,10 @@ class SealStatus:
     strays: int
     bytes: int
     grantees: tuple[str, ...]  # roles that have been given rights on the strays table
-    unsafe: bool = False  # whether a function of the store could lend its owner's rights
 
     @property
     def ok(self) -> bool:
-        return self.wanted and not self.overdue and not self.broken and not self.unsafe
+        return self.wanted and not self.overdue and not self.broken
 
 
 def read(catalog: Catalog, installed: InstalledReaders) -> SealStatus | None:
@@ -60,7 +59,6 @@ def read(catalog: Catalog, installed: InstalledReaders) -> SealStatus | None:
         strays=_strays(session, inventory.parts.store, size) if size else 0,
         bytes=size.bytes if size else 0,
         grantees=tuple(size.grantees) if size else (),
-        unsafe=bool(parts.unsafe),
     )
 
 

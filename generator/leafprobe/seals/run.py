@@ -20,7 +20,7 @@ from leafprobe.errors import BusyError, DatabaseError, DeadlineError
 from leafprobe.sampling.survey import Survey
 from leafprobe.seals import building
 from leafprobe.seals.inventory import SealInventory
-from leafprobe.seals.leaves import LeafSealer
+from leafprobe.seals.leaves import LeafSealer, store_changed
 from leafprobe.seals.sampling import Sampler
 from leafprobe.sqltext.names import Name, some
 from leafprobe.sqltext.sqlfiles import template
@@ -78,14 +78,15 @@ class SealRun:
                 building.take_down(self.session, parts.store)
             if not due and not parts.renewable:
                 return
-            parts = self.session.transact(partial(self._create, parts))
-        sealer = LeafSealer(self.session, self.entry, parts, Sampler(inventory.survey))
+            self.session.transact(partial(self._create, parts))
+        parts, ground = self.session.transact(self._secured_store)
+        sealer = LeafSealer(self.session, self.entry, parts, ground, Sampler(inventory.survey))
         # A due leaf's trigger is replaced, which unlike a drop holds up no reader.
         replaced = {leaf.oid for leaf in due}
         spent = [seal for seal in inventory.broken if seal.oid not in replaced]
         self._each("releasing", [(s.leaf, partial(self._release, sealer, s)) for s in spent])
         # First, so that new strays take the room of the old.
-        self._forget(parts)
+        self._forget(sealer)
         self._each("sealing", [(x.name, partial(self._seal, sealer, x)) for x in due])
         if any(leaf.strays for leaf in self.leaves):
             self._vacuum(parts)
@@ -102,18 +103,24 @@ class SealRun:
         building.check_store(session, entry, parts)
         return inventory
 
-    def _create(self, old: StoreParts) -> StoreParts:
+    def _create(self, old: StoreParts) -> None:
         building.create(self.session, self.entry)
         parts = StoreParts.read(self.session, old.store)
-        if not parts.fit(self.entry):
-            raise DatabaseError("another sealer has another config for these readers")
         names = self.session.row("seals/size", parts.oid(old.store.strays)).publications
         if names and not old.renewable:
             self.warnings.append(
                 f"the new table {old.store.strays} is in the publication {some(names)}; "
                 "create it on the subscribers too, or replication will stop"
             )
-        return parts
+
+    def _secured_store(self) -> tuple[StoreParts, catalog_seals.Versions]:
+        session, store = self.session, Store.of(self.entry)
+        session.lock([store.lock_key])
+        parts = StoreParts.read(session, store)
+        if not parts.fit(self.entry):
+            raise store_changed(parts)
+        building.shut_out_intruders(session, parts)
+        return parts, catalog_seals.ground(session, self.entry, parts)
 
     def _seal(self, sealer: LeafSealer, leaf: Leaf) -> LeafSeal | None:
         seal, strays = sealer.seal(leaf)
@@ -126,15 +133,16 @@ class SealRun:
             building.disarm(self.session, seal)
         return LeafSeal(str(seal.leaf), "released")
 
-    def _forget(self, parts: StoreParts) -> None:
+    def _forget(self, sealer: LeafSealer) -> None:
         """Delete the strays of seals that are broken or gone."""
-        session = self.session
+        session, parts = self.session, sealer.parts
 
         def orphans() -> set[int]:
-            # In this order: a seal that is made in between has no strays yet in the first.
+            sealer.hold_store()
             stored = {r.seal for r in session.execute(template("seals/numbers", store=parts.store))}
-            ground = catalog_seals.ground(session, self.entry, parts)
-            return stored - {seal.number for seal in catalog_seals.triggers(session, parts, ground)}
+            return stored - {
+                seal.number for seal in catalog_seals.triggers(session, parts, sealer.ground)
+            }
 
         def delete(number: int) -> int:
             building.unguard(session, number)

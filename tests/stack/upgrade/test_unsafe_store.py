@@ -72,6 +72,17 @@ def test_no_rights_are_lent_afterwards(old, command):
     assert PlainRole(old).effects() == ("", False)
 
 
+def test_a_store_that_no_config_names_any_more_is_made_safe_too(old):
+    old(GRANT)
+    role = PlainRole(old)
+    moved_on = leafprobe.Config([leafprobe.Table("app.history", "id", prefix="hist")])
+    assert leafprobe.status(old.dsn, moved_on)[0].unsafe
+    leafprobe.publish(old.dsn, moved_on)
+    assert role.effects() == ("", False)
+    assert not leafprobe.status(old.dsn, moved_on)[0].unsafe
+    assert hidden(old) == []
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_functions_are_replaced_in_place(old, command):
     strays = "SELECT oid, relacl::text FROM pg_class WHERE oid = 'app.history_strays'::regclass"

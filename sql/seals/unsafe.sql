@@ -1,0 +1,23 @@
+-- The SECURITY DEFINER functions whose body starts with $2: in the schema $1, or this role's own.
+SELECT
+    'FUNCTION' AS kind,
+    p.oid,
+    n.nspname,
+    p.proname AS object_name,
+    p.proowner AS owner_oid,
+    p.oid::regprocedure::text AS signature,
+    ltrim(p.prosrc, E'\r\n') AS body,
+    p.prosecdef AS definer,
+    FALSE AS usable,
+    NULL AS remark,
+    pg_has_role(p.proowner, 'USAGE') AS may_change
+FROM pg_proc AS p
+INNER JOIN pg_namespace AS n ON p.pronamespace = n.oid
+WHERE
+    p.prosecdef
+    AND starts_with(ltrim(p.prosrc, E'\r\n'), $2)
+    AND (
+        n.nspname = $1::name
+        OR (pg_has_role(p.proowner, 'USAGE') AND has_schema_privilege(n.oid, 'USAGE'))
+    )
+ORDER BY p.oid
