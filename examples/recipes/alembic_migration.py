@@ -18,3 +18,4 @@ def upgrade():
 def downgrade():
     for reader in "lookup", "provenance", "detail", "detail_many", "record":
         op.execute(f"DROP FUNCTION app.task_{reader}, app.task_{reader}_recheck")
+    op.execute("DROP FUNCTION app.task_recheck_catalog")

@@ -163,7 +163,7 @@ def test_with_no_room_the_first_miss_ends_the_timing(crowded, monkeypatch):
     ],
 )
 def test_the_verdict(db, days, reader, sealed_, helps, words):
-    target = db.history(days=range(1, days + 1)).script().target
+    target = db.history(days=range(1, days + 1)).script().layout
     parents = [Timing("a", 9000, 9, 4000, 9), Timing("b", 2000, 9, 8000, 9)]
     ours = reader and Timing("ours", reader[0], 1, reader[1], 1)
     found, lines = verdict.judge(target, parents, ours, sealed_)

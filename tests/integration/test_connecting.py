@@ -87,7 +87,7 @@ def test_nor_a_statement_outside_one_nor_a_pause(db):
 
 def test_nothing_is_lifted_for_a_server_process_that_is_not_ours(db):
     db("SET statement_timeout = '1h'")
-    db(leafprobe.sqlfiles.query("session/untimed"), -1, ["statement_timeout"])
+    db(leafprobe.sqltext.sqlfiles.query("session/untimed"), -1, ["statement_timeout"])
     assert db.value("SHOW statement_timeout") == "1h"
 
 

@@ -195,7 +195,7 @@ def test_a_held_lock_ends_in_an_error_and_the_old_readers_stay(published):
 
 def test_a_publisher_waits_its_turn(published):
     holder = published.client()
-    key = published.script().site.lock_key
+    key = published.script().entry.lock_key
     with holder.connection.transaction():
         holder("SELECT pg_advisory_xact_lock($1)", key)
         call = in_thread(published.publish, force=True)

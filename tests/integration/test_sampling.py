@@ -33,9 +33,9 @@ def table(db, id_="n", type_="bigint", leaves=40, each=50, index="id", at="born"
 @contextmanager
 def sampled(db, what=None, limits=PUBLICATION, dsn=None):
     with connect(dsn or db.dsn, Deadline(600)) as session, session.transaction():
-        site = locate(session, (what or plain()).tables[0])
+        entry = locate(session, (what or plain()).tables[0])
         catalog = Catalog(session)
-        survey = Survey.of(catalog, layout.describe(catalog, site))
+        survey = Survey.of(catalog, layout.describe(catalog, entry))
         yield Sample.draw(survey, Budget(session, limits._replace(seconds=60), False))
 
 

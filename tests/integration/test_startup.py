@@ -23,7 +23,7 @@ def outcome(dsn, what=None, **options):
 def hold_lock(db):
     holder = db.client()
     holder("BEGIN")
-    holder("SELECT pg_advisory_xact_lock($1)", db.script().site.lock_key)
+    holder("SELECT pg_advisory_xact_lock($1)", db.script().entry.lock_key)
     return holder
 
 

@@ -82,7 +82,7 @@ def settled(installed: InstalledReaders) -> Publication | None:
 def bring_up_to_date(
     catalog: Catalog, installed: InstalledReaders, *, force: bool = False, dry_run: bool = False
 ) -> Publication:
-    """The caller has read `installed` under the site's lock."""
+    """The caller has read `installed` under the entry's lock."""
     session, entry, notes = catalog.session, installed.entry, []
     if installed.can_secure:
         preparing.require_rights(session, entry)
