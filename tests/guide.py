@@ -17,7 +17,7 @@ def add_its_kind(monkeypatch):
     defined = {}
     exec(code["python"], dict(vars(kinds)), defined)
     (kind,) = defined.values()
-    monkeypatch.setattr(kinds, "READERS", (*kinds.READERS, kind))
+    monkeypatch.setattr(kinds, "PUBLIC", (*kinds.PUBLIC, kind))
     added = jinja2.DictLoader({f"readers/{kind.template}.sql.j2": code["jinja"]})
     loader = jinja2.ChoiceLoader([added, sqlfiles.environment.loader])
     monkeypatch.setattr(sqlfiles.environment, "loader", loader)

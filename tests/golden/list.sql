@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": {"order_by": "at"}, "seal": false, "seal_after": "1h"}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_recheck_catalog", "t_list_snapshot", "t_lookup_recheck", "t_provenance_recheck", "t_detail_recheck", "t_detail_many_recheck", "t_list_recheck", "t_lookup", "t_provenance", "t_detail", "t_detail_many", "t_list"], "seals": "", "revision": 4}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": {"order_by": "at"}, "seal": false, "seal_after": "1h", "unique": true, "write": false}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_recheck_catalog", "t_lookup_recheck", "t_lookup", "t_provenance_recheck", "t_provenance", "t_detail_recheck", "t_detail", "t_detail_many_recheck", "t_detail_many", "t_list_snapshot", "t_list_recheck", "t_list"], "seals": "", "revision": 5}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -31,34 +31,9 @@ FOR v_found IN
         '{"pg_catalog.regclass","pg_catalog.tid[]"}'::text[]
       ),
       (
-        't_list_snapshot',
-        '{"snapshot"}'::text[],
-        '{"pg_catalog.text"}'::text[]
-      ),
-      (
         't_lookup_recheck',
         '{"p_id","p_changed","location","id","at"}'::text[],
         '{"pg_catalog.int4","pg_catalog.tid[]","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
-      ),
-      (
-        't_provenance_recheck',
-        '{"p_id","p_include_live","p_probes","p_changed","location","leaf","stage","probes","born_at"}'::text[],
-        '{"pg_catalog.int4","pg_catalog.bool","pg_catalog.int4","pg_catalog.tid[]","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
-      ),
-      (
-        't_detail_recheck',
-        '{"p_id","p_changed"}'::text[],
-        '{"pg_catalog.int4","pg_catalog.tid[]","app.t"}'::text[]
-      ),
-      (
-        't_detail_many_recheck',
-        '{"p_ids","p_changed"}'::text[],
-        '{"pg_catalog.int4[]","pg_catalog.tid[]","app.t"}'::text[]
-      ),
-      (
-        't_list_recheck',
-        '{"p_max_rows","p_after_value","p_after_id","p_changed"}'::text[],
-        '{"pg_catalog.int4","pg_catalog.timestamptz","pg_catalog.int4","pg_catalog.tid[]","app.t"}'::text[]
       ),
       (
         't_lookup',
@@ -66,9 +41,19 @@ FOR v_found IN
         '{"pg_catalog.int4","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
       ),
       (
+        't_provenance_recheck',
+        '{"p_id","p_include_live","p_probes","p_changed","location","leaf","stage","probes","born_at"}'::text[],
+        '{"pg_catalog.int4","pg_catalog.bool","pg_catalog.int4","pg_catalog.tid[]","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
+      ),
+      (
         't_provenance',
         '{"p_id","p_include_live","location","leaf","stage","probes","born_at"}'::text[],
         '{"pg_catalog.int4","pg_catalog.bool","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
+      ),
+      (
+        't_detail_recheck',
+        '{"p_id","p_changed"}'::text[],
+        '{"pg_catalog.int4","pg_catalog.tid[]","app.t"}'::text[]
       ),
       (
         't_detail',
@@ -76,9 +61,24 @@ FOR v_found IN
         '{"pg_catalog.int4","app.t"}'::text[]
       ),
       (
+        't_detail_many_recheck',
+        '{"p_ids","p_changed"}'::text[],
+        '{"pg_catalog.int4[]","pg_catalog.tid[]","app.t"}'::text[]
+      ),
+      (
         't_detail_many',
         '{"p_ids"}'::text[],
         '{"pg_catalog.int4[]","app.t"}'::text[]
+      ),
+      (
+        't_list_snapshot',
+        '{"snapshot"}'::text[],
+        '{"pg_catalog.text"}'::text[]
+      ),
+      (
+        't_list_recheck',
+        '{"p_max_rows","p_after_value","p_after_id","p_changed"}'::text[],
+        '{"pg_catalog.int4","pg_catalog.timestamptz","pg_catalog.int4","pg_catalog.tid[]","app.t"}'::text[]
       ),
       (
         't_list',
@@ -87,7 +87,7 @@ FOR v_found IN
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_lookup","t_provenance","t_detail","t_detail_many","t_record","t_list","t_recheck_catalog","t_list_snapshot","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_list_recheck","t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts"}')
+    AND p.proname = ANY('{"t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_snapshot","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_lock","t_update","t_delete","t_delete_many","t_claim"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -156,20 +156,6 @@ BEGIN
 END
 $body$;
 
-CREATE OR REPLACE FUNCTION "app"."t_list_snapshot"(
-)
-RETURNS TABLE (
-  "snapshot" pg_catalog.text
-)
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-BEGIN
-  RETURN QUERY SELECT pg_catalog.pg_current_snapshot()::pg_catalog.text;
-END
-$body$;
-
 CREATE OR REPLACE FUNCTION "app"."t_lookup_recheck"(
   "p_id" pg_catalog.int4,
   "p_changed" pg_catalog.tid[]
@@ -202,155 +188,6 @@ BEGIN
   FROM "app"."t" AS h
   WHERE h."id" OPERATOR(pg_catalog.=) $1
   LIMIT 1;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_provenance_recheck"(
-  "p_id" pg_catalog.int4,
-  "p_include_live" pg_catalog.bool,
-  "p_probes" pg_catalog.int4,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS TABLE (
-  "location" pg_catalog.text,
-  "leaf" pg_catalog.regclass,
-  "stage" pg_catalog.text,
-  "probes" pg_catalog.int4,
-  "born_at" pg_catalog.timestamptz
-)
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, $3, reader.v_born_at
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_detail_recheck"(
-  "p_id" pg_catalog.int4,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS SETOF "app"."t"
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_detail_many_recheck"(
-  "p_ids" pg_catalog.int4[],
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS SETOF "app"."t"
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 100
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT DISTINCT ON (h."id") h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1);
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_list_recheck"(
-  "p_max_rows" pg_catalog.int4,
-  "p_after_value" pg_catalog.timestamptz,
-  "p_after_id" pg_catalog.int4,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS SETOF "app"."t"
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 100
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
-  ) THEN
-    RETURN;
-  END IF;
-
-  IF pg_catalog.num_nulls($3) OPERATOR(pg_catalog.=) 1 THEN
-    RETURN QUERY
-    SELECT h.*
-    FROM "app"."t" AS h
-    WHERE TRUE
-    ORDER BY h."at" DESC, h."id" DESC
-    LIMIT $1;
-  ELSIF pg_catalog.num_nulls($2) OPERATOR(pg_catalog.=) 1 THEN
-    RETURN QUERY
-    SELECT h.*
-    FROM "app"."t" AS h
-    WHERE (NOT h."at" IS NULL OR h."id" OPERATOR(pg_catalog.<) $3)
-    ORDER BY h."at" DESC, h."id" DESC
-    LIMIT $1;
-  ELSE
-    RETURN QUERY
-    SELECT h.*
-    FROM "app"."t" AS h
-    WHERE h."at" OPERATOR(pg_catalog.<=) $2 AND (h."at" OPERATOR(pg_catalog.<) $2 OR h."id" OPERATOR(pg_catalog.<) $3)
-    ORDER BY h."at" DESC, h."id" DESC
-    LIMIT $1;
-  END IF;
 END
 $body$;
 
@@ -445,6 +282,46 @@ BEGIN
       RETURN;
     END IF;
   END IF;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_provenance_recheck"(
+  "p_id" pg_catalog.int4,
+  "p_include_live" pg_catalog.bool,
+  "p_probes" pg_catalog.int4,
+  "p_changed" pg_catalog.tid[]
+)
+RETURNS TABLE (
+  "location" pg_catalog.text,
+  "leaf" pg_catalog.regclass,
+  "stage" pg_catalog.text,
+  "probes" pg_catalog.int4,
+  "born_at" pg_catalog.timestamptz
+)
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
+BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, $3, reader.v_born_at
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) $1
+  LIMIT 1;
 END
 $body$;
 
@@ -554,6 +431,37 @@ BEGIN
 END
 $body$;
 
+CREATE OR REPLACE FUNCTION "app"."t_detail_recheck"(
+  "p_id" pg_catalog.int4,
+  "p_changed" pg_catalog.tid[]
+)
+RETURNS SETOF "app"."t"
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT h.*
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) $1
+  LIMIT 1;
+END
+$body$;
+
 CREATE OR REPLACE FUNCTION "app"."t_detail"(
   "p_id" pg_catalog.int4
 )
@@ -641,6 +549,35 @@ BEGIN
       RETURN;
     END IF;
   END IF;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_detail_many_recheck"(
+  "p_ids" pg_catalog.int4[],
+  "p_changed" pg_catalog.tid[]
+)
+RETURNS SETOF "app"."t"
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 100
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT DISTINCT ON (h."id") h.*
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1);
 END
 $body$;
 
@@ -767,6 +704,69 @@ BEGIN
 END
 $body$;
 
+CREATE OR REPLACE FUNCTION "app"."t_list_snapshot"(
+)
+RETURNS TABLE (
+  "snapshot" pg_catalog.text
+)
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN QUERY SELECT pg_catalog.pg_current_snapshot()::pg_catalog.text;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_list_recheck"(
+  "p_max_rows" pg_catalog.int4,
+  "p_after_value" pg_catalog.timestamptz,
+  "p_after_id" pg_catalog.int4,
+  "p_changed" pg_catalog.tid[]
+)
+RETURNS SETOF "app"."t"
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 100
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
+  ) THEN
+    RETURN;
+  END IF;
+
+  IF pg_catalog.num_nulls($3) OPERATOR(pg_catalog.=) 1 THEN
+    RETURN QUERY
+    SELECT h.*
+    FROM "app"."t" AS h
+    WHERE TRUE
+    ORDER BY h."at" DESC, h."id" DESC
+    LIMIT $1;
+  ELSIF pg_catalog.num_nulls($2) OPERATOR(pg_catalog.=) 1 THEN
+    RETURN QUERY
+    SELECT h.*
+    FROM "app"."t" AS h
+    WHERE (NOT h."at" IS NULL OR h."id" OPERATOR(pg_catalog.<) $3)
+    ORDER BY h."at" DESC, h."id" DESC
+    LIMIT $1;
+  ELSE
+    RETURN QUERY
+    SELECT h.*
+    FROM "app"."t" AS h
+    WHERE h."at" OPERATOR(pg_catalog.<=) $2 AND (h."at" OPERATOR(pg_catalog.<) $2 OR h."id" OPERATOR(pg_catalog.<) $3)
+    ORDER BY h."at" DESC, h."id" DESC
+    LIMIT $1;
+  END IF;
+END
+$body$;
+
 CREATE OR REPLACE FUNCTION "app"."t_list"(
   "p_max_rows" pg_catalog.int4,
   "p_after_value" pg_catalog.timestamptz DEFAULT NULL,
@@ -871,7 +871,7 @@ $body$;
 FOR v_found IN
   SELECT
     p.oid::regprocedure AS signature,
-    p.proname = ANY('{"t_recheck_catalog","t_list_snapshot","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_list_recheck"}') AS is_helper,
+    p.proname = ANY('{"t_recheck_catalog","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_list_snapshot","t_list_recheck"}') AS is_helper,
     -- One comment also lists the leaves, so that status can say which have come and gone.
     CASE WHEN p.proname = 't_recheck_catalog' THEN '{"leaves": ["app.jan_1", "app.jan_2"]}' ELSE '{}' END::jsonb AS leaf_list,
     encode(sha256(convert_to(

@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": ["tenant"], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h"}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "bigint", "tenant": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_recheck_catalog", "t_lookup_recheck", "t_provenance_recheck", "t_detail_recheck", "t_detail_many_recheck", "t_lookup", "t_provenance", "t_detail", "t_detail_many"], "seals": "", "revision": 4}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": ["tenant"], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h", "unique": true, "write": false}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "bigint", "tenant": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_recheck_catalog", "t_lookup_recheck", "t_lookup", "t_provenance_recheck", "t_provenance", "t_detail_recheck", "t_detail", "t_detail_many_recheck", "t_detail_many"], "seals": "", "revision": 5}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -36,24 +36,14 @@ FOR v_found IN
         '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.tid[]","pg_catalog.text","pg_catalog.int8","pg_catalog.timestamptz"}'::text[]
       ),
       (
-        't_provenance_recheck',
-        '{"p_id","p_tenant","p_include_live","p_probes","p_changed","location","leaf","stage","probes","born_at"}'::text[],
-        '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.bool","pg_catalog.int4","pg_catalog.tid[]","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
-      ),
-      (
-        't_detail_recheck',
-        '{"p_id","p_tenant","p_changed"}'::text[],
-        '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.tid[]","app.t"}'::text[]
-      ),
-      (
-        't_detail_many_recheck',
-        '{"p_ids","p_tenant","p_changed"}'::text[],
-        '{"pg_catalog.int8[]","pg_catalog.int4","pg_catalog.tid[]","app.t"}'::text[]
-      ),
-      (
         't_lookup',
         '{"p_id","p_tenant","location","id","at"}'::text[],
         '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.text","pg_catalog.int8","pg_catalog.timestamptz"}'::text[]
+      ),
+      (
+        't_provenance_recheck',
+        '{"p_id","p_tenant","p_include_live","p_probes","p_changed","location","leaf","stage","probes","born_at"}'::text[],
+        '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.bool","pg_catalog.int4","pg_catalog.tid[]","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
       ),
       (
         't_provenance',
@@ -61,9 +51,19 @@ FOR v_found IN
         '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.bool","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
       ),
       (
+        't_detail_recheck',
+        '{"p_id","p_tenant","p_changed"}'::text[],
+        '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.tid[]","app.t"}'::text[]
+      ),
+      (
         't_detail',
         '{"p_id","p_tenant"}'::text[],
         '{"pg_catalog.int8","pg_catalog.int4","app.t"}'::text[]
+      ),
+      (
+        't_detail_many_recheck',
+        '{"p_ids","p_tenant","p_changed"}'::text[],
+        '{"pg_catalog.int8[]","pg_catalog.int4","pg_catalog.tid[]","app.t"}'::text[]
       ),
       (
         't_detail_many',
@@ -72,7 +72,7 @@ FOR v_found IN
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_lookup","t_provenance","t_detail","t_detail_many","t_record","t_list","t_recheck_catalog","t_list_snapshot","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_list_recheck","t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts"}')
+    AND p.proname = ANY('{"t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_snapshot","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_lock","t_update","t_delete","t_delete_many","t_claim"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -175,112 +175,6 @@ BEGIN
   WHERE h."id" OPERATOR(pg_catalog.=) $1
     AND h."tenant" OPERATOR(pg_catalog.=) $2
   LIMIT 1;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_provenance_recheck"(
-  "p_id" pg_catalog.int8,
-  "p_tenant" pg_catalog.int4,
-  "p_include_live" pg_catalog.bool,
-  "p_probes" pg_catalog.int4,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS TABLE (
-  "location" pg_catalog.text,
-  "leaf" pg_catalog.regclass,
-  "stage" pg_catalog.text,
-  "probes" pg_catalog.int4,
-  "born_at" pg_catalog.timestamptz
-)
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($5) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($5)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, $4, reader.v_born_at
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-    AND h."tenant" OPERATOR(pg_catalog.=) $2
-  LIMIT 1;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_detail_recheck"(
-  "p_id" pg_catalog.int8,
-  "p_tenant" pg_catalog.int4,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS SETOF "app"."t"
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($3) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($3)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-    AND h."tenant" OPERATOR(pg_catalog.=) $2
-  LIMIT 1;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_detail_many_recheck"(
-  "p_ids" pg_catalog.int8[],
-  "p_tenant" pg_catalog.int4,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS SETOF "app"."t"
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 100
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($3) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($3)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT DISTINCT ON (h."id") h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)
-    AND h."tenant" OPERATOR(pg_catalog.=) $2;
 END
 $body$;
 
@@ -390,6 +284,48 @@ BEGIN
       RETURN;
     END IF;
   END IF;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_provenance_recheck"(
+  "p_id" pg_catalog.int8,
+  "p_tenant" pg_catalog.int4,
+  "p_include_live" pg_catalog.bool,
+  "p_probes" pg_catalog.int4,
+  "p_changed" pg_catalog.tid[]
+)
+RETURNS TABLE (
+  "location" pg_catalog.text,
+  "leaf" pg_catalog.regclass,
+  "stage" pg_catalog.text,
+  "probes" pg_catalog.int4,
+  "born_at" pg_catalog.timestamptz
+)
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
+BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($5) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($5)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, $4, reader.v_born_at
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) $1
+    AND h."tenant" OPERATOR(pg_catalog.=) $2
+  LIMIT 1;
 END
 $body$;
 
@@ -514,6 +450,39 @@ BEGIN
 END
 $body$;
 
+CREATE OR REPLACE FUNCTION "app"."t_detail_recheck"(
+  "p_id" pg_catalog.int8,
+  "p_tenant" pg_catalog.int4,
+  "p_changed" pg_catalog.tid[]
+)
+RETURNS SETOF "app"."t"
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($3) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($3)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT h.*
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) $1
+    AND h."tenant" OPERATOR(pg_catalog.=) $2
+  LIMIT 1;
+END
+$body$;
+
 CREATE OR REPLACE FUNCTION "app"."t_detail"(
   "p_id" pg_catalog.int8,
   "p_tenant" pg_catalog.int4
@@ -616,6 +585,37 @@ BEGIN
       RETURN;
     END IF;
   END IF;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_detail_many_recheck"(
+  "p_ids" pg_catalog.int8[],
+  "p_tenant" pg_catalog.int4,
+  "p_changed" pg_catalog.tid[]
+)
+RETURNS SETOF "app"."t"
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 100
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($3) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($3)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT DISTINCT ON (h."id") h.*
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)
+    AND h."tenant" OPERATOR(pg_catalog.=) $2;
 END
 $body$;
 

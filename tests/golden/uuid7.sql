@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": null, "seal": false, "seal_after": "1h"}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_recheck_catalog", "t_lookup_recheck", "t_provenance_recheck", "t_detail_recheck", "t_detail_many_recheck", "t_record_recheck", "t_lookup", "t_provenance", "t_detail", "t_detail_many", "t_record"], "seals": "", "revision": 4}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": null, "seal": false, "seal_after": "1h", "unique": true, "write": false}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_recheck_catalog", "t_lookup_recheck", "t_lookup", "t_provenance_recheck", "t_provenance", "t_detail_recheck", "t_detail", "t_detail_many_recheck", "t_detail_many", "t_record_recheck", "t_record"], "seals": "", "revision": 5}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -36,29 +36,14 @@ FOR v_found IN
         '{"pg_catalog.uuid","pg_catalog.tid[]","pg_catalog.text","pg_catalog.uuid","pg_catalog.timestamptz"}'::text[]
       ),
       (
-        't_provenance_recheck',
-        '{"p_id","p_include_live","p_probes","p_changed","location","leaf","stage","probes","born_at"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.bool","pg_catalog.int4","pg_catalog.tid[]","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
-      ),
-      (
-        't_detail_recheck',
-        '{"p_id","p_changed"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.tid[]","app.t"}'::text[]
-      ),
-      (
-        't_detail_many_recheck',
-        '{"p_ids","p_changed"}'::text[],
-        '{"pg_catalog.uuid[]","pg_catalog.tid[]","app.t"}'::text[]
-      ),
-      (
-        't_record_recheck',
-        '{"p_id","p_changed","location","live","history"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.tid[]","pg_catalog.text","app.live","app.t"}'::text[]
-      ),
-      (
         't_lookup',
         '{"p_id","location","id","at"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.text","pg_catalog.uuid","pg_catalog.timestamptz"}'::text[]
+      ),
+      (
+        't_provenance_recheck',
+        '{"p_id","p_include_live","p_probes","p_changed","location","leaf","stage","probes","born_at"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.bool","pg_catalog.int4","pg_catalog.tid[]","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
       ),
       (
         't_provenance',
@@ -66,14 +51,29 @@ FOR v_found IN
         '{"pg_catalog.uuid","pg_catalog.bool","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
       ),
       (
+        't_detail_recheck',
+        '{"p_id","p_changed"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.tid[]","app.t"}'::text[]
+      ),
+      (
         't_detail',
         '{"p_id"}'::text[],
         '{"pg_catalog.uuid","app.t"}'::text[]
       ),
       (
+        't_detail_many_recheck',
+        '{"p_ids","p_changed"}'::text[],
+        '{"pg_catalog.uuid[]","pg_catalog.tid[]","app.t"}'::text[]
+      ),
+      (
         't_detail_many',
         '{"p_ids"}'::text[],
         '{"pg_catalog.uuid[]","app.t"}'::text[]
+      ),
+      (
+        't_record_recheck',
+        '{"p_id","p_changed","location","live","history"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.tid[]","pg_catalog.text","app.live","app.t"}'::text[]
       ),
       (
         't_record',
@@ -82,7 +82,7 @@ FOR v_found IN
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_lookup","t_provenance","t_detail","t_detail_many","t_record","t_list","t_recheck_catalog","t_list_snapshot","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_list_recheck","t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts"}')
+    AND p.proname = ANY('{"t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_snapshot","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_lock","t_update","t_delete","t_delete_many","t_claim"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -184,157 +184,6 @@ BEGIN
   WHERE l."id" OPERATOR(pg_catalog.=) $1
   UNION ALL
   SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_provenance_recheck"(
-  "p_id" pg_catalog.uuid,
-  "p_include_live" pg_catalog.bool,
-  "p_probes" pg_catalog.int4,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS TABLE (
-  "location" pg_catalog.text,
-  "leaf" pg_catalog.regclass,
-  "stage" pg_catalog.text,
-  "probes" pg_catalog.int4,
-  "born_at" pg_catalog.timestamptz
-)
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_born_at pg_catalog.timestamptz := CASE
-    WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
-      AND $1 OPERATOR(pg_catalog.<) 'e677ccf9-8000-0000-0000-000000000000'
-    THEN pg_catalog.to_timestamp(
-      pg_catalog.concat('x', pg_catalog.left(pg_catalog.encode(pg_catalog.uuid_send($1), 'hex'), 12))
-        ::pg_catalog.bit(48)::pg_catalog.int8 OPERATOR(pg_catalog./) 1000.0
-    )::pg_catalog.timestamptz(3)
-  END;
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT 'LIVE'::pg_catalog.text, l.tableoid::pg_catalog.regclass, 'live'::pg_catalog.text, $3, reader.v_born_at
-  FROM "app"."live" AS l
-  WHERE l."id" OPERATOR(pg_catalog.=) $1
-    AND $2 IS NOT FALSE
-  UNION ALL
-  SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, $3, reader.v_born_at
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_detail_recheck"(
-  "p_id" pg_catalog.uuid,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS SETOF "app"."t"
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_detail_many_recheck"(
-  "p_ids" pg_catalog.uuid[],
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS SETOF "app"."t"
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 100
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT DISTINCT ON (h."id") h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1);
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_record_recheck"(
-  "p_id" pg_catalog.uuid,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS TABLE (
-  "location" pg_catalog.text,
-  "live" "app"."live",
-  "history" "app"."t"
-)
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT 'LIVE'::pg_catalog.text, COALESCE(l.*), $5
-  FROM "app"."live" AS l
-  WHERE l."id" OPERATOR(pg_catalog.=) $1
-  UNION ALL
-  SELECT 'HISTORY'::pg_catalog.text, $4, COALESCE(h.*)
   FROM "app"."t" AS h
   WHERE h."id" OPERATOR(pg_catalog.=) $1
   LIMIT 1;
@@ -451,6 +300,58 @@ BEGIN
       RETURN;
     END IF;
   END IF;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_provenance_recheck"(
+  "p_id" pg_catalog.uuid,
+  "p_include_live" pg_catalog.bool,
+  "p_probes" pg_catalog.int4,
+  "p_changed" pg_catalog.tid[]
+)
+RETURNS TABLE (
+  "location" pg_catalog.text,
+  "leaf" pg_catalog.regclass,
+  "stage" pg_catalog.text,
+  "probes" pg_catalog.int4,
+  "born_at" pg_catalog.timestamptz
+)
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_born_at pg_catalog.timestamptz := CASE
+    WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
+      AND $1 OPERATOR(pg_catalog.<) 'e677ccf9-8000-0000-0000-000000000000'
+    THEN pg_catalog.to_timestamp(
+      pg_catalog.concat('x', pg_catalog.left(pg_catalog.encode(pg_catalog.uuid_send($1), 'hex'), 12))
+        ::pg_catalog.bit(48)::pg_catalog.int8 OPERATOR(pg_catalog./) 1000.0
+    )::pg_catalog.timestamptz(3)
+  END;
+BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT 'LIVE'::pg_catalog.text, l.tableoid::pg_catalog.regclass, 'live'::pg_catalog.text, $3, reader.v_born_at
+  FROM "app"."live" AS l
+  WHERE l."id" OPERATOR(pg_catalog.=) $1
+    AND $2 IS NOT FALSE
+  UNION ALL
+  SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, $3, reader.v_born_at
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) $1
+  LIMIT 1;
 END
 $body$;
 
@@ -589,6 +490,37 @@ BEGIN
 END
 $body$;
 
+CREATE OR REPLACE FUNCTION "app"."t_detail_recheck"(
+  "p_id" pg_catalog.uuid,
+  "p_changed" pg_catalog.tid[]
+)
+RETURNS SETOF "app"."t"
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT h.*
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) $1
+  LIMIT 1;
+END
+$body$;
+
 CREATE OR REPLACE FUNCTION "app"."t_detail"(
   "p_id" pg_catalog.uuid
 )
@@ -686,6 +618,35 @@ BEGIN
       RETURN;
     END IF;
   END IF;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_detail_many_recheck"(
+  "p_ids" pg_catalog.uuid[],
+  "p_changed" pg_catalog.tid[]
+)
+RETURNS SETOF "app"."t"
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 100
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT DISTINCT ON (h."id") h.*
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1);
 END
 $body$;
 
@@ -819,6 +780,45 @@ BEGIN
       RETURN;
     END IF;
   END IF;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_record_recheck"(
+  "p_id" pg_catalog.uuid,
+  "p_changed" pg_catalog.tid[]
+)
+RETURNS TABLE (
+  "location" pg_catalog.text,
+  "live" "app"."live",
+  "history" "app"."t"
+)
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+BEGIN
+  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
+  -- If these pg_class rows are all still there, the changes to them have not been committed.
+  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
+  ) THEN
+    RETURN;
+  END IF;
+
+  RETURN QUERY
+  SELECT 'LIVE'::pg_catalog.text, COALESCE(l.*), $5
+  FROM "app"."live" AS l
+  WHERE l."id" OPERATOR(pg_catalog.=) $1
+  UNION ALL
+  SELECT 'HISTORY'::pg_catalog.text, $4, COALESCE(h.*)
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) $1
+  LIMIT 1;
 END
 $body$;
 

@@ -34,6 +34,7 @@ class TableLayout:
     live: LiveTable | None
     order: Column | None
     skew: float
+    unique: bool = True  # whether an id has one row
 
     @property
     def partitioned_by_id(self) -> bool:
@@ -71,6 +72,7 @@ def describe(catalog: Catalog, entry: LocatedEntry) -> TableLayout:
         if config.list
         else None,
         skew=seconds(config.skew),
+        unique=config.unique,
     )
 
 

@@ -8,13 +8,16 @@ from typing import NamedTuple
 from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.facts import CatalogFacts
 from leafprobe.catalog.layout import TableLayout
-from leafprobe.catalog.seals import Seals
+from leafprobe.catalog.seals import Seals, hashed
 from leafprobe.codegen import kinds, stamps
 from leafprobe.codegen.seal_tables import SealTables
 from leafprobe.codegen.settings import Circumstances
 from leafprobe.codegen.signatures import Function
+from leafprobe.probing import keys
 from leafprobe.probing.ids import Line
 from leafprobe.probing.plan import Plan
+from leafprobe.probing.probes import Probe
+from leafprobe.sqltext.quoting import one_line
 from leafprobe.sqltext.sqlfiles import macro, template
 
 _READABLE = 64  # probes
@@ -39,17 +42,35 @@ class ReaderScript:
     seals: Seals | None
 
     @cached_property
+    def functions(self) -> dict[str, Function]:
+        """All that is installed, by the name of its kind."""
+        found = kinds.functions(self.entry.config, self.layout, sealed=bool(self.plan.skipping))
+        return {function.kind.name: function for function in found}
+
+    @property
     def readers(self) -> list[Function]:
-        return kinds.readers(self.entry.config, self.layout)
+        """Those that users call."""
+        return [function for function in self.functions.values() if not function.kind.is_helper]
 
     @cached_property
-    def functions(self) -> dict[str, Function]:
-        """All that is installed, by the name of its kind. The helpers come first."""
-        shared = [*kinds.helpers(reader.kind for reader in self.readers)]
-        shared += kinds.SEAL_HELPERS if self.plan.skipping else ()
-        twins = filter(None, (reader.recheck for reader in self.readers))
-        found = [*(Function.of(kind, self.layout) for kind in shared), *twins, *self.readers]
-        return {function.kind.name: function for function in found}
+    def pinned(self) -> dict[Probe, str]:
+        """All functions share these, so they are rendered once."""
+        pins = macro("readers/macros/pins", "of")
+        return {probe: pins(probe) for probe in self.plan.probes + self.plan.slices}
+
+    @cached_property
+    def conditions(self) -> list[str]:
+        """Each probe's pins, as a condition by itself."""
+        return [one_line(self.pinned[p]).removeprefix(" AND ") or "TRUE" for p in self.plan.probes]
+
+    @cached_property
+    def numbering(self) -> int:
+        """A call that began under one publication must not take probe numbers from the next."""
+        return hashed(self.conditions)
+
+    @cached_property
+    def key_matches(self) -> list[tuple[keys.KeyMatch, ...]]:
+        return keys.matches(self.layout)
 
     @cached_property
     def expressions(self) -> set[str]:
@@ -64,7 +85,8 @@ class ReaderScript:
             key.obstacle and self.layout.id.name in key.columns
             for key in self.layout.root.all_keys()
         )
-        return (self.facts.rival_index or bool(self.layout.scope)) and not keyed
+        rivalled = self.facts.rival_index or bool(self.layout.scope)
+        return rivalled and not keyed and self.layout.unique
 
     def settings(self, function: Function) -> dict[str, str]:
         given = Circumstances(self.plan, self.facts.row_security, self.ordered_search)
@@ -95,7 +117,6 @@ class ReaderScript:
         plan = self.plan
         numbers = {probe: n for n, probe in enumerate(plan.probes, 1)}
         width = max(1, *map(len, plan.routes))
-        pins = macro("readers/macros/pins", "of")
         line = Line.for_seals(self.layout.id)
         return {
             "script": self,
@@ -106,8 +127,8 @@ class ReaderScript:
             "layout": self.layout,
             "plan": plan,
             "ordered": self.ordered_search,
-            # All readers share these, so they are rendered once.
-            "pinned": {probe: pins(probe) for probe in plan.probes + plan.slices},
+            "pinned": self.pinned,
+            "attempts": kinds.ATTEMPTS,
             "route_rows": [(*map(numbers.get, r), *[0] * (width - len(r))) for r in plan.routes],
             "forks": list(_forks(0, len(plan.probes) + 1, 0)),
             "large": len(plan.probes) > _READABLE,

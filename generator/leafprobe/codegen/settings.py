@@ -29,6 +29,11 @@ def for_pages(given: Circumstances) -> dict[str, str]:
     return _on_leaves(given, given.plan.narrow_sweep, in_index_order=True)
 
 
+def for_constants(_: Circumstances) -> dict[str, str]:
+    """Or the server would plan a statement that holds a large one five times over."""
+    return {"plan_cache_mode": "force_generic_plan"}
+
+
 def for_the_catalog(_: Circumstances) -> dict[str, str]:
     return {
         "search_path": "pg_catalog, pg_temp",

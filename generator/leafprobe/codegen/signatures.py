@@ -46,7 +46,8 @@ class Asked(enum.Enum):
 
     BY_ID = enum.auto()
     FOR_A_PAGE = enum.auto()
-    BY_OTHER_FUNCTIONS = enum.auto()  # a helper: PUBLIC may call it, and it takes no scope
+    TO_WRITE = enum.auto()  # its trial takes no id and touches no row, and it has no oracle
+    NO_ID = enum.auto()  # it takes no scope either, and is tried only through its callers
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Kind:
     result: Callable[[TableLayout], Sequence[Output | Column]] = lambda _: ()
     scalar: str | None = None  # a built-in type, if it returns one value and not rows
     asked: Asked = Asked.BY_ID
+    is_helper: bool = False  # for other functions to call, and so granted to PUBLIC
+    every_row: bool = False  # whether it returns all rows of an id, and not just one
     wanted: Callable[[Table], object] = lambda _: True
     possible: Callable[[TableLayout], object] = lambda _: True
     volatility: str = "STABLE"
@@ -66,7 +69,7 @@ class Kind:
     rows: int = 1
     set_clauses: Callable[[settings.Circumstances], dict[str, str]] = settings.inherited
     helpers: tuple["Kind", ...] = ()
-    recheck: tuple[Argument, ...] = ()  # if any, it has a VOLATILE twin that also takes these
+    recheck: tuple[Argument, ...] | None = None  # it has a VOLATILE twin, which also takes these
     block: str = "body"
 
     def function_name(self, prefix: str) -> str:
@@ -74,22 +77,19 @@ class Kind:
 
     @property
     def twin(self) -> "Kind | None":
-        if not self.recheck:
+        if self.recheck is None:
             return None
         return dataclasses.replace(
             self,
             name=f"{self.name}_recheck",
-            asked=Asked.BY_OTHER_FUNCTIONS,
+            asked=Asked.NO_ID,
+            is_helper=True,
             volatility="VOLATILE",
             set_clauses=settings.inherited,
             helpers=(),
-            recheck=(),
+            recheck=None,
             block="recheck",
         )
-
-    @property
-    def is_helper(self) -> bool:
-        return self.asked is Asked.BY_OTHER_FUNCTIONS
 
 
 @dataclass(frozen=True)
@@ -103,9 +103,9 @@ class Function:
     @classmethod
     def of(cls, kind: Kind, layout: TableLayout) -> "Function":
         arguments = list(kind.arguments(layout))
-        if not kind.is_helper:
+        if kind.asked is not Asked.NO_ID:
             arguments[1:1] = _scope(layout, arguments)
-        passed = (*(dataclasses.replace(a, default=None) for a in arguments), *kind.recheck)
+        passed = (*(dataclasses.replace(a, default=None) for a in arguments), *(kind.recheck or ()))
         outputs = _outputs(layout, kind.result(layout), passed)
 
         def name(of: Kind) -> Name:

@@ -9,6 +9,12 @@ from leafprobe.sqltext import fragments
 from leafprobe.sqltext.names import parse_column, parse_identifier, parse_qualified
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_NEED_A_UNIQUE_ID = {
+    "live": "an id's one row is either live or in the table",
+    "list": "pages are cut at an id, and would skip rows that share it",
+    "lookup": "its columns are for a reader that returns one row",
+    "provenance": "its columns are for a reader that returns one row",
+}
 
 
 @dataclass(frozen=True)
@@ -49,13 +55,16 @@ class Table:
     list: Listing | None = None
     seal: bool = False
     seal_after: str = "1h"
+    unique: bool = True
+    write: bool = False
 
     def __post_init__(self) -> None:
         _check("name", self.name, parse_qualified)
         _column("id", self.id, "an id")
         _check("skew", self.skew, seconds)
         _check("seal_after", self.seal_after, seconds)
-        _flag("seal", self.seal)
+        for key in ("seal", "unique", "write"):
+            _flag(key, getattr(self, key))
         if self.prefix is not None:
             _check("prefix", self.prefix, parse_identifier)
         for key in ("scope", "lookup", "provenance"):
@@ -72,6 +81,12 @@ class Table:
                 f"list must be a table of keys, not {self.list!r}",
                 'write list = { order_by = "created_at" }, or use leafprobe.Listing',
             )
+        for key, reason in _NEED_A_UNIQUE_ID.items():
+            if getattr(self, key) and not self.unique:
+                raise ConfigError(
+                    f"{key} cannot go with unique = false, as {reason}",
+                    f"leave out {key}, or move it to an entry for the table's unique id",
+                )
 
     @property
     def columns(self) -> tuple[str, ...]:

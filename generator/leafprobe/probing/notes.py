@@ -16,6 +16,10 @@ _NO_ORDER = (
     "the ids show no order, so readers try the current leaf and go backward; "
     "an old id costs about as much as the parent query, until the leaves are sealed"
 )
+_NO_SEALS = (
+    "an id's rows may be in any leaf and no leaf is sealed, so every call visits them all, as the "
+    "parent query does; set seal = true and run leafprobe seal"
+)
 
 
 class Hits(NamedTuple):
@@ -46,6 +50,8 @@ def after_trial(notes: tuple[str, ...], hits: Hits, unordered: bool) -> tuple[st
 
 
 def on_ids(layout: TableLayout, chosen: Strategy, seen: Ranges, probes: int) -> list[str]:
+    if not layout.unique:
+        return [] if Cover(layout, {}).finds_one_leaf else [_NO_SEALS]
     if chosen is Strategy.BIRTH:
         births = [ids.birth(end) for found in seen.values() for end in found]
         random = bool(seen) and all(birth is None or birth > _LAST_BIRTH for birth in births)

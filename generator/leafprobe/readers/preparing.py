@@ -9,7 +9,7 @@ from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.facts import CatalogFacts
 from leafprobe.catalog.reading import Catalog
 from leafprobe.catalog.seals import Seals
-from leafprobe.codegen import lint
+from leafprobe.codegen import kinds, lint
 from leafprobe.codegen.rendering import ReaderScript
 from leafprobe.database import Session
 from leafprobe.errors import DatabaseError, LeafprobeError
@@ -43,14 +43,27 @@ class PreparedPublication:
     def warnings(self) -> tuple[str, ...]:
         """This reads rows, so ask within the transaction, and after the work that must be done."""
         survey, plan = self.survey, self.script.plan
+        always = (*survey.indexes.warnings, *self._of_claims())
+        if not survey.layout.unique:
+            return (*always, *plan.notes)
         budget = Budget(survey.session, PUBLICATION, self.script.facts.row_security)
         sample = Sample.draw(survey, budget)
         hits = routes.hits(sample, self.script)
         return (
-            *survey.indexes.warnings,
+            *always,
             *notes.after_trial(plan.notes, hits, plan.unordered),
             *repeats.warnings(sample, repeats.find(sample)),
         )
+
+    def _of_claims(self) -> list[str]:
+        if kinds.CLAIM.name not in self.script.functions:
+            return []
+        if not any(leaf.foreign for leaf in self.survey.pages):
+            return []
+        return [
+            "a foreign leaf is read under the snapshot of the transaction's first visit to its "
+            "server, so only a claim that is made before that visit is sure to see a rival's row"
+        ]
 
 
 def prepare(

@@ -99,7 +99,7 @@ class InstalledReaders:
     @property
     def readers(self) -> tuple[str, ...]:
         present = {function.name for function in self.functions if function.ours}
-        names = (kind.function_name(self.entry.prefix) for kind in kinds.READERS)
+        names = (kind.function_name(self.entry.prefix) for kind in kinds.PUBLIC)
         return tuple(str(Name(self.entry.table.name.schema, n)) for n in names if n in present)
 
     @property
@@ -174,7 +174,8 @@ def serves(installed: Table, wanted: Table) -> bool:
     """Whether readers made for one config have all that another asks for."""
     return (
         (installed.name, installed.id, installed.scope) == (wanted.name, wanted.id, wanted.scope)
-        and installed.live == wanted.live
+        and (installed.live, installed.unique) == (wanted.live, wanted.unique)
+        and installed.write >= wanted.write
         and wanted.list in (None, installed.list)
         and set(installed.lookup) >= set(wanted.lookup)
         and set(installed.provenance) >= set(wanted.provenance)
@@ -199,7 +200,9 @@ def _of_config(old: Table, new: Table) -> Iterator[Reason]:
 def _of_facts(stamp: Stamp, new: CatalogFacts, config: Table) -> Iterator[Reason]:
     old = stamp.facts
     # The facts cover the columns that their own config names.
-    nameless = {key: getattr(stamp.config, key) for key in ("skew", "seal", "seal_after")}
+    nameless = {
+        key: getattr(stamp.config, key) for key in ("skew", "seal", "seal_after", "unique", "write")
+    }
     same_names = dataclasses.replace(config, **nameless) == stamp.config
     for what, before, after in [
         ("the column", old.columns, new.columns),

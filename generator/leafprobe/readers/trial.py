@@ -25,30 +25,35 @@ def run(session: Session, prepared: PreparedPublication) -> None:
     script = prepared.script
     with session.scratch():
         session.execute(script.render("trial/pins"))
-    _expect(session, script, (None,) * (1 + len(script.layout.scope)), 0)
+    can_sweep = _can_sweep(prepared)
+    # Even for NULL, a reader of many rows would lock every leaf.
+    if can_sweep or script.layout.unique:
+        _expect(session, script, (None,) * (1 + len(script.layout.scope)), 0)
     if script.plan.skipping:
         # A reader would take a fault in these for doubt, and sweep.
         with session.scratch():
             session.execute(script.render("trial/seals"))
-    can_sweep = _can_sweep(prepared)
     for probe in _candidates(prepared, can_sweep):
         if _try_hit(session, script, probe, can_sweep):
             break
     absent = _ABSENT.get(script.layout.id.builtin or "")
     if can_sweep and absent is not None and not script.layout.scope:
         # Planning a large sweep takes a while, and all readers have the same one.
-        for reader in _by_id(script)[: 1 if script.plan.slices else None]:
+        for reader in _asked(script, Asked.BY_ID)[: 1 if script.plan.slices else None]:
             _call(session, script, reader, (absent,))
     # A page reads every leaf, and sorts those that lack its index.
     unsorted = prepared.survey.pages_of(prepared.survey.indexes.lacking_order)
     rows = int(can_sweep and unsorted <= _SMALL_LEAF_PAGES)
-    for reader in set(script.readers) - set(_by_id(script)):
+    for reader in _asked(script, Asked.FOR_A_PAGE):
         with session.scratch():
             session.execute(script.part(reader, "trial"), rows)
+    with session.scratch():
+        for sql in {script.part(writer, "trial") for writer in _asked(script, Asked.TO_WRITE)}:
+            session.execute(sql)
 
 
-def _by_id(script: ReaderScript) -> list[Function]:
-    return [reader for reader in script.readers if reader.kind.asked is Asked.BY_ID]
+def _asked(script: ReaderScript, how: Asked) -> list[Function]:
+    return [function for function in script.functions.values() if function.kind.asked is how]
 
 
 def _can_sweep(prepared: PreparedPublication) -> bool:
@@ -65,7 +70,7 @@ def _candidates(prepared: PreparedPublication, can_sweep: bool) -> list[Probe | 
     """Probes with rows, the newest first. None stands for the whole table."""
     plan, unindexed = prepared.script.plan, set(prepared.survey.indexes.lacking)
     # Only a probe that some route starts with can be reached without a sweep.
-    leading = {route[0] for route in plan.routes if route}
+    leading = {route[0] for route in plan.routes if route and prepared.script.layout.unique}
     filled = [
         probe
         for probe in reversed(plan.probes)
@@ -106,7 +111,7 @@ class _Mismatch(LeafprobeError):
 
 
 def _expect(session: Session, script: ReaderScript, arguments: Arguments, rows: int) -> None:
-    for reader in _by_id(script):
+    for reader in _asked(script, Asked.BY_ID):
         if (found := _call(session, script, reader, arguments)) != rows:
             raise _Mismatch(
                 f"the new {reader.name} returned {found} rows where the table has {rows}, "

@@ -12,7 +12,10 @@ from leafprobe.sampling.places import Place
 from leafprobe.sqltext.names import spell
 from leafprobe.sqltext.sqlfiles import template
 
-ADVICE = "choose an id that is unique, or add the columns that tell its rows apart to scope"
+ADVICE = (
+    "set unique = false to read them all, choose an id that is unique, or add the columns that "
+    "tell its rows apart to scope"
+)
 
 # The pages for unindexed leaves are shared among at least this many.
 _UNINDEXED_PLACES = 32

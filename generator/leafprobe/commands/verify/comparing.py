@@ -102,8 +102,12 @@ def _by_id(reader: Function, rows: list[Row]) -> Answers:
 
 
 def _problems(reader: Function, answers: list[Fields], right: list[Fields]) -> Iterator[str]:
-    if len(answers) != min(1, len(right)):
+    every = reader.kind.every_row
+    if len(answers) != (len(right) if every else min(1, len(right))):
         yield f"returned {len(answers)} rows where the parent has {len(right)}"
+    elif every:
+        if sorted(map(repr, answers)) != sorted(map(repr, right)):
+            yield "returned other rows than the parent has"
     elif answers:
         unchecked = {output.name for output in reader.outputs if not output.checked}
         differences = (

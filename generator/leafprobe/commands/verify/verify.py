@@ -9,7 +9,7 @@ from leafprobe.catalog.entries import LocatedEntry, locate, locate_all
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.reading import Catalog
 from leafprobe.codegen import kinds
-from leafprobe.codegen.signatures import Function
+from leafprobe.codegen.signatures import Asked, Function
 from leafprobe.commands.verify.comparing import Comparison, Mismatch
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, transact
@@ -80,6 +80,11 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
         groups["absent"] = chooser.absent(sampled)
         wanted = list(dict.fromkeys(row for rows in groups.values() for row in rows))
         comparison = Comparison(session, layout, wanted)
+        # Many rows to an id are no fault here, so make do with fewer ids.
+        while not layout.unique and comparison.crowded and len(wanted) > 1:
+            wanted = wanted[: len(wanted) // 4 + 1]
+            groups = {kind: [row for row in rows if row in wanted] for kind, rows in groups.items()}
+            comparison = Comparison(session, layout, wanted)
         mismatches, ways = list(missing), Counter[tuple[int, str]]()
         crowded = comparison.crowded
         for reader in [] if crowded else readers:
@@ -91,7 +96,7 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
         duplicates = [
             Duplicate(", ".join(wanted[n - 1]), tuple(leaves))
             for n, leaves in sorted(comparison.leaves.items())
-            if len(leaves) > 1
+            if len(leaves) > 1 and layout.unique
         ]
         existing = {wanted[n - 1] for n in comparison.leaves}
     groups["absent"] = [row for row in wanted if row not in existing]
@@ -121,11 +126,12 @@ def _installed(
     """The readers as they were published, when the tree may have had other key columns."""
     present = {function.name: function for function in installed.functions if function.ours}
     readers, missing = [], []
-    for reader in kinds.readers(config, layout):
-        if function := present.get(reader.name.name):
+    for reader in kinds.functions(config, layout):
+        compared = reader.kind.asked in (Asked.BY_ID, Asked.FOR_A_PAGE)
+        if (function := present.get(reader.name.name)) and compared:
             outputs = (o for o in reader.outputs if not o.column or o.name in function.parameters)
             readers.append(dataclasses.replace(reader, outputs=tuple(outputs)))
-        else:
+        elif not function and not reader.kind.is_helper:
             missing.append(Mismatch(str(reader.name), None, "is not published"))
     return readers, missing
 
