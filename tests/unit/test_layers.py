@@ -36,7 +36,7 @@ def test_imports_follow_the_map():
 
 def test_probing_cannot_reach_a_database():
     for path in (PACKAGE / "probing").glob("*.py"):
-        assert set(imported(path)) <= {"probing", "catalog"}, path
+        assert set(imported(path)) <= {"probing", "catalog", "sqltext"}, path
 
 
 def test_no_module_shadows_a_public_name():

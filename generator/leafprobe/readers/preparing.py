@@ -56,7 +56,7 @@ class PreparedPublication:
         )
 
     def _of_claims(self) -> list[str]:
-        if kinds.CLAIM.name not in self.script.functions:
+        if not kinds.CLAIM.wanted(self.script.entry.config):
             return []
         if not any(leaf.foreign for leaf in self.survey.pages):
             return []
