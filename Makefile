@@ -45,6 +45,7 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict generator
 	$(BIN)/sqlfluff lint sql/*/*.sql
+	$(BIN)/python scripts/lint_shapes.py
 
 bench: postgres
 	$(USE_PG) $(BIN)/pytest benchmarks --ignore benchmarks/peers $(BENCH) $(ARGS)

@@ -1,7 +1,8 @@
 """Linting rendered SQL with sqlfluff.
 
 sqlfluff takes a dollar-quoted body for one literal, and is slow. So bodies are cut into their
-statements, names and values are blanked, and each distinct shape is linted once.
+statements, names and values are blanked, and each distinct shape is linted once. The usual
+shapes are recorded in a file that `make lint` lints, so a publication meets few others.
 """
 
 import re
@@ -9,11 +10,14 @@ from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
+from leafprobe.database import Deadline
 from leafprobe.errors import LintError
 from leafprobe.sqltext import quoting, sqlfiles
 
 if TYPE_CHECKING:
     from sqlfluff.core import Linter
+
+RECORD = sqlfiles.ROOT / "readers" / "linted.txt"
 
 _TOKEN = re.compile(
     r"""--[^\n]*
@@ -48,16 +52,23 @@ _PROCEDURAL = [
 _REPEATED = re.compile(r"( AND NOT \((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))\1+")
 
 
-def check(sql: str, expressions: Iterable[str] = ()) -> None:
+def check(sql: str, expressions: Iterable[str] = (), deadline: Deadline | None = None) -> None:
     """Raise LintError unless all is well. The server wrote `expressions`, so they need no check."""
     for text in sorted(map(quoting.expression, expressions), key=len, reverse=True):
         sql = sql.replace(text, '("x")')
     for shape in dict.fromkeys(shapes(sql)):
-        if problem := _problem(shape):
+        if deadline:
+            deadline.check()
+        if shape not in recorded() and (found := problem(shape)):
             raise LintError(
-                f"the rendered SQL failed its lint, so nothing was installed: {problem}\n  {shape}",
+                f"the rendered SQL failed its lint, so nothing was installed: {found}\n  {shape}",
                 "this is a fault in leafprobe or in a changed template; please report it",
             )
+
+
+@cache
+def recorded() -> frozenset[str]:
+    return frozenset(RECORD.read_text(encoding="utf-8").splitlines())
 
 
 def shapes(sql: str) -> Iterator[str]:
@@ -103,7 +114,7 @@ def _without_pins(statement: str) -> Iterator[str]:
 
 
 @lru_cache(maxsize=4096)
-def _problem(statement: str) -> str | None:
+def problem(statement: str) -> str | None:
     # sqlfluff knows fewer clauses in ARRAY(SELECT ...) than in any other subquery.
     statement = re.sub(r"ARRAY\( ?SELECT", "(SELECT", statement)
     violations = _linter().lint_string(statement + "\n").get_violations()

@@ -36,7 +36,7 @@ class PreparedPublication:
         log.debug("%s: rendering %d probes", script.layout.name, len(script.plan.probes))
         sql = script.sql()
         log.debug("%s: linting", script.layout.name)
-        lint.check(sql, script.expressions)
+        lint.check(sql, script.expressions, self.survey.session.deadline)
         return sql
 
     @cached_property

@@ -1,0 +1,35 @@
+"""The shapes of statement that a usual publication has are linted ahead, by `make lint`.
+
+To record them anew after a change to a template, run with UPDATE_GOLDEN=1.
+"""
+
+import os
+from dataclasses import replace
+
+import leafprobe
+from leafprobe.codegen import lint
+from tests.support import config, day
+
+ENTRIES = [
+    config(write=True, list=leafprobe.Listing("at")).tables[0],
+    leafprobe.Table("app.history", "id", "bare", write=True),
+    leafprobe.Table("app.history", "n", "numbered", write=True),
+    leafprobe.Table("app.history", "n", "scoped", scope=["note"], write=True),
+    leafprobe.Table("app.history", "n", "many", unique=False, write=True),
+]
+
+
+def test_the_usual_shapes_are_recorded(db, monkeypatch):
+    db.history(range(-3, 1)).pad(range(-3, 0))
+    db("ALTER TABLE app.history ADD n int8")
+    db("UPDATE app.history SET n = extract(EPOCH FROM at - $1)", day(-9))
+    seen = set()
+    monkeypatch.setattr(lint, "problem", seen.add)
+    monkeypatch.setattr(lint, "recorded", frozenset)
+    leafprobe.publish(db.dsn, leafprobe.Config(ENTRIES))
+    leafprobe.seal(
+        db.dsn, leafprobe.Config([replace(e, seal=True, seal_after="0s") for e in ENTRIES])
+    )
+    if os.environ.get("UPDATE_GOLDEN"):
+        lint.RECORD.write_text("".join(f"{shape}\n" for shape in sorted(seen)))
+    assert seen <= set(lint.RECORD.read_text().splitlines())
