@@ -210,7 +210,9 @@ def test_a_wheel_works_outside_the_checkout(db, tmp_path):
     subprocess.run(build, cwd=ROOT, check=True, timeout=120)
     (wheel,) = tmp_path.glob("*.whl")
     subprocess.run([sys.executable, "-m", "zipfile", "-e", wheel, tmp_path / "site"], check=True)
-    script = "import leafprobe.cli, leafprobe.sqltext.sqlfiles as s; print(s.ROOT); leafprobe.cli.main()"
+    script = (
+        "import leafprobe.cli, leafprobe.sqltext.sqlfiles as s; print(s.ROOT); leafprobe.cli.main()"
+    )
     done = subprocess.run(
         [sys.executable, "-c", script, "publish", *TABLE, "--dsn", db.history().dsn],
         cwd=tmp_path,

@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import quote
@@ -44,7 +45,7 @@ def sample(server):
     with closing(Client(server.dsn()).connection) as admin:
         admin.execute("CREATE DATABASE recipes OWNER owner")
         with closing(Database(server, "recipes")) as db:
-            load(db).publish(CONFIG)
+            load(db).publish(leafprobe.Config([replace(history.CONFIG.tables[0], write=True)]))
             yield db
         admin.execute("DROP DATABASE recipes WITH (FORCE)")
 
@@ -358,7 +359,7 @@ def test_update_locks_one_leaf(sample, plans):
 
 
 def test_update_joined_to_the_lookup_locks_every_leaf(sample):
-    """Why the recipe takes two statements."""
+    """What the recipe warns of."""
     with closing(psycopg.connect(url(sample))) as connection:
         connection.execute(
             "UPDATE app.task_history h SET status = 'RETRIED' FROM app.task_lookup(%s) k "
