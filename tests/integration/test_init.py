@@ -48,8 +48,9 @@ def table(db, columns, values, name="app.t", days=DAYS):
 )  # fmt: skip
 def test_the_id_and_its_kind(db, columns, values, id_, kind, seal):
     table(db, columns, values)
-    (found,) = leafprobe.propose(db.dsn)
+    found, *further = leafprobe.propose(db.dsn)
     assert (found.id, found.id_kind[: len(kind)], found.seal) == (id_, kind, seal)
+    assert [entry.id for entry in further] == (["t_id"] if id_ == "seq" else [])
 
 
 def test_the_config_works_as_written(db):
@@ -94,7 +95,79 @@ def test_an_id_that_repeats_is_passed_over_unless_it_is_named(db):
     assert (found.id, found.other_ids) == ("t_uuid", ())
     assert found.notes[0] == "id is not the id, as its values repeat"
     (found,) = leafprobe.propose(db.dsn, table="app.t", id="id")
-    assert (found.id, found.left_out, found.notes[0][:10]) == ("id", None, "ids repeat")
+    assert (found.id, found.left_out, found.unique, found.prefix) == ("id", None, False, "t_by_id")
+
+
+@pytest.mark.parametrize(
+    ("key", "scope"),
+    [
+        ("id, run_id", ()),
+        ("run_id, id", ()),
+        ("run_id, step", ()),
+        ("org, id, run_id", ()),
+        ("org, run_id, step", ("org",)),
+    ],
+)
+def test_a_named_column_that_repeats_gets_no_scope_that_is_the_rows_identity(db, key, scope):
+    columns = f"id int, run_id int, step int, org int, PRIMARY KEY ({key}, at)"
+    table(db, columns, "n, n / 4, n % 4, n / 24", days=2)
+    (found,) = leafprobe.propose(db.dsn, table="app.t", id="run_id")
+    assert (found.unique, found.scope, found.left_out) == (False, scope, None)
+
+
+def test_a_parents_id_gets_an_entry_of_its_own(db, tmp_path):
+    columns = "id int, run_id int, kind_id int, batch_id int, twin_id int, size int"
+    for name, days in ("app.t", DAYS), ("app.small", 2):
+        table(db, columns, "n, n / 4, n % 5, n / 4, n, n / 4", name, days)
+        for column in "id", "run_id", "kind_id", "twin_id", "size":
+            db(f"CREATE INDEX ON {name} ({column})")
+    result = run("init", "--dsn", db.dsn)
+    assert "app.t: by id (" in result.stdout
+    assert "app.t (run_t): by run_id (integer, with several rows" in result.stdout
+    entries = [(t.name, t.id, t.prefix, t.unique, t.seal, t.write) for t in load().tables]
+    assert entries == [
+        ("app.t", "id", None, True, False, False),
+        ("app.t", "run_id", "run_t", False, False, False),
+    ]
+    assert run("publish", "--dsn", db.dsn).exit_code == 0
+    assert db.value("SELECT count(*) FROM app.run_t_rows(7)") == 4
+    headlines = run("verify", "--dsn", db.dsn).stdout
+    assert ("app.t: agrees" in headlines, "app.t (run_t): agrees" in headlines) == (True, True)
+
+    again = json.loads(run("init", "--json", "--dry-run", "--dsn", db.dsn).stdout)
+    assert [(t["prefix"], t["unique"]) for t in again["tables"][1:]] == [(None, True), ("run_t", False)]  # fmt: skip
+    switched_on = again["config"].replace("# seal", "seal").replace("# write", "write")
+    (tmp_path / "leafprobe.toml").write_text(switched_on)
+    assert (load().tables[1].seal, load().tables[1].write) == (True, True)
+    (wide,) = leafprobe.propose(db.dsn, table="app.t", id="kind_id")
+    assert (wide.unique, "all over the table" in wide.notes[0]) == (False, True)
+
+
+def test_a_further_entrys_prefix_collides_with_nothing(db):
+    table(db, "id int, run_id int, run_uuid uuid", "n, n / 4, md5((n / 4)::text)::uuid", days=2)
+    db("""
+        CREATE INDEX ON app.t (run_id); CREATE INDEX ON app.t (run_uuid);
+        CREATE TABLE app.run_t (id int) PARTITION BY LIST (id);
+        CREATE FUNCTION app.run_t_2_rows() RETURNS int RETURN 1;
+        CREATE TABLE app.run_t_3_strays ()
+    """)
+    found = leafprobe.propose(db.dsn, table="app.t")
+    assert [entry.prefix for entry in found] == [None, "run_t_4", "run_t_5"]
+
+
+def test_every_likely_column_is_tried(db):
+    table(db, "a uuid, b uuid, c uuid, d uuid, e uuid", "md5('')::uuid, " * 4 + f"{V4}::uuid", days=2)  # fmt: skip
+    db(";".join(f"CREATE INDEX ON app.t ({column})" for column in "abcde"))
+    (found,) = leafprobe.propose(db.dsn, table="app.t")
+    assert (found.id, found.left_out) == ("e", None)
+
+
+@pytest.mark.parametrize("filled", [0, 3])
+def test_a_column_that_is_mostly_null_gives_way_to_a_filled_one(db, filled):
+    table(db, "id int, ref uuid", f"CASE WHEN n < {filled} THEN n END, {V4}::uuid", days=2)
+    db("CREATE INDEX ON app.t (ref)")
+    (found,) = leafprobe.propose(db.dsn, table="app.t")
+    assert (found.id, found.notes[0]) == ("ref", "id is not the id, as it is NULL in most rows")
 
 
 def test_an_id_with_a_few_repeats_is_kept_with_a_note(db):

@@ -14,6 +14,7 @@ from leafprobe.sampling import repeats, routes
 from leafprobe.sampling.budget import PUBLICATION, Budget
 from leafprobe.sampling.drawing import Sample
 from leafprobe.sampling.survey import Survey
+from tests.integration.test_cli import run
 from tests.integration.test_ids import UUID7
 from tests.support import bounds, day, eventually, plain
 
@@ -130,6 +131,49 @@ def test_a_big_leaf_without_an_index_is_not_scanned(db):
         read = "SELECT seq_tup_read FROM pg_stat_xact_user_tables WHERE relname = 't0'"
         assert 0 < sample.budget.session.execute(read)[0][0] < 20_000
     assert found.repeated > 60
+
+
+@pytest.mark.parametrize("index", ["id", None])
+def test_the_few_rows_that_a_purge_left_are_found(db, index):
+    table(db, "n / 2", leaves=2, each=30_000, index=index)
+    db("DELETE FROM app.t WHERE id < 29990; ANALYZE app.t")
+    warning = db.publish(plain()).warnings[-1]
+    assert re.match("ids repeat" if index else "ids repeat|the check .* was thin", warning)
+    (result,) = leafprobe.verify(db.dsn, plain())
+    assert (result.compared["sampled"] >= 8, len(result.duplicates) >= 8) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("ALTER TABLE app.t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY", "row security"),
+        ("UPDATE app.t SET id = NULL", "id is NULL in every sampled row"),
+        ("DELETE FROM app.t", None),
+        ("DELETE FROM app.t; ALTER TABLE app.t ENABLE ROW LEVEL SECURITY", None),
+    ],
+)
+def test_an_empty_sample_is_explained_unless_the_table_is_empty(db, change, cause):
+    table(db, "n / 2", leaves=2)
+    db(change)
+    published = db.publish(plain()).warnings
+    verified = leafprobe.verify(db.dsn, plain())[0].warnings
+    proposed = [n for n in leafprobe.propose(db.dsn)[0].notes if "little to skip" not in n]
+    for said in published, verified, proposed:
+        assert [cause in warning for warning in said] == ([True] if cause else [])
+    headline = run("verify", "--table", "app.t", "--id", "id", "--dsn", db.dsn).stdout
+    assert headline.startswith("app.t: compared on no row" if cause else "app.t: agrees")
+
+
+def test_a_thin_search_says_so_but_one_that_leaves_out_far_leaves_does_not(db):
+    table(db, leaves=2, each=30_000, index=None)
+    with sampled(db) as sample:
+        (warning,) = repeats.warnings(sample, repeats.find(sample))
+    assert re.match(r"the check .* was thin: it searched \d\d% .* no index on id", warning)
+    db("DROP TABLE app.t")
+    table(db)
+    with sampled(db, limits=PUBLICATION._replace(leaves=16)) as sample:
+        found = repeats.find(sample)
+    assert (found.searched < 0.5, repeats.warnings(sample, found)) == (True, [])
 
 
 def test_a_locked_leaf_is_passed_over(db):

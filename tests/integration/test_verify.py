@@ -83,6 +83,7 @@ def test_the_headline_says_that_rows_are_left_out(db):
     assert headline.startswith("app.history: leaves rows out, because ids repeat")
     assert first.endswith("is duplicated: 4 rows, in app.a_m1")
     assert "ids repeat" in result.stderr
+    assert "unique = false" in result.stderr
 
 
 def test_ids_that_select_much_of_the_table_are_not_fetched_in_full(published):

@@ -39,8 +39,9 @@ def init(options: Options, dry_run: bool, force: bool) -> None:
     else:
         for entry in found:
             verdict = "left out" if entry.left_out else f"by {entry.id}"
+            subject = f"{entry.table} ({entry.prefix})" if entry.prefix else entry.table
             detail = entry.left_out or f"{entry.id_kind}; {output.leaves(entry.leaves)}"
-            output.headline(entry.table, verdict, not entry.left_out, f" ({detail})")
+            output.headline(subject, verdict, not entry.left_out, f" ({detail})")
             output.items(entry.notes)
         usable = not all(entry.left_out for entry in found)
         steps = "check it, then run leafprobe publish and leafprobe bench"

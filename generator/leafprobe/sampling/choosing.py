@@ -9,6 +9,8 @@ from functools import cached_property
 
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.probes import Probe
+from leafprobe.sampling.budget import PROPOSAL, Budget
+from leafprobe.sampling.drawing import Sample
 from leafprobe.sampling.survey import Survey, ids_query
 
 # An id and its scope, as text.
@@ -18,6 +20,7 @@ _BOUNDARY_LEAVES = 50
 _LIVE = 20
 _NEIGHBOURS = 5
 _FEW_PAGES = 16
+_TOO_FEW = 0.1  # of the ids that were asked for
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,15 @@ class IdChooser:
                     100, 100 * max(_FEW_PAGES, share) / max(1, self.survey.pages_of(probe.leaves))
                 )
                 found += self._ids(probe, "random", share, percent)
+        if len(found) < _TOO_FEW * count:
+            more = (row.values for row in self._second_draw.rows)
+            return list(dict.fromkeys([*found, *more]))[:count]
         return found
+
+    @property
+    def why_none_sampled(self) -> str | None:
+        """None if the table has no rows."""
+        return self._second_draw.why_empty
 
     def boundary(self) -> list[Wanted]:
         """The lowest and highest ids of leaves from first to last."""
@@ -68,6 +79,11 @@ class IdChooser:
         """Ids like these that are unlikely to exist. For most other types, the ids themselves."""
         column = self.survey.layout.id
         return [(_neighbour(column.builtin, column.category, i), *scope) for i, *scope in present]
+
+    @cached_property
+    def _second_draw(self) -> Sample:
+        """It copes with pages that show no rows, and gives up in time."""
+        return Sample.draw(self.survey, Budget(self.survey.session, PROPOSAL, row_security=True))
 
     @cached_property
     def _filled(self) -> list[Probe]:

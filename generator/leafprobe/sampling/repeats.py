@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, zip_longest
+from statistics import fmean
 
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.sampling.drawing import Drawn, Sample
@@ -20,6 +21,7 @@ ADVICE = (
 # The pages for unindexed leaves are shared among at least this many.
 _UNINDEXED_PLACES = 32
 _NEAR = (0, 1, -1, 2, -2)
+_THIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Repeats:
     sampled: int
     repeated: int  # how many of the sampled rows share their id and scope with another row
     searched: float  # the share of the table's rows that they were looked up among
+    # The same for the places that they came from, where repeats mostly lie.
+    searched_nearby: float = 0
 
 
 def warning(layout: TableLayout, repeated: int, sampled: int) -> str:
@@ -42,10 +46,19 @@ def warning(layout: TableLayout, repeated: int, sampled: int) -> str:
 def warnings(sample: Sample, found: Repeats) -> list[str]:
     if found.repeated:
         return [warning(sample.layout, found.repeated, found.sampled)]
+    if cause := sample.why_empty:
+        return [f"could not check whether ids repeat ({cause})"]
     if sample.budget.trouble and not found.searched:
         return [
             f"could not check whether ids repeat ({sample.budget.trouble}); "
             "`leafprobe verify` does that too"
+        ]
+    if found.sampled and found.searched_nearby < _THIN:
+        cause = sample.budget.trouble or f"they have no index on {spell(sample.layout.id.name)}"
+        return [
+            f"the check for ids that repeat was thin: it searched {found.searched_nearby:.0%} of "
+            f"the rows in the sampled ids' own leaves ({cause}); `leafprobe verify` searches "
+            "them all"
         ]
     return []
 
@@ -56,21 +69,23 @@ def find(sample: Sample) -> Repeats:
         return Repeats(0, 0, 0)
     budget = sample.budget
     pages = budget.limits.pages // _UNINDEXED_PLACES
-    columns = [list(column) for column in zip(*(row.values for row in sample.rows), strict=True)]
     suspects: set[int] = set()
-    searched = 0.0
+    shares: dict[Place, float] = {}
     places = sorted(_affordable(sample, pages), key=lambda place: not place.indexed)
     for indexed, alike in groupby(places, lambda place: place.indexed):
         sql = partial(
             _sql, "sampling/seek" if indexed else "sampling/skim", sample.layout, pages=pages
         )
-        for batch, rows in budget.read_places(alike, sql, *columns):
-            searched += sum(p.rows * (1 if indexed else p.percent(pages) / 100) for p in batch)
+        for batch, rows in budget.read_places(alike, sql, *sample.columns):
+            shares |= {p: 1 if indexed else p.percent(pages) / 100 for p in batch}
             suspects |= {r.n - 1 for r in rows if r.version != sample.rows[r.n - 1].version}
             if len(suspects) == len(sample.rows):
                 break
     repeated = _unchanged(sample, [sample.rows[n] for n in sorted(suspects)])
-    return Repeats(len(sample.rows), repeated, searched / sum(p.rows for p in sample.places))
+    searched = sum(p.rows * share for p, share in shares.items())
+    nearby = fmean(shares.get(row.place, 0) for row in sample.rows)
+    everything = sum(p.rows for p in sample.places)
+    return Repeats(len(sample.rows), repeated, searched / everything, nearby)
 
 
 def _unchanged(sample: Sample, rows: list[Drawn]) -> int:

@@ -1,7 +1,7 @@
 """Trying the columns that look like an id on the table's rows, until one is."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from leafprobe.catalog import facts as catalog_facts
 from leafprobe.catalog import layout as catalog_layout
@@ -13,7 +13,7 @@ from leafprobe.catalog.reading import Catalog
 from leafprobe.commands.init import id_columns
 from leafprobe.config import Table
 from leafprobe.probing.cover import Cover
-from leafprobe.sampling import repeats
+from leafprobe.sampling import repeats, spread
 from leafprobe.sampling.budget import PROPOSAL, Budget
 from leafprobe.sampling.drawing import Sample
 from leafprobe.sampling.survey import Survey
@@ -21,6 +21,7 @@ from leafprobe.sqltext.names import spell
 
 # Fewer repeats than this are accidents in an id, and more are the nature of the column.
 _ACCIDENTS = 0.1
+_FILLED = 0.5
 
 
 @dataclass(frozen=True)
@@ -44,42 +45,94 @@ class Candidate:
         return self.repeats.repeated <= _ACCIDENTS * self.repeats.sampled
 
     @property
+    def mostly_null(self) -> bool:
+        return self.sample.filled < _FILLED
+
+    @property
     def holds_the_key(self) -> bool:
         """Whether whoever knows the id and the scope knows the leaf."""
         return Cover(self.sample.layout, {}).finds_one_leaf
 
 
-def best(
-    catalog: Catalog,
-    table: Relation,
-    ids: Sequence[Column],
-    columns: Mapping[str, Column],
-    indexes: Sequence[LeafIndex],
-    in_key: Sequence[str],
-) -> tuple[Candidate, Candidate | None]:
-    """The likeliest id as it stands, and the first that identifies a row, perhaps with a scope."""
-    tried: dict[tuple[str, ...], Candidate] = {}
+@dataclass
+class Search:
+    """The candidates of one table. Each is tried once."""
 
-    def attempt(id_: Column, more: Sequence[str] = ()) -> Candidate:
-        names = tuple(dict.fromkeys([id_.name, *id_columns.scope(id_, columns, indexes), *more]))
-        if names not in tried:
-            tried[names] = Candidate.of(catalog, table, spell(id_.name), names[1:])
-        return tried[names]
+    catalog: Catalog
+    table: Relation
+    columns: Mapping[str, Column]
+    indexes: Sequence[LeafIndex]
+    in_key: Sequence[str]
+    _tried: dict[tuple[str, ...], Candidate] = field(default_factory=dict)
 
-    likeliest = attempt(ids[0])
-    keys = id_columns.usable_as_scope(columns, in_key)
-    for id_ in ids:
-        scope = id_columns.scope(id_, columns, indexes)
-        if id_ != ids[0] and id_columns.back_to_front(table.name.name, id_, scope):
-            continue
-        if (alone := attempt(id_)).identifies:
-            return likeliest, alone
-        for key in keys:
-            if (scoped := attempt(id_, [key])).identifies and not scoped.holds_the_key:
-                return likeliest, scoped
-    # These come last, as the rest of a unique index may well be an id by itself.
-    for id_ in ids:
-        for more in ([], *id_columns.partners(id_, columns, indexes), keys):
-            if (scoped := attempt(id_, more)).identifies:
-                return likeliest, scoped
-    return likeliest, None
+    def exactly(self, id_: str, scope: Sequence[str] = ()) -> Candidate:
+        names = tuple(dict.fromkeys([id_, *scope]))
+        if names not in self._tried:
+            self._tried[names] = Candidate.of(self.catalog, self.table, spell(id_), names[1:])
+        return self._tried[names]
+
+    def attempt(self, id_: Column, more: Sequence[str] = ()) -> Candidate:
+        """With the scope that its index calls for, and `more`."""
+        return self.exactly(id_.name, [*self._scope(id_), *more])
+
+    def best(self, ids: Sequence[Column]) -> Candidate | None:
+        """The first that identifies a row, perhaps with a scope. One that few rows have is last."""
+        sparse = None
+        for candidate in self._identifying(ids):
+            if not candidate.mostly_null:
+                return candidate
+            sparse = sparse or candidate
+        return sparse
+
+    def named(self, id_: Column) -> Candidate:
+        """The user wants rows by this column, so a scope must not take over as their id."""
+        scope = self._scope(id_)
+        alone = self.exactly(id_.name, () if self._is_identity(id_, scope) else scope)
+        for key in [] if alone.identifies else self._keys:
+            wider = [*(column.name for column in alone.sample.layout.scope), key]
+            scoped = self.exactly(id_.name, wider)
+            if scoped.identifies and not (scoped.holds_the_key or self._is_identity(id_, wider)):
+                return scoped
+        return alone
+
+    def parents(self, within: Sequence[str]) -> Iterator[Candidate]:
+        """Those whose values each have several rows, in a few of the leaves."""
+        for column, scope in id_columns.parents(self.columns, self.indexes, within):
+            if column.name not in self.in_key:
+                found = self.exactly(column.name, scope)
+                if not (found.identifies or found.holds_the_key or spread.all_over(found.sample)):
+                    yield found
+
+    @property
+    def _keys(self) -> list[str]:
+        return id_columns.usable_as_scope(self.columns, self.in_key)
+
+    def _scope(self, id_: Column) -> list[str]:
+        return id_columns.scope(id_, self.columns, self.indexes)
+
+    def _is_identity(self, id_: Column, scope: Sequence[str]) -> bool:
+        """Whether these columns tell the rows apart without the id."""
+        if not scope:
+            return False
+        alone = self.exactly(scope[-1], scope[:-1])
+        if alone.sample.rows:
+            return alone.identifies
+        return id_columns.back_to_front(self.table.name.name, id_, scope)
+
+    def _identifying(self, ids: Sequence[Column]) -> Iterator[Candidate]:
+        for id_ in ids:
+            scope = self._scope(id_)
+            if id_ != ids[0] and id_columns.back_to_front(self.table.name.name, id_, scope):
+                continue
+            if (alone := self.attempt(id_)).identifies:
+                yield alone
+                continue
+            for key in self._keys:
+                if (scoped := self.attempt(id_, [key])).identifies and not scoped.holds_the_key:
+                    yield scoped
+        # These come last, as the rest of a unique index may well be an id by itself.
+        for id_ in ids:
+            for more in ([], *id_columns.partners(id_, self.columns, self.indexes), self._keys):
+                if (scoped := self.attempt(id_, more)).identifies:
+                    yield scoped
+                    break

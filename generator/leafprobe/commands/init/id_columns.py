@@ -26,6 +26,31 @@ def ranked(
     return sorted(plausible, key=lambda column: (-merits[column], column.builtin != "uuid"))
 
 
+def parents(
+    columns: Mapping[str, Column], indexes: Sequence[LeafIndex], within: Sequence[str]
+) -> list[tuple[Column, list[str]]]:
+    """Indexed columns that look like another table's id, each with what it needs of `within`."""
+    found = []
+    for column in columns.values():
+        alike = _of_name("", column.name) or column.builtin == "uuid"
+        if not (alike and column.operators) or column.name.lower() in _NAMES:
+            continue
+        others = [name for name in within if name != column.name]
+        for needed in (others[:n] for n in range(len(others) + 1)):
+            if any(index.leads_with(column.name, needed) for index in indexes):
+                found.append((column, needed))
+                break
+    return found
+
+
+def stem(column: str) -> str:
+    """`run` for run_id, run_uuid or "runId"."""
+    name = column.lower()
+    if name in _NAMES:
+        return ""
+    return name.removesuffix("id").removesuffix("uu").rstrip("_") if _says_id(column) else name
+
+
 def scope(id_: Column, columns: Mapping[str, Column], indexes: Sequence[LeafIndex]) -> list[str]:
     """Where no index leads with the id: what comes before it in a unique one, if not a time."""
     if any(index.leads_with(id_.name) for index in indexes):
@@ -59,13 +84,16 @@ def usable_as_scope(columns: Mapping[str, Column], names: Iterable[str | None]) 
 
 
 def _of_name(table: str, column: str) -> int:
-    name = column.lower()
-    if name in _NAMES:
+    if column.lower() in _NAMES:
         return 4
-    stem = name.removesuffix("id").removesuffix("uu").rstrip("_")
-    if not (name.endswith(("_id", "_uuid")) or column.endswith(("Id", "ID"))):
+    if not _says_id(column):
         return 0
-    return 3 if stem[:-1] and stem[:-1] in table.lower() else 1
+    root = stem(column)[:-1]
+    return 3 if root and root in table.lower() else 1
+
+
+def _says_id(column: str) -> bool:
+    return column.lower().endswith(("_id", "_uuid")) or column.endswith(("Id", "ID"))
 
 
 def _of_indexes(column: Column, indexes: Sequence[LeafIndex], in_key: set[str]) -> int:

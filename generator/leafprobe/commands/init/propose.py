@@ -2,27 +2,32 @@
 
 import dataclasses
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import BY_INHERITANCE, Relation, find, inheritance_error, locate
+from leafprobe.catalog.id_indexes import IdIndexes
 from leafprobe.catalog.reading import Catalog
 from leafprobe.commands.bench.verdict import needless
-from leafprobe.commands.init import candidates, id_columns
-from leafprobe.commands.init.candidates import Candidate
+from leafprobe.commands.init import id_columns
+from leafprobe.commands.init.candidates import Candidate, Search
+from leafprobe.commands.init.prefixes import Prefixes
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Row, Session, transact
 from leafprobe.errors import ConfigError
 from leafprobe.probing import notes
 from leafprobe.probing.strategy import Strategy
 from leafprobe.readers import preparing
-from leafprobe.sampling import repeats, routes
-from leafprobe.sqltext.names import Name, spell
+from leafprobe.sampling import repeats, routes, spread
+from leafprobe.sqltext.names import Name, parse_identifier, spell
 
 log = logging.getLogger("leafprobe")
 
-_CANDIDATES = 4
+_OTHERS = 3
 _THOROUGH = 0.5
+_ALL_OVER = "the rows of one value lie all over the table, so there are few leaves to skip"
 
 
 @dataclass(frozen=True)
@@ -39,18 +44,21 @@ class Proposal:
     seal: bool = False  # whether even hits need seals
     left_out: str | None = None  # why it is not worth an entry
     notes: tuple[str, ...] = ()
+    unique: bool = True
+    prefix: str | None = None  # None for the table's name
 
 
 def propose(
     dsn: str | None = None, *, table: str | None = None, id: str | None = None, timeout: float = 120
 ) -> list[Proposal]:
-    """For each partitioned table, or for `table`, the entry that it should have. Writes nothing."""
+    """For each partitioned table, or for `table`, the entries it should have. Writes nothing."""
     if id and not table:
         raise ConfigError("--id goes with --table", "name the table too")
 
     def work(session: Session) -> list[Proposal]:
+        prefixes = Prefixes(session)
         if table:
-            return [_propose(session, find(session, table, "p"), id, asked_for=True)]
+            return _propose(prefixes, find(session, table, "p"), id, asked_for=True)
         if not (roots := session.rows("catalog/roots")):
             database = spell(session.connection.info.dbname)
             raise ConfigError(
@@ -59,58 +67,101 @@ def propose(
             )
         if all(row.by_inheritance for row in roots):
             raise inheritance_error(Name(roots[0].nspname, roots[0].relname))
-        return [_propose_root(session, row) for row in roots]
+        return [found for row in roots for found in _propose_root(prefixes, row)]
 
     return transact(dsn, Deadline(timeout), work, one_snapshot=True)
 
 
-def _propose_root(session: Session, row: Row) -> Proposal:
+def _propose_root(prefixes: Prefixes, row: Row) -> list[Proposal]:
     name = str(Name(row.nspname, row.relname))
     if row.by_inheritance:
-        return Proposal(name, left_out=f"it is {BY_INHERITANCE}")
+        return [Proposal(name, left_out=f"it is {BY_INHERITANCE}")]
     if not row.may_read:
-        return Proposal(name, left_out="this role may not read it")
-    return _propose(session, find(session, name, "p"), None, asked_for=False)
+        return [Proposal(name, left_out="this role may not read it")]
+    return _propose(prefixes, find(prefixes.session, name, "p"), None, asked_for=False)
 
 
-def _propose(session: Session, table: Relation, given: str | None, asked_for: bool) -> Proposal:
+def _propose(
+    prefixes: Prefixes, table: Relation, given: str | None, asked_for: bool
+) -> list[Proposal]:
     log.info("looking at %s", table.name)
+    session = prefixes.session
     catalog = Catalog(session)
     root, columns = catalog.tree(table.oid), catalog.columns(table.oid)
     leaves, keys = root.leaves(), root.all_keys()
-    found = Proposal(str(table.name), len(leaves), tuple(dict.fromkeys(map(str, keys))))
+    bare = Proposal(str(table.name), len(leaves), tuple(dict.fromkeys(map(str, keys))))
     if len(leaves) > preparing.MOST_LEAVES:
         reason = f"it has too many leaves; the limit is {preparing.MOST_LEAVES:,}"
-        return dataclasses.replace(found, left_out=reason)
+        return [dataclasses.replace(bare, left_out=reason)]
     fullest = sorted(leaves, key=lambda leaf: -leaf.counted_pages)[:3]
     by_leaf = catalog.indexes([table.oid, *(leaf.oid for leaf in fullest)])
     indexes = [index for own in by_leaf.values() for index in own]
     in_key = [column for key in keys for column in key.columns]
-    ids = ranked = id_columns.ranked(table.name.name, columns, indexes, in_key)[:_CANDIDATES]
+    ranked = id_columns.ranked(table.name.name, columns, indexes, in_key)
+    search = Search(catalog, table, columns, indexes, in_key)
     if given:
-        ids = [catalog_layout.describe(catalog, locate(session, Table(found.table, given))).id]
+        id_ = catalog_layout.describe(catalog, locate(session, Table(bare.table, given))).id
+        chosen = search.named(id_)
+        found = dataclasses.replace(bare, other_ids=_others(ranked, chosen))
+        if chosen.identifies or chosen.sample.layout.partitioned_by_id:
+            return [_entry(catalog, found, chosen, asked_for)]
+        wide = [_ALL_OVER] if spread.all_over(chosen.sample) else []
+        return [_of_many_rows(catalog, prefixes, found, chosen, wide)]
+    first = _guess(search, bare, ranked, asked_for)
+    parents = search.parents([parse_identifier(name) for name in first.scope])
+    worthwhile = (parent for parent in parents if asked_for or not needless(parent.sample.layout))
+    return [first, *(_of_many_rows(catalog, prefixes, bare, parent) for parent in worthwhile)]
+
+
+def _guess(search: Search, found: Proposal, ids: list[Column], asked_for: bool) -> Proposal:
     if not ids:
         reason = "no column looks like an id; if one is, name it with --table and --id"
         return dataclasses.replace(found, left_out=reason)
-    likeliest, chosen = candidates.best(catalog, table, ids, columns, indexes, in_key)
-    if given and (chosen is None or chosen.holds_the_key):
-        chosen = likeliest
-    if chosen is None:
-        names = ", ".join(spell(column.name) for column in ids)
+    if (chosen := search.best(ids)) is None:
+        names, likeliest = ", ".join(spell(column.name) for column in ids), search.attempt(ids[0])
         return dataclasses.replace(
             found,
             left_out=f"the values of every column that looks like an id repeat ({names})",
             notes=tuple(repeats.warnings(likeliest.sample, likeliest.repeats)),
         )
-    layout = chosen.sample.layout
-    passed_over = ids[: ids.index(layout.id)]
-    others = (column for column in ranked if column not in (layout.id, *layout.scope, *passed_over))
+    position = ids.index(chosen.sample.layout.id)
     found = dataclasses.replace(
         found,
-        other_ids=tuple(spell(column.name) for column in others),
-        notes=tuple(f"{spell(c.name)} is not the id, as its values repeat" for c in passed_over),
+        other_ids=_others(ids[position:], chosen),
+        notes=tuple(_passed_over(search.attempt(column)) for column in ids[:position]),
     )
-    return _entry(catalog, found, chosen, asked_for)
+    return _entry(search.catalog, found, chosen, asked_for)
+
+
+def _others(ids: list[Column], chosen: Candidate) -> tuple[str, ...]:
+    layout = chosen.sample.layout
+    return tuple(spell(c.name) for c in ids if c not in (layout.id, *layout.scope))[:_OTHERS]
+
+
+def _passed_over(candidate: Candidate) -> str:
+    cause = "it is NULL in most rows" if candidate.mostly_null else "its values repeat"
+    return f"{candidate.entry.config.id} is not the id, as {cause}"
+
+
+def _of_many_rows(
+    catalog: Catalog,
+    prefixes: Prefixes,
+    found: Proposal,
+    chosen: Candidate,
+    doubts: Sequence[str] = (),
+) -> Proposal:
+    layout, config = chosen.sample.layout, chosen.entry.config
+    little = needless(layout)
+    return dataclasses.replace(
+        found,
+        id=config.id,
+        id_kind=f"{layout.id.type_text}, with several rows to a value",
+        scope=tuple(config.scope),
+        seal=not little,
+        notes=(*([little] if little else doubts), *IdIndexes.read(catalog, layout).warnings),
+        unique=False,
+        prefix=prefixes.claim(layout.name, layout.id.name),
+    )
 
 
 def _entry(catalog: Catalog, found: Proposal, chosen: Candidate, asked_for: bool) -> Proposal:
@@ -147,7 +198,7 @@ def _doubts(chosen: Candidate) -> list[str]:
     """What the rows say against this id, or why they say little."""
     sample, found = chosen.sample, chosen.repeats
     if sample.budget.trouble and not sample.rows:
-        return [f"its rows could not be read: {sample.budget.trouble}"]
+        return [f"its rows could not be read: {sample.why_empty or sample.budget.trouble}"]
     if warnings := repeats.warnings(sample, found):
         return warnings
     if sample.rows and found.searched < _THOROUGH:

@@ -20,6 +20,8 @@ _OPTIONAL = """\
 #   live = { name = "app.tasks", id = "id" }   # a plain table where rows start out
 #   list = { order_by = "created_at" }         # adds a reader of pages
 #   seal = true                                # quick misses; puts a trigger on each closed leaf
+#   write = true                               # adds functions that lock, update and delete by id
+#   unique = false                             # an id has many rows, and task_rows returns them all
 """
 
 
@@ -51,7 +53,9 @@ def write(path: Path, content: str) -> None:
 
 
 def _entry(found: Proposal) -> Iterator[str]:
-    if found.keys:
+    if not found.unique:
+        yield from _comment(f"All the rows of {found.table} that have one {found.id}.")
+    elif found.keys:
         leaves = f"{found.leaves:,} {'leaf' if found.leaves == 1 else 'leaves'}"
         yield from _comment(f"{found.table} has {leaves}, by {' then '.join(found.keys)}.")
     for note in found.notes:
@@ -67,7 +71,13 @@ def _entry(found: Proposal) -> Iterator[str]:
     if found.scope:
         scope = ", ".join(map(_string, found.scope))
         yield f"{off}scope = [{scope}]  # finding one row takes these too, so readers ask for them"
-    if found.seal and not found.left_out:
+    if found.prefix:
+        yield f"{off}prefix = {_string(found.prefix)}"
+    if not found.unique:
+        yield "unique = false"
+        yield "# seal = true   # without seals, every call visits every leaf"
+        yield "# write = true  # adds functions that lock, update and delete all the rows of an id"
+    elif found.seal and not found.left_out:
         yield from _comment(
             "Such ids do not say where a row is, so old rows need seals to be quick."
         )

@@ -20,6 +20,7 @@ from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.sampling import repeats
 from leafprobe.sampling.choosing import IdChooser, Wanted
 from leafprobe.sampling.survey import Survey
+from leafprobe.sqltext.names import spell
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Verification:
     mismatches: tuple[Mismatch, ...]
     duplicates: tuple[Duplicate, ...]
     warnings: tuple[str, ...] = ()
+    prefix: str = ""  # spelled as in the config; it tells the entries of one table apart
 
     @property
     def ok(self) -> bool:
@@ -73,18 +75,14 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
     catalog = Catalog(session)
     layout = catalog_layout.describe(catalog, entry)
     readers, missing = _installed(entry.config, layout, installed)
+    missing += _never_published(installed, layout)
     chooser = IdChooser(Survey.of(catalog, layout))
     with session.scratch():
         sampled = list(dict.fromkeys(chooser.sampled(sample)))
         groups = {"sampled": sampled, "boundary": chooser.boundary(), "live": chooser.live()}
         groups["absent"] = chooser.absent(sampled)
-        wanted = list(dict.fromkeys(row for rows in groups.values() for row in rows))
-        comparison = Comparison(session, layout, wanted)
-        # Many rows to an id are no fault here, so make do with fewer ids.
-        while not layout.unique and comparison.crowded and len(wanted) > 1:
-            wanted = wanted[: len(wanted) // 4 + 1]
-            groups = {kind: [row for row in rows if row in wanted] for kind, rows in groups.items()}
-            comparison = Comparison(session, layout, wanted)
+        comparison, groups = _within_reach(session, layout, groups)
+        wanted = comparison.wanted
         mismatches, ways = list(missing), Counter[tuple[int, str]]()
         crowded = comparison.crowded
         for reader in [] if crowded else readers:
@@ -100,7 +98,9 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
         ]
         existing = {wanted[n - 1] for n in comparison.leaves}
     groups["absent"] = [row for row in wanted if row not in existing]
-    warnings = []
+    warnings = _edited_writers(entry.config, layout, installed)
+    if not sampled and (cause := chooser.why_none_sampled):
+        warnings.append(f"no row could be sampled ({cause}), so this shows little")
     if duplicates:
         warnings.append(repeats.warning(layout, len(duplicates), len(existing)))
     if crowded:
@@ -117,7 +117,26 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
         mismatches=tuple(mismatches),
         duplicates=tuple(duplicates),
         warnings=tuple(warnings),
+        prefix=spell(entry.prefix),
     )
+
+
+def _within_reach(
+    session: Session, layout: TableLayout, groups: dict[str, list[Wanted]]
+) -> tuple[Comparison, dict[str, list[Wanted]]]:
+    """Where many rows to an id are no fault, make do with fewer ids of each kind."""
+    while True:
+        wanted = list(dict.fromkeys(row for rows in groups.values() for row in rows))
+        comparison = Comparison(session, layout, wanted)
+        if layout.unique or not comparison.crowded:
+            return comparison, groups
+        existing = {wanted[n - 1] for n in comparison.leaves}
+        fewer = {kind: rows[3::4] for kind, rows in groups.items()}
+        fewer["sampled"] = groups["sampled"][::4]
+        fewer["absent"] = [row for row in groups["absent"] if row not in existing]
+        if fewer == groups:
+            return comparison, groups
+        groups = fewer
 
 
 def _installed(
@@ -125,15 +144,38 @@ def _installed(
 ) -> tuple[list[Function], list[Mismatch]]:
     """The readers as they were published, when the tree may have had other key columns."""
     present = {function.name: function for function in installed.functions if function.ours}
+    # No call would show that a helper is gone which only writers use.
+    stamped = installed.stamp.functions if installed.stamp else []
     readers, missing = [], []
     for reader in kinds.functions(config, layout):
         compared = reader.kind.asked in (Asked.BY_ID, Asked.FOR_A_PAGE)
         if (function := present.get(reader.name.name)) and compared:
             outputs = (o for o in reader.outputs if not o.column or o.name in function.parameters)
             readers.append(dataclasses.replace(reader, outputs=tuple(outputs)))
-        elif not function and not reader.kind.is_helper:
+        elif not function and (not reader.kind.is_helper or reader.name.name in stamped):
             missing.append(Mismatch(str(reader.name), None, "is not published"))
     return readers, missing
+
+
+def _never_published(installed: InstalledReaders, layout: TableLayout) -> list[Mismatch]:
+    """What a change of `write` or `unique` since the last publication asks for."""
+    config, stamp = installed.entry.config, installed.stamp
+    if not stamp or (stamp.config.write, stamp.config.unique) == (config.write, config.unique):
+        return []
+    return [
+        Mismatch(str(function.name), None, "is not published")
+        for function in kinds.functions(config, layout)
+        if not function.kind.is_helper and function.name.name not in stamp.functions
+    ]
+
+
+def _edited_writers(config: Table, layout: TableLayout, installed: InstalledReaders) -> list[str]:
+    edited = {function.name for function in installed.functions if function.edited}
+    return [
+        f"{function.name} was edited by hand, and verify cannot try it; publish restores it"
+        for function in kinds.functions(config, layout)
+        if function.kind.asked is Asked.TO_WRITE and function.name.name in edited
+    ]
 
 
 def _confirmed(first: Comparison, reader: Function, found: list[Mismatch]) -> list[Mismatch]:
