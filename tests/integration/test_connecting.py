@@ -7,11 +7,12 @@ import threading
 import time
 import traceback
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import pytest
 
 import leafprobe
-from leafprobe.database import Deadline, connect
+from leafprobe.database import Deadline, connect, hosts
 from leafprobe.demo.server import Server
 from leafprobe.errors import DatabaseError, DeadlineError
 from tests.support import config, eventually, in_thread
@@ -53,9 +54,25 @@ def test_a_stop_ends_the_wait_for_a_host(silent):
 
 
 def test_a_silent_host_leaves_time_for_the_next(server, silent):
-    hosts = ",".join([next(iter(silent)), *[str(server.directory)] * 29])
-    dsn = f"{server.dsn()} host={hosts} connect_timeout=3600"
+    listed = ",".join([next(iter(silent)), *[str(server.directory)] * 29])
+    dsn = f"{server.dsn()} host={listed} connect_timeout=3600"
     assert user(dsn, Deadline(60)) == "postgres"
+
+
+def test_the_host_that_answered_comes_first_for_a_while(server, silent, monkeypatch):
+    host, listener = next(iter(silent.items()))
+    dsn = f"{server.dsn()} host={host},{server.directory} port=5432,5432 connect_timeout=2"
+    assert [user(dsn, Deadline(60)) for _ in range(3)] == ["postgres"] * 3
+    listener.accept()[0].close()
+    listener.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        listener.accept()
+    later = time.monotonic() + 61
+    monkeypatch.setattr(hosts, "time", SimpleNamespace(monotonic=lambda: later))
+    listener.settimeout(30)
+    call = in_thread(user, dsn, Deadline(60))
+    listener.accept()[0].close()
+    assert call.result(30) == "postgres"
 
 
 def limit_role(db):
@@ -132,6 +149,7 @@ def test_our_own_deadline_is_not_blamed_on_the_server(db, caplog, monkeypatch, b
     [
         ("postgres://owner:a@/hunter2@h?host={}&port=5432", "database does not exist"),
         ("postgres://owner@/postgres&password=hunter2?host={}&port=5432", "database does not"),
+        ("postgres://owner%3Ahunter2@/postgres?host={}&port=5432", "role does not exist"),
         ("host={} port=5432 user= password=hunter2", "role does not exist"),
         ("host={} port=5432 user=owner dbname=postgres://u:hunter2@h/d", "database does not"),
     ],

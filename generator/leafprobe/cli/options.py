@@ -12,7 +12,9 @@ from typing import Any
 import click
 
 from leafprobe.cli import published
+from leafprobe.cli.passwords import DiscreetCommand
 from leafprobe.config import Config, Table, load
+from leafprobe.database.deadline import TimeLeft
 from leafprobe.errors import ConfigError, LeafprobeError
 
 FOUND_SOMETHING = 3
@@ -61,9 +63,7 @@ class Options:
     def within(self, default: float) -> float:
         """The seconds left for the command's next step, as all steps share one deadline."""
         total = default if self.given_timeout is None else self.given_timeout
-        # In whole seconds, so that a message names the timeout as it was given.
-        spent = int(time.monotonic() - self.started)
-        return max(total - spent, min(total, 1))
+        return TimeLeft.of(total, time.monotonic() - self.started)
 
     def config(self, *, until: Callable[[], object] | None = None) -> Config:
         """The config to work by. With `until`, an absent server is waited for until that holds."""
@@ -109,7 +109,9 @@ def command(run: Callable[..., None]) -> click.Command:
     # click would cut it off to fit one line.
     summary = (run.__doc__ or "").partition("\n")[0].partition(". ")[0].removesuffix(".")
     settings = {"allow_extra_args": True}
-    return click.command(short_help=f"{summary}.", context_settings=settings)(decorated)
+    return click.command(cls=DiscreetCommand, short_help=f"{summary}.", context_settings=settings)(
+        decorated
+    )
 
 
 def _log_to_stderr(verbose: bool) -> None:

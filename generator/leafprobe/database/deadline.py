@@ -12,6 +12,19 @@ from leafprobe.errors import BusyError, ConfigError, DeadlineError
 _T = TypeVar("_T")
 
 
+class TimeLeft(float):
+    """Seconds that remain of a longer timeout, which is the one that a message should name."""
+
+    given: float
+
+    @classmethod
+    def of(cls, given: float, spent: float) -> "TimeLeft":
+        # A step that has begun gets a second, rather than no chance at all.
+        left = cls(max(given - spent, min(given, 1)))
+        left.given = given
+        return left
+
+
 class Deadline:
     """Expires after `seconds`, or as soon as `stop` is set."""
 
@@ -27,7 +40,8 @@ class Deadline:
     def error(self) -> DeadlineError:
         if self.stop.is_set():
             return DeadlineError("asked to stop")
-        return DeadlineError(f"gave up after {self.seconds:g} s", "allow more with --timeout")
+        given = self.seconds.given if isinstance(self.seconds, TimeLeft) else self.seconds
+        return DeadlineError(f"gave up after {given:g} s", "allow more with --timeout")
 
     def check(self) -> None:
         if not self.remaining:

@@ -1,9 +1,9 @@
 """Opening a connection within a deadline, however many hosts do not answer."""
 
 import math
-import os
 import re
 import threading
+import time
 from concurrent.futures import Future, wait
 from typing import Any
 
@@ -11,6 +11,7 @@ import psycopg
 from psycopg.rows import namedtuple_row
 
 from leafprobe.database import dsn as dsn_parsing
+from leafprobe.database import hosts
 from leafprobe.database.deadline import Deadline
 from leafprobe.database.failures import first_line
 from leafprobe.errors import ConfigError, DatabaseError, DeadlineError
@@ -32,10 +33,12 @@ def dial(dsn: str | None, deadline: Deadline) -> psycopg.Connection[Any]:
     parameters = {
         "fallback_application_name": "leafprobe",
         **given,
+        **hosts.reordered(given),
         "connect_timeout": _host_timeout(given, deadline),
         "client_encoding": "UTF8",
     }
     deadline.check()
+    started = time.monotonic()
     # The driver's timeout starts anew for each address, and does not cover looking up a name.
     attempt: Future[psycopg.Connection[Any]] = Future()
     threading.Thread(
@@ -49,9 +52,12 @@ def dial(dsn: str | None, deadline: Deadline) -> psycopg.Connection[Any]:
         attempt.add_done_callback(_discard)
         raise
     try:
-        return attempt.result()
+        connection = attempt.result()
     except (psycopg.Error, UnicodeError) as error:
         failure = _failure(first_line(error), dsn_parsing.may_misplace_password(dsn))
+    else:
+        hosts.remember(given, connection.info, time.monotonic() - started)
+        return connection
     # Raised out here, it does not carry the driver's message along.
     raise failure
 
@@ -78,16 +84,11 @@ def _discard(late: Future[psycopg.Connection[Any]]) -> None:
 
 def _host_timeout(given: dict[str, Any], deadline: Deadline) -> int:
     """At most an equal share of the time, so that the last host gets its turn."""
-
-    def setting(key: str) -> str:
-        return str(given.get(key, os.environ.get(f"PG{key.upper()}", "")))
-
     try:
-        own = int(float(setting("connect_timeout") or _HOST_TIMEOUT))
+        own = int(float(hosts.setting(given, "connect_timeout") or _HOST_TIMEOUT))
     except (ValueError, OverflowError):
         raise ConfigError("connect_timeout must be a number of seconds") from None
-    hosts = 1 + max(setting("host").count(","), setting("hostaddr").count(","))
-    share = max(1, math.ceil(deadline.remaining) // hosts)
+    share = max(1, math.ceil(deadline.remaining) // hosts.count(given))
     return min(own, share) if own > 0 else share
 
 
@@ -100,6 +101,7 @@ def _failure(cause: str, secret: bool) -> DatabaseError:
         cause = plain[0].replace(plain[1] or "", "") if plain else "the attempt failed"
         hint = (
             "names are not shown, as part of a password may have been taken for one; in a URL, "
-            "write each @ but the one before the host as %40, and a / in the password as %2F"
+            "write each @ but the one before the host as %40, and a / in the password as %2F, "
+            "but leave the : before the password as it is"
         )
     return DatabaseError(f"{_CANNOT}: {cause}", hint)

@@ -20,7 +20,8 @@ _URL = re.compile(
 # What Prisma and JDBC add to a URL for their own use.
 _NOT_OURS = {"schema", "pgbouncer", "connection_limit", "pool_timeout", "currentSchema"}
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
-_CREDENTIALS = re.compile(r"(?:password|pwd)\s*=|://[^@]*:.*@", re.IGNORECASE | re.DOTALL)
+_ALIASES = {"no-verify": "require"}  # from node-postgres
+_CREDENTIALS = re.compile(r"(?:password|pwd)\s*=|:/[^@]*:.*@", re.IGNORECASE | re.DOTALL)
 
 
 def parameters(dsn: str | None) -> dict[str, Any]:
@@ -49,12 +50,14 @@ def may_misplace_password(dsn: str | None) -> bool:
     url = _URL.fullmatch(_text(dsn))
     if url and _login_may_end_later(url):
         return True
-    return any(map(holds_password, parameters(dsn).values()))
+    found = parameters(dsn)
+    # A login that was percent-encoded as a whole has become the user's name.
+    return ":" in unquote(found.get("user", "")) or any(map(holds_password, found.values()))
 
 
 def holds_password(text: str) -> bool:
     """Whether this looks like a connection string, or a piece of one, with a password in it."""
-    return bool(_CREDENTIALS.search(text))
+    return bool(_CREDENTIALS.search(text) or _CREDENTIALS.search(unquote(text)))
 
 
 def _text(dsn: str | None) -> str:
@@ -72,7 +75,7 @@ def _text(dsn: str | None) -> str:
 def _for_libpq(url: re.Match[str]) -> str:
     options, tls = [], {}
     for option in filter(None, (url["query"] or "").split("&")):
-        key, _, value = map(unquote, option.partition("="))
+        key, _, value = (unquote(part).strip() for part in option.partition("="))
         if key in ("ssl", "sslmode"):
             tls[key] = value.lower()
         elif key == "requiressl" and value.startswith("1"):
@@ -88,18 +91,18 @@ def _ssl_mode(url: re.Match[str], ssl: str | None, sslmode: str | None) -> str |
     """The sslmode that is no weaker than what the URL's own driver would make of these two."""
     if ssl in ("true", "1", ""):
         through_libpq = not url["jdbc"] and (url["driver"] or "psycopg").startswith("psycopg")
-        ssl = "require" if through_libpq else "verify-full"
+        # JDBC leaves it to an sslmode whether the server is checked.
+        unchecked = through_libpq or (url["jdbc"] and sslmode) or sslmode in _ALIASES
+        ssl = "require" if unchecked else "verify-full"
     elif ssl in ("false", "0"):
         # JDBC still prefers TLS then.
         ssl = None if url["jdbc"] else "disable"
-    given = [mode for mode in (sslmode, ssl) if mode is not None]
+    given = [_ALIASES.get(mode, mode) for mode in (sslmode, ssl) if mode is not None]
     if not set(given) <= set(_SSL_MODES):
         raise ConfigError(
             "the connection string has an ssl or sslmode that is not known",
             f"set sslmode to one of {', '.join(_SSL_MODES)}",
         )
-    if url["jdbc"] and sslmode:
-        return sslmode
     return max(given, key=_SSL_MODES.index, default=None)
 
 
@@ -124,7 +127,9 @@ def _password_spilled(url: re.Match[str] | None, found: dict[str, Any]) -> bool:
     """Whether part of a password has plainly moved into the address, which would be looked up."""
     if not re.fullmatch(r"[\d,]*", found.get("port", "")):
         return True
-    if any(holds_password(host) for host in found.get("host", "").split(",") if host[:1] != "/"):
+    hosts = ",".join(host for host in found.get("host", "").split(",") if host[:1] != "/")
+    # The second is a login that was percent-encoded along with its @.
+    if holds_password(hosts) or re.match("[^@]*:.*[^,]@", hosts):
         return True
     if url is None:
         return False
