@@ -67,7 +67,7 @@ def _run(
             continue
         stale = "starting with stale readers: " * (result.outcome is Outcome.KEPT)
         if result.warnings:
-            log.warning("%s: %s%s", result.table, stale, "; ".join(result.warnings))
+            log.warning("%s: %s%s", result.label, stale, "; ".join(result.warnings))
     if indexes:
         IndexChore(dsn, loaded).start(once=True)
     return [results[i] for i in range(len(tables))]

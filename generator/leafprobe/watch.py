@@ -19,6 +19,7 @@ from leafprobe.database.deadline import positive
 from leafprobe.errors import LeafprobeError
 from leafprobe.readers import following, preparing
 from leafprobe.readers.publish import Outcome, Publication, settled
+from leafprobe.sqltext.labels import configured_label
 from leafprobe.sqltext.names import parse_qualified
 from leafprobe.upkeep.backoff import Backoff
 from leafprobe.upkeep.duties import Watched, Watching
@@ -56,7 +57,10 @@ class Watcher:
         dsn_parsing.parameters(dsn)
         self._dsn = dsn
         self._config = load(config)
-        self._tables = [_Followed(table, Backoff(table.name)) for table in self._config.tables]
+        self._tables = [
+            _Followed(table, Backoff(configured_label(table.name, table.prefix)))
+            for table in self._config.tables
+        ]
         self._interval = positive("interval", interval)
         self._timeout = positive("timeout", timeout)
         self._on_publish = on_publish
@@ -168,7 +172,7 @@ class Watcher:
     def _report(self, table: _Followed, result: Publication) -> None:
         before, table.outcome = table.outcome, result.outcome
         if result.outcome is Outcome.NEWER and before is not Outcome.NEWER:
-            log.info("%s: left alone, as a newer leafprobe published its readers", result.table)
+            log.info("%s: left alone, as a newer leafprobe published its readers", result.label)
         self._announce(result)
 
     def _announce(self, result: Publication) -> None:
@@ -201,7 +205,8 @@ class Watcher:
                 ).script
             lint.check(script.sql(), script.expressions)
         except LeafprobeError as error:
-            log.debug("%s: no rehearsal: %s", entry.table.name, error.message)
+            label = configured_label(entry.config.name, entry.config.prefix)
+            log.debug("%s: no rehearsal: %s", label, error.message)
 
     def _pause(self, session: Session, listening: bool) -> None:
         retries = [table.backoff.due for table in self._tables if table.backoff.failures]

@@ -41,6 +41,7 @@ def test_with_no_readers_it_times_the_parent(db):
 def test_a_column_whose_values_repeat(db):
     (result,) = leafprobe.bench(db.history().dsn, plain("app.history", "class"), seconds=0.1)
     assert (result.helps, "values of class repeat" in result.verdict[0]) == (False, True)
+    assert "set unique = false" in result.verdict[1]
 
 
 def test_a_scope_and_ids_of_which_no_absent_one_can_be_made(db):
@@ -142,6 +143,11 @@ def test_ids_for_which_the_reader_would_sweep_are_not_read(crowded, locks):
 def test_with_no_room_and_no_current_reader_nothing_is_read(crowded, locks):
     (result,) = leafprobe.bench(crowded.dsn, plain(prefix="none"))
     assert (result.timings, locks, "run leafprobe publish" in result.verdict[0]) == ((), [], True)
+
+
+def test_with_no_room_many_rows_are_not_read(crowded, locks):
+    (result,) = leafprobe.bench(crowded.dsn, plain(prefix="many", unique=False))
+    assert (result.timings, locks, "a reader of many rows" in result.verdict[0]) == ((), [], True)
 
 
 def test_with_no_room_the_first_miss_ends_the_timing(crowded, monkeypatch):

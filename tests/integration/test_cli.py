@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from leafprobe.cli import main
 from leafprobe.cli.options import Options
+from leafprobe.database import Deadline
 from tests.support import config, eventually, in_thread
 
 ROOT = Path(__file__).parents[2]
@@ -24,10 +25,10 @@ def test_status_publish_status(db):
     before = run("status", *options)
     assert (before.exit_code, before.stdout.splitlines()[0]) == (
         3,
-        "app.history: missing (14 leaves)",
+        "app.history [task]: missing (14 leaves)",
     )
     assert "app.task_lookup" in run("publish", *options).stdout
-    assert run("publish", *options).stdout == "app.history: current (14 leaves)\n"
+    assert run("publish", *options).stdout == "app.history [task]: current (14 leaves)\n"
     assert run("status", *options).exit_code == 0
     db.leaf("a", 5)
     after = run("status", "--json", *options)
@@ -127,6 +128,30 @@ def test_nor_is_one_in_the_wrong_place(arguments):
     assert "hunter2" not in result.output
 
 
+@pytest.mark.parametrize(
+    "dsn",
+    [
+        "postgres://u:hunter2@/d",
+        '"postgres://u:hunter2@/d"',
+        "postgres://u%3Ahunter2@/d",
+        "host=/nonexistent password=hunter2",
+    ],
+)
+def test_nor_one_that_is_given_to_any_other_option(dsn, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, command in main.commands.items():
+        for flag in {p.opts[-1] for p in command.params if not p.is_flag} - {"--dsn"}:
+            result = run(name, "-v", flag, dsn)
+            assert (result.exit_code, "follows --dsn" in result.stderr) == (2, True), (name, flag)
+            assert "hunter2" not in result.output
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_quoted_name_may_look_like_a_password(db):
+    db('CREATE TABLE app.t ("password=" int) PARTITION BY HASH ("password=")')
+    assert run("status", "--table", "app.t", "--id", '"password="', "--dsn", db.dsn).exit_code == 3
+
+
 def test_a_deeply_nested_config(tmp_path):
     (tmp_path / "x").write_text("x = " + "[" * 5000 + "]" * 5000)
     result = run("status", "--config", str(tmp_path / "x"))
@@ -151,10 +176,48 @@ def test_the_flags_keep_the_published_settings(db):
     assert db.status(scoped).state == "current"
 
 
-@pytest.mark.parametrize("other", [["--id", "id", "--prefix", "p"], ["--id", "note"]])
-def test_another_prefix_or_id_starts_afresh(published, other):
-    result = run("render", "--table", "app.history", *other, "--dsn", published.dsn)
+def test_another_prefix_starts_afresh(published):
+    result = run("render", *TABLE, "--prefix", "p", "--dsn", published.dsn)
     assert (result.exit_code, "tasks" in result.stdout, result.stderr) == (0, False, "")
+
+
+@pytest.mark.parametrize(
+    ("change", "table", "id_"),
+    [
+        ("", "app.history", "note"),
+        ("ALTER TABLE app.history RENAME TO past", "app.past", "note"),
+        ("CREATE TABLE app.past (LIKE app.history) PARTITION BY LIST (class)", "app.past", "id"),
+    ],
+)
+def test_another_id_or_table_is_told_what_goes(published, change, table, id_):
+    published(change)
+    flags = ["--table", table, "--id", id_, "--prefix", "history", "--dsn", published.dsn]
+    said = run("status", *flags).stderr
+    assert "the readers with this prefix are for app.history by id" in said
+    assert "the settings for lookup, provenance, live, and drops app.history_record;" in said
+
+
+@pytest.mark.parametrize(("table", "id_"), [("past", "id"), ("history", "key"), ("past", "key")])
+def test_the_published_settings_outlast_a_rename(sealed, table, id_):
+    row = sealed.one("SELECT id, note FROM app.a_0 LIMIT 1")
+    if id_ != "id":
+        sealed(f"ALTER TABLE app.history RENAME id TO {id_}")
+    if table != "history":
+        sealed(f"ALTER TABLE app.history RENAME TO {table}")
+    flags = ["--table", f"app.{table}", "--id", id_, "--prefix", "history", "--dsn", sealed.dsn]
+    result = run("publish", *flags)
+    assert result.exit_code == 0, result.stderr
+    assert "published settings for lookup, provenance, live, seal" in result.stderr
+    assert sealed.value("SELECT note FROM app.history_lookup($1)", row.id) == row.note
+    assert sealed.value("SELECT location FROM app.history_record($1)", row.id) == "HISTORY"
+
+
+def test_unseal_warns_of_a_watcher_only_while_seal_stays_on(sealed, tmp_path):
+    (tmp_path / "c").write_text('[[table]]\nname = "app.history"\nid = "id"\nseal = true')
+    by_file = run("unseal", "--dry-run", "--config", str(tmp_path / "c"), "--dsn", sealed.dsn)
+    assert "a watcher seals it again" in by_file.stderr
+    by_flags = run("unseal", *TABLE, "--dsn", sealed.dsn)
+    assert ("unsealed 10" in by_flags.stdout, "watcher" in by_flags.stderr) == (True, False)
 
 
 def test_the_published_settings_can_be_waited_for(published, caplog):
@@ -174,6 +237,7 @@ def test_the_steps_of_a_command_share_its_timeout():
     options = Options(None, None, None, None, None, 10, False, False)
     object.__setattr__(options, "started", options.started - 4)
     assert options.timeout <= 6
+    assert Deadline(options.timeout).error().message == "gave up after 10 s"
 
 
 @pytest.mark.parametrize("command", main.commands)
@@ -202,6 +266,8 @@ def test_the_demo_shows_a_lookup_and_leaves_no_server(monkeypatch):
     result = run("demo", "--days", "4", "--rows", "500")
     assert "HISTORY" in result.stdout
     assert "locks" in result.stdout
+    children, _, updated = result.stdout.partition("children_rows")[2].partition("task_update")
+    assert (children.count("ended_at"), "status       CANCELLED" in updated) == (3, True)
     assert not servers[0].directory.exists()
 
 

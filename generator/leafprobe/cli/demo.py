@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from itertools import groupby
 
 import click
 
@@ -27,8 +28,9 @@ def demo(options: Options, days: int, rows: int) -> None:
     if options.as_json:
         output.as_json(result)
         return
-    for shown in result.queries:
-        click.secho(f"\n{shown.sql}", bold=True)
-        output.items(f"{column:<12} {value}" for column, value in shown.row.items())
+    for sql, returned in groupby(result.queries, lambda shown: shown.sql):
+        click.secho(f"\n{sql}", bold=True)
+        for shown in returned:
+            output.items(f"{column:<12} {value}" for column, value in shown.row.items())
     click.echo()
     show(result.benchmark)

@@ -7,7 +7,7 @@ import click
 import leafprobe
 from leafprobe.cli import output
 from leafprobe.cli.options import Options, command
-from leafprobe.commands.install import write_extension
+from leafprobe.commands.install import VERSION, write_extension
 
 
 @command
@@ -38,7 +38,13 @@ def install(options: Options, event_trigger: bool, extension_files: Path | None)
         return
     detail = f" (version {result.version}{', with the event trigger' * result.event_trigger})"
     subject = "extension leafprobe" if result.extension else "schema leafprobe"
-    output.headline(subject, "installed" if result.changed else "current", True, detail)
+    if result.version < VERSION:
+        output.headline(subject, "outdated", False, detail)
+        output.items(
+            ["next: install the new extension files, and ALTER EXTENSION leafprobe UPDATE"]
+        )
+    else:
+        output.headline(subject, "installed" if result.changed else "current", True, detail)
 
 
 @command

@@ -25,13 +25,13 @@ def plans(options: Options, analyze: bool) -> None:
     for verdict in verdicts:
         if not options.as_json:
             summary = output.count(len(verdict.findings), "finding", "findings")
-            output.headline(verdict.name, "fine" if verdict.ok else summary, verdict.ok)
+            output.headline(verdict.label, "fine" if verdict.ok else summary, verdict.ok)
             output.items(verdict.lines())
             if verdict.custom and verdict.generic:
                 output.side_by_side(
                     {"custom plan": verdict.custom, "generic plan": verdict.generic}
                 )
-        output.warnings(verdict.name, verdict.warnings)
+        output.warnings(verdict.label, verdict.warnings)
     if options.as_json:
         output.as_json({"plans": verdicts})
     if not all(verdict.ok for verdict in verdicts):

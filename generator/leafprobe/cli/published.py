@@ -7,11 +7,14 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from leafprobe.catalog.entries import locate
-from leafprobe.codegen import stamps
+from leafprobe.catalog.entries import LocatedEntry, find, locate
+from leafprobe.catalog.reading import Catalog
+from leafprobe.codegen import kinds, stamps
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError, DatabaseError
+from leafprobe.sqltext.labels import label
+from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.upkeep.backoff import Backoff
 
 log = logging.getLogger("leafprobe")
@@ -58,12 +61,51 @@ def _published(session: Session, named: Table) -> Table:
         # The command reports that itself or, as the watcher does, waits for the table.
         return named
     own = entry.config
-    for function in stamps.read(session, entry):
-        found = function.stamp.config if function.stamp else None
-        if found and (found.name, found.id) == (own.name, own.id):
-            keys = [field.name for field in dataclasses.fields(Table)]
-            if kept := [key for key in keys if getattr(found, key) != getattr(own, key)]:
-                message = "%s: using the published settings for %s; a config file can change them"
-                log.info(message, own.name, ", ".join(kept))
-            return found
-    return named
+    found = next((f.stamp.config for f in stamps.read(session, entry) if f.stamp), None)
+    if found is None:
+        return named
+    if (found.name, found.id) != (own.name, own.id):
+        columns = Catalog(session).columns(entry.table.oid)
+        if parse_identifier(own.id) not in columns:
+            return named
+        same_id = found.id == own.id or parse_identifier(found.id) not in columns
+        if not (same_id and (found.name == own.name or _is_gone(session, found.name))):
+            _warn_of_replacing(found, entry)
+            return named
+        # What they were published for has been renamed.
+        found = dataclasses.replace(found, name=own.name, id=own.id)
+    if kept := _further_settings(found, own):
+        message = "%s: using the published settings for %s; a config file can change them"
+        log.info(message, label(own.name, entry.prefix), ", ".join(kept))
+    return found
+
+
+def _is_gone(session: Session, table: str) -> bool:
+    try:
+        find(session, table, "p")
+    except ConfigError:
+        return True
+    return False
+
+
+def _further_settings(published: Table, own: Table) -> list[str]:
+    keys = [field.name for field in dataclasses.fields(Table) if field.name not in ("name", "id")]
+    return [key for key in keys if getattr(published, key) != getattr(own, key)]
+
+
+def _warn_of_replacing(published: Table, entry: LocatedEntry) -> None:
+    own = entry.config
+    losses = [f"publishing by {own.id} replaces them"]
+    if keys := _further_settings(published, own):
+        losses.append(f"loses the settings for {', '.join(keys)}")
+    if gone := [kind for kind in kinds.wanted(published) if not kind.wanted(own)]:
+        names = (Name(entry.table.name.schema, kind.function_name(entry.prefix)) for kind in gone)
+        losses.append(f"drops {', '.join(map(str, names))}")
+    log.warning(
+        "warning: %s: the readers with this prefix are for %s by %s; %s; "
+        "to keep them, give another --prefix",
+        label(own.name, entry.prefix),
+        published.name,
+        published.id,
+        ", and ".join(losses),
+    )

@@ -29,9 +29,9 @@ def publish(options: Options, dry_run: bool, force: bool) -> None:
     for result in results:
         if not options.as_json:
             verdict = _NEWER if result.outcome is Outcome.NEWER else result.outcome
-            output.headline(result.table, verdict, True, _leaves(result.leaves))
+            output.headline(result.label, verdict, True, _leaves(result.leaves))
             output.items(result.readers if result.outcome is not Outcome.CURRENT else ())
-        output.warnings(result.table, result.warnings)
+        output.warnings(result.label, result.warnings)
     if options.as_json:
         output.as_json({"tables": results})
 
@@ -64,12 +64,12 @@ def status(options: Options) -> None:
     for result in results:
         if not options.as_json:
             verdict = _NEWER if result.state is State.NEWER else result.state
-            output.headline(result.table, verdict, result.state in fine, _leaves(result.leaves))
+            output.headline(result.label, verdict, result.state in fine, _leaves(result.leaves))
             output.items(reason.text for reason in result.reasons)
             output.items([] if result.state in fine else ["next: leafprobe publish"])
             if result.seals:
-                seals.show(result.table, result.seals)
-        output.warnings(result.table, result.warnings)
+                seals.show(result.label, result.seals)
+        output.warnings(result.label, result.warnings)
     for coverage in covered:
         if not options.as_json:
             indexes.show(coverage)

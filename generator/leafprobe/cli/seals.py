@@ -28,7 +28,7 @@ def seal(options: Options, dry_run: bool) -> None:
     for result in results:
         if not options.as_json:
             _show_sealing(result, dry_run)
-        output.warnings(result.table, result.warnings)
+        output.warnings(result.label, result.warnings)
     if options.as_json:
         output.as_json({"tables": results})
     if failed := sum(leaf.outcome == "failed" for result in results for leaf in result.leaves):
@@ -56,17 +56,17 @@ def unseal(options: Options, dry_run: bool) -> None:
     for table, result in zip(config.tables, results, strict=True):
         if not options.as_json:
             verdict = f"{'would unseal' if dry_run else 'unsealed'} {output.leaves(result.leaves)}"
-            output.headline(result.table, verdict if result.removed else "has no seals", True)
+            output.headline(result.label, verdict if result.removed else "has no seals", True)
             output.items(result.removed)
-        if table.seal:
-            output.warnings(result.table, ["a watcher seals it again while it has seal = true"])
+        if table.seal and not options.table:
+            output.warnings(result.label, ["a watcher seals it again while it has seal = true"])
     if options.as_json:
         output.as_json({"tables": results})
 
 
-def show(table: str, status: leafprobe.SealStatus) -> None:
+def show(label: str, status: leafprobe.SealStatus) -> None:
     output.headline(
-        table, f"{status.sealed:,} of {status.closed:,} closed leaves sealed", status.ok
+        label, f"{status.sealed:,} of {status.closed:,} closed leaves sealed", status.ok
     )
     output.items(
         [
@@ -84,7 +84,7 @@ def show(table: str, status: leafprobe.SealStatus) -> None:
 def _show_sealing(result: leafprobe.Sealing, dry_run: bool) -> None:
     made = [leaf for leaf in result.leaves if leaf.kind]
     verdict = f"{'would seal' if dry_run else 'sealed'} {output.leaves(len(made))}"
-    output.headline(result.table, verdict if made else "no leaf sealed", result.ok)
+    output.headline(result.label, verdict if made else "no leaf sealed", result.ok)
     kinds = {kind: [leaf for leaf in made if leaf.kind == kind] for kind in ("range", "directory")}
     rows = [
         (

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import psycopg
 
-from leafprobe.codegen import lint
+from leafprobe.codegen import kinds, lint
 from leafprobe.database import Deadline, Row, Session, transact
 from leafprobe.database.session import PINNED_SETTINGS
 from leafprobe.errors import DatabaseError, LeafprobeError
 from leafprobe.sqltext import sqlfiles
 
-VERSION = 1
+VERSION = 2
 
 _REMARK = "leafprobe schema, version "
 _LENT = ", in a schema that was there before"
@@ -40,6 +40,8 @@ def write_extension(directory: Path) -> list[Path]:
     files = {
         directory / "leafprobe.control": control.render(version=VERSION),
         directory / f"leafprobe--{VERSION}.sql": _objects(),
+        # Each object is made with OR REPLACE, so the same script serves ALTER EXTENSION ... UPDATE.
+        **{directory / f"leafprobe--{old}--{VERSION}.sql": _objects() for old in range(1, VERSION)},
     }
     try:
         directory.mkdir(parents=True, exist_ok=True)
@@ -119,7 +121,12 @@ def _install(session: Session, event_trigger: bool) -> Installation:
 
 
 def _objects() -> str:
-    return sqlfiles.template("install/objects", version=VERSION, settings=PINNED_SETTINGS)
+    return sqlfiles.template(
+        "install/objects",
+        version=VERSION,
+        settings=PINNED_SETTINGS,
+        helper_endings=kinds.helper_names(""),
+    )
 
 
 def _locked_state(session: Session) -> Row:

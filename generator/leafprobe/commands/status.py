@@ -14,6 +14,7 @@ from leafprobe.indexes.report import IndexStatus
 from leafprobe.readers.staleness import InstalledReaders, Reason, State
 from leafprobe.seals import upkeep as seals
 from leafprobe.seals.report import SealStatus
+from leafprobe.sqltext import labels
 from leafprobe.sqltext.names import some
 
 
@@ -29,6 +30,10 @@ class Status:
     warnings: tuple[str, ...]
     seals: SealStatus | None
     unsafe: bool = False  # whether a store of seals could lend its owner's rights
+
+    @property
+    def label(self) -> str:
+        return labels.label(self.table, self.prefix)
 
 
 def status(

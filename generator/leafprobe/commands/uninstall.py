@@ -12,6 +12,7 @@ from leafprobe.commands.upkept import UPKEPT
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
+from leafprobe.sqltext.labels import configured_label
 from leafprobe.sqltext.names import parse_identifier
 from leafprobe.sqltext.sqlfiles import template
 from leafprobe.upkeep.duties import Removal, Uninstalling
@@ -60,7 +61,8 @@ def _uninstall(session: Session, tables: Sequence[Table] | None) -> Removal:
     }
     session.lock(lock_key(*prefix) for prefix in prefixes)
     removed = [_drop(session, function) for function in {f.oid: f for f in doomed()}.values()]
-    others = sorted({f.stamp.config.name for f in stamps.read_all(session) if f.stamp})
+    left = [function.stamp.config for function in stamps.read_all(session) if function.stamp]
+    others = sorted({configured_label(config.name, config.prefix) for config in left})
     if others:
         note = f"there are still readers for {', '.join(others)}; --all removes every one"
         return Removal(tuple(removed), (note,))

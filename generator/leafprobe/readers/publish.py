@@ -10,6 +10,7 @@ from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.readers import preparing, securing, trial
 from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State
+from leafprobe.sqltext import labels
 
 log = logging.getLogger("leafprobe")
 
@@ -32,6 +33,10 @@ class Publication:
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
+    @property
+    def label(self) -> str:
+        return labels.label(self.table, self.prefix)
+
     @classmethod
     def unchanged(
         cls, installed: InstalledReaders, outcome: Outcome, *warnings: str
@@ -45,7 +50,7 @@ class Publication:
         """One line for a log."""
         reasons = "; ".join(self.reasons) or "there were none"
         warnings = "".join(f"; warning: {warning}" for warning in self.warnings)
-        return f"{self.table}: published readers for {self.leaves} leaves ({reasons}){warnings}"
+        return f"{self.label}: published readers for {self.leaves} leaves ({reasons}){warnings}"
 
 
 def publish(
@@ -92,18 +97,19 @@ def bring_up_to_date(
     if result and (result.outcome is Outcome.NEWER or not force):
         return Publication.unchanged(installed, result.outcome, *notes)
     preparing.require_rights(session, entry)
-    log.debug("%s: reading the tree", entry.table.name)
+    label = labels.label(str(entry.table.name), entry.prefix)
+    log.debug("%s: reading the tree", label)
     prepared = preparing.prepare(catalog, entry, installed.facts, installed.seals)
     reasons = installed.explain(catalog)
     sql = prepared.linted()
-    log.debug("%s: installing", entry.table.name)
+    log.debug("%s: installing", label)
     session.execute(sql)
-    log.debug("%s: trying the new readers", entry.table.name)
+    log.debug("%s: trying the new readers", label)
     trial.run(session, prepared)
     notes += installed.dangers
     if installed.seals and installed.seals.holding and not prepared.script.plan.skipping:
         notes.append(UNUSED_SEALS)
-    log.debug("%s: ready to commit", entry.table.name)
+    log.debug("%s: ready to commit", label)
     return Publication(
         table=str(entry.table.name),
         prefix=entry.prefix,

@@ -12,6 +12,7 @@ from leafprobe.readers import following
 from leafprobe.readers.publish import Publication
 from leafprobe.seals.run import SealRun
 from leafprobe.seals.seal import TIMEOUT
+from leafprobe.sqltext.labels import configured_label
 from leafprobe.upkeep.chores import Chore
 
 log = logging.getLogger("leafprobe")
@@ -27,15 +28,16 @@ class SealChore(Chore):
     def _pass(self) -> bool:
         settled = True
         for table in self.config.tables:
+            label = configured_label(table.name, table.prefix)
             try:
-                settled &= not table.seal or self._seal(table)
+                settled &= not table.seal or self._seal(table, label)
             except Exception as error:
                 cause = error.message if isinstance(error, LeafprobeError) else repr(error)
-                self._warn_once(f"{table.name}: seals: {cause}")
+                self._warn_once(f"{label}: seals: {cause}")
                 settled = False
         return settled
 
-    def _seal(self, table: Table) -> bool:
+    def _seal(self, table: Table, label: str) -> bool:
         with connect(self.dsn, Deadline(TIMEOUT, self.stop)) as session:
             installed = session.transact(
                 lambda: following.look(session, locate(session, table), defer=True)
@@ -45,10 +47,10 @@ class SealChore(Chore):
             run = SealRun(session, installed.entry, logging.DEBUG)
             run.carry_out()
             if sealed := sum(leaf.outcome == "sealed" for leaf in run.leaves):
-                log.info("%s: sealed %d of its leaves", table.name, sealed)
+                log.info("%s: sealed %d of its leaves", label, sealed)
             failed = [f"{x.leaf}: not sealed: {x.detail}" for x in run.leaves if x.detail]
             for message in (*run.warnings, *failed):
-                self._warn_once(message)
+                self._warn_once(f"{label}: {message}")
             session.deadline = Deadline(self.timeout, self.stop)
             self.report(
                 session.deadline.retry(lambda: following.catch_up(session, table, defer=True))

@@ -10,6 +10,7 @@ from leafprobe.errors import ConfigError
 from leafprobe.readers.publish import Publication, bring_up_to_date
 from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.seals.run import LeafSeal, SealRun
+from leafprobe.sqltext import labels
 
 TIMEOUT = 6 * 3600
 
@@ -21,6 +22,11 @@ class Sealing:
     forgotten: int  # strays that were deleted, as their seals had gone
     publication: Publication | None  # None after a dry run
     warnings: tuple[str, ...]
+    prefix: str = ""
+
+    @property
+    def label(self) -> str:
+        return labels.label(self.table, self.prefix)
 
     @property
     def ok(self) -> bool:
@@ -58,4 +64,5 @@ def _seal(session: Session, entry: LocatedEntry, dry_run: bool) -> Sealing:
         run.carry_out()
     publication = None if dry_run else session.transact(publish)
     warnings = (*run.warnings, *(publication.warnings if publication else ()))
-    return Sealing(str(entry.table.name), tuple(run.leaves), run.forgotten, publication, warnings)
+    table, leaves = str(entry.table.name), tuple(run.leaves)
+    return Sealing(table, leaves, run.forgotten, publication, warnings, entry.prefix)

@@ -13,6 +13,7 @@ from leafprobe.readers.publish import bring_up_to_date
 from leafprobe.readers.staleness import State
 from leafprobe.seals import building
 from leafprobe.seals.seal import TIMEOUT
+from leafprobe.sqltext import labels
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,11 @@ class Unsealing:
     table: str
     leaves: int
     removed: tuple[str, ...]
+    prefix: str = ""
+
+    @property
+    def label(self) -> str:
+        return labels.label(self.table, self.prefix)
 
 
 def unseal(
@@ -50,4 +56,4 @@ def _unseal(session: Session, entry: LocatedEntry, dry_run: bool) -> Unsealing:
     if parts.ours and not dry_run:
         building.take_down(session, store)
         session.transact(publish)
-    return Unsealing(str(entry.table.name), len(seals), tuple(map(str, parts.ours)))
+    return Unsealing(str(entry.table.name), len(seals), tuple(map(str, parts.ours)), entry.prefix)

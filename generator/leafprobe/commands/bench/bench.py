@@ -26,7 +26,8 @@ from leafprobe.readers import following
 from leafprobe.readers.staleness import InstalledReaders, State
 from leafprobe.sampling.choosing import IdChooser, Wanted
 from leafprobe.sampling.survey import Survey
-from leafprobe.sqltext.names import Name, spell
+from leafprobe.sqltext import labels
+from leafprobe.sqltext.names import Name
 from leafprobe.sqltext.sqlfiles import template
 
 log = logging.getLogger("leafprobe")
@@ -43,6 +44,11 @@ class Benchmark:
     helps: bool | None  # None if that could not be told
     verdict: tuple[str, ...]
     warnings: tuple[str, ...] = ()
+    prefix: str = ""
+
+    @property
+    def label(self) -> str:
+        return labels.label(self.table, self.prefix)
 
 
 @dataclass(frozen=True)
@@ -50,11 +56,21 @@ class _Setup:
     layout: TableLayout
     reader: Name | None
     sealed: bool
+    writes: bool
     ids: Mapping[str, Sequence[Wanted]]  # for "hit" and "miss"
     direct: bool
     room: Room
     obstacle: str | None  # to timing anything
     warnings: tuple[str, ...]
+
+    def result(
+        self, timings: Sequence[Timing], helps: bool | None, lines: Sequence[str]
+    ) -> Benchmark:
+        table, leaves = str(self.layout.name), len(self.layout.root.leaves())
+        said = (*lines, *([verdict.OF_WRITERS] if self.writes and timings else []))
+        return Benchmark(
+            table, leaves, tuple(timings), helps, said, self.warnings, self.layout.prefix
+        )
 
 
 class _RowGoneError(Exception):
@@ -87,13 +103,19 @@ class _Contender:
 def bench(
     dsn: str | None = None, config: ConfigSource = None, *, seconds: float = 5, timeout: float = 120
 ) -> list[Benchmark]:
-    """Time `P_detail` beside the parent query. `seconds` and `timeout` are for each table."""
+    """Time `P_detail` or `P_rows` beside the parent. `seconds` and `timeout` are for each entry."""
     loaded = load(config)
     positive("duration", seconds)
+    entries = transact(dsn, Deadline(timeout), lambda session: locate_all(session, loaded))
     results = []
-    for entry in transact(dsn, Deadline(timeout), lambda session: locate_all(session, loaded)):
+    setups: dict[int, _Setup] = {}
+    for entry in entries:
         deadline = Deadline(timeout)
-        setup = transact(dsn, deadline, partial(_setup, entry=entry), one_snapshot=True)
+        # One table at a time, so that its ids and the count of free locks are fresh.
+        if entry.lock_key not in setups:
+            alike = [other for other in entries if other.table == entry.table]
+            setups |= transact(dsn, deadline, partial(_setups, entries=alike), one_snapshot=True)
+        setup = setups[entry.lock_key]
         try:
             results.append(_run(dsn, deadline, setup, seconds))
         except _RowGoneError:
@@ -101,10 +123,14 @@ def bench(
     return results
 
 
-def _setup(session: Session, entry: LocatedEntry) -> _Setup:
-    installed = following.look(session, entry, defer=True)
-    entry = installed.entry
+def _setups(session: Session, entries: Sequence[LocatedEntry]) -> dict[int, _Setup]:
+    readers = {entry.lock_key: following.look(session, entry, defer=True) for entry in entries}
     catalog = Catalog(session)
+    return {key: _setup(catalog, installed) for key, installed in readers.items()}
+
+
+def _setup(catalog: Catalog, installed: InstalledReaders) -> _Setup:
+    session, entry = catalog.session, installed.entry
     survey = Survey.of(catalog, catalog_layout.describe(catalog, entry))
     chooser = IdChooser(survey)
     hits = chooser.sampled(_IDS)
@@ -113,7 +139,8 @@ def _setup(session: Session, entry: LocatedEntry) -> _Setup:
         warnings.append("the readers are stale, which costs time; run leafprobe publish")
     if not (direct := session.direct()):
         warnings.append("behind a pooler nothing is prepared, which slows the parent most")
-    reader = Name(entry.table.name.schema, kinds.DETAIL.function_name(entry.prefix))
+    kind = kinds.DETAIL if entry.config.unique else kinds.ROWS
+    reader = Name(entry.table.name.schema, kind.function_name(entry.prefix))
     room = Room.of(survey)
     ids = {"hit": hits, "miss": chooser.neighbours(hits)}
     obstacle = _obstacle(survey, installed, room) if hits else "this role sees no rows with an id"
@@ -131,6 +158,7 @@ def _setup(session: Session, entry: LocatedEntry) -> _Setup:
         layout=survey.layout,
         reader=reader if installed.usable else None,
         sealed=bool(installed.stamp and installed.stamp.seals),
+        writes=entry.config.write,
         ids=ids,
         direct=direct,
         room=room,
@@ -143,6 +171,8 @@ def _obstacle(survey: Survey, installed: InstalledReaders, room: Room) -> str | 
     """A benchmark must not be the cause of an outage."""
     if survey.pages_of(survey.indexes.lacking) > _SMALL_LEAF_PAGES:
         return "each read would scan large leaves whole; run leafprobe index first"
+    if not room.fits and not survey.layout.unique:
+        return f"{room}; a reader of many rows takes as many whenever seals do not spare it"
     # A stale reader's remainder can cover any number of leaves.
     if not room.fits and installed.state is not State.CURRENT:
         return f"{room}; run leafprobe publish, and the reader can be timed alone"
@@ -150,16 +180,14 @@ def _obstacle(survey: Survey, installed: InstalledReaders, room: Room) -> str | 
 
 
 def _not_timed(setup: _Setup, cause: str) -> Benchmark:
-    table, leaves = str(setup.layout.name), len(setup.layout.root.leaves())
-    return Benchmark(table, leaves, (), None, (f"not timed: {cause}",), setup.warnings)
+    return setup.result((), None, [f"not timed: {cause}"])
 
 
 def _run(dsn: str | None, deadline: Deadline, setup: _Setup, seconds: float) -> Benchmark:
     if setup.obstacle:
         return _not_timed(setup, setup.obstacle)
     layout, fits = setup.layout, setup.room.fits
-    table, leaves = str(layout.name), len(layout.root.leaves())
-    log.info("%s: timing for about %g s", table, seconds)
+    log.info("%s: timing for about %g s", labels.label(str(layout.name), layout.prefix), seconds)
     # For each: the reader, whether to prepare, and the plan_cache_mode.
     ways: dict[str, tuple[Name | None, bool, str]] = {}
     if fits:
@@ -179,18 +207,16 @@ def _run(dsn: str | None, deadline: Deadline, setup: _Setup, seconds: float) -> 
                 session.rows("bench/settle", plan_cache_mode)
             sql = template("bench/read", layout=layout, f=reader)
             contenders[name] = _Contender(session, sql.encode(), prepare, may_miss=fits)
-        some_hits = setup.ids["hit"][:3] if fits else ()
+        some_hits = setup.ids["hit"][:3] if fits and layout.unique else ()
         repeats = any(len(contenders["parent"].read(id_)) > 1 for id_ in some_hits)
         timings = _time(contenders, setup.ids, seconds)
     if not fits:
-        lines = verdict.of_reader_alone(setup.room, setup.sealed)
-        return Benchmark(table, leaves, tuple(timings), None, tuple(lines), setup.warnings)
+        return setup.result(timings, None, verdict.of_reader_alone(setup.room, setup.sealed))
     parents, ours = (timings[:-1], timings[-1]) if setup.reader else (timings, None)
     helps, lines = verdict.judge(layout, parents, ours, setup.sealed)
     if repeats:
-        cause = f"the values of {spell(layout.id.name)} repeat, and a reader returns one row"
-        helps, lines = False, [f"leafprobe will not help here: {cause}"]
-    return Benchmark(table, leaves, tuple(timings), helps, tuple(lines), setup.warnings)
+        helps, lines = False, verdict.of_repeats(layout)
+    return setup.result(timings, helps, lines)
 
 
 def _time(

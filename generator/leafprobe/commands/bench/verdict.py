@@ -5,12 +5,18 @@ from dataclasses import dataclass
 
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.commands.bench.room import Room
+from leafprobe.sqltext.names import spell
 
 # A smaller gain is not worth a generated function.
 _WORTH = 1.5
 _FEW_LEAVES = 36
 _FEW_LOCKS = 32
 _QUICK = 500  # microseconds
+
+OF_WRITERS = (
+    "writes were not timed, as bench neither locks nor changes a row; each finds its rows as the "
+    "reader does, and then plans and runs one statement"
+)
 
 
 @dataclass(frozen=True)
@@ -43,13 +49,28 @@ def judge(
         cause = obstacle or "the parent query is already about as quick"
         return False, [f"leafprobe will not help here: {cause}", *lines]
     if not helps:
-        cause = "the ids do not lead to their leaves, so only seal = true can"
-        return False, [f"leafprobe does not help here yet: {cause}", *lines]
+        cause = (
+            "the ids do not lead to their leaves"
+            if layout.unique
+            else "any leaf may hold further rows of an id"
+        )
+        return False, [
+            f"leafprobe does not help here yet: {cause}, so only seal = true can",
+            *lines,
+        ]
     if not sealed and (reader.hit_locks or 0) > _FEW_LOCKS:
         lines.append("hits still visit many leaves; set seal = true and run leafprobe seal")
     elif not sealed and miss and reader.miss and miss / reader.miss < _WORTH:
         lines.append("if many of your reads find nothing, set seal = true and run leafprobe seal")
     return True, ["leafprobe helps here", *lines]
+
+
+def of_repeats(layout: TableLayout) -> list[str]:
+    cause = f"the values of {spell(layout.id.name)} repeat, and this reader returns one row"
+    return [
+        f"leafprobe does not help here yet: {cause}",
+        "for every row of an id, set unique = false and seal = true, and run leafprobe seal",
+    ]
 
 
 def of_reader_alone(room: Room, sealed: bool) -> list[str]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import psycopg
 
-from leafprobe.catalog.entries import LocatedEntry, locate_all
+from leafprobe.catalog.entries import locate_all
 from leafprobe.catalog.reading import Catalog
 from leafprobe.codegen.rendering import ReaderScript
+from leafprobe.codegen.signatures import Function
 from leafprobe.commands.check_plans.explaining import Prepared, prepared
 from leafprobe.commands.check_plans.judging import Finding, Judge, merged
 from leafprobe.commands.check_plans.nodes import Node
@@ -19,7 +20,10 @@ from leafprobe.errors import ConfigError
 from leafprobe.probing.probes import Probe
 from leafprobe.readers import preparing
 from leafprobe.readers.staleness import InstalledReaders
+from leafprobe.sqltext import labels
 from leafprobe.sqltext.names import parse_identifier, some
+
+_OF_PROBES = "probes of "
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,13 @@ class Verdict:
     # EXPLAIN (ANALYZE, BUFFERS), where that was asked for.
     custom: str | None = None
     generic: str | None = None
+    prefix: str | None = None  # None for a query
+
+    @property
+    def label(self) -> str:
+        if self.prefix is None:
+            return self.name
+        return _OF_PROBES + labels.label(self.name.removeprefix(_OF_PROBES), self.prefix)
 
     @property
     def ok(self) -> bool:
@@ -58,7 +69,9 @@ def check_plans(
     loaded = load(config)
 
     def work(session: Session) -> list[Verdict]:
-        probes = [_of_probes(session, entry) for entry in locate_all(session, loaded)]
+        readers = [InstalledReaders.read(session, entry) for entry in locate_all(session, loaded)]
+        catalog = Catalog(session)
+        probes = [_of_probes(catalog, installed) for installed in readers]
         return probes + [_of_query(session, query, analyze) for query in loaded.queries]
 
     return transact(dsn, Deadline(timeout), work, one_snapshot=True)
@@ -134,37 +147,50 @@ def _analysed(statement: Prepared, query: Query, doubts: list[str]) -> tuple[str
         return ()
 
 
-def _of_probes(session: Session, entry: LocatedEntry) -> Verdict:
+def _of_probes(catalog: Catalog, installed: InstalledReaders) -> Verdict:
     """The probes that would be published now, under the readers' own settings."""
-    installed = InstalledReaders.read(session, entry)
-    script = preparing.prepare(Catalog(session), entry, installed.facts, installed.seals).script
-    layout = script.layout
-    plans = {probe: _probe_plan(session, script, probe) for probe in script.plan.probes}
-    live = [_probe_plan(session, script, None)] if layout.live else []
-    judge = Judge.of(session, [*plans.values(), *live])
-    findings = [f for plan in plans.values() for f in judge.seeks(plan, [[layout.id.name]])]
+    session = catalog.session
+    publication = preparing.prepare(catalog, installed.entry, installed.facts, installed.seals)
+    script, doubts = publication.script, []
+    layout, probes = script.layout, script.plan.probes
+    # The readers of one row all search alike. Those of many rows take one id, or an array.
+    readers = [f for f in script.readers if f.kind.every_row] or script.readers[:1]
+    parents = []
+    if not (layout.unique or script.plan.skipping):
+        if publication.survey.sweep_fits():
+            probes, parents = (), [_plan(session, script, f, None) for f in readers]
+        else:
+            doubts.append(
+                "with no seals the readers run the parent query, which takes too many locks to "
+                f"plan here; only {len(probes):,} probes were judged in its place"
+            )
+    plans = [(probe, _plan(session, script, f, probe)) for probe in probes for f in readers]
+    live = [_plan(session, script, readers[0], None)] if layout.live else []
+    by_id = [*(plan for _, plan in plans), *parents]
+    judge = Judge.of(session, [*by_id, *live])
+    findings = [f for plan in by_id for f in judge.seeks(plan, [[layout.id.name]])]
     if layout.live:
         findings += judge.seeks(live[0], [[layout.live.id.name]])
-    loose = 0
-    for probe, plan in plans.items():
+    loose = set()
+    for probe, plan in plans:
         extra = {scan.relation for scan in plan.scans()} - {leaf.name for leaf in probe.leaves}
         if extra and (probe.pooled or not script.plan.exact):
-            loose += 1
+            loose.add(probe)
         elif extra:
             scan = f"the probe for {some([leaf.name for leaf in probe.leaves]) or 'a remainder'}"
             mend = "if no partition changed during the check, please report this"
             findings.append(Finding("leaves", scan, "also reads other leaves", mend, plan.text()))
-    doubts = [
-        f"{loose:,} of {len(plans):,} probes also read other leaves, as expected for this layout"
-    ]
-    return Verdict(
-        f"probes of {layout.name}", tuple(merged(findings)), tuple(doubts if loose else ())
-    )
+    if loose:
+        doubts.append(
+            f"{len(loose):,} of {len(probes):,} probes also read other leaves, "
+            "as expected for this layout"
+        )
+    name = f"{_OF_PROBES}{layout.name}"
+    return Verdict(name, tuple(merged(findings)), tuple(doubts), prefix=layout.prefix)
 
 
-def _probe_plan(session: Session, script: ReaderScript, probe: Probe | None) -> Node:
-    lookup = script.readers[0]
-    sql = script.render("plans/probe", f=lookup, probe=probe)
-    types = [argument.type for argument in lookup.arguments]
-    with prepared(session, sql, types, script.settings(lookup)) as statement:
+def _plan(session: Session, script: ReaderScript, reader: Function, probe: Probe | None) -> Node:
+    name = "plans/rows" if reader.kind.every_row else "plans/probe"
+    sql = script.render(name, f=reader, probe=probe)
+    with prepared(session, sql, reader.arguments, script.settings(reader)) as statement:
         return statement.generic()[0]

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from leafprobe.codegen.signatures import Argument
 from leafprobe.commands.check_plans.nodes import Node
 from leafprobe.database import Session
 from leafprobe.errors import ConfigError
-from leafprobe.sqltext.names import Name
 from leafprobe.sqltext.sqlfiles import template
 
 _GENERIC_PLAN_OPTION = 16
@@ -68,12 +68,12 @@ class Prepared:
 def prepared(
     session: Session,
     sql: str,
-    types: Sequence[Name] = (),
+    arguments: Sequence[Argument] = (),
     settings: Mapping[str, str] | None = None,
 ) -> Iterator[Prepared]:
     name = f"leafprobe_{secrets.token_hex(8)}"
     with session.scratch():
-        session.execute_one(template("plans/prepare", name=name, types=types, sql=sql))
+        session.execute_one(template("plans/prepare", name=name, arguments=arguments, sql=sql))
     try:
         yield Prepared(
             session, name, session.row("plans/parameters", name).parameters, settings or {}

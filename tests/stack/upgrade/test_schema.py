@@ -1,0 +1,44 @@
+"""From the release's `leafprobe` schema, or its extension, to today's."""
+
+import leafprobe
+from leafprobe.demo.server import Server
+from tests.integration.test_cli import run
+from tests.stack.test_copies import conda_programs
+from tests.support import config, sole_database
+
+from .programs import CONFIG
+
+REASONS = "SELECT reasons FROM leafprobe.status"
+
+
+def test_install_upgrades_the_schema_under_a_users_view(old):
+    old("CREATE VIEW app.monitor AS TABLE leafprobe.status")
+    before = old("TABLE app.monitor")
+    assert old.value("SELECT leafprobe.version()") == 1
+    assert leafprobe.install(old.dsn) == leafprobe.Installation(2, False, False, changed=True)
+    assert (old.value("SELECT leafprobe.version()"), old("TABLE app.monitor")) == (2, before)
+    assert not leafprobe.install(old.dsn).changed
+    # These are still the release's functions.
+    old("REVOKE ALL ON FUNCTION app.history_detail_recheck FROM PUBLIC")
+    assert old.value(REASONS) == ["grant"]
+    assert "grant" in [reason.code for reason in old.status(CONFIG).reasons]
+
+
+def test_alter_extension_update(release):
+    with Server(conda_programs(18)) as server, sole_database(server) as db:
+        files = server.directory / "share/extension"
+        release(db, "install", "--extension-files", str(files))
+        for directory in files, files.parent:
+            directory.chmod(0o755)
+        path = f"extension_control_path = '{files.parent}'"
+        db.client("postgres")(f"ALTER DATABASE postgres SET {path}")
+        owner = db.client()
+        owner("CREATE EXTENSION leafprobe")
+        db.history(days=[0]).publish(config(write=True))
+        owner("REVOKE ALL ON FUNCTION app.history_delete FROM PUBLIC")
+        assert owner.value(REASONS) == ["grant"]
+        assert "ALTER EXTENSION leafprobe UPDATE" in run("install", "--dsn", db.dsn).stdout
+        run("install", "--extension-files", str(files))
+        owner("ALTER EXTENSION leafprobe UPDATE")
+        assert (owner.value("SELECT leafprobe.version()"), owner.value(REASONS)) == (2, [])
+        assert leafprobe.install(db.dsn) == leafprobe.Installation(2, True, False, changed=False)
