@@ -9,6 +9,7 @@ from leafprobe.cli import output
 from leafprobe.cli.options import Options, command
 from leafprobe.commands.init import writing
 from leafprobe.errors import ConfigError
+from leafprobe.sqltext.labels import configured_label
 
 
 @command
@@ -39,7 +40,7 @@ def init(options: Options, dry_run: bool, force: bool) -> None:
     else:
         for entry in found:
             verdict = "left out" if entry.left_out else f"by {entry.id}"
-            subject = f"{entry.table} ({entry.prefix})" if entry.prefix else entry.table
+            subject = configured_label(entry.table, entry.prefix)
             detail = entry.left_out or f"{entry.id_kind}; {output.leaves(entry.leaves)}"
             output.headline(subject, verdict, not entry.left_out, f" ({detail})")
             output.items(entry.notes)
@@ -64,14 +65,14 @@ def bench(options: Options, seconds: float) -> None:
     for result in results:
         if not options.as_json:
             show(result)
-        output.warnings(result.table, result.warnings)
+        output.warnings(result.label, result.warnings)
     if options.as_json:
         output.as_json({"tables": results})
 
 
 def show(result: leafprobe.Benchmark) -> None:
     verdict, *details = result.verdict
-    output.headline(f"{result.table} ({output.leaves(result.leaves)})", verdict, bool(result.helps))
+    output.headline(f"{result.label} ({output.leaves(result.leaves)})", verdict, bool(result.helps))
     if result.timings:
         output.table(
             ["  median", "hit", "locks", "miss", "locks"],

@@ -12,7 +12,7 @@ import click
 import leafprobe
 from leafprobe.cli import output
 from leafprobe.cli.options import FOUND_SOMETHING, Options, command
-from leafprobe.sqltext.names import parse_qualified, some, spell
+from leafprobe.sqltext.names import some
 
 _SHOWN = 10
 
@@ -69,14 +69,9 @@ def verify(options: Options, sample: int) -> None:
     for result in results:
         if not options.as_json:
             _show(result)
-        output.warnings(_subject(result), result.warnings)
+        output.warnings(result.label, result.warnings)
     if not all(result.ok for result in results):
         sys.exit(FOUND_SOMETHING)
-
-
-def _subject(result: leafprobe.Verification) -> str:
-    own = result.prefix == spell(parse_qualified(result.table)[1])
-    return result.table if own else f"{result.table} ({result.prefix})"
 
 
 def _show(result: leafprobe.Verification) -> None:
@@ -87,7 +82,7 @@ def _show(result: leafprobe.Verification) -> None:
     verdict = ", and ".join(faults) or ("compared on no row" if blind else "agrees with the parent")
     counts = ", ".join(f"{count} {kind}" for kind, count in result.compared.items() if count)
     detail = f" (ids: {counts or 'none'})"
-    output.headline(_subject(result), verdict, result.ok and not blind, detail)
+    output.headline(result.label, verdict, result.ok and not blind, detail)
     for findings in (
         [f"{m.reader}{f'({m.id})' if m.id else ''} {m.problem}" for m in result.mismatches],
         [

@@ -111,6 +111,7 @@ def test_uninstall_of_both_generations_side_by_side(old, original, release):
     admin = old.client("postgres")
     release(admin, "install", "--event-trigger")
     assert len(old.seal(config(prefix="second", seal=True, seal_after="0s")).leaves) == 10
-    assert misses_skip(old)
+    # That has also made the release's store safe, so its readers sweep.
+    assert (hidden(old), misses_skip(old)) == ([], False)
     leafprobe.uninstall(admin.dsn, everything=True, drop_indexes=True)
     assert objects(old) == original.own_objects

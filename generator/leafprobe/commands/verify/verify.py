@@ -20,7 +20,7 @@ from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.sampling import repeats
 from leafprobe.sampling.choosing import IdChooser, Wanted
 from leafprobe.sampling.survey import Survey
-from leafprobe.sqltext.names import spell
+from leafprobe.sqltext.labels import label
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,11 @@ class Verification:
     mismatches: tuple[Mismatch, ...]
     duplicates: tuple[Duplicate, ...]
     warnings: tuple[str, ...] = ()
-    prefix: str = ""  # spelled as in the config; it tells the entries of one table apart
+    prefix: str = ""
+
+    @property
+    def label(self) -> str:
+        return label(self.table, self.prefix)
 
     @property
     def ok(self) -> bool:
@@ -117,7 +121,7 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
         mismatches=tuple(mismatches),
         duplicates=tuple(duplicates),
         warnings=tuple(warnings),
-        prefix=spell(entry.prefix),
+        prefix=entry.prefix,
     )
 
 
