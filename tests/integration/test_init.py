@@ -123,7 +123,7 @@ def test_a_parents_id_gets_an_entry_of_its_own(db, tmp_path):
             db(f"CREATE INDEX ON {name} ({column})")
     result = run("init", "--dsn", db.dsn)
     assert "app.t: by id (" in result.stdout
-    assert "app.t (run_t): by run_id (integer, with several rows" in result.stdout
+    assert "app.t [run_t]: by run_id (integer, with several rows" in result.stdout
     entries = [(t.name, t.id, t.prefix, t.unique, t.seal, t.write) for t in load().tables]
     assert entries == [
         ("app.t", "id", None, True, False, False),
@@ -132,7 +132,7 @@ def test_a_parents_id_gets_an_entry_of_its_own(db, tmp_path):
     assert run("publish", "--dsn", db.dsn).exit_code == 0
     assert db.value("SELECT count(*) FROM app.run_t_rows(7)") == 4
     headlines = run("verify", "--dsn", db.dsn).stdout
-    assert ("app.t: agrees" in headlines, "app.t (run_t): agrees" in headlines) == (True, True)
+    assert ("app.t: agrees" in headlines, "app.t [run_t]: agrees" in headlines) == (True, True)
 
     again = json.loads(run("init", "--json", "--dry-run", "--dsn", db.dsn).stdout)
     assert [(t["prefix"], t["unique"]) for t in again["tables"][1:]] == [(None, True), ("run_t", False)]  # fmt: skip

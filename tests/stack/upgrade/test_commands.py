@@ -8,7 +8,7 @@ import leafprobe
 from tests.support import assert_agree, config, day, eventually
 
 from . import observing
-from .observing import grants, in_use, indexes, misses_skip, objects, unreadable
+from .observing import grants, hidden, in_use, indexes, misses_skip, objects, unreadable
 from .programs import CONFIG
 
 
