@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from leafprobe.demo.server import Server
 from tests.support import Client, Database
+from tests.writable import build_writable
 
 settings.register_profile(
     "quick",
@@ -64,6 +65,7 @@ def template(server):
     builders = {
         "published": lambda db: db.history().publish(),
         "sealed": lambda db: db.history().pad().seal(),
+        "writable": build_writable,
     }
 
     @cache
@@ -90,4 +92,10 @@ def published(db):
 @pytest.fixture
 def sealed(db):
     """The leaves of class a have ranges, and those of b directories. Two days are open."""
+    return db
+
+
+@pytest.fixture
+def writable(db):
+    """The table of tests/writable.py, sealed, with functions that write by either of its ids."""
     return db

@@ -58,11 +58,11 @@ def plain(name="app.t", id="id", **rest):
     return leafprobe.Config([leafprobe.Table(name, id, **rest)])
 
 
-def eventually(check, seconds=30):
+def eventually(check, seconds=30, pause=0.02):
     end = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < end, "waited in vain"
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 

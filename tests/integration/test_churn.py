@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 import leafprobe
-from tests.support import SEALED, assert_agree, bounds, config, day, eventually, in_thread, uuid7
+from tests.support import assert_agree, bounds, config, day, eventually, in_thread, uuid7
 
 ROUNDS = 12
 READERS = ["lookup($1)", "provenance($1)", "record($1)"]
@@ -61,6 +61,26 @@ class Churn:
                 WITH moved AS (DELETE FROM app.tasks RETURNING id)
                 INSERT INTO app.history SELECT id, 'a', $1 FROM moved
             """, day(n, 1))  # fmt: skip
+
+        return self.until_done(step)
+
+    def write(self):
+        """Each step would miss a row, or find one too many, if a function did."""
+        client, rng = self.db.client(), random.Random(0)
+        by_note = "SELECT count(*) FROM app.by_note_rows('note') WHERE class = 'b'"
+        noted = client.value("SELECT count(*) FROM app.b WHERE note = 'note'")
+
+        def step():
+            one, *some = rng.sample(self.settled, 4)
+            assert client.value(by_note) == noted
+            with client.connection.transaction(force_rollback=True):
+                assert not client.value("SELECT app.history_claim($1)", one)
+                assert client.value("SELECT app.history_claim($1)", self.retired[-1])
+                for call in "lock($1)", """update($1, '{"note": "new"}')""", "delete($1)":
+                    assert client.column(f"SELECT id FROM app.history_{call}", one) == [one]
+                gone = client.column("SELECT id FROM app.history_delete_many($1)", some)
+                assert sorted(gone) == sorted(some)
+            self.done.wait(0.02)
 
         return self.until_done(step)
 
@@ -117,15 +137,23 @@ class Churn:
             assert isinstance(call.exception(30), psycopg.errors.QueryCanceled)
 
 
-@pytest.mark.parametrize("what", [config(), SEALED], ids=["unsealed", "sealed"])
-def test_churn(published, caplog, what):
-    if what is SEALED:
-        published.pad().seal()
+@pytest.mark.parametrize("seal", [False, True], ids=["unsealed", "sealed"])
+def test_churn(published, caplog, seal):
+    options = {"seal": seal, "seal_after": "0s", "write": True}
+    by_note = leafprobe.Table("app.history", "note", "by_note", unique=False, **options)
+    what = leafprobe.Config([*config(**options).tables, by_note])
+    published("CREATE INDEX ON app.history (note)")
+    if seal:
+        published.pad().seal(what)
+    else:
+        published.publish(what)
     churn, log = Churn(published, what), published.server.directory / "log"
     start = log.stat().st_size
     with leafprobe.Watcher(published.dsn, what, interval=0.05):
         workers = [in_thread(churn.read, seed) for seed in range(3)]
-        workers += [in_thread(work) for work in (churn.move, churn.publish, churn.publish)]
+        workers += [
+            in_thread(work) for work in (churn.move, churn.write, churn.publish, churn.publish)
+        ]
         try:
             for n in range(ROUNDS):
                 churn.change(n)

@@ -9,12 +9,14 @@ import psycopg
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from leafprobe import Listing
+import leafprobe
+from leafprobe import Config, Listing, Table
 from leafprobe.probing import closing, grouping
 from leafprobe.seals import ranges
 from leafprobe.sqltext.quoting import identifier, literal
 from tests.integration.test_list import assert_pages
 from tests.support import assert_agree, assert_pins_hold, day, plain, uuid7
+from tests.writable import assert_rows_agree, assert_writes_agree
 
 TIMES = ["-infinity", *(day(n).strftime("%Y-%m-%d") for n in (-9, -2, -1, 0, 1)), "infinity"]
 # Each column's values, in its own order.
@@ -66,6 +68,8 @@ class World:
         self.serial = itertools.count()
         self.id_type = rng.choice(list(IDS))
         self.ids = []
+        # These functions double the time that a tree takes.
+        self.writes = rng.random() < 0.3
         self.parts = [*PARTS, Part("id", sorted(str(self.new_id()) for _ in range(4)))]
         self.branches, self.children = [], []
         columns = ", ".join(f"{name} {type_}" for name, (type_, _) in COLUMNS.items())
@@ -169,6 +173,28 @@ class World:
     def check(self):
         assert_agree(self.db, [None, *self.rng.sample(self.ids, 4)], table="app.t")
         assert_pages(self.db, self.order, 7, "app.t")
+        if self.writes:
+            self.check_writes()
+
+    def check_writes(self):
+        db, rng = self.db, self.rng
+        present = db.column("SELECT id FROM app.t")
+        ids = [*rng.sample(present, min(2, len(present))), rng.choice(self.ids)]
+        column = rng.choice(list(COLUMNS))
+        changes = {column: rng.choice([None, *COLUMNS[column][1]])}
+        assert_writes_agree(db, ids, changes)
+        if self.repeating:
+            values = rng.sample(COLUMNS[self.repeating][1], 2)
+            assert_rows_agree(db, values, id=self.repeating, prefix="app.many")
+            assert_writes_agree(db, values[:1], changes, id=self.repeating, prefix="app.many")
+
+    def config(self, repeating=None, **options):
+        """With `repeating`, that column is a second id."""
+        self.repeating = repeating
+        tables = [Table("app.t", "id", list=Listing(self.order), write=self.writes, **options)]
+        if repeating and self.writes:
+            tables.append(Table("app.t", repeating, "many", unique=False, write=True, **options))
+        return Config(tables)
 
 
 @given(seed=st.randoms(use_true_random=True))
@@ -183,7 +209,9 @@ def test_sealed_readers_agree_with_the_parent(db, monkeypatch, seed):
     )
     world = World(db, seed)
     world.fill()
-    assert db.seal(plain(seal=True, list=Listing(world.order))).ok
+    repeating = seed.choice(["epoch", "word", "n", "mood"])
+    db(f"CREATE INDEX ON app.t ({repeating})")
+    assert all(done.ok for done in leafprobe.seal(db.dsn, world.config(repeating, seal=True)))
     world.fill()
     world.check()
     for _ in range(2):
@@ -199,7 +227,7 @@ def test_readers_agree_with_the_parent(db, monkeypatch, seed):
     monkeypatch.setattr(grouping, "FEW_PROBES", seed.choice([2, 320]))
     world = World(db, seed)
     world.fill()
-    db.publish(plain(list=Listing(world.order)))
+    db.publish(world.config())
     assert_pins_hold(db, plain())
     world.check()
     for _ in range(3):

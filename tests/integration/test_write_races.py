@@ -1,0 +1,134 @@
+"""Writes by id while another transaction changes, moves or locks the rows."""
+
+import itertools
+import threading
+
+import psycopg
+import pytest
+
+from tests.integration.test_writes import ENTRIES, LOG
+from tests.support import bounds, day, eventually, in_thread
+from tests.writable import statements
+
+LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
+HOME = f"UPDATE app.t SET at = '{day(-5, 1)}' WHERE id = 51"
+# This lets a function find the row, and holds up its statement.
+GATE = "LOCK ONLY app.t IN EXCLUSIVE MODE"
+
+
+def move(to):
+    return f"UPDATE app.t SET at = '{to}' WHERE id = 51"
+
+
+class Race:
+    def __init__(self, db):
+        self.db, self.caller, self.rival = db, db.client(), db.client()
+        self.pid = self.caller.value("SELECT pg_backend_pid()")
+
+    def run(self, sql, first, level=LEVELS[0], after="SELECT"):
+        """The ids that `sql` returns, or its error. The rival commits once it waits or has ended."""
+
+        def call():
+            try:
+                with self.caller.connection.transaction(force_rollback=True):
+                    self.caller(f"SET TRANSACTION ISOLATION LEVEL {level}")
+                    return sorted(row.id for row in self.caller(sql)), self.caller(after)
+            except psycopg.OperationalError as error:
+                return error.sqlstate
+
+        with self.rival.connection.transaction():
+            self.rival(first)
+            result = in_thread(call)
+            waits = "SELECT pg_blocking_pids($1) <> '{}'"
+            eventually(lambda: result.done() or self.db.value(waits, self.pid), pause=0.002)
+        found = result.result(30)
+        self.db(HOME)
+        return found
+
+
+def pairs():
+    for ids, entry in ENTRIES:
+        each = statements(ids, {"n": 1}, **entry)
+        yield from each.values()
+        call, plain = each["lock"]
+        for wait in "nowait", "skip locked":
+            yield f"{call[:-1]}, p_wait => '{wait}')", f"{plain} {wait}"
+
+
+def test_a_row_that_moves_before_or_during_the_statement(writable):
+    race, seen = Race(writable), set()
+    rivals = [f"{GATE}; {move(day(-9))}", move(day(-9)), move(day(-5, 7))]
+    for level, first, (call, plain) in itertools.product(LEVELS, rivals, pairs()):
+        found = race.run(call, first, level)
+        assert found == race.run(plain, first, level), (level, first, call)
+        seen.add(found if isinstance(found, str) else 51 in found[0])
+    assert seen == {True, False, "40001", "55P03"}
+
+
+LEFT_BEHIND = pytest.mark.xfail(
+    strict=True, raises=AssertionError, reason="a batch is pinned by its probes' old bounds"
+)
+
+
+@pytest.mark.parametrize("batch", [False, pytest.param(True, marks=LEFT_BEHIND)])
+def test_a_row_that_moves_within_a_leaf_that_has_grown(writable, batch):
+    """The leaf now spans two probes, so its row can leave one of them and raise no error."""
+    writable(f"""
+        CREATE TABLE app.both AS SELECT * FROM app.t WHERE at >= '{day(-5)}' AND at < '{day(-3)}';
+        DROP TABLE app.t_m5, app.t_m4; ALTER TABLE app.t ATTACH PARTITION app.both {bounds(-5, 2)}
+    """)
+    race = Race(writable)
+    for call, plain in pairs():
+        if ("t_delete_many" in call) == batch:
+            assert race.run(call, move(day(-4))) == race.run(plain, move(day(-4))), call
+
+
+def test_a_soft_delete_trigger_fires_once_after_a_wait(writable):
+    writable(f"""{LOG};
+        CREATE FUNCTION app.keep() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN UPDATE app.t SET n = 2 WHERE id = OLD.id; RETURN NULL; END';
+        CREATE TRIGGER keep BEFORE DELETE ON app.t FOR EACH ROW EXECUTE FUNCTION app.keep()
+    """)
+    race, first = Race(writable), "UPDATE app.t SET n = 1 WHERE id = 51"
+    fired = "SELECT count(*) FROM app.log WHERE entry LIKE '% DELETE %'"
+    for call, plain in pairs():
+        assert race.run(call, first, after=fired) == race.run(plain, first, after=fired), call
+
+
+def test_a_row_that_flips_between_leaves_is_never_absent(writable):
+    done = threading.Event()
+
+    def flip(client):
+        for to in itertools.cycle([day(-9), day(-5, 1)]):
+            if done.wait(0.001):
+                return
+            client(move(to))
+
+    flipper, answered = in_thread(flip, writable.client()), 0
+    try:
+        for call in [call for call, plain in pairs() if plain.endswith(("UPDATE", "*"))] * 30:
+            try:
+                with writable.connection.transaction(force_rollback=True):
+                    assert 51 in [row.id for row in writable(call)], call
+                answered += 1
+            except psycopg.errors.SerializationFailure:
+                pass
+    finally:
+        done.set()
+    flipper.result(30)
+    assert answered
+
+
+@pytest.mark.parametrize("lock", ["t_lock(51)", "many_lock(5) WHERE id = 51"])
+def test_racing_increments_are_all_kept(writable, lock):
+    def count(client):
+        for _ in range(20):
+            with client.connection.transaction():
+                n = client.value(f"SELECT n FROM app.{lock}")
+                client("SELECT app.t_update(51, jsonb_build_object('n', $1::int))", n + 1)
+
+    # As in the plain statement, several rows could be locked in any order, and deadlock.
+    writable("DELETE FROM app.t WHERE run = 5 AND id <> 51")
+    for worker in [in_thread(count, writable.client()) for _ in range(4)]:
+        worker.result(60)
+    assert writable.value("SELECT n FROM app.t WHERE id = 51") == 80
