@@ -6,9 +6,10 @@ import threading
 import psycopg
 import pytest
 
+import leafprobe
 from tests.integration.test_writes import ENTRIES, LOG
 from tests.support import bounds, day, eventually, in_thread
-from tests.writable import statements
+from tests.writable import BOTH, statements
 
 LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
 HOME = f"UPDATE app.t SET at = '{day(-5, 1)}' WHERE id = 51"
@@ -66,21 +67,22 @@ def test_a_row_that_moves_before_or_during_the_statement(writable):
 
 
 LEFT_BEHIND = pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="a batch is pinned by its probes' old bounds"
+    strict=True, raises=AssertionError, reason="with no seals, a batch trusts its probes' bounds"
 )
 
 
-@pytest.mark.parametrize("batch", [False, pytest.param(True, marks=LEFT_BEHIND)])
-def test_a_row_that_moves_within_a_leaf_that_has_grown(writable, batch):
+@pytest.mark.parametrize("seals", [True, pytest.param(False, marks=LEFT_BEHIND)])
+def test_a_row_that_moves_within_a_leaf_that_has_grown(writable, seals):
     """The leaf now spans two probes, so its row can leave one of them and raise no error."""
+    if not seals:
+        leafprobe.unseal(writable.dsn, BOTH)
     writable(f"""
         CREATE TABLE app.both AS SELECT * FROM app.t WHERE at >= '{day(-5)}' AND at < '{day(-3)}';
         DROP TABLE app.t_m5, app.t_m4; ALTER TABLE app.t ATTACH PARTITION app.both {bounds(-5, 2)}
     """)
     race = Race(writable)
     for call, plain in pairs():
-        if ("t_delete_many" in call) == batch:
-            assert race.run(call, move(day(-4))) == race.run(plain, move(day(-4))), call
+        assert race.run(call, move(day(-4))) == race.run(plain, move(day(-4))), call
 
 
 def test_a_soft_delete_trigger_fires_once_after_a_wait(writable):
