@@ -25,6 +25,7 @@ CASES = {
     ),
     "scoped_bigint": ("bigint", "1234", {"scope": ["tenant"]}),
     "list": ("int", "1234", {"list": leafprobe.Listing("at")}),
+    "writes": ("int", "1234", {"write": True}),
 }
 
 
@@ -77,7 +78,10 @@ def test_rendered_sql(db, name):
     assert_golden(name, leafprobe.render(db.dsn, plain(**options)))
 
 
-def test_sealed_readers(db):
+@pytest.mark.parametrize(
+    ("name", "options"), [("sealed", {}), ("many_rows", {"unique": False, "write": True})]
+)
+def test_sealed_readers(db, name, options):
     db("""
         SET TimeZone = 'UTC';
         CREATE TABLE app.t (id int, at timestamptz) PARTITION BY RANGE (at);
@@ -85,10 +89,10 @@ def test_sealed_readers(db):
         CREATE TABLE app.later PARTITION OF app.t FOR VALUES FROM ('2026-01-02') TO (MAXVALUE);
         INSERT INTO app.t SELECT n, '2026-01-01'::timestamptz + n * interval '30 min' FROM generate_series(1, 90) n
     """)
-    db.seal(plain(seal=True))
+    db.seal(plain(seal=True, **options))
     # OIDs, row versions and their hashes differ from server to server.
     varying = r"(?<![\w.:-])-?(?!(?:100000|4294967295)\b)\d{3,}(?![\w.:-])"
-    assert_golden("sealed", re.sub(varying, "N", definitions(db, "^t_(?!strays)")))
+    assert_golden(name, re.sub(varying, "N", definitions(db, "^t_(?!strays)")))
 
 
 def test_the_store(db):

@@ -66,12 +66,7 @@ def test_a_row_that_moves_before_or_during_the_statement(writable):
     assert seen == {True, False, "40001", "55P03"}
 
 
-LEFT_BEHIND = pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="with no seals, a batch trusts its probes' bounds"
-)
-
-
-@pytest.mark.parametrize("seals", [True, pytest.param(False, marks=LEFT_BEHIND)])
+@pytest.mark.parametrize("seals", [True, False])
 def test_a_row_that_moves_within_a_leaf_that_has_grown(writable, seals):
     """The leaf now spans two probes, so its row can leave one of them and raise no error."""
     if not seals:

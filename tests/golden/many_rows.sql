@@ -1,0 +1,829 @@
+CREATE OR REPLACE FUNCTION app.t_delete(p_id integer)
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ ROWS 1
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<writer>>
+DECLARE
+  v_head pg_catalog.text;
+  v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
+  v_tail pg_catalog.text := ' RETURNING h.*';
+  v_new "app"."t";
+  v_pins pg_catalog.text;
+  v_probes pg_catalog.int2[];
+  v_located pg_catalog.int8;
+  v_touched pg_catalog.int8;
+  v_snapshot pg_catalog.text;
+  v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
+  v_done pg_catalog.bool;
+BEGIN
+  v_head := 'DELETE FROM "app"."t" AS h';
+
+  FOR v_attempt IN 1 .. 5 LOOP
+    -- Finding the rows reads a system column, which grants on single columns do not allow.
+    EXIT WHEN NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT');
+    -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed
+    -- over. Stricter isolation levels raise an error there.
+    EXIT WHEN pg_catalog.starts_with(pg_catalog.current_setting('transaction_isolation'), 'read ')
+      AND "app"."t_seal_tree"() IS NOT TRUE;
+    SELECT COALESCE(pg_catalog.array_agg(hit.probe), '{}'), "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), '{}')), 0, pg_catalog.pg_current_snapshot()
+    INTO v_probes, v_pins, v_located, v_snapshot
+    FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit;
+    EXIT WHEN v_pins IS NULL;
+
+    -- One statement has to take all the rows. If anything was committed in between, it first makes sure
+    -- under its own snapshot that they are still in these leaves, and otherwise touches none.
+    PERFORM pg_catalog.set_config('leafprobe.in_place', (v_pins OPERATOR(pg_catalog.=) 'FALSE')::pg_catalog.text, TRUE);
+    RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND 0 OPERATOR(pg_catalog.<=) $5 FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
+    USING $1, v_new, v_snapshot, v_pins, v_located;
+    GET DIAGNOSTICS v_touched = ROW_COUNT;
+    v_done := FOUND OR pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool;
+    -- This call may come from a trigger, inside another.
+    PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
+    CONTINUE WHEN NOT v_done;
+    RETURN;
+  END LOOP;
+
+  -- The plain statement is always right.
+  RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_delete_many(p_ids integer[])
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ ROWS N
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<writer>>
+DECLARE
+  v_head pg_catalog.text;
+  v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)';
+  v_tail pg_catalog.text := ' RETURNING h.*';
+  v_new "app"."t";
+  v_pins pg_catalog.text;
+  v_probes pg_catalog.int2[];
+  v_located pg_catalog.int8;
+  v_touched pg_catalog.int8;
+  v_snapshot pg_catalog.text;
+  v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
+  v_done pg_catalog.bool;
+BEGIN
+  IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
+    RAISE program_limit_exceeded USING
+      MESSAGE = pg_catalog.format('a batch holds at most 100000 ids, not %s', pg_catalog.cardinality($1)),
+      HINT = 'Split the ids over several calls.';
+  END IF;
+  v_head := 'DELETE FROM "app"."t" AS h';
+
+  FOR v_attempt IN 1 .. 5 LOOP
+    -- Finding the rows reads a system column, which grants on single columns do not allow.
+    EXIT WHEN NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT');
+    -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed
+    -- over. Stricter isolation levels raise an error there.
+    EXIT WHEN pg_catalog.starts_with(pg_catalog.current_setting('transaction_isolation'), 'read ')
+      AND "app"."t_seal_tree"() IS NOT TRUE;
+    SELECT COALESCE(pg_catalog.array_agg(hit.probe), '{}'), "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), '{}')), 0, pg_catalog.pg_current_snapshot()
+    INTO v_probes, v_pins, v_located, v_snapshot
+    FROM "app"."t_rows_probes"($1, N) AS hit;
+    EXIT WHEN v_pins IS NULL;
+
+    -- One statement has to take all the rows. If anything was committed in between, it first makes sure
+    -- under its own snapshot that they are still in these leaves, and otherwise touches none.
+    PERFORM pg_catalog.set_config('leafprobe.in_place', (v_pins OPERATOR(pg_catalog.=) 'FALSE')::pg_catalog.text, TRUE);
+    RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND 0 OPERATOR(pg_catalog.<=) $5 FROM "app"."t_rows_probes"($1, N) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
+    USING $1, v_new, v_snapshot, v_pins, v_located;
+    GET DIAGNOSTICS v_touched = ROW_COUNT;
+    v_done := FOUND OR pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool;
+    -- This call may come from a trigger, inside another.
+    PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
+    CONTINUE WHEN NOT v_done;
+    RETURN;
+  END LOOP;
+
+  -- The plain statement is always right.
+  RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_list_snapshot()
+ RETURNS TABLE(snapshot text)
+ LANGUAGE plpgsql
+ STRICT ROWS 1
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN QUERY SELECT pg_catalog.pg_current_snapshot()::pg_catalog.text;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_lock(p_id integer, p_mode text DEFAULT 'update'::text, p_wait text DEFAULT 'wait'::text)
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ ROWS 1
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<writer>>
+DECLARE
+  v_head pg_catalog.text;
+  v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
+  v_tail pg_catalog.text := ' RETURNING h.*';
+  v_new "app"."t";
+  v_pins pg_catalog.text;
+  v_probes pg_catalog.int2[];
+  v_located pg_catalog.int8;
+  v_touched pg_catalog.int8;
+  v_snapshot pg_catalog.text;
+  v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
+  v_done pg_catalog.bool;
+  v_mode pg_catalog.text := pg_catalog.lower($2 COLLATE pg_catalog."C");
+  v_wait pg_catalog.text := pg_catalog.lower($3 COLLATE pg_catalog."C");
+BEGIN
+  IF (v_mode OPERATOR(pg_catalog.=) ANY('{update,no key update,share,key share}')) IS NOT TRUE THEN
+    RAISE invalid_parameter_value USING
+      MESSAGE = pg_catalog.format('%L is not a lock mode', $2),
+      HINT = 'Use update, no key update, share or key share.';
+  ELSIF (v_wait OPERATOR(pg_catalog.=) ANY('{wait,nowait,skip locked}')) IS NOT TRUE THEN
+    RAISE invalid_parameter_value USING
+      MESSAGE = pg_catalog.format('%L is not a way to wait for a lock', $3),
+      HINT = 'Use wait, nowait or skip locked.';
+  END IF;
+  v_head := 'SELECT h.* FROM "app"."t" AS h';
+  v_tail := pg_catalog.concat(' FOR ', v_mode, ' ', CASE WHEN v_wait OPERATOR(pg_catalog.<>) 'wait' THEN v_wait END);
+
+  FOR v_attempt IN 1 .. 5 LOOP
+    -- Finding the rows reads a system column, which grants on single columns do not allow.
+    EXIT WHEN NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT');
+    -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed
+    -- over. Stricter isolation levels raise an error there.
+    EXIT WHEN pg_catalog.starts_with(pg_catalog.current_setting('transaction_isolation'), 'read ')
+      AND "app"."t_seal_tree"() IS NOT TRUE;
+    SELECT COALESCE(pg_catalog.array_agg(hit.probe), '{}'), "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), '{}')), 0, pg_catalog.pg_current_snapshot()
+    INTO v_probes, v_pins, v_located, v_snapshot
+    FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit;
+    EXIT WHEN v_pins IS NULL;
+
+    -- One statement has to take all the rows. If anything was committed in between, it first makes sure
+    -- under its own snapshot that they are still in these leaves, and otherwise touches none.
+    PERFORM pg_catalog.set_config('leafprobe.in_place', (v_pins OPERATOR(pg_catalog.=) 'FALSE')::pg_catalog.text, TRUE);
+    RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND 0 OPERATOR(pg_catalog.<=) $5 FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
+    USING $1, v_new, v_snapshot, v_pins, v_located;
+    GET DIAGNOSTICS v_touched = ROW_COUNT;
+    v_done := FOUND OR pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool;
+    -- This call may come from a trigger, inside another.
+    PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
+    CONTINUE WHEN NOT v_done;
+    RETURN;
+  END LOOP;
+
+  -- The plain statement is always right.
+  RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_recheck_catalog(p_table regclass)
+ RETURNS tid[]
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Returns the places of the pg_class rows under $1 that the snapshot sees with an xmax, or NULL.
+BEGIN
+  RETURN (
+    WITH RECURSIVE tree AS (
+      SELECT top.oid, c.ctid AS place, c.xmax AS ended, c.relkind
+      FROM (VALUES ($1::pg_catalog.oid)) AS top (oid)
+      LEFT JOIN pg_catalog.pg_class AS c ON c.oid OPERATOR(pg_catalog.=) top.oid
+      UNION ALL
+      SELECT child.oid, child.ctid, child.xmax, child.relkind
+      FROM tree
+      CROSS JOIN LATERAL (
+        SELECT c.oid, c.ctid, c.xmax, c.relkind
+        FROM pg_catalog.pg_class AS c
+        WHERE c.oid OPERATOR(pg_catalog.=) ANY(ARRAY(
+          SELECT i.inhrelid FROM pg_catalog.pg_inherits AS i WHERE i.inhparent OPERATOR(pg_catalog.=) tree.oid
+        ))
+        OFFSET 0  -- keeps this to one index scan for each branch
+      ) AS child
+      WHERE tree.relkind OPERATOR(pg_catalog.=) 'p'
+    )
+    -- No row is at (0,0), which stands for a table that the snapshot does not see at all.
+    SELECT pg_catalog.array_agg(COALESCE(tree.place, '(0,0)'))
+    FROM tree
+    WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE
+  );
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_recheck_committed(p_changed tid[])
+ RETURNS boolean
+ LANGUAGE plpgsql
+ STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot. A pg_class row that it no longer sees has been replaced.
+BEGIN
+  RETURN pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($1)
+  );
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_recheck_outdated()
+ RETURNS boolean
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- A snapshot sees no rows in a leaf that was truncated, rewritten or replaced after it was taken.
+BEGIN
+  -- If nothing at all has been committed since, the catalog need not be asked.
+  -- A standby's snapshots do not print in full.
+  IF NOT pg_catalog.pg_is_in_recovery() AND pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
+  ) THEN
+    RETURN FALSE;
+  END IF;
+  RETURN "app"."t_recheck_committed"("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass)) IS TRUE;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_rows(p_id integer)
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ STABLE STRICT ROWS 10
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_partition_pruning TO 'on'
+ SET jit TO 'off'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_probe pg_catalog.int2;
+  v_probes pg_catalog.int2[];
+  v_leaf pg_catalog.oid;
+  v_leaves pg_catalog.oid[] := '{}';
+  v_apart pg_catalog.bool;
+  v_pins pg_catalog.text;
+BEGIN
+  -- Rows cannot be taken back, so first find out where they are. That reads a system column, which
+  -- grants on single columns do not allow.
+  IF pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') THEN
+    v_probes := '{}';
+    v_apart := TRUE;
+    FOR v_probe, v_leaf IN SELECT * FROM "app"."t_rows_probes"(ARRAY[$1], N) LOOP
+      v_apart := v_apart AND v_leaf OPERATOR(pg_catalog.<>) ALL(v_leaves);
+      v_leaves := pg_catalog.array_append(v_leaves, v_leaf);
+      v_probes := pg_catalog.array_append(pg_catalog.array_remove(v_probes, v_probe), v_probe);
+    END LOOP;
+  END IF;
+  IF v_apart AND 0 OPERATOR(pg_catalog.<>) ALL(v_probes) THEN
+    FOREACH v_probe IN ARRAY v_probes LOOP
+      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+      -- that is never true keeps it from taking an index on the key for the one on the id.
+      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
+        EXIT;  -- the route has ended
+      ELSIF v_probe OPERATOR(pg_catalog.<) 2 THEN
+        -- probe 1, leaves: "app"."jan_1"
+        RETURN QUERY
+        SELECT h.*
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) $1
+          AND h.tableoid OPERATOR(pg_catalog.=) ANY(reader.v_leaves)
+          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+            OR h."at" IS NULL AND h."at" IS NOT NULL);
+      ELSE
+        -- remainder 2, leaves: "app"."later"
+        RETURN QUERY
+        SELECT h.*
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) $1
+          AND h.tableoid OPERATOR(pg_catalog.=) ANY(reader.v_leaves)
+          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
+            OR h."at" IS NULL AND h."at" IS NOT NULL);
+      END IF;
+    END LOOP;
+    RETURN;
+  END IF;
+
+  -- Two probes met in one leaf. A table may hold identical rows, so only one statement over all of
+  -- them can return each row once.
+  v_pins := "app"."t_write_pins"(N, v_probes);
+  IF v_pins IS NOT NULL THEN
+    RETURN QUERY EXECUTE pg_catalog.concat('SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1', ' AND (', v_pins, ')') USING $1;
+    RETURN;
+  END IF;
+
+  -- The parent query. Its last condition is tested once, after the locks and before the first row.
+  RETURN QUERY
+  SELECT h.*
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) $1
+    AND (SELECT NOT "app"."t_recheck_outdated"());
+  IF NOT FOUND AND "app"."t_recheck_outdated"() THEN
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_rows_recheck"($1)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+  END IF;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_rows_many(p_ids integer[])
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ STABLE STRICT ROWS N
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_partition_pruning TO 'on'
+ SET jit TO 'off'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_probe pg_catalog.int2;
+  v_probes pg_catalog.int2[];
+  v_leaf pg_catalog.oid;
+  v_leaves pg_catalog.oid[] := '{}';
+  v_apart pg_catalog.bool;
+  v_pins pg_catalog.text;
+BEGIN
+  IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
+    RAISE program_limit_exceeded USING
+      MESSAGE = pg_catalog.format('a batch holds at most 100000 ids, not %s', pg_catalog.cardinality($1)),
+      HINT = 'Split the ids over several calls.';
+  END IF;
+
+  -- Rows cannot be taken back, so first find out where they are. That reads a system column, which
+  -- grants on single columns do not allow.
+  IF pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') THEN
+    v_probes := '{}';
+    v_apart := TRUE;
+    FOR v_probe, v_leaf IN SELECT * FROM "app"."t_rows_probes"($1, N) LOOP
+      v_apart := v_apart AND v_leaf OPERATOR(pg_catalog.<>) ALL(v_leaves);
+      v_leaves := pg_catalog.array_append(v_leaves, v_leaf);
+      v_probes := pg_catalog.array_append(pg_catalog.array_remove(v_probes, v_probe), v_probe);
+    END LOOP;
+  END IF;
+  IF v_apart AND 0 OPERATOR(pg_catalog.<>) ALL(v_probes) THEN
+    FOREACH v_probe IN ARRAY v_probes LOOP
+      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+      -- that is never true keeps it from taking an index on the key for the one on the id.
+      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
+        EXIT;  -- the route has ended
+      ELSIF v_probe OPERATOR(pg_catalog.<) 2 THEN
+        -- probe 1, leaves: "app"."jan_1"
+        RETURN QUERY
+        SELECT h.*
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)
+          AND h.tableoid OPERATOR(pg_catalog.=) ANY(reader.v_leaves)
+          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+            OR h."at" IS NULL AND h."at" IS NOT NULL);
+      ELSE
+        -- remainder 2, leaves: "app"."later"
+        RETURN QUERY
+        SELECT h.*
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)
+          AND h.tableoid OPERATOR(pg_catalog.=) ANY(reader.v_leaves)
+          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
+            OR h."at" IS NULL AND h."at" IS NOT NULL);
+      END IF;
+    END LOOP;
+    RETURN;
+  END IF;
+
+  -- Two probes met in one leaf. A table may hold identical rows, so only one statement over all of
+  -- them can return each row once.
+  v_pins := "app"."t_write_pins"(N, v_probes);
+  IF v_pins IS NOT NULL THEN
+    RETURN QUERY EXECUTE pg_catalog.concat('SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)', ' AND (', v_pins, ')') USING $1;
+    RETURN;
+  END IF;
+
+  -- The parent query. Its last condition is tested once, after the locks and before the first row.
+  RETURN QUERY
+  SELECT h.*
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)
+    AND (SELECT NOT "app"."t_recheck_outdated"());
+  IF NOT FOUND AND "app"."t_recheck_outdated"() THEN
+    -- Naming the table makes the server expand the * again when a column is added.
+    RETURN QUERY SELECT * FROM "app"."t_rows_many_recheck"($1)
+    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+  END IF;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_rows_many_recheck(p_ids integer[])
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ STRICT ROWS N
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot, and takes it after the locks.
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+BEGIN
+  RETURN QUERY
+  SELECT h.*
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1);
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_rows_probes(p_ids integer[], p_numbering bigint)
+ RETURNS TABLE(probe smallint, leaf oid)
+ LANGUAGE plpgsql
+ STABLE STRICT ROWS 10
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_partition_pruning TO 'on'
+ SET jit TO 'off'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- No hit ends this search, so only seals can shorten it. Probe 0 says that they prove nothing.
+<<reader>>
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_probe pg_catalog.int2;
+  v_next pg_catalog.int2[];
+  v_tried pg_catalog.int2[];
+  v_doubted pg_catalog.bool;
+  v_failed pg_catalog.bool;
+BEGIN
+  -- First the probes that the seals name, and then those whose seals are in doubt.
+  LOOP
+    EXIT WHEN $2 OPERATOR(pg_catalog.<>) N;
+    BEGIN
+      IF v_tried IS NULL THEN
+        v_next := ARRAY(
+          SELECT DISTINCT pg_catalog.unnest(COALESCE("app"."t_seal_probes"(N, asked.id, '{}'), '{0}'))
+          FROM (SELECT pg_catalog.unnest($1) AS id) AS asked
+          WHERE pg_catalog.num_nulls(asked.id) OPERATOR(pg_catalog.=) 0
+        );
+      ELSE
+        v_next := "app"."t_seal_doubts"(N, v_tried);
+        v_doubted := pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.>) 0;
+        v_next := pg_catalog.array_remove(v_next, '0');
+      END IF;
+    EXCEPTION
+      -- The seals have been removed, or the right to consult them.
+      WHEN syntax_error_or_access_rule_violation OR internal_error THEN
+        v_next := NULL;
+    END;
+    EXIT WHEN v_next IS NULL OR 0 OPERATOR(pg_catalog.=) ANY(v_next);
+
+    FOREACH v_probe IN ARRAY v_next LOOP
+      CONTINUE WHEN v_probe OPERATOR(pg_catalog.=) ANY(v_tried);
+      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+      -- that is never true keeps it from taking an index on the key for the one on the id.
+      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
+        EXIT;  -- the route has ended
+      ELSIF v_probe OPERATOR(pg_catalog.<) 2 THEN
+        -- probe 1, leaves: "app"."jan_1"
+        RETURN QUERY
+        SELECT DISTINCT reader.v_probe, h.tableoid
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)
+          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+            OR h."at" IS NULL AND h."at" IS NOT NULL);
+      ELSE
+        -- remainder 2, leaves: "app"."later"
+        RETURN QUERY
+        SELECT DISTINCT reader.v_probe, h.tableoid
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)
+          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
+            OR h."at" IS NULL AND h."at" IS NOT NULL);
+      END IF;
+    END LOOP;
+
+    EXIT WHEN v_failed;
+    IF v_doubted THEN
+      EXIT WHEN "app"."t_recheck_outdated"();
+    END IF;
+    IF v_tried IS NOT NULL THEN
+      RETURN;
+    END IF;
+    v_tried := v_next;
+  END LOOP;
+  RETURN QUERY SELECT 0::pg_catalog.int2, 0::pg_catalog.oid;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_rows_recheck(p_id integer)
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ STRICT ROWS 10
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot, and takes it after the locks.
+DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+BEGIN
+  RETURN QUERY
+  SELECT h.*
+  FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) $1;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_seal_doubts(p_token bigint, p_tried smallint[])
+ RETURNS smallint[]
+ LANGUAGE plpgsql
+ STABLE STRICT
+ SET search_path TO 'pg_catalog', 'pg_temp'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET jit TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- It returns the probes that still have to run: NULL for the sweep, and none if the id is absent.
+DECLARE
+  v_next xid8 := pg_snapshot_xmax(pg_current_snapshot());
+  v_now int8 := v_next::text::int8 + age(v_next::xid);
+  v_idle bool := pg_current_xact_id_if_assigned() IS NULL;
+  v_fresh bool := current_setting('transaction_isolation') LIKE 'read %';
+  v_same record;
+  v_bytes int8;
+BEGIN
+  -- This locks each branch for a moment, so any plan that a DETACH has outdated is gone after it.
+  v_bytes := pg_relation_size('N');
+  SELECT
+    (
+      SELECT sum(hashint8((v_now - age(named.xmin)) & 4294967295))
+      FROM (
+        SELECT a.xmin FROM pg_attribute AS a
+        WHERE a.attrelid = 'app.t'::regclass AND a.attrelid = 'N'::oid
+          AND a.attnum = ANY('{1,2}'::int2[]) AND (a.xmax = 0 OR pg_xact_status((v_now - age(a.xmax))::text::xid8) = 'aborted')
+        UNION ALL
+        SELECT f.xmin FROM pg_proc AS f
+        WHERE f.oid = ANY('{N,N,N,N}'::oid[]) AND (f.xmax = 0 OR pg_xact_status((v_now - age(f.xmax))::text::xid8) = 'aborted')
+        UNION ALL
+        SELECT t.xmin FROM pg_type AS t WHERE t.oid = 'N'::oid
+        UNION ALL
+        SELECT g.xmin FROM pg_trigger AS g WHERE g.tgrelid = 'N'::oid
+      ) AS named
+    ) = N AS names,
+    EXISTS (
+      SELECT 1 FROM "app"."t_strays_done"(N) AS done WHERE done.turn = N
+    ) AS strays,
+    "app"."t_seal_planned"(
+      N, ARRAY['N'::regclass]
+    ) OR
+    (
+      SELECT sum(hashint8((v_now - age(i.xmin)) & 4294967295)) FROM pg_inherits AS i
+      WHERE i.inhparent = ANY('{N}'::oid[]) AND (i.xmax = 0 OR pg_xact_status((v_now - age(i.xmax))::text::xid8) = 'aborted')
+    ) = N AS tree,
+    (
+      SELECT sum(hashint8((v_now - age(t.xmin)) & 4294967295)) FROM pg_trigger AS t
+      WHERE t.tgfoid = 'N'::oid AND (v_idle OR pg_stat_get_xact_tuples_inserted(t.tgrelid) + pg_stat_get_xact_tuples_updated(t.tgrelid) = 0)
+    ) = N AS triggers,
+    -- COPY FREEZE into a truncated leaf shows its rows to an old snapshot, but not their strays.
+    v_fresh OR NOT EXISTS (
+      SELECT 1 FROM pg_class AS c
+      WHERE c.oid = ANY('{N}'::oid[]) AND (c.xmax = 0 OR pg_xact_status((v_now - age(c.xmax))::text::xid8) = 'aborted') IS NOT TRUE
+    ) AS loads,
+    NOT EXISTS (
+      SELECT 1
+      FROM (
+        SELECT unnest(('{N,N}'::oid[])[
+          (tried.cuts)[tried.n] + 1:(tried.cuts)[tried.n + 1]
+        ]) AS oid
+        FROM (SELECT unnest($2) AS n, '{0,1,2}'::int4[] AS cuts) AS tried
+      ) AS probed
+      WHERE (SELECT (c.xmax = 0 OR pg_xact_status((v_now - age(c.xmax))::text::xid8) = 'aborted') FROM pg_class AS c WHERE c.oid = probed.oid) IS NOT TRUE
+    ) AS files
+  INTO v_same;
+
+  IF ($1 = N AND v_same.names AND v_same.strays AND (v_idle OR current_setting('track_counts')::bool)) IS NOT TRUE THEN
+    RETURN NULL;
+  ELSIF v_same.tree AND v_same.triggers AND v_same.loads THEN
+    -- Probe 0 does nothing, but then the reader looks for leaves that were emptied under its snapshot.
+    RETURN CASE WHEN v_same.files THEN '{}'::int2[] ELSE '{0}'::int2[] END;
+  END IF;
+
+  RETURN ARRAY(
+    SELECT DISTINCT member.probe
+    FROM (
+      SELECT
+      unnest('{N}'::oid[]) AS oid,
+      unnest('{N}'::xid[]) AS attached,
+      unnest('{N}'::xid[]) AS armed,
+      unnest('{1}'::int2[]) AS probe
+    ) AS member
+    WHERE NOT EXISTS (
+      SELECT 1 FROM pg_inherits AS i
+      WHERE i.inhrelid = member.oid AND i.xmin = member.attached AND (i.xmax = 0 OR pg_xact_status((v_now - age(i.xmax))::text::xid8) = 'aborted')
+    ) OR member.armed IS NOT NULL AND NOT EXISTS (
+      SELECT 1 FROM pg_trigger AS t
+      WHERE t.tgrelid = member.oid AND t.tgfoid = 'N'::oid AND t.xmin = member.armed AND (v_idle OR pg_stat_get_xact_tuples_inserted(t.tgrelid) + pg_stat_get_xact_tuples_updated(t.tgrelid) = 0)
+    ) OR NOT v_same.loads AND NOT EXISTS (
+      SELECT 1 FROM pg_class AS c WHERE c.oid = member.oid AND (c.xmax = 0 OR pg_xact_status((v_now - age(c.xmax))::text::xid8) = 'aborted')
+    )
+  ) || 0::int2;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_seal_planned(p_token bigint, p_branches regclass[])
+ RETURNS boolean
+ LANGUAGE plpgsql
+ IMMUTABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- It is IMMUTABLE only so that its answer becomes part of the caller's plan. The server discards a
+-- plan when a table changes that the statement names as a regclass, as the arguments do.
+BEGIN
+  RETURN $1 OPERATOR(pg_catalog.=) N AND "app"."t_seal_tree"();
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_seal_probes(p_token bigint, p_id integer, p_tried smallint[])
+ RETURNS smallint[]
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_probes pg_catalog.int2[] := '{}';
+  v_probe pg_catalog.int2;
+  v_seal pg_catalog.int8;
+BEGIN
+  IF $1 OPERATOR(pg_catalog.<>) N THEN
+    RETURN NULL;
+  END IF;
+
+  -- The leaves that have the id among their strays. A seal that is newer than this list stands for
+  -- some probe or other, which does no harm.
+  FOREACH v_seal IN ARRAY "app"."t_strays_find"(pg_catalog.hash_array_extended(ARRAY[$2], 0)) LOOP
+    v_probe := ('{1}'::pg_catalog.int2[])[
+      GREATEST(1, pg_catalog.width_bucket(v_seal, '{N}'::pg_catalog.int8[]))
+    ];
+    v_probes := pg_catalog.array_append(pg_catalog.array_remove(v_probes, v_probe), v_probe);
+  END LOOP;
+
+  -- The leaves whose range holds it. Ranges are sorted by their low ends.
+  FOR n IN 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket($2::pg_catalog.numeric, '{"475e-1"}'::pg_catalog.numeric[])
+    .. pg_catalog.width_bucket($2::pg_catalog.numeric, '{"5e-1"}'::pg_catalog.numeric[])
+  LOOP
+    CONTINUE WHEN $2::pg_catalog.numeric OPERATOR(pg_catalog.>=) ('{"475e-1"}'::pg_catalog.numeric[])[n];
+    v_probe := ('{1}'::pg_catalog.int2[])[n];
+    CONTINUE WHEN v_probe OPERATOR(pg_catalog.=) ANY($3);
+    v_probes := pg_catalog.array_append(v_probes, v_probe);
+  END LOOP;
+
+  -- The open leaves.
+  RETURN pg_catalog.array_cat(v_probes, '{2}'::pg_catalog.int2[]);
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_seal_tree()
+ RETURNS boolean
+ LANGUAGE plpgsql
+ STRICT
+ SET search_path TO 'pg_catalog', 'pg_temp'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET jit TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot, unless the transaction is bound to one.
+DECLARE
+  v_next xid8 := pg_snapshot_xmax(pg_current_snapshot());
+  v_now int8 := v_next::text::int8 + age(v_next::xid);
+BEGIN
+  RETURN current_setting('transaction_isolation') LIKE 'read %' AND (
+    SELECT sum(hashint8((v_now - age(i.xmin)) & 4294967295)) FROM pg_inherits AS i
+    WHERE i.inhparent = ANY('{N}'::oid[]) AND (i.xmax = 0 OR pg_xact_status((v_now - age(i.xmax))::text::xid8) = 'aborted')
+  ) = N;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_update(p_id integer, p_changes jsonb)
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ ROWS 1
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<writer>>
+DECLARE
+  v_head pg_catalog.text;
+  v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
+  v_tail pg_catalog.text := ' RETURNING h.*';
+  v_new "app"."t";
+  v_pins pg_catalog.text;
+  v_probes pg_catalog.int2[];
+  v_located pg_catalog.int8;
+  v_touched pg_catalog.int8;
+  v_snapshot pg_catalog.text;
+  v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
+  v_done pg_catalog.bool;
+  v_unknown pg_catalog.text;
+BEGIN
+  IF (pg_catalog.jsonb_typeof($2) OPERATOR(pg_catalog.=) 'object') IS NOT TRUE THEN
+    RAISE invalid_parameter_value USING
+      MESSAGE = pg_catalog.format('the changes must be a JSON object, not %s', COALESCE('a JSON ' OPERATOR(pg_catalog.||) pg_catalog.jsonb_typeof($2), 'NULL'));
+  ELSIF $2 OPERATOR(pg_catalog.=) '{}' THEN
+    RAISE invalid_parameter_value USING MESSAGE = 'the changes are an empty object, so there is nothing to set';
+  END IF;
+  -- A row of NULLs, made so that no domain checks the columns that stay as they are.
+  SELECT NULL INTO v_new WHERE FALSE;
+  SELECT
+    pg_catalog.string_agg(pg_catalog.format('%1$I = ($2).%1$I', given.name), ', '),
+    pg_catalog.min(given.name) FILTER (WHERE NOT pg_catalog.jsonb_exists(pg_catalog.to_jsonb(writer.v_new), given.name))
+  INTO v_head, v_unknown
+  FROM pg_catalog.jsonb_object_keys($2) AS given (name);
+  IF v_unknown IS NOT NULL THEN
+    RAISE undefined_column USING
+      MESSAGE = pg_catalog.format('column "%s" of %s does not exist', v_unknown, 'app.t');
+  END IF;
+  v_new := pg_catalog.jsonb_populate_record(v_new, $2);
+  v_head := pg_catalog.concat('UPDATE "app"."t" AS h SET ', v_head);
+
+  FOR v_attempt IN 1 .. 5 LOOP
+    -- Finding the rows reads a system column, which grants on single columns do not allow.
+    EXIT WHEN NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT');
+    -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed
+    -- over. Stricter isolation levels raise an error there.
+    EXIT WHEN pg_catalog.starts_with(pg_catalog.current_setting('transaction_isolation'), 'read ')
+      AND "app"."t_seal_tree"() IS NOT TRUE;
+    SELECT COALESCE(pg_catalog.array_agg(hit.probe), '{}'), "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), '{}')), 0, pg_catalog.pg_current_snapshot()
+    INTO v_probes, v_pins, v_located, v_snapshot
+    FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit;
+    EXIT WHEN v_pins IS NULL;
+
+    -- One statement has to take all the rows. If anything was committed in between, it first makes sure
+    -- under its own snapshot that they are still in these leaves, and otherwise touches none.
+    PERFORM pg_catalog.set_config('leafprobe.in_place', (v_pins OPERATOR(pg_catalog.=) 'FALSE')::pg_catalog.text, TRUE);
+    RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND 0 OPERATOR(pg_catalog.<=) $5 FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
+    USING $1, v_new, v_snapshot, v_pins, v_located;
+    GET DIAGNOSTICS v_touched = ROW_COUNT;
+    v_done := FOUND OR pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool;
+    -- This call may come from a trigger, inside another.
+    PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
+    CONTINUE WHEN NOT v_done;
+    RETURN;
+  END LOOP;
+
+  -- The plain statement is always right.
+  RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_write_pins(p_numbering bigint, p_probes smallint[])
+ RETURNS text
+ LANGUAGE plpgsql
+ STABLE STRICT
+ SET plan_cache_mode TO 'force_generic_plan'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Returns a condition on the table h that takes in all leaves of the probes $2. NULL means that only
+-- the whole table will do: probe 0 is the sweep, and another publication has other numbers.
+BEGIN
+  IF $1 OPERATOR(pg_catalog.<>) N OR 0 OPERATOR(pg_catalog.=) ANY($2) THEN
+    RETURN NULL;
+  END IF;
+  RETURN (
+    SELECT COALESCE(pg_catalog.string_agg((E'{"(h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-02 00:00:00+00'' OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","(NOT (h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-02 00:00:00+00'') OR h.\x5c"at\x5c" IS NULL OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)"}'::pg_catalog.text[])[wanted.n], ' OR ' ORDER BY wanted.n), 'FALSE')
+    FROM (SELECT DISTINCT pg_catalog.unnest($2) AS n) AS wanted
+  );
+END
+$function$
