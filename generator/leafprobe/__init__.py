@@ -1,4 +1,4 @@
-"""Fast reads by id from PostgreSQL tables that are partitioned by something else."""
+"""Fast reads and writes by id in PostgreSQL tables that are partitioned by something else."""
 
 from leafprobe.commands.bench.bench import Benchmark, bench
 from leafprobe.commands.check_plans.check import Verdict, assert_plan, check_plans

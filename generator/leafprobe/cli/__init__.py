@@ -25,7 +25,7 @@ class _InOrderOfUse(click.Group):
 )
 @click.version_option(package_name="leafprobe")
 def main() -> None:
-    """Fast reads by id from PostgreSQL tables that are partitioned by something else.
+    """Fast reads and writes by id in PostgreSQL tables that are partitioned by something else.
 
     \b
     Example:
