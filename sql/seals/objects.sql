@@ -12,9 +12,9 @@ WITH candidates AS (
         NULL AS body,
         FALSE AS definer,
         (
-            SELECT count(*) = 2 FROM pg_trigger AS t
+            SELECT count(*) = 3 FROM pg_trigger AS t
             WHERE
-                t.tgrelid = c.oid AND t.tgname IN ('keep_strays', 'keep_turns')
+                t.tgrelid = c.oid AND t.tgname IN ('keep_strays', 'keep_turns', 'keep_warning')
                 AND t.tgenabled = 'A'
         ) AS usable
     FROM pg_class AS c

@@ -7,17 +7,22 @@ AS $function$
 #variable_conflict use_column
 <<writer>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
   v_tail pg_catalog.text := ' RETURNING h.*';
   v_new "app"."t";
   v_pins pg_catalog.text;
+  v_last pg_catalog.text;  -- where the last attempt was made
   v_probes pg_catalog.int2[];
   v_located pg_catalog.int8;
   v_touched pg_catalog.int8;
   v_snapshot pg_catalog.text;
   v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
-  v_done pg_catalog.bool;
+  v_in_place pg_catalog.bool;
+  v_passed_over pg_catalog.bool;
 BEGIN
   v_head := 'DELETE FROM "app"."t" AS h';
 
@@ -32,17 +37,26 @@ BEGIN
     INTO v_probes, v_pins, v_located, v_snapshot
     FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit;
     EXIT WHEN v_pins IS NULL;
+    IF v_pins OPERATOR(pg_catalog.=) v_last THEN
+      RETURN;
+    END IF;
 
     -- One statement has to take all the rows. If anything was committed in between, it first makes sure
     -- under its own snapshot that they are still in these leaves, and otherwise touches none.
-    PERFORM pg_catalog.set_config('leafprobe.in_place', (v_pins OPERATOR(pg_catalog.=) 'FALSE')::pg_catalog.text, TRUE);
+    PERFORM pg_catalog.set_config('leafprobe.in_place', '', TRUE);
     RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND 0 OPERATOR(pg_catalog.<=) $5 FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
     USING $1, v_new, v_snapshot, v_pins, v_located;
     GET DIAGNOSTICS v_touched = ROW_COUNT;
-    v_done := FOUND OR pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool;
+    v_in_place := (CASE
+      WHEN FOUND OR v_pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
+      WHEN pg_catalog.current_setting('leafprobe.in_place') OPERATOR(pg_catalog.<>) '' THEN pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool
+    END);
     -- This call may come from a trigger, inside another.
     PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
-    CONTINUE WHEN NOT v_done;
+    -- The planner drops that check where a policy admits no row, or where the leaves have gone. Only
+    -- in the second case will the rows now be found elsewhere.
+    v_last := CASE WHEN v_in_place IS NULL THEN v_pins END;
+    CONTINUE WHEN v_in_place IS NOT TRUE;
     RETURN;
   END LOOP;
 
@@ -60,17 +74,22 @@ AS $function$
 #variable_conflict use_column
 <<writer>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)';
   v_tail pg_catalog.text := ' RETURNING h.*';
   v_new "app"."t";
   v_pins pg_catalog.text;
+  v_last pg_catalog.text;  -- where the last attempt was made
   v_probes pg_catalog.int2[];
   v_located pg_catalog.int8;
   v_touched pg_catalog.int8;
   v_snapshot pg_catalog.text;
   v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
-  v_done pg_catalog.bool;
+  v_in_place pg_catalog.bool;
+  v_passed_over pg_catalog.bool;
 BEGIN
   IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
     RAISE program_limit_exceeded USING
@@ -90,17 +109,26 @@ BEGIN
     INTO v_probes, v_pins, v_located, v_snapshot
     FROM "app"."t_rows_probes"($1, N) AS hit;
     EXIT WHEN v_pins IS NULL;
+    IF v_pins OPERATOR(pg_catalog.=) v_last THEN
+      RETURN;
+    END IF;
 
     -- One statement has to take all the rows. If anything was committed in between, it first makes sure
     -- under its own snapshot that they are still in these leaves, and otherwise touches none.
-    PERFORM pg_catalog.set_config('leafprobe.in_place', (v_pins OPERATOR(pg_catalog.=) 'FALSE')::pg_catalog.text, TRUE);
+    PERFORM pg_catalog.set_config('leafprobe.in_place', '', TRUE);
     RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND 0 OPERATOR(pg_catalog.<=) $5 FROM "app"."t_rows_probes"($1, N) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
     USING $1, v_new, v_snapshot, v_pins, v_located;
     GET DIAGNOSTICS v_touched = ROW_COUNT;
-    v_done := FOUND OR pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool;
+    v_in_place := (CASE
+      WHEN FOUND OR v_pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
+      WHEN pg_catalog.current_setting('leafprobe.in_place') OPERATOR(pg_catalog.<>) '' THEN pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool
+    END);
     -- This call may come from a trigger, inside another.
     PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
-    CONTINUE WHEN NOT v_done;
+    -- The planner drops that check where a policy admits no row, or where the leaves have gone. Only
+    -- in the second case will the rows now be found elsewhere.
+    v_last := CASE WHEN v_in_place IS NULL THEN v_pins END;
+    CONTINUE WHEN v_in_place IS NOT TRUE;
     RETURN;
   END LOOP;
 
@@ -130,17 +158,22 @@ AS $function$
 #variable_conflict use_column
 <<writer>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
   v_tail pg_catalog.text := ' RETURNING h.*';
   v_new "app"."t";
   v_pins pg_catalog.text;
+  v_last pg_catalog.text;  -- where the last attempt was made
   v_probes pg_catalog.int2[];
   v_located pg_catalog.int8;
   v_touched pg_catalog.int8;
   v_snapshot pg_catalog.text;
   v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
-  v_done pg_catalog.bool;
+  v_in_place pg_catalog.bool;
+  v_passed_over pg_catalog.bool;
   v_mode pg_catalog.text := pg_catalog.lower($2 COLLATE pg_catalog."C");
   v_wait pg_catalog.text := pg_catalog.lower($3 COLLATE pg_catalog."C");
 BEGIN
@@ -167,17 +200,26 @@ BEGIN
     INTO v_probes, v_pins, v_located, v_snapshot
     FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit;
     EXIT WHEN v_pins IS NULL;
+    IF v_pins OPERATOR(pg_catalog.=) v_last THEN
+      RETURN;
+    END IF;
 
     -- One statement has to take all the rows. If anything was committed in between, it first makes sure
     -- under its own snapshot that they are still in these leaves, and otherwise touches none.
-    PERFORM pg_catalog.set_config('leafprobe.in_place', (v_pins OPERATOR(pg_catalog.=) 'FALSE')::pg_catalog.text, TRUE);
+    PERFORM pg_catalog.set_config('leafprobe.in_place', '', TRUE);
     RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND 0 OPERATOR(pg_catalog.<=) $5 FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
     USING $1, v_new, v_snapshot, v_pins, v_located;
     GET DIAGNOSTICS v_touched = ROW_COUNT;
-    v_done := FOUND OR pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool;
+    v_in_place := (CASE
+      WHEN FOUND OR v_pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
+      WHEN pg_catalog.current_setting('leafprobe.in_place') OPERATOR(pg_catalog.<>) '' THEN pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool
+    END);
     -- This call may come from a trigger, inside another.
     PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
-    CONTINUE WHEN NOT v_done;
+    -- The planner drops that check where a policy admits no row, or where the leaves have gone. Only
+    -- in the second case will the rows now be found elsewhere.
+    v_last := CASE WHEN v_in_place IS NULL THEN v_pins END;
+    CONTINUE WHEN v_in_place IS NOT TRUE;
     RETURN;
   END LOOP;
 
@@ -744,18 +786,23 @@ AS $function$
 #variable_conflict use_column
 <<writer>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
   v_tail pg_catalog.text := ' RETURNING h.*';
   v_new "app"."t";
   v_pins pg_catalog.text;
+  v_last pg_catalog.text;  -- where the last attempt was made
   v_probes pg_catalog.int2[];
   v_located pg_catalog.int8;
   v_touched pg_catalog.int8;
   v_snapshot pg_catalog.text;
   v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
-  v_done pg_catalog.bool;
-  v_unknown pg_catalog.text;
+  v_in_place pg_catalog.bool;
+  v_passed_over pg_catalog.bool;
+  v_given record;
 BEGIN
   IF (pg_catalog.jsonb_typeof($2) OPERATOR(pg_catalog.=) 'object') IS NOT TRUE THEN
     RAISE invalid_parameter_value USING
@@ -765,17 +812,20 @@ BEGIN
   END IF;
   -- A row of NULLs, made so that no domain checks the columns that stay as they are.
   SELECT NULL INTO v_new WHERE FALSE;
+  -- In a plain assignment, jsonb_populate_record would keep the row type that it first saw in this
+  -- transaction, and misread the row after an ALTER TABLE.
   SELECT
-    pg_catalog.string_agg(pg_catalog.format('%1$I = ($2).%1$I', given.name), ', '),
-    pg_catalog.min(given.name) FILTER (WHERE NOT pg_catalog.jsonb_exists(pg_catalog.to_jsonb(writer.v_new), given.name))
-  INTO v_head, v_unknown
+    pg_catalog.string_agg(pg_catalog.format('%1$I = ($2).%1$I', given.name), ', ') AS assignments,
+    pg_catalog.min(given.name) FILTER (WHERE NOT pg_catalog.jsonb_exists(pg_catalog.to_jsonb(writer.v_new), given.name)) AS stranger,
+    pg_catalog.jsonb_populate_record(writer.v_new, $2) AS whole
+  INTO v_given
   FROM pg_catalog.jsonb_object_keys($2) AS given (name);
-  IF v_unknown IS NOT NULL THEN
+  IF v_given.stranger IS NOT NULL THEN
     RAISE undefined_column USING
-      MESSAGE = pg_catalog.format('column "%s" of %s does not exist', v_unknown, 'app.t');
+      MESSAGE = pg_catalog.format('column "%s" of %s does not exist', v_given.stranger, 'app.t');
   END IF;
-  v_new := pg_catalog.jsonb_populate_record(v_new, $2);
-  v_head := pg_catalog.concat('UPDATE "app"."t" AS h SET ', v_head);
+  v_new := v_given.whole;
+  v_head := pg_catalog.concat('UPDATE "app"."t" AS h SET ', v_given.assignments);
 
   FOR v_attempt IN 1 .. 5 LOOP
     -- Finding the rows reads a system column, which grants on single columns do not allow.
@@ -788,17 +838,26 @@ BEGIN
     INTO v_probes, v_pins, v_located, v_snapshot
     FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit;
     EXIT WHEN v_pins IS NULL;
+    IF v_pins OPERATOR(pg_catalog.=) v_last THEN
+      RETURN;
+    END IF;
 
     -- One statement has to take all the rows. If anything was committed in between, it first makes sure
     -- under its own snapshot that they are still in these leaves, and otherwise touches none.
-    PERFORM pg_catalog.set_config('leafprobe.in_place', (v_pins OPERATOR(pg_catalog.=) 'FALSE')::pg_catalog.text, TRUE);
+    PERFORM pg_catalog.set_config('leafprobe.in_place', '', TRUE);
     RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND 0 OPERATOR(pg_catalog.<=) $5 FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
     USING $1, v_new, v_snapshot, v_pins, v_located;
     GET DIAGNOSTICS v_touched = ROW_COUNT;
-    v_done := FOUND OR pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool;
+    v_in_place := (CASE
+      WHEN FOUND OR v_pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
+      WHEN pg_catalog.current_setting('leafprobe.in_place') OPERATOR(pg_catalog.<>) '' THEN pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool
+    END);
     -- This call may come from a trigger, inside another.
     PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
-    CONTINUE WHEN NOT v_done;
+    -- The planner drops that check where a policy admits no row, or where the leaves have gone. Only
+    -- in the second case will the rows now be found elsewhere.
+    v_last := CASE WHEN v_in_place IS NULL THEN v_pins END;
+    CONTINUE WHEN v_in_place IS NOT TRUE;
     RETURN;
   END LOOP;
 

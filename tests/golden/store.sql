@@ -16,7 +16,7 @@ DECLARE
   v_fresh CONSTANT bool := current_setting('transaction_isolation') LIKE 'read %';
   v_ours bool;
   v_intruder name;
-  v_added int8;
+  v_added regclass;
   v_hash int8;
 BEGIN
   -- Each change that makes this function give up has also broken the seal, so no row is hidden.
@@ -57,8 +57,8 @@ BEGIN
   END;
   -- GRANT ALL lets a role put a trigger on the strays, which would run with our rights.
   SELECT t.tgname INTO v_intruder FROM pg_trigger AS t
-  WHERE t.tgrelid = v_strays AND (v_fresh OR t.xmax = 0)
-    AND t.tgenabled = 'O' AND t.tgtype & 4 > 0 AND (t.tgqual IS NOT NULL OR NOT EXISTS (
+  WHERE t.tgrelid = v_strays AND t.tgtype & 4 > 0 AND (v_fresh OR t.xmax = 0)
+    AND t.tgenabled = 'O' AND (t.tgqual IS NOT NULL OR NOT EXISTS (
         SELECT 1 FROM pg_proc AS f
         WHERE f.oid = t.tgfoid AND pg_has_role(f.proowner, current_user, 'USAGE')
     ))
@@ -67,13 +67,13 @@ BEGIN
     RETURN NULL;  -- our own guard has been changed
   ELSIF v_intruder IS NOT NULL THEN
     RAISE insufficient_privilege USING
-      MESSAGE = format('the trigger %I on %s is not its owner''s', v_intruder, v_strays), HINT = 'Drop it.';
+      MESSAGE = format('the trigger %I on %s may not be its owner''s', v_intruder, v_strays), HINT = 'Drop it.';
   END IF;
-  EXECUTE format('INSERT INTO %s (seal, hash) VALUES (%L, %L)', v_strays, TG_ARGV[0], v_hash);
-  GET DIAGNOSTICS v_added = ROW_COUNT;
-  IF v_added = 0 THEN
+  EXECUTE format('INSERT INTO %s (seal, hash) VALUES (%L, %L) RETURNING tableoid', v_strays, TG_ARGV[0], v_hash)
+  INTO v_added;
+  IF v_added IS DISTINCT FROM v_strays THEN
     RAISE triggered_action_exception USING
-      MESSAGE = format('a trigger or rule on %s kept a stray from being recorded', v_strays), HINT = 'Drop it.';
+      MESSAGE = format('a trigger on %s kept a stray from being recorded', v_strays), HINT = 'Drop it.';
   END IF;
   RETURN NULL;
 END

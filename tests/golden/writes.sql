@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h", "unique": true, "write": true}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_recheck_catalog", "t_lookup_recheck", "t_lookup", "t_provenance_recheck", "t_provenance", "t_detail_recheck", "t_detail", "t_detail_many_recheck", "t_detail_many", "t_write_locate_recheck", "t_write_locate", "t_list_snapshot", "t_recheck_committed", "t_recheck_outdated", "t_batch_probes", "t_write_pins", "t_lock", "t_update", "t_delete", "t_delete_many", "t_claim"], "seals": "", "revision": 5}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h", "unique": true, "write": true}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_recheck_catalog", "t_lookup_recheck", "t_lookup", "t_provenance_recheck", "t_provenance", "t_detail_recheck", "t_detail", "t_detail_many_recheck", "t_detail_many", "t_write_locate_recheck", "t_write_locate", "t_list_snapshot", "t_recheck_committed", "t_recheck_outdated", "t_batch_probes", "t_write_pins", "t_write_own", "t_lock", "t_update", "t_delete", "t_delete_many", "t_claim"], "seals": "", "revision": 5}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -106,6 +106,11 @@ FOR v_found IN
         '{"pg_catalog.int8","pg_catalog.int2[]","pg_catalog.text"}'::text[]
       ),
       (
+        't_write_own',
+        '{"p_xmin"}'::text[],
+        '{"pg_catalog.xid","pg_catalog.bool"}'::text[]
+      ),
+      (
         't_lock',
         '{"p_id","p_mode","p_wait"}'::text[],
         '{"pg_catalog.int4","pg_catalog.text","pg_catalog.text","app.t"}'::text[]
@@ -132,7 +137,7 @@ FOR v_found IN
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_snapshot","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_lock","t_update","t_delete","t_delete_many","t_claim"}')
+    AND p.proname = ANY('{"t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_snapshot","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_claim"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -1072,6 +1077,30 @@ BEGIN
 END
 $body$;
 
+CREATE OR REPLACE FUNCTION "app"."t_write_own"(
+  "p_xmin" pg_catalog.xid
+)
+RETURNS pg_catalog.bool
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Whether this transaction wrote a row that it can see, and whose xmin is $1.
+DECLARE
+  v_next pg_catalog.xid8 := pg_catalog.pg_snapshot_xmax(pg_catalog.pg_current_snapshot());
+  -- age() is the only way to set an xid beside an xid8.
+  v_before pg_catalog.int8 := pg_catalog.age($1)::pg_catalog.int8 OPERATOR(pg_catalog.-) pg_catalog.age(v_next::pg_catalog.xid);
+BEGIN
+  -- No other transaction's rows are seen while it is in progress, or if it began after the snapshot.
+  IF v_before OPERATOR(pg_catalog.<=) 0 THEN
+    RETURN TRUE;
+  END IF;
+  RETURN (pg_catalog.pg_xact_status(
+    GREATEST(v_next::pg_catalog.text::pg_catalog.int8 OPERATOR(pg_catalog.-) v_before, 2)::pg_catalog.text::pg_catalog.xid8
+  ) OPERATOR(pg_catalog.=) 'in progress') IS TRUE;
+END
+$body$;
+
 CREATE OR REPLACE FUNCTION "app"."t_lock"(
   "p_id" pg_catalog.int4,
   "p_mode" pg_catalog.text DEFAULT 'update',
@@ -1084,14 +1113,16 @@ AS $body$
 #variable_conflict use_column
 <<writer>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
   v_tail pg_catalog.text := ' RETURNING h.*';
   v_new "app"."t";
   v_pins pg_catalog.text;
+  v_last pg_catalog.text;  -- where the last attempt was made
   v_at record;
-  v_last pg_catalog.text;
-  v_writer pg_catalog.int8;
   v_mode pg_catalog.text := pg_catalog.lower($2 COLLATE pg_catalog."C");
   v_wait pg_catalog.text := pg_catalog.lower($3 COLLATE pg_catalog."C");
 BEGIN
@@ -1120,11 +1151,8 @@ BEGIN
     ELSIF v_last IS NOT NULL THEN
       -- The last attempt touched nothing. Unless someone else has written the row since, it was kept
       -- back by a policy, by SKIP LOCKED, or by a trigger, which may have written it itself.
-      v_writer := pg_catalog.pg_snapshot_xmax(pg_catalog.pg_current_snapshot())::pg_catalog.text::pg_catalog.int8;
-      v_writer := v_writer OPERATOR(pg_catalog.+) pg_catalog.age(v_writer::pg_catalog.text::pg_catalog.xid8::pg_catalog.xid)
-        OPERATOR(pg_catalog.-) pg_catalog.age(v_at.writer);
       IF v_last OPERATOR(pg_catalog.=) pg_catalog.concat_ws(' ', v_at.leaf::pg_catalog.oid, v_at.place, v_at.writer)
-        OR pg_catalog.pg_xact_status(GREATEST(v_writer, 2)::pg_catalog.text::pg_catalog.xid8) OPERATOR(pg_catalog.=) 'in progress'
+        OR "app"."t_write_own"(v_at.writer)
       THEN
         RETURN;
       END IF;
@@ -1165,15 +1193,17 @@ AS $body$
 #variable_conflict use_column
 <<writer>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
   v_tail pg_catalog.text := ' RETURNING h.*';
   v_new "app"."t";
   v_pins pg_catalog.text;
+  v_last pg_catalog.text;  -- where the last attempt was made
   v_at record;
-  v_last pg_catalog.text;
-  v_writer pg_catalog.int8;
-  v_unknown pg_catalog.text;
+  v_given record;
 BEGIN
   IF (pg_catalog.jsonb_typeof($2) OPERATOR(pg_catalog.=) 'object') IS NOT TRUE THEN
     RAISE invalid_parameter_value USING
@@ -1183,17 +1213,20 @@ BEGIN
   END IF;
   -- A row of NULLs, made so that no domain checks the columns that stay as they are.
   SELECT NULL INTO v_new WHERE FALSE;
+  -- In a plain assignment, jsonb_populate_record would keep the row type that it first saw in this
+  -- transaction, and misread the row after an ALTER TABLE.
   SELECT
-    pg_catalog.string_agg(pg_catalog.format('%1$I = ($2).%1$I', given.name), ', '),
-    pg_catalog.min(given.name) FILTER (WHERE NOT pg_catalog.jsonb_exists(pg_catalog.to_jsonb(writer.v_new), given.name))
-  INTO v_head, v_unknown
+    pg_catalog.string_agg(pg_catalog.format('%1$I = ($2).%1$I', given.name), ', ') AS assignments,
+    pg_catalog.min(given.name) FILTER (WHERE NOT pg_catalog.jsonb_exists(pg_catalog.to_jsonb(writer.v_new), given.name)) AS stranger,
+    pg_catalog.jsonb_populate_record(writer.v_new, $2) AS whole
+  INTO v_given
   FROM pg_catalog.jsonb_object_keys($2) AS given (name);
-  IF v_unknown IS NOT NULL THEN
+  IF v_given.stranger IS NOT NULL THEN
     RAISE undefined_column USING
-      MESSAGE = pg_catalog.format('column "%s" of %s does not exist', v_unknown, 'app.t');
+      MESSAGE = pg_catalog.format('column "%s" of %s does not exist', v_given.stranger, 'app.t');
   END IF;
-  v_new := pg_catalog.jsonb_populate_record(v_new, $2);
-  v_head := pg_catalog.concat('UPDATE "app"."t" AS h SET ', v_head);
+  v_new := v_given.whole;
+  v_head := pg_catalog.concat('UPDATE "app"."t" AS h SET ', v_given.assignments);
 
   FOR v_attempt IN 1 .. 5 LOOP
     -- Finding the row reads system columns, which grants on single columns do not allow.
@@ -1208,11 +1241,8 @@ BEGIN
     ELSIF v_last IS NOT NULL THEN
       -- The last attempt touched nothing. Unless someone else has written the row since, it was kept
       -- back by a policy, by SKIP LOCKED, or by a trigger, which may have written it itself.
-      v_writer := pg_catalog.pg_snapshot_xmax(pg_catalog.pg_current_snapshot())::pg_catalog.text::pg_catalog.int8;
-      v_writer := v_writer OPERATOR(pg_catalog.+) pg_catalog.age(v_writer::pg_catalog.text::pg_catalog.xid8::pg_catalog.xid)
-        OPERATOR(pg_catalog.-) pg_catalog.age(v_at.writer);
       IF v_last OPERATOR(pg_catalog.=) pg_catalog.concat_ws(' ', v_at.leaf::pg_catalog.oid, v_at.place, v_at.writer)
-        OR pg_catalog.pg_xact_status(GREATEST(v_writer, 2)::pg_catalog.text::pg_catalog.xid8) OPERATOR(pg_catalog.=) 'in progress'
+        OR "app"."t_write_own"(v_at.writer)
       THEN
         RETURN;
       END IF;
@@ -1252,14 +1282,16 @@ AS $body$
 #variable_conflict use_column
 <<writer>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
   v_tail pg_catalog.text := ' RETURNING h.*';
   v_new "app"."t";
   v_pins pg_catalog.text;
+  v_last pg_catalog.text;  -- where the last attempt was made
   v_at record;
-  v_last pg_catalog.text;
-  v_writer pg_catalog.int8;
 BEGIN
   v_head := 'DELETE FROM "app"."t" AS h';
 
@@ -1276,11 +1308,8 @@ BEGIN
     ELSIF v_last IS NOT NULL THEN
       -- The last attempt touched nothing. Unless someone else has written the row since, it was kept
       -- back by a policy, by SKIP LOCKED, or by a trigger, which may have written it itself.
-      v_writer := pg_catalog.pg_snapshot_xmax(pg_catalog.pg_current_snapshot())::pg_catalog.text::pg_catalog.int8;
-      v_writer := v_writer OPERATOR(pg_catalog.+) pg_catalog.age(v_writer::pg_catalog.text::pg_catalog.xid8::pg_catalog.xid)
-        OPERATOR(pg_catalog.-) pg_catalog.age(v_at.writer);
       IF v_last OPERATOR(pg_catalog.=) pg_catalog.concat_ws(' ', v_at.leaf::pg_catalog.oid, v_at.place, v_at.writer)
-        OR pg_catalog.pg_xact_status(GREATEST(v_writer, 2)::pg_catalog.text::pg_catalog.xid8) OPERATOR(pg_catalog.=) 'in progress'
+        OR "app"."t_write_own"(v_at.writer)
       THEN
         RETURN;
       END IF;
@@ -1320,17 +1349,22 @@ AS $body$
 #variable_conflict use_column
 <<writer>>
 DECLARE
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)';
   v_tail pg_catalog.text := ' RETURNING h.*';
   v_new "app"."t";
   v_pins pg_catalog.text;
+  v_last pg_catalog.text;  -- where the last attempt was made
   v_probes pg_catalog.int2[];
   v_located pg_catalog.int8;
   v_touched pg_catalog.int8;
   v_snapshot pg_catalog.text;
   v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
-  v_done pg_catalog.bool;
+  v_in_place pg_catalog.bool;
+  v_passed_over pg_catalog.bool;
 BEGIN
   IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
     RAISE program_limit_exceeded USING
@@ -1346,24 +1380,37 @@ BEGIN
     INTO v_probes, v_pins, v_located, v_snapshot
     FROM "app"."t_batch_probes"($1) AS hit;
     EXIT WHEN v_pins IS NULL;
+    IF v_pins OPERATOR(pg_catalog.=) v_last THEN
+      RETURN;
+    END IF;
 
     -- One statement has to take all the rows. If anything was committed in between, it first makes sure
     -- under its own snapshot that they are still in these leaves, and otherwise touches none.
-    PERFORM pg_catalog.set_config('leafprobe.in_place', (v_pins OPERATOR(pg_catalog.=) 'FALSE')::pg_catalog.text, TRUE);
+    PERFORM pg_catalog.set_config('leafprobe.in_place', '', TRUE);
     RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(8039761635349354342, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND pg_catalog.sum(hit.ids) OPERATOR(pg_catalog.<=) $5 FROM "app"."t_batch_probes"($1) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
     USING $1, v_new, v_snapshot, v_pins, v_located;
     GET DIAGNOSTICS v_touched = ROW_COUNT;
-    v_done := FOUND OR pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool;
+    v_in_place := (CASE
+      WHEN FOUND OR v_pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
+      WHEN pg_catalog.current_setting('leafprobe.in_place') OPERATOR(pg_catalog.<>) '' THEN pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool
+    END);
     -- This call may come from a trigger, inside another.
     PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
-    CONTINUE WHEN NOT v_done;
+    -- The planner drops that check where a policy admits no row, or where the leaves have gone. Only
+    -- in the second case will the rows now be found elsewhere.
+    v_last := CASE WHEN v_in_place IS NULL THEN v_pins END;
+    CONTINUE WHEN v_in_place IS NOT TRUE;
 
     -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed over.
-    IF v_touched OPERATOR(pg_catalog.<) v_located AND pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) v_snapshot
-      AND EXISTS (SELECT 1 FROM "app"."t_batch_probes"($1) AS hit WHERE hit.probe OPERATOR(pg_catalog.<>) ALL(writer.v_probes))
-    THEN
-      v_where := pg_catalog.concat(v_where, ' AND (', v_pins, ') IS NOT TRUE');
-      EXIT;
+    -- One that a trigger has moved was not.
+    IF v_touched OPERATOR(pg_catalog.<) v_located AND pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) v_snapshot THEN
+      v_where := pg_catalog.concat(v_where, ' AND (', v_pins, ') IS NOT TRUE AND NOT "app"."t_write_own"(h.xmin)');
+      SELECT COALESCE("app"."t_write_pins"(8039761635349354342, COALESCE(pg_catalog.array_agg(hit.probe), '{}')), 'TRUE') INTO v_pins
+      FROM "app"."t_batch_probes"($1) AS hit
+      WHERE hit.probe OPERATOR(pg_catalog.<>) ALL(writer.v_probes);
+      EXECUTE pg_catalog.concat('SELECT TRUE FROM "app"."t" AS h', v_where, ' AND (', v_pins, ') LIMIT 1')
+      INTO v_passed_over USING $1, v_new;
+      EXIT WHEN v_passed_over;
     END IF;
     RETURN;
   END LOOP;
@@ -1457,7 +1504,7 @@ $body$;
 FOR v_found IN
   SELECT
     p.oid::regprocedure AS signature,
-    p.proname = ANY('{"t_recheck_catalog","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_write_locate_recheck","t_write_locate","t_list_snapshot","t_recheck_committed","t_recheck_outdated","t_batch_probes","t_write_pins"}') AS is_helper,
+    p.proname = ANY('{"t_recheck_catalog","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_write_locate_recheck","t_write_locate","t_list_snapshot","t_recheck_committed","t_recheck_outdated","t_batch_probes","t_write_pins","t_write_own"}') AS is_helper,
     -- One comment also lists the leaves, so that status can say which have come and gone.
     CASE WHEN p.proname = 't_recheck_catalog' THEN '{"leaves": ["app.jan_1", "app.jan_2"]}' ELSE '{}' END::jsonb AS leaf_list,
     encode(sha256(convert_to(

@@ -3,6 +3,7 @@
 import psycopg
 import pytest
 
+import leafprobe
 from leafprobe import Live
 from tests.support import day, in_thread, plain
 from tests.writable import assert_writes_agree
@@ -96,3 +97,14 @@ def test_an_id_with_no_hash_function(db):
     assert_writes_agree(db, ["01", "1"], {"k": 2})
     claims = "SELECT app.t_claim('01'), app.t_claim('1'), app.t_claim('11'), app.t_claim('1')"
     assert tuple(db.one(claims)) == (False, True, True, False)
+
+
+def test_an_id_is_claimed_as_the_column_would_store_it(db):
+    db("""
+        CREATE TABLE app.t (id numeric(10, 2), k int) PARTITION BY LIST (k);
+        CREATE TABLE app.rest PARTITION OF app.t DEFAULT
+    """)
+    db.publish(leafprobe.Config([leafprobe.Table("app.t", "id", write=True)]))
+    for _ in range(2):
+        db("INSERT INTO app.t SELECT 2.004 WHERE app.t_claim(2.004)")
+    assert db.value("SELECT count(*) FROM app.t") == 1

@@ -117,7 +117,7 @@ def test_a_trigger_of_a_role_that_was_granted_all_is_not_run(sealed):
         CREATE FUNCTION app.who() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'ran as %', current_user; END$$;
         CREATE TRIGGER theirs BEFORE INSERT ON app.history_strays FOR EACH ROW EXECUTE FUNCTION app.who()
     """)
-    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="not its owner's"):
+    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="not be its owner's"):
         client(INSERT)
     with pytest.raises(leafprobe.LeafprobeError, match="theirs"):
         sealed.seal()
@@ -140,13 +140,38 @@ def test_a_trigger_of_a_role_that_was_granted_all_is_not_run(sealed):
     "obstacle",
     [
         "CREATE RULE r AS ON INSERT TO app.history_strays DO INSTEAD NOTHING",
+        "CREATE TABLE app.x (LIKE app.history_strays); CREATE RULE r AS ON INSERT TO app.history_strays DO INSTEAD INSERT INTO app.x VALUES (NEW.*)",
         "CREATE TRIGGER t BEFORE INSERT ON app.history_strays FOR EACH ROW EXECUTE FUNCTION app.history_strays_keep()",
     ],
 )
 def test_a_stray_that_is_turned_away_fails_its_write(sealed, obstacle):
     sealed(obstacle)
-    with pytest.raises(psycopg.errors.TriggeredActionException):
+    refusal = "RETURNING" if "RULE" in obstacle else "from being recorded"
+    with pytest.raises(psycopg.Error, match=refusal):
         sealed(INSERT)
+
+
+@pytest.mark.parametrize("name", ["theirs", "keep_warning"])
+def test_a_sealer_runs_no_strangers_trigger_as_it_deletes(sealed, name):
+    client = stranger(sealed)
+    sealed("GRANT ALL ON ALL TABLES IN SCHEMA app TO other")
+    client(f"""
+        CREATE FUNCTION app.who() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'ran as %', current_user; END$$;
+        CREATE OR REPLACE TRIGGER {name} AFTER DELETE ON app.history_strays EXECUTE FUNCTION app.who()
+    """)
+    refused = pytest.raises(leafprobe.LeafprobeError, match=r"theirs .* may not be")
+    with refused if name == "theirs" else contextlib.nullcontext():
+        assert sealed.seal().forgotten
+
+
+def test_status_names_an_audit_trigger_on_the_strays(sealed):
+    sealed("""
+        CREATE FUNCTION app.audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+        CREATE TRIGGER audit AFTER INSERT ON app.history_strays FOR EACH ROW EXECUTE FUNCTION app.audit()
+    """)
+    sealed(INSERT)
+    assert_found(sealed)
+    assert "did not put the trigger audit" in sealed.status(SEALED).warnings[0]
 
 
 def test_a_write_with_row_security_off(sealed):
@@ -207,7 +232,7 @@ def test_the_strays_keep_their_rows(sealed, edit, role):
     admin(f"SET session_replication_role = {role}; {edit}")
     assert_found(sealed)
     assert sealed.visited(MISS, uuid.uuid4()) == OPEN
-    assert ["keeps its rows" in notice for notice in notices] == [True] * (role == "origin")
+    assert ["keeps its rows" in notice for notice in notices] == [True]
 
 
 def test_a_delete_that_commits_after_one_more_leaf_is_sealed(sealed):

@@ -92,6 +92,21 @@ def test_a_soft_delete_trigger_fires_once_after_a_wait(writable):
         assert race.run(call, first, after=fired) == race.run(plain, first, after=fired), call
 
 
+def test_rows_that_a_trigger_moves_aside_are_not_deleted_there(writable):
+    writable(f"""
+        CREATE FUNCTION app.bin() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+          IF OLD.at = '{day(1)}' OR pg_trigger_depth() > 1 THEN RETURN OLD; END IF;
+          PERFORM * FROM app.t_update(OLD.id, jsonb_build_object('at', '{day(1)}'));
+          RETURN NULL;
+        END$$;
+        CREATE TRIGGER bin BEFORE DELETE ON app.t FOR EACH ROW EXECUTE FUNCTION app.bin()
+    """)
+    race, first = Race(writable), f"{GATE}; INSERT INTO app.tasks VALUES (1)"
+    left = "SELECT id, at FROM app.t ORDER BY id"
+    for call, plain in pairs():
+        assert race.run(call, first, after=left) == race.run(plain, first, after=left), call
+
+
 def test_a_row_that_flips_between_leaves_is_never_absent(writable):
     done = threading.Event()
 

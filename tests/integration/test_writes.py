@@ -222,3 +222,31 @@ def test_scope_and_awkward_keys(db):
         assert_writes_agree(db, [1], {"word": "q"}, **MANY)
     claims = "SELECT app.t_claim('a', 1), app.t_claim('a', 4), app.t_claim('a', 5)"
     assert tuple(db.one(claims)) == (False, True, True)
+
+
+def test_an_update_after_an_alter_in_the_same_transaction(writable):
+    with writable.connection.transaction():
+        writable("""SELECT app.t_update(51, '{"n": 1}')""")
+        for change, column, value in [
+            ("ADD w text", "w", "hello"),
+            ("RENAME note TO memo", "memo", "hello"),
+            ("ALTER n TYPE int8", "n", -3),
+            ("ALTER n TYPE float8", "n", 3.5),
+        ]:
+            writable(f"ALTER TABLE app.t {change}")
+            writable("SELECT app.t_update(51, $1)", json.dumps({column: value}))
+            assert writable.value(f"SELECT {column} FROM app.t WHERE id = 51") == value
+
+
+def test_statement_triggers_fire_once_where_a_policy_admits_no_write(writable):
+    writable("""
+        CREATE TABLE app.fired (); GRANT ALL ON app.t, app.fired TO reader;
+        CREATE FUNCTION app.fire() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN INSERT INTO app.fired DEFAULT VALUES; RETURN NULL; END';
+        CREATE TRIGGER fire AFTER DELETE ON app.t EXECUTE FUNCTION app.fire();
+        ALTER TABLE app.t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON app.t FOR SELECT USING (true)
+    """)
+    reader = writable.client("reader")
+    for n, call in enumerate(["t_delete(50)", "t_delete_many('{50}')", "many_delete(5)"], 1):
+        assert reader(f"SELECT * FROM app.{call}") == []
+        assert reader.value("SELECT count(*) FROM app.fired") == n

@@ -87,7 +87,10 @@ class Intruders(NamedTuple):
     """A trigger on the strays runs with the rights of their owner."""
 
     grantees: list[str]  # who may make one, quoted by the server
-    triggers: list[str]
+    untrusted: list[
+        str
+    ]  # triggers with another role's function, or a condition that could call one
+    trusted: list[str]
 
 
 @dataclass(frozen=True)
@@ -141,7 +144,7 @@ class StoreParts:
     def intruders(self, session: Session) -> "Intruders":
         oid = self.oid(self.store.strays)
         rows = session.rows("seals/intruders", oid) if oid else []
-        return Intruders(*rows[0]) if rows else Intruders([], [])
+        return Intruders(*rows[0]) if rows else Intruders([], [], [])
 
     def oid(self, name: Name) -> int | None:
         return next((part.oid for part in self.ours if part.name == name), None)

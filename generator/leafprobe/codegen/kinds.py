@@ -74,6 +74,15 @@ WRITE_PINS = Kind(
     is_helper=True,
     set_clauses=settings.for_constants,
 )
+WRITE_OWN = Kind(
+    name="write_own",
+    template="bodies/own_row",
+    arguments=lambda _: [Argument("p_xmin", builtin("xid"))],
+    scalar="bool",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    wanted=lambda config: config.unique,
+)
 WRITE_LOCATE = Kind(
     name="write_locate",
     template="bodies/one_row",
@@ -267,7 +276,7 @@ DELETE = Kind(
     wanted=lambda config: config.write,
     volatility="VOLATILE",
     strict=False,
-    helpers=(WRITE_LOCATE, BATCH_PROBES, ROWS_PROBES, WRITE_PINS),
+    helpers=(WRITE_LOCATE, BATCH_PROBES, ROWS_PROBES, WRITE_PINS, WRITE_OWN),
 )
 DELETE_MANY = dataclasses.replace(
     DELETE,

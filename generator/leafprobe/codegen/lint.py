@@ -44,7 +44,8 @@ _PROCEDURAL = [
         (r"FOR \w+ IN (.*?) \.\. (.*?) LOOP ", "SELECT {}, {}"),
         (r"FOR \w+(?:, \w+)* IN (.*?) LOOP ", "{}"),
         (r"(SELECT .*) INTO v_\w+(?:, v_\w+)*(.*)", "{}{}"),
-        (r"RETURN QUERY EXECUTE (.*?) USING (.*)", "SELECT {}, {}"),
+        (r"(?:RETURN QUERY )?EXECUTE (.*?)(?: INTO v_\w+)? USING (.*)", "SELECT {}, {}"),
+        (r"\$1 := (.*)", "SELECT {}"),
         (r"(?:RETURN QUERY|OPEN \w+ FOR) (.*)", "{}"),
         (r"(?:EXIT WHEN|CONTINUE WHEN|PERFORM|EXECUTE|RETURN|v_\w+(?: \S+)? :=) (.*)", "SELECT {}"),
     ]

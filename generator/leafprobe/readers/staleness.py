@@ -62,7 +62,7 @@ class InstalledReaders:
 
     @property
     def dangers(self) -> list[str]:
-        strays, (grantees, triggers) = self.store.store.strays, self.intruders
+        strays, (grantees, triggers, _) = self.store.store.strays, self.intruders
         found = [
             f"{part.signature} is unsafe: a role that may execute it can run code as its owner; "
             "run leafprobe seal or leafprobe publish as that owner"
@@ -75,8 +75,8 @@ class InstalledReaders:
             )
         if triggers:
             found.append(
-                f"{strays} is unsafe: the trigger {some(triggers)} on it is not its owner's, so "
-                "writes of strays fail; drop that trigger"
+                f"{strays} is unsafe: the trigger {some(triggers)} on it may not be its owner's, "
+                "so seal and writes of strays refuse to run it; drop that trigger"
             )
         return found
 
@@ -90,7 +90,13 @@ class InstalledReaders:
         helper = kinds.SEAL_PROBES.function_name(self.entry.prefix)
         stamp = self.stamp
         unused = stamp and stamp.seals and helper not in stamp.functions
-        return (*self.dangers, *([UNUSED_SEALS] if unused else []))
+        found = [*self.dangers, *([UNUSED_SEALS] if unused else [])]
+        if triggers := self.intruders.trusted:
+            found.append(
+                f"leafprobe did not put the trigger {some(triggers)} on {self.store.store.strays}; "
+                "if it fails there, so do seal and writes to sealed leaves; drop it"
+            )
+        return tuple(found)
 
     @property
     def stamp(self) -> Stamp | None:

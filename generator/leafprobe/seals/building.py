@@ -77,10 +77,11 @@ def create(session: Session, entry: LocatedEntry) -> None:
 
 
 def shut_out_intruders(session: Session, parts: StoreParts) -> None:
-    grantees, triggers = parts.intruders(session)
+    grantees, triggers, _ = parts.intruders(session)
     if triggers:
         raise LeafprobeError(
-            f"the trigger {some(triggers)} on {parts.store.strays} is not its owner's", "drop it"
+            f"the trigger {some(triggers)} on {parts.store.strays} may not be its owner's",
+            "drop it",
         )
     if grantees:
         session.execute(template("seals/revoke_trigger", store=parts.store, grantees=grantees))
@@ -132,7 +133,8 @@ def _check_ours(parts: StoreParts) -> None:
     if theirs := [part for part in parts.ours if not part.may_change]:
         raise DatabaseError(
             f"permission denied: another role owns {theirs[0].signature}",
-            "seal and unseal as the role that owns the table",
+            "seal and unseal as the role that owns the table; if that has changed, give it the "
+            "store's table and functions with ALTER ... OWNER TO, or seal once as a superuser",
         )
 
 
