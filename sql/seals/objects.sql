@@ -8,15 +8,9 @@ WITH candidates AS (
         c.relnamespace AS home,
         c.relname AS object_name,
         c.relowner AS owner_oid,
-        c.oid::regclass::text AS signature,
         NULL AS body,
         FALSE AS definer,
-        (
-            SELECT count(*) = 3 FROM pg_trigger AS t
-            WHERE
-                t.tgrelid = c.oid AND t.tgname IN ('keep_strays', 'keep_turns', 'keep_warning')
-                AND t.tgenabled = 'A'
-        ) AS usable
+        FALSE AS for_triggers
     FROM pg_class AS c
     UNION ALL
     SELECT
@@ -26,11 +20,9 @@ WITH candidates AS (
         p.pronamespace AS home,
         p.proname AS object_name,
         p.proowner AS owner_oid,
-        p.oid::regprocedure::text AS signature,
         ltrim(p.prosrc, E'\r\n') AS body,
         p.prosecdef AS definer,
-        p.prorettype = 'trigger'::regtype
-        OR has_function_privilege('public', p.oid, 'EXECUTE') AS usable
+        p.prorettype = 'trigger'::regtype AS for_triggers
     FROM pg_proc AS p
 )
 
@@ -38,7 +30,22 @@ SELECT
     candidates.*,
     n.nspname,
     d.description AS remark,
-    pg_has_role(candidates.owner_oid, 'USAGE') AS may_change
+    pg_has_role(candidates.owner_oid, 'USAGE') AS may_change,
+    -- Out here, these are not worked out for every leaf and index in the schema.
+    CASE candidates.kind
+        WHEN 'TABLE' THEN candidates.oid::regclass::text
+        ELSE candidates.oid::regprocedure::text
+    END AS signature,
+    CASE candidates.kind
+        WHEN 'TABLE'
+            THEN (
+                SELECT count(*) = 3 FROM pg_trigger AS t
+                WHERE
+                    t.tgrelid = candidates.oid AND t.tgenabled = 'A'
+                    AND t.tgname IN ('keep_strays', 'keep_turns', 'keep_warning')
+            )
+        ELSE candidates.for_triggers OR has_function_privilege('public', candidates.oid, 'EXECUTE')
+    END AS usable
 FROM candidates
 INNER JOIN pg_namespace AS n ON candidates.home = n.oid
 LEFT JOIN pg_description AS d
