@@ -25,7 +25,7 @@ _TOKEN = re.compile(
     | (?P<value>(?:\bE)?'[^']*(?:''[^']*)*')
     | (?P<operator>OPERATOR\((?:U&)?(?:"[^"]*")+\.[^\w\s()]+\))
     | (?P<name>(?:\bU&)?"[^"]*(?:""[^"]*)*")
-    | (?P<number>\b\d+\b)""",
+    | (?P<number>(?:(?<=\s)-)?\b\d+\b)""",
     re.VERBOSE | re.DOTALL,
 )
 _BLANKS = {"value": "'x'", "operator": "OPERATOR(x.=)", "name": '"x"', "number": "1"}
