@@ -78,7 +78,8 @@ def test_a_store_that_no_config_names_any_more_is_made_safe_too(old):
     moved_on = leafprobe.Config([leafprobe.Table("app.history", "id", prefix="hist")])
     assert leafprobe.status(old.dsn, moved_on)[0].unsafe
     leafprobe.publish(old.dsn, moved_on)
-    assert role.effects() == ("", False)
+    # The function has only its caller's rights now, so the role's code runs as that role.
+    assert role.effects() == ("reader", False)
     assert not leafprobe.status(old.dsn, moved_on)[0].unsafe
     assert hidden(old) == []
 
