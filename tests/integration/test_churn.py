@@ -68,7 +68,7 @@ class Churn:
         """Each step would miss a row, or find one too many, if a function did."""
         client, rng = self.db.client(), random.Random(0)
         by_note = "SELECT count(*) FROM app.by_note_rows('note') WHERE class = 'b'"
-        noted = client.value("SELECT count(*) FROM app.b WHERE note = 'note'")
+        noted = client.value("SELECT count(*) FROM app.history WHERE class = 'b' AND note = 'note'")
 
         def step():
             one, *some = rng.sample(self.settled, 4)
