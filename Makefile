@@ -2,17 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 -p no:benchmark
+WORKERS := --numprocesses auto --maxprocesses 4 -p no:benchmark
+PYTEST := $(BIN)/pytest $(WORKERS)
 BENCH := --timeout 3600 --benchmark-quiet
 USE_PG := $(if $(PG),programs=$$(scripts/install-postgres $(PG)) && LEAFPROBE_PG_BIN=$$programs)
+VERSIONS ?= oldest newest
 PG_CONFIG ?= pg_config
 
-.PHONY: help demo test test-stack lint bench bench-peers publish-functions install-extension postgres
+.PHONY: help demo test test-stack test-frameworks lint bench bench-peers publish-functions install-extension postgres
 
 help:
 	@echo 'make demo               show leafprobe on a throwaway PostgreSQL'
 	@echo 'make test               run the tests; PG=18 picks a version, ARGS= goes to pytest'
 	@echo 'make test-stack         test with PgBouncer, pg_partman, replicas, horsies and the recipes'
+	@echo 'make test-frameworks    test the Django and SQLAlchemy integrations; VERSIONS=oldest or newest'
 	@echo 'make lint               run ruff, mypy and sqlfluff'
 	@echo 'make bench              run the benchmarks; ARGS= goes to pytest'
 	@echo 'make bench-peers        compare with horsies and other ways, and draw the plot'
@@ -35,10 +38,17 @@ demo: postgres
 	@$(BIN)/leafprobe demo
 
 test: postgres
-	$(USE_PG) $(PYTEST) --ignore tests/stack $(ARGS)
+	$(USE_PG) $(PYTEST) --ignore tests/stack --ignore tests/frameworks $(ARGS)
 
 test-stack: $(VENV)/with-recipes
 	programs=$$(scripts/install-stack) && LEAFPROBE_PG_BIN=$$programs $(PYTEST) tests/stack $(ARGS)
+
+test-frameworks: postgres
+	scripts/install-stack >/dev/null
+	for versions in $(VERSIONS); do \
+		bin=$$(scripts/install-frameworks $$versions) && \
+		$(USE_PG) $$bin/pytest $(WORKERS) tests/frameworks $(ARGS) || exit; \
+	done
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -69,6 +69,11 @@ def read_all(session: Session) -> list[InstalledFunction]:
     return [function for function in found if function.ours]
 
 
+def parse(remark: str | None) -> Stamp | None:
+    """The stamp in a function's comment, if there is one that this release can read."""
+    return _stamp(_fields(remark))
+
+
 def _installed(row: Row) -> InstalledFunction:
     fields = _fields(row.remark)
     newer = bool(fields) and (fields["format"] > FORMAT or fields["revision"] > REVISION)

@@ -1,0 +1,1 @@
+"""The Django, SQLAlchemy and Alembic integrations, and what they share."""

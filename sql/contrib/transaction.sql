@@ -1,0 +1,1 @@
+SELECT pg_catalog.transaction_timestamp() AS began
