@@ -95,6 +95,28 @@ def test_sealed_readers(db, name, options):
     assert_golden(name, re.sub(varying, "N", definitions(db, "^t_(?!strays)")))
 
 
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("portable", {}),
+        (
+            "portable_writes",
+            {"live": leafprobe.Live("app.live"), "list": leafprobe.Listing("at"), "write": True},
+        ),
+    ],
+)
+def test_portable_sql(db, name, options):
+    db("""
+        CREATE TABLE app.live (id uuid PRIMARY KEY);
+        CREATE TABLE app.t (id uuid, at timestamptz) PARTITION BY RANGE (at)
+    """)
+    assert_golden(name, leafprobe.render(db.dsn, plain(**options), portable=True))
+
+
+def test_the_removal():
+    assert_golden("remove", leafprobe.render(config=plain(), remove=True))
+
+
 def test_the_store(db):
     """Seals that a release has made hold only while these bodies stay the same."""
     db(f"""

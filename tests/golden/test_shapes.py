@@ -27,6 +27,7 @@ def test_the_usual_shapes_are_recorded(db, monkeypatch):
     monkeypatch.setattr(lint, "problem", seen.add)
     monkeypatch.setattr(lint, "recorded", frozenset)
     leafprobe.publish(db.dsn, leafprobe.Config(ENTRIES))
+    leafprobe.render(db.dsn, leafprobe.Config(ENTRIES), portable=True)
     leafprobe.seal(
         db.dsn, leafprobe.Config([replace(e, seal=True, seal_after="0s") for e in ENTRIES])
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.facts import CatalogFacts
@@ -40,6 +40,8 @@ class ReaderScript:
     facts: CatalogFacts
     plan: Plan
     seals: Seals | None
+
+    portable: ClassVar[bool] = False
 
     @cached_property
     def functions(self) -> dict[str, Function]:
@@ -92,16 +94,18 @@ class ReaderScript:
         given = Circumstances(self.plan, self.facts.row_security, self.ordered_search)
         return function.kind.set_clauses(given)
 
+    def leaf_list(self) -> str:
+        return stamps.leaf_list(leaf.name for leaf in self.layout.root.leaves())
+
     def sql(self) -> str:
         functions = self.functions.values()
         digest = self.seals.digest if self.seals else ""
-        stamp = stamps.Stamp(
-            self.entry.config, self.facts, [f.name.name for f in functions], digest
-        )
+        names = [f.name.name for f in functions]
+        stamp = stamps.Stamp(self.entry.config, self.facts, names, digest, portable=self.portable)
         return self.render(
             "readers/install/script",
             stamp=stamp,
-            leaf_list=stamps.leaf_list(leaf.name for leaf in self.layout.root.leaves()),
+            leaf_list=self.leaf_list(),
             all_names=kinds.all_names(self.layout.prefix),
             helper_names=[f.name.name for f in functions if f.kind.is_helper],
         )

@@ -30,10 +30,14 @@ class Stamp:
     functions: list[str]
     seals: str = ""  # a digest of those that the readers rely on
     revision: int = REVISION
+    portable: bool = False  # whether they were made for any tree, and so with no probes
 
     def json(self) -> str:
         """The server adds the function's digest as it installs it."""
-        return json.dumps({"format": FORMAT, **dataclasses.asdict(self)}, ensure_ascii=False)
+        fields = {"format": FORMAT, **dataclasses.asdict(self)}
+        if not self.portable:
+            del fields["portable"]
+        return json.dumps(fields, ensure_ascii=False)
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,7 @@ def _stamp(fields: dict[str, Any]) -> Stamp | None:
     try:
         config = build(Table, fields["config"])
         facts, seals = CatalogFacts(**fields["facts"]), fields.get("seals", "")
-        return Stamp(config, facts, fields["functions"], seals, fields["revision"])
+        portable = fields.get("portable") is True
+        return Stamp(config, facts, fields["functions"], seals, fields["revision"], portable)
     except (ConfigError, TypeError, KeyError):
         return None

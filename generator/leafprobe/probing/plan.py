@@ -43,6 +43,25 @@ class Plan:
         return list(self.table.routes.values())
 
 
+# It knows nothing of the tree, so every call goes straight to the sweep.
+NO_PROBES = Plan(
+    strategy=Strategy.RECENCY,
+    probes=(),
+    table=RouteTable(
+        routes={0: ()}, line=None, id_marks=(), horizon=None, clock_marks=(), scope=None, bases={}
+    ),
+    slices=(),
+    swept=(),
+    skipping=None,
+    page_cuts=(),
+    exact=False,
+    narrow_probes=False,
+    narrow_sweep=False,
+    notes=(),
+    unordered=False,
+)
+
+
 @dataclass(frozen=True)
 class Outline:
     """The probes, before anything is known of their ids."""

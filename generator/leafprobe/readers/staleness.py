@@ -22,6 +22,7 @@ UNUSED_SEALS = (
     "the readers do not use the seals, as no short list of probes covers the other leaves; "
     "misses visit every leaf"
 )
+PORTABLE = "they are portable: they list no leaves, so they cost what the plain query does"
 
 
 class State(enum.StrEnum):
@@ -136,7 +137,11 @@ class InstalledReaders:
             if stamp.revision < stamps.REVISION:
                 found.append(Reason("release", "an older leafprobe published them"))
             found += _of_config(stamp.config, self.entry.config)
-            found += _of_facts(stamp, self.facts, self.entry.config)
+            found += _of_columns(stamp, self.facts, self.entry.config)
+            if stamp.portable:
+                found.append(Reason("portable", PORTABLE))
+            else:
+                found += _of_tree(stamp.facts, self.facts)
             if not found and stamp.seals != (self.seals.digest if self.seals else ""):
                 found.append(Reason("seals", "the seals have changed"))
         return found
@@ -203,7 +208,7 @@ def _of_config(old: Table, new: Table) -> Iterator[Reason]:
         yield Reason("config", f"the config has changed: {', '.join(keys)}")
 
 
-def _of_facts(stamp: Stamp, new: CatalogFacts, config: Table) -> Iterator[Reason]:
+def _of_columns(stamp: Stamp, new: CatalogFacts, config: Table) -> Iterator[Reason]:
     old = stamp.facts
     # The facts cover the columns that their own config names.
     nameless = {
@@ -222,6 +227,9 @@ def _of_facts(stamp: Stamp, new: CatalogFacts, config: Table) -> Iterator[Reason
     if same_names:
         for name in sorted(new.live_columns.keys() - old.live_columns.keys()):
             yield Reason("live", f"the live table has gained the column {spell(name)}")
+
+
+def _of_tree(old: CatalogFacts, new: CatalogFacts) -> Iterator[Reason]:
     for label in old.enum_labels:
         if label not in new.enum_labels:
             yield Reason("enum", f"the enum label {label!r} was renamed")
