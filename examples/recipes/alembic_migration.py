@@ -1,4 +1,8 @@
-"""Install the readers. Beside this file: leafprobe render > task_readers.sql"""
+"""Install the readers. Make the two files beside this one with:
+
+leafprobe render --portable > task_readers.sql
+leafprobe render --remove > task_readers_remove.sql
+"""
 
 from pathlib import Path
 
@@ -9,13 +13,15 @@ revision = "task_readers"
 down_revision = None
 
 
-def upgrade():
-    sql = Path(__file__).with_name("task_readers.sql").read_text(encoding="utf-8")
-    # In a plain string, a :word in a bound would be taken for a parameter. DDL only expands %.
+def run(name):
+    sql = Path(__file__).with_name(name).read_text(encoding="utf-8")
+    # In a plain string, a :word would be taken for a parameter. DDL only expands %.
     op.execute(DDL(sql.replace("%", "%%")))
 
 
+def upgrade():
+    run("task_readers.sql")
+
+
 def downgrade():
-    for reader in "lookup", "provenance", "detail", "detail_many", "record":
-        op.execute(f"DROP FUNCTION app.task_{reader}, app.task_{reader}_recheck")
-    op.execute("DROP FUNCTION app.task_recheck_catalog")
+    run("task_readers_remove.sql")

@@ -275,9 +275,8 @@ def add_awkward_leaf(db):
 
 
 def test_alembic(new_db, tmp_path):
-    source, online, offline = (add_awkward_leaf(load(new_db())) for _ in range(3))
-    other = new_db()
-    history.load(other.dsn, days=2, rows=100)
+    source, online, offline = load(new_db()), add_awkward_leaf(load(new_db())), new_db()
+    history.load(offline.dsn, days=2, rows=100)
     before = online.column("SELECT proname FROM pg_proc ORDER BY 1")
 
     def alembic(db, *arguments):
@@ -294,25 +293,29 @@ def test_alembic(new_db, tmp_path):
         re.sub("(?m)^(sqlalchemy.url =).*", r"\1 postgresql+psycopg://", ini.read_text())
     )
     shutil.copy(RECIPES / "alembic_migration.py", versions)
-    rendered = leafprobe.render(source.dsn, CONFIG)
-    assert ":off" in rendered
+    rendered = leafprobe.render(source.dsn, CONFIG, portable=True)
     (versions / "task_readers.sql").write_text(rendered)
+    (versions / "task_readers_remove.sql").write_text(leafprobe.render(config=CONFIG, remove=True))
     source(rendered)
 
+    def by_script(*arguments):
+        (tmp_path / "script.sql").write_text(alembic(offline, *arguments, "--sql"))
+        run(offline, "psql", url(offline), "-Xv", "ON_ERROR_STOP=1", "-f", tmp_path / "script.sql")
+
     alembic(online, "upgrade", "head")
-    (tmp_path / "upgrade.sql").write_text(alembic(offline, "upgrade", "head", "--sql"))
-    run(offline, "psql", url(offline), "-Xv", "ON_ERROR_STOP=1", "-f", tmp_path / "upgrade.sql")
+    by_script("upgrade", "head")
     for db in online, offline:
         assert bodies(db) == bodies(source)
-        assert db.status(CONFIG).state == "current"
-        assert db.value("SELECT status FROM app.task_detail($1)", uuid7(day(0))) == "AWKWARD"
+        assert [reason.code for reason in db.status(CONFIG).reasons] == ["portable"]
+    assert online.value("SELECT status FROM app.task_detail($1)", uuid7(day(0))) == "AWKWARD"
+    assert_agree(offline, [ABSENT], "app.task_history", "app.task", "task_id")
 
-    alembic(other, "upgrade", "head")
-    assert other.status(CONFIG).state == "stale"
-    assert_agree(other, [ABSENT], "app.task_history", "app.task", "task_id")
-
+    online.seal(leafprobe.Config([replace(history.CONFIG.tables[0], seal=True, seal_after="0s")]))
+    assert online("SELECT tgname FROM pg_trigger")
     alembic(online, "downgrade", "base")
-    assert online.column("SELECT proname FROM pg_proc ORDER BY 1") == before
+    by_script("downgrade", "head:base")
+    for db in online, offline:
+        assert db.column("SELECT proname FROM pg_proc ORDER BY 1") == before
 
 
 def test_partman(db, tmp_path):
