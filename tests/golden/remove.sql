@@ -1,4 +1,4 @@
--- leafprobe: remove the functions and seals of "app"."t" with the prefix "t"
+-- leafprobe: remove the functions and seals with the prefix "t"
 DO $remove$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
@@ -10,9 +10,10 @@ DECLARE
   v_found record;
   v_stamp pg_catalog.jsonb;
   v_table pg_catalog.text;
-  v_names pg_catalog.jsonb := pg_catalog.to_jsonb('{"t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_snapshot","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_claim"}'::pg_catalog.text[]);
+  v_names pg_catalog.jsonb;
+  v_before pg_catalog.text[];
   v_functions pg_catalog.oid[] := '{}';
-  v_tables pg_catalog.text[] := '{}';
+  v_locks pg_catalog.text[] := '{}';
   v_triggers pg_catalog.text[];
   v_drops pg_catalog.text[] := '{}';
   v_left pg_catalog.text[];
@@ -20,12 +21,16 @@ DECLARE
   v_detail pg_catalog.text;
 BEGIN
 PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', TRUE);
-v_schema := (SELECT n.oid FROM pg_namespace AS n WHERE n.nspname = 'app');
 
 -- Let a publication or a sealer finish. These waits hold up no query.
 PERFORM set_config('lock_timeout', coalesce(nullif(v_lock_timeout, '0'), '2min'), TRUE);
 PERFORM pg_advisory_xact_lock(7819582346197062723);
 PERFORM pg_advisory_xact_lock(1441292014224092889);
+
+-- The entry for "app"."t" with the prefix "t".
+v_schema := (SELECT n.oid FROM pg_namespace AS n WHERE n.nspname = 'app');
+v_names := to_jsonb('{"t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_snapshot","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_claim"}'::text[]);
+v_before := v_drops;
 
 -- What has this entry's stamp, in its comment or on the first line of its body.
 FOR v_found IN
@@ -59,7 +64,7 @@ LOOP
   IF v_found.classoid = 'pg_proc'::regclass THEN
     v_functions := v_functions || v_found.objoid;
   ELSIF v_found.type = 'table' THEN
-    v_tables := v_tables || v_found.identity;
+    v_locks := v_locks || format('LOCK TABLE ONLY %s', v_found.identity);
   END IF;
 END LOOP;
 
@@ -76,16 +81,16 @@ v_drops := v_drops || ARRAY(
   INNER JOIN pg_trigger AS t ON c.oid = t.tgrelid
   WHERE c.relnamespace = v_schema AND c.relname = 't_strays' AND t.tgfoid = ANY(v_functions)
 );
-IF v_drops = '{}' THEN
+IF v_drops = v_before THEN
   RAISE NOTICE USING MESSAGE = 'leafprobe has nothing with the prefix t to remove from app.t';
 END IF;
 
 -- The triggers go first. Dropping one locks its leaf, and queries lock the table before its leaves.
-v_tables := ARRAY(
-  SELECT DISTINCT pg_partition_root(t.tgrelid)::text
+v_locks := ARRAY(
+  SELECT DISTINCT format('LOCK TABLE ONLY %s', pg_partition_root(t.tgrelid))
   FROM pg_trigger AS t
   WHERE t.tgfoid = ANY(v_functions) AND pg_partition_root(t.tgrelid) IS NOT NULL
-) || v_tables;
+) || v_locks;
 v_triggers := ARRAY(
   SELECT format('DROP TRIGGER IF EXISTS %I ON %s', t.tgname, t.tgrelid::regclass)
   FROM pg_trigger AS t
@@ -94,13 +99,13 @@ v_triggers := ARRAY(
 );
 
 -- Queries queue behind these locks, and some take the strays before the table. So each attempt
--- gives up before the server would look for a deadlock, and the next one takes the other order.
+-- gives up before the server would look for a deadlock, and the next starts where it was held up.
 v_deadline := clock_timestamp() + coalesce(nullif(v_lock_timeout, '0'), '30s')::interval;
 v_turn := current_setting('deadlock_timeout')::interval / 4;
 LOOP
   v_turn_ends := least(v_deadline, clock_timestamp() + v_turn);
   BEGIN
-    FOREACH v_step IN ARRAY ARRAY(SELECT 'LOCK TABLE ONLY ' || unnest(v_tables)) || v_triggers LOOP
+    FOREACH v_step IN ARRAY v_locks || v_triggers LOOP
       PERFORM set_config('lock_timeout', greatest(1, 1000 * extract(EPOCH FROM v_turn_ends - clock_timestamp()))::int8::text, TRUE);
       EXECUTE v_step;
     END LOOP;
@@ -113,7 +118,7 @@ LOOP
     END IF;
   END;
   PERFORM pg_sleep_for(v_turn);
-  v_tables := ARRAY(SELECT u.name FROM unnest(v_tables) WITH ORDINALITY AS u (name, n) ORDER BY u.n DESC);
+  v_locks := v_step || array_remove(v_locks, v_step);
 END LOOP;
 
 -- One part may depend on another, so go round for as long as any can be dropped.

@@ -259,12 +259,12 @@ def test_the_removal_gives_up_on_a_busy_table(sealed):
     assert objects(sealed) == before
 
 
-def test_the_removal_steps_aside_for_a_query_that_locks_in_the_other_order(sealed):
-    reader = sealed.client()
+def test_the_removal_steps_aside_for_a_query_that_locks_in_the_other_order(writable):
+    reader = writable.client()
     with reader.connection.transaction():
-        reader("SELECT FROM app.history_strays")
-        removal = in_thread(sealed.client(), REMOVE)
-        sealed.wait_until_blocked()
-        assert reader("SELECT id FROM app.history")
+        reader("SELECT FROM app.many_strays")
+        removal = in_thread(writable.client(), leafprobe.render(config=BOTH, remove=True))
+        writable.wait_until_blocked()
+        assert reader("SELECT id FROM app.t")
     removal.result(30)
-    assert objects(sealed) == {"tasks"}
+    assert objects(writable) == {"tasks"}

@@ -60,13 +60,14 @@ def _portable(dsn: str | None, config: Config, deadline: Deadline) -> list[str]:
 
 
 def _removals(dsn: str | None, config: Config, deadline: Deadline) -> list[str]:
-    def script(table: Table) -> str:
+    def target(table: Table) -> removal.Target:
         schema, name = parse_qualified(table.name)
         schema = schema or transact(dsn, deadline, lambda session: _schema_of(session, table))
         prefix = parse_identifier(table.prefix) if table.prefix else name
-        return committing.without_placeholders(removal.sql(Name(schema, name), prefix))
+        return removal.Target(Name(schema, name), prefix)
 
-    return [script(table) for table in config.tables]
+    targets = [target(table) for table in config.tables]
+    return [committing.without_placeholders(removal.sql(targets))] if targets else []
 
 
 def _schema_of(session: Session, table: Table) -> str:
