@@ -148,6 +148,9 @@ def _id(
     )
     if row["function"] != one.function_name(prefix):
         return None
+    if stamp.portable:
+        log.debug("%s: %s is left alone while its readers are portable", config.name, config.id)
+        return None
     # Without seals, the readers of an id that repeats run the parent query themselves.
     if not config.unique and not stamp.seals:
         log.debug("%s: %s is left alone until it is sealed", config.name, config.id)
