@@ -23,6 +23,7 @@ def test_the_usual_shapes_are_recorded(db, monkeypatch):
     db.history(range(-3, 1)).pad(range(-3, 0))
     db("ALTER TABLE app.history ADD n int8")
     db("UPDATE app.history SET n = extract(EPOCH FROM at - $1)", day(-9))
+    db(f"CREATE TABLE app.older PARTITION OF app.a FOR VALUES FROM (MINVALUE) TO ('{day(-3)}')")
     seen = set()
     monkeypatch.setattr(lint, "problem", seen.add)
     monkeypatch.setattr(lint, "recorded", frozenset)

@@ -23,12 +23,19 @@ _TOKEN = re.compile(
     r"""--[^\n]*
     | (?P<tag>\$[a-z_]*\$)(?P<body>.*?)(?P=tag)
     | (?P<value>(?:\bE)?'[^']*(?:''[^']*)*')
-    | (?P<operator>OPERATOR\((?:U&)?(?:"[^"]*")+\.[^\w\s()]+\))
+    | (?P<operator>OPERATOR\((?:pg_catalog|(?:U&)?(?:"[^"]*")+)\.[^\w\s()]+\))
+    | (?P<type>\bpg_catalog\.\w+\b(?!\())
     | (?P<name>(?:\bU&)?"[^"]*(?:""[^"]*)*")
     | (?P<number>(?:(?<=\s)-)?\b\d+\b)""",
     re.VERBOSE | re.DOTALL,
 )
-_BLANKS = {"value": "'x'", "operator": "OPERATOR(x.=)", "name": '"x"', "number": "1"}
+_BLANKS = {
+    "value": "'x'",
+    "operator": "OPERATOR(x.=)",
+    "type": '"x"."x"',
+    "name": '"x"',
+    "number": "1",
+}
 # The PL/pgSQL that the templates use. What a pattern captures is SQL; the rest is the server's to
 # check. Anything that matches none of them is linted as it stands.
 _PROCEDURAL = [
@@ -51,12 +58,22 @@ _PROCEDURAL = [
     ]
 ]
 _REPEATED = re.compile(r"( AND NOT \((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))\1+")
+# Lists whose length depends on the config. One item stands for them all.
+_LISTS = [
+    (re.compile(rf"(?<= ){item}(?:{joint}{item})*(?=,? )"), one)
+    for item, joint, one in [
+        (r'(?:[hl]\."x"(?:::"x"\."x")?|NULL::"x"\."x")', ", ", 'h."x"'),
+        (r'"x" "x"\."x"(?:\[\])?', ", ", '"x" "x"."x"'),
+        (r"\( 'x', 'x'::text\[\], 'x'::text\[\] \)", ", ", "( 'x', 'x'::text[], 'x'::text[] )"),
+        (r"SET \w+ = 'x'", " ", "SET x = 'x'"),
+    ]
+]
 
 
 def check(sql: str, expressions: Iterable[str] = (), deadline: Deadline | None = None) -> None:
     """Raise LintError unless all is well. The server wrote `expressions`, so they need no check."""
     for text in sorted(map(quoting.expression, expressions), key=len, reverse=True):
-        sql = sql.replace(text, '("x")')
+        sql = sql.replace(text, 'h."x"')
     for shape in dict.fromkeys(shapes(sql)):
         if deadline:
             deadline.check()
@@ -82,6 +99,8 @@ def shapes(sql: str) -> Iterator[str]:
         return _BLANKS.get(match.lastgroup or "", "")
 
     for piece in dict.fromkeys(" ".join(_TOKEN.sub(blank, sql).split()).split(";")):
+        for pattern, one in _LISTS:
+            piece = pattern.sub(one, piece)
         for statement in _statements(piece.strip()):
             yield from _without_pins(statement)
     for body in bodies:
