@@ -9,6 +9,9 @@ USE_PG := $(if $(PG),programs=$$(scripts/install-postgres $(PG)) && LEAFPROBE_PG
 VERSIONS ?= oldest newest
 PG_CONFIG ?= pg_config
 
+# Container images set this, and each process that a test starts would compile leafprobe again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: help demo test test-stack test-frameworks lint bench bench-peers publish-functions install-extension postgres
 
 help:
