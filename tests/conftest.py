@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from leafprobe.demo.server import Server
+from tests.migrated import build_migrated
 from tests.support import Client, Database
 from tests.writable import build_writable
 
@@ -66,6 +67,7 @@ def template(server):
         "published": lambda db: db.history().publish(),
         "sealed": lambda db: db.history().pad().seal(),
         "writable": build_writable,
+        "migrated": build_migrated,
     }
 
     @cache
@@ -98,4 +100,10 @@ def sealed(db):
 @pytest.fixture
 def writable(db):
     """The table of tests/writable.py, sealed, with functions that write by either of its ids."""
+    return db
+
+
+@pytest.fixture
+def migrated(db):
+    """The table of tests/migrated.py, with two sealed entries and grants of its own."""
     return db

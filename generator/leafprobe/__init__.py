@@ -18,6 +18,8 @@ from leafprobe.errors import (
 )
 from leafprobe.indexes.index import Indexing, index
 from leafprobe.indexes.report import IndexStatus, index_status
+from leafprobe.migrations.block import migrating
+from leafprobe.migrations.settling import Migration
 from leafprobe.readers.publish import Outcome, Publication, publish
 from leafprobe.readers.render import render
 from leafprobe.readers.staleness import Reason, State
@@ -43,6 +45,7 @@ __all__ = [
     "LintError",
     "Listing",
     "Live",
+    "Migration",
     "Outcome",
     "Proposal",
     "Publication",
@@ -64,6 +67,7 @@ __all__ = [
     "index",
     "index_status",
     "install",
+    "migrating",
     "on_startup",
     "on_startup_async",
     "propose",

@@ -41,6 +41,8 @@ PINNED_SETTINGS = {
 
 
 class Session:
+    _patience = 0.5  # seconds for which the server may ignore a cancel, before the line is cut
+
     def __init__(self, connection: psycopg.Connection[Row], deadline: Deadline) -> None:
         self.connection = connection
         self.deadline = deadline
@@ -121,6 +123,14 @@ class Session:
             self.set(search_path=self._search_path, **settings)
             yield
 
+    @contextmanager
+    def briefly(self, lock_timeout: str) -> Iterator[None]:
+        """Wait only this long for each lock in the block."""
+        usual = self.row("session/settings", ["lock_timeout"]).val
+        self.set(lock_timeout=lock_timeout)
+        yield
+        self.set(lock_timeout=usual)
+
     def lift_timeouts(self) -> None:
         """The role's timeouts suit queries. On a direct connection, the deadline replaces them."""
         names = ["statement_timeout", "idle_session_timeout", *self._no_transaction_timeout()]
@@ -145,15 +155,18 @@ class Session:
 
     def _begin(self) -> None:
         self._search_path, self.schemas = self.row("session/search_path")
+        self.set(**self._settings())
+
+    def _settings(self) -> dict[str, str]:
         remaining = self.deadline.remaining
-        self.set(
+        return {
             **PINNED_SETTINGS,
             **self._no_transaction_timeout(),
-            lock_timeout=milliseconds(min(_LOCK_TIMEOUT, remaining / 2)),
-            statement_timeout=milliseconds(remaining),
+            "lock_timeout": milliseconds(min(_LOCK_TIMEOUT, remaining / 2)),
+            "statement_timeout": milliseconds(remaining),
             # A publisher that freezes must not keep its lock.
-            idle_in_transaction_session_timeout=milliseconds(remaining + 1),
-        )
+            "idle_in_transaction_session_timeout": milliseconds(remaining + 2 * self._patience),
+        }
 
     @contextmanager
     def _watchdog(self) -> Iterator[None]:
@@ -170,7 +183,7 @@ class Session:
                 if done.wait(0.05):
                     return
             self.cancel()
-            if not done.wait(0.5):
+            if not done.wait(self._patience):
                 _ROLLBACK_LOG.addFilter(is_news)
                 with suppress(OSError):
                     line.shutdown(socket.SHUT_RDWR)
@@ -191,13 +204,17 @@ def milliseconds(seconds: float) -> str:
     return str(min(max(1, math.ceil(seconds * 1000)), 2**31 - 1))
 
 
+def require_version(number: int) -> None:
+    if (version := number // 10_000) < OLDEST_SERVER:
+        raise DatabaseError(
+            f"the server runs PostgreSQL {version}", f"use {OLDEST_SERVER} or later"
+        )
+
+
 @contextmanager
 def connect(dsn: str | None, deadline: Deadline) -> Iterator[Session]:
     with closing(dial(dsn, deadline)) as connection:
-        if (version := connection.info.server_version // 10_000) < OLDEST_SERVER:
-            raise DatabaseError(
-                f"the server runs PostgreSQL {version}", f"use {OLDEST_SERVER} or later"
-            )
+        require_version(connection.info.server_version)
         session = Session(connection, deadline)
         session.lift_timeouts()
         yield session

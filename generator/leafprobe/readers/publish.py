@@ -3,11 +3,16 @@
 import enum
 import logging
 from dataclasses import dataclass
+from typing import Any
+
+import psycopg
 
 from leafprobe.catalog.entries import locate_all
 from leafprobe.catalog.reading import Catalog
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
+from leafprobe.database.borrowed import BorrowedSession
+from leafprobe.database.drivers import Psycopg
 from leafprobe.readers import preparing, securing, trial
 from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State
 from leafprobe.sqltext import labels
@@ -54,14 +59,18 @@ class Publication:
 
 
 def publish(
-    dsn: str | None = None,
+    dsn: str | psycopg.Connection[Any] | None = None,
     config: ConfigSource = None,
     *,
     dry_run: bool = False,
     force: bool = False,
     timeout: float = 120,
 ) -> list[Publication]:
-    """Bring every table's readers up to date, in one transaction."""
+    """Bring every table's readers up to date, in one transaction.
+
+    Given a connection, this joins its transaction, and leaves the commit to the caller. Only in
+    autocommit, with no transaction open, does it make and commit one of its own.
+    """
     loaded = load(config)
 
     def work(session: Session) -> list[Publication]:
@@ -73,6 +82,9 @@ def publish(
         catalog = Catalog(session)
         return [bring_up_to_date(catalog, s, force=force, dry_run=dry_run) for s in after]
 
+    if isinstance(dsn, psycopg.Connection):
+        session = BorrowedSession(Psycopg(dsn), Deadline(timeout))
+        return session.transact(lambda: work(session), rollback=dry_run)
     return transact(dsn, Deadline(timeout), work, rollback=dry_run)
 
 

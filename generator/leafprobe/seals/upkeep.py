@@ -1,7 +1,8 @@
-"""What `watch`, `status` and `uninstall` do about seals."""
+"""What `watch`, `status`, `uninstall` and a migration do about seals."""
 
 from collections.abc import Callable, Sequence
 
+from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.entries import LocatedEntry, possible_names
 from leafprobe.catalog.reading import Catalog
 from leafprobe.catalog.store import Store, StoreParts, all_stores
@@ -11,7 +12,8 @@ from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.seals import building, report
 from leafprobe.seals.background import SealChore
 from leafprobe.seals.report import SealStatus
-from leafprobe.sqltext.names import some
+from leafprobe.sqltext.names import Name, some
+from leafprobe.sqltext.sqlfiles import template
 from leafprobe.upkeep.chores import Chore
 from leafprobe.upkeep.duties import Removal, Uninstalling, Watched, Watching
 
@@ -49,6 +51,67 @@ def removal(session: Session, asked: Uninstalling) -> Callable[[], Removal]:
         return Removal(removed, ())
 
     return carry_out
+
+
+def tables(session: Session) -> list[Name]:
+    """All that seals have made in the database."""
+    parts = (part for store in all_stores(session) for part in StoreParts.read(session, store).ours)
+    return [part.name for part in parts if part.kind == "TABLE"]
+
+
+def sealed_leaves(session: Session, entry: LocatedEntry) -> frozenset[int]:
+    """Those whose seals are unbroken. This reads only the catalog, and locks nothing."""
+    parts = StoreParts.read(session, Store.of(entry))
+    if not parts.fit(entry):
+        return frozenset()
+    found = catalog_seals.triggers(session, parts, catalog_seals.ground(session, entry, parts))
+    return frozenset(seal.oid for seal in found if seal.number is not None)
+
+
+def give_way(session: Session, blamed: Callable[[str, Sequence[int]], list[int]]) -> bool:
+    """Remove what stopped a statement, in the caller's transaction. False if that was not a seal.
+
+    `blamed` says which of some objects, given by their catalog and OIDs, the server has named.
+    """
+    found = False
+    for store in all_stores(session):
+        parts = StoreParts.read(session, store)
+        catalogs = {"TABLE": "pg_class", "FUNCTION": "pg_proc"}
+        triggers = session.rows("seals/armed", parts.oid(store.add))
+        if any(blamed(catalogs[part.kind], [part.oid]) for part in parts.ours):
+            found = discard(session, store.schema, store.prefix) or found
+        elif named := blamed("pg_trigger", [row.oid for row in triggers]):
+            # The server names only the first leaf that is in the way. The store can stay, which
+            # spares us a lock that a reader could hold while it waits for the table.
+            roots = {row.root for row in triggers if row.oid in named}
+            _disarm(session, store, {row.leaf for row in triggers if row.root in roots})
+            found = True
+    return found
+
+
+def discard(session: Session, schema: str, prefix: str) -> bool:
+    """Remove these readers' seals and strays in the caller's transaction, if there are any."""
+    store = Store(schema, prefix)
+    parts, seals = building.inventory(session, store)
+    if parts.ours:
+        _disarm(session, store, {seal.oid for seal in seals if seal.may_change})
+        # Short of deadlock_timeout, so that no reader that waits for the table is failed.
+        with session.briefly(building.BRIEFLY):
+            for part in parts.ours:
+                session.execute(template("seals/drop", part=part))
+    return bool(parts.ours)
+
+
+def _disarm(session: Session, store: Store, leaves: set[int]) -> None:
+    session.lock([store.lock_key])
+    parts, seals = building.inventory(session, store)
+    triggers = session.rows("seals/armed", parts.oid(store.add))
+    # Queries lock a table before its leaves.
+    for root in sorted({row.root for row in triggers if row.leaf in leaves}):
+        session.execute(template("seals/lock_root", root=root))
+    for seal in seals:
+        if seal.oid in leaves:
+            session.execute(template("seals/disarm", seal=seal))
 
 
 def _stores(session: Session, config: Config | None) -> list[Store]:

@@ -1,0 +1,137 @@
+"""Alembic: `attach(context)` in env.py, after `context.configure(...)`."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cache, partial
+from typing import Any
+
+from sqlalchemy import Connection, event
+from sqlalchemy.util import await_only
+
+from leafprobe.config import ConfigSource, load
+from leafprobe.contrib import served
+from leafprobe.database import drivers
+from leafprobe.errors import ConfigError
+from leafprobe.indexes import naming
+from leafprobe.migrations.run import TIMEOUT, Run
+from leafprobe.seals import upkeep as seals
+from leafprobe.sqltext.names import Name
+
+# env.py's fileConfig switches off every logger that alembic.ini does not name, but for this family.
+log = logging.getLogger("alembic.leafprobe")
+
+_DRIVERS = ("psycopg", "psycopg2", "asyncpg")
+
+
+def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOUT) -> None:
+    """Have migrations pass the readers and seals, and autogenerate overlook what leafprobe made.
+
+    `context` is `alembic.context`, or a `MigrationContext`. With a config, a run that has made one
+    of its tables also publishes the readers.
+    """
+    migration = context.get_context() if hasattr(context, "get_context") else context
+    tables = () if config is None else load(config).tables
+    if migration.as_sql or migration.dialect.name != "postgresql" or "leafprobe" in migration.opts:
+        return
+    if migration.dialect.driver not in _DRIVERS:
+        raise ConfigError(
+            f"leafprobe cannot migrate through {migration.dialect.driver}",
+            f"use one of {', '.join(_DRIVERS)} in env.py",
+        )
+    connection, run = migration.connection, Run(tables, log, timeout)
+    driver = _driver(connection)
+    run_migrations = migration.run_migrations
+
+    migrated = False
+
+    def after_revision(step: Any, **_: Any) -> None:
+        nonlocal migrated
+        migrated = migrated or step.is_migration
+        run.settle(driver)
+
+    def watched(**arguments: Any) -> None:
+        try:
+            with _watching(connection, run, driver):
+                run_migrations(**arguments)
+            if migrated:
+                with nullcontext() if connection.in_transaction() else connection.begin():
+                    run.publish_configured(driver)
+        finally:
+            served.forget()
+
+    migration.on_version_apply_callbacks = (after_revision, *migration.on_version_apply_callbacks)
+    migration.run_migrations = watched
+    migration.opts["leafprobe"] = run
+    migration.opts["include_object"] = _overlooking(
+        migration.opts.get("include_object"), run, driver
+    )
+
+
+def _driver(connection: Connection) -> drivers.Driver:
+    pooled = connection.connection
+    if connection.dialect.driver == "asyncpg":
+        return drivers.Asyncpg(pooled.driver_connection, pooled.dbapi_connection, await_only)
+    return drivers.of(pooled.driver_connection, pooled.dbapi_connection)
+
+
+@contextmanager
+def _watching(connection: Connection, run: Run, driver: drivers.Driver) -> Iterator[None]:
+    dialect = connection.dialect
+
+    def sender(send: Callable[..., None]) -> Callable[..., bool]:
+        def execute(cursor: Any, statement: str, *rest: Any) -> bool:
+            context = rest[-1]
+            # The dialect's events are those of every connection of the engine.
+            if context is None or context.root_connection is not connection:
+                return False
+            if not run.notice(driver, statement):
+                return False
+            run.execute(driver, statement, partial(send, cursor, statement, *rest))
+            return True
+
+        return execute
+
+    def before_commit(_: Connection) -> None:
+        """As when an autocommit_block begins, in the middle of a revision."""
+        try:
+            run.settle(driver, halfway=True)
+        except BaseException:
+            # SQLAlchemy takes a transaction for ended once its commit has failed.
+            connection.connection.rollback()
+            raise
+
+    listeners: list[tuple[Any, str, Callable[..., Any]]] = [
+        (dialect, "do_execute", sender(dialect.do_execute)),
+        (dialect, "do_execute_no_params", sender(dialect.do_execute_no_params)),
+        (connection, "commit", before_commit),
+    ]
+    with ExitStack() as stack:
+        for listener in listeners:
+            event.listen(*listener)
+            stack.callback(event.remove, *listener)
+        yield
+
+
+def _overlooking(
+    theirs: Callable[..., bool] | None, run: Run, driver: drivers.Driver
+) -> Callable[..., bool]:
+    @cache
+    def our_tables() -> set[Name]:
+        return set(run.transact(driver, seals.tables, keep=False))
+
+    def include(object_: Any, name: str, type_: str, reflected: bool, compare_to: Any) -> bool:
+        if reflected and compare_to is None:
+            if type_ == "index" and name and naming.tag_in(name):
+                return False
+            if type_ == "table":
+                schemas = [object_.schema] if object_.schema else search_path()
+                if any(Name(schema, name) in our_tables() for schema in schemas):
+                    return False
+        return theirs is None or theirs(object_, name, type_, reflected, compare_to)
+
+    @cache
+    def search_path() -> list[str]:
+        return run.transact(driver, lambda session: session.schemas, keep=False)
+
+    return include

@@ -1,0 +1,155 @@
+"""`migrate` takes down what is in a migration's way, and publishes before that one commits."""
+
+import logging
+import os
+import tomllib
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import connections
+from django.db.backends.signals import connection_created
+from django.db.models.signals import post_migrate, pre_migrate
+
+from leafprobe.config import Config, Table, load
+from leafprobe.contrib import served
+from leafprobe.database import drivers
+from leafprobe.errors import ConfigError
+from leafprobe.migrations.run import Run
+
+log = logging.getLogger("leafprobe")
+
+
+def install() -> None:
+    connection_created.connect(_equip)
+    pre_migrate.connect(_begin_run)
+    post_migrate.connect(_end_run)
+    for connection in connections.all(initialized_only=True):
+        _equip(connection)
+
+
+def configured() -> Config | None:
+    """settings.LEAFPROBE_CONFIG, where None stands for no config, or else the command line's."""
+    if not hasattr(settings, "LEAFPROBE_CONFIG"):
+        return load() if _has_default_config() else None
+    source = settings.LEAFPROBE_CONFIG
+    if not isinstance(source, Config | str | os.PathLike | None):
+        raise ConfigError(
+            f"LEAFPROBE_CONFIG is a {type(source).__name__}",
+            "set it to the path of a config, to a leafprobe.Config, or to None",
+        )
+    return None if source is None else load(source)
+
+
+def driver_of(connection: Any) -> drivers.Driver:
+    connection.ensure_connection()
+    return drivers.of(connection.connection)
+
+
+def _has_default_config() -> bool:
+    if Path("leafprobe.toml").exists():
+        return True
+    with suppress(OSError, ValueError):
+        document = tomllib.loads(Path("pyproject.toml").read_text("utf-8-sig"))
+        return "leafprobe" in document.get("tool", ())
+    return False
+
+
+def _tables() -> Sequence[Table]:
+    config = configured()
+    return config.tables if config else ()
+
+
+class _Watching:
+    """A schema editor's block is one migration. Mixed into whatever editor the backend has."""
+
+    connection: Any
+    collect_sql: bool
+    atomic_migration: bool
+    deferred_sql: list[Any]
+    execute: Callable[..., None]
+
+    def __enter__(self) -> Any:
+        connection = self.connection
+        self._leafprobe_watch = ExitStack()
+        self._leafprobe_run = None
+        # sqlmigrate sends nothing, and an editor within another is watched already.
+        if self.collect_sql or getattr(connection, "leafprobe_watched", False):
+            return super().__enter__()  # type: ignore[misc]
+        run = getattr(connection, "leafprobe_run", None) or Run(_tables(), log)
+        self._leafprobe_driver = driver_of(connection)
+        editor = super().__enter__()  # type: ignore[misc]
+        self._leafprobe_run, connection.leafprobe_watched = run, True
+        self._leafprobe_watch.callback(setattr, connection, "leafprobe_watched", False)
+        self._leafprobe_watch.enter_context(connection.execute_wrapper(partial(self._send, run)))
+        return editor
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> Any:
+        run = self._leafprobe_run
+        if run is None:
+            return super().__exit__(kind, error, traceback)  # type: ignore[misc]
+        # Unwinds in reverse: the editor commits or rolls back, by whether anything has failed.
+        with ExitStack() as stack:
+            stack.callback(served.forget)
+            stack.push(self._forget_if_failed)
+            if kind is not None:
+                self._leafprobe_watch.close()
+                self.connection.leafprobe_run = None
+                return super().__exit__(kind, error, traceback)  # type: ignore[misc]
+            stack.push(super().__exit__)  # type: ignore[misc]
+            with self._leafprobe_watch:
+                for sql in self.deferred_sql:
+                    self.execute(sql, None)
+                self.deferred_sql = []
+            run.settle(self._driver())
+        return None
+
+    def _forget_if_failed(self, kind: Any, *_: Any) -> None:
+        if kind is not None:
+            self.connection.leafprobe_run = None
+
+    def _driver(self) -> drivers.Driver:
+        """A migration that is not atomic may have connected again."""
+        if self._leafprobe_driver.connection is not self.connection.connection:
+            self._leafprobe_driver = driver_of(self.connection)
+        return self._leafprobe_driver
+
+    def _send(
+        self, run: Run, execute: Callable[..., Any], sql: Any, params: Any, many: bool, context: Any
+    ) -> Any:
+        send = partial(execute, sql, params, many, context)
+        if many or self.connection.needs_rollback:
+            return send()
+        text = sql.as_string(self.connection.connection) if hasattr(sql, "as_string") else sql
+        text = text.decode(errors="replace") if isinstance(text, bytes) else str(text)
+        return run.execute(self._driver(), text, send, may_commit=not self.atomic_migration)
+
+
+@cache
+def _watching(editor: type) -> type:
+    return type(editor.__name__, (_Watching, editor), {})
+
+
+def _equip(connection: Any, **_: Any) -> None:
+    if connection.vendor == "postgresql" and not issubclass(
+        connection.SchemaEditorClass, _Watching
+    ):
+        connection.SchemaEditorClass = _watching(connection.SchemaEditorClass)
+
+
+def _begin_run(app_config: Any, using: str, **_: Any) -> None:
+    """Both signals come once for each app."""
+    if app_config.name == __package__ and connections[using].vendor == "postgresql":
+        connections[using].leafprobe_run = Run(_tables(), log)
+
+
+def _end_run(using: str, **_: Any) -> None:
+    """`flush` sends this signal too, but begins no run."""
+    connection = connections[using]
+    if run := getattr(connection, "leafprobe_run", None):
+        connection.leafprobe_run = None
+        run.publish_configured(driver_of(connection))
+        served.forget()

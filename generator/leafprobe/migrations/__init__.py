@@ -1,0 +1,1 @@
+"""Letting DDL through, and having the readers right when it commits."""

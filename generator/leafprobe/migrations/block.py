@@ -1,0 +1,96 @@
+"""`migrating`."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import psycopg
+from psycopg import sql
+
+from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.entries import locate
+from leafprobe.catalog.reading import Catalog
+from leafprobe.config import ConfigSource, Table, load
+from leafprobe.database import Session
+from leafprobe.database.drivers import Psycopg, diagnose
+from leafprobe.errors import ConfigError
+from leafprobe.migrations.clearing import IN_THE_WAY
+from leafprobe.migrations.run import TIMEOUT, Run
+from leafprobe.migrations.settling import Migration, fitting
+
+log = logging.getLogger("leafprobe")
+
+_OLD_CURSOR = (
+    "If an object of leafprobe's is in the way: migrating sees only what goes through "
+    "connection.execute, or through a connection.cursor() that was made inside the block."
+)
+
+
+@contextmanager
+def migrating(
+    connection: psycopg.Connection[Any], config: ConfigSource = None, *, timeout: float = TIMEOUT
+) -> Iterator[Migration]:
+    """Let the block's DDL through, and publish after it in the same transaction.
+
+    With no config, the stamps say what is published. What this yields is filled in at the end.
+    """
+    if not isinstance(connection, psycopg.Connection):
+        kind = type(connection)
+        raise ConfigError(
+            f"migrating takes a psycopg 3 Connection, not a {kind.__module__}.{kind.__name__}",
+            "for Django and Alembic, see docs/migrations.md",
+        )
+    tables = () if config is None else load(config).tables
+    run, driver = Run(tables, log, timeout), Psycopg(connection)
+    # Otherwise psycopg would take the block for the outermost one, and commit it.
+    driver.join()
+    with connection.transaction():
+        run.start(driver)
+        unknown = run.transact(
+            driver, lambda session: [t for t in tables if not fitting(session, t)], keep=False
+        )
+        with _watching(connection, run, driver):
+            yield run.done
+        run.transact(driver, partial(_require, tables=unknown), keep=False)
+        run.settle(driver)
+        run.publish_configured(driver, if_stale=True)
+
+
+def _require(session: Session, tables: list[Table]) -> None:
+    """An entry that fits neither before the block nor after it is a mistake."""
+    for table in tables:
+        catalog_layout.describe(Catalog(session), locate(session, table))
+
+
+@contextmanager
+def _watching(connection: psycopg.Connection[Any], run: Run, driver: Psycopg) -> Iterator[None]:
+    theirs: Any = connection.cursor_factory
+    watching = True
+
+    class Cursor(theirs):  # type: ignore[misc]
+        def execute(self, query: Any, *arguments: Any, **keywords: Any) -> Any:
+            send = partial(super().execute, query, *arguments, **keywords)
+            if not watching or connection.pgconn.pipeline_status:
+                return send()
+            return run.execute(driver, _text(query, connection), send)
+
+    connection.cursor_factory = Cursor
+    try:
+        yield
+    except psycopg.Error as error:
+        if diagnose(error).sqlstate in IN_THE_WAY:
+            error.add_note(_OLD_CURSOR)
+        raise
+    finally:
+        connection.cursor_factory, watching = theirs, False
+
+
+def _text(query: Any, connection: psycopg.Connection[Any]) -> str:
+    if isinstance(query, sql.Composable):
+        return query.as_string(connection)
+    if isinstance(query, bytes):
+        return query.decode(errors="replace")
+    # A template string has its keywords in its fixed parts.
+    return query if isinstance(query, str) else " ".join(query.strings)

@@ -1,0 +1,110 @@
+"""What is published, as the stamps say. Reading it locks no table."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+
+from leafprobe.catalog import facts as catalog_facts
+from leafprobe.catalog.entries import LocatedEntry, Relation, find, lock_key
+from leafprobe.catalog.facts import CatalogFacts
+from leafprobe.codegen import stamps
+from leafprobe.config import Table
+from leafprobe.database import Row, Session
+from leafprobe.errors import ConfigError
+from leafprobe.seals import upkeep as seals
+from leafprobe.sqltext import labels
+from leafprobe.sqltext.names import Name, parse_identifier
+
+Key = tuple[str, str]  # the readers' schema and prefix
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A table, with what it takes to know it and its columns again under other names."""
+
+    relation: Relation
+    numbers: dict[str, int]
+
+    @classmethod
+    def read(cls, session: Session, oid: int | None) -> "Shape | None":
+        for row in session.rows("migrations/relation", oid) if oid else ():
+            return cls(Relation(oid or 0, Name(row.nspname, row.relname)), row.numbers)
+        return None
+
+    @classmethod
+    def named(cls, session: Session, name: str) -> "Shape | None":
+        with suppress(ConfigError):
+            return cls.read(session, find(session, name, "pr").oid)
+        return None
+
+
+@dataclass(frozen=True)
+class Readers:
+    """The functions of one entry."""
+
+    key: Key
+    config: Table
+    newer: bool
+    functions: tuple[Row, ...]
+
+    @property
+    def label(self) -> str:
+        return labels.label(self.config.name, self.key[1])
+
+    @property
+    def lock_key(self) -> int:
+        return lock_key(*self.key)
+
+    @property
+    def oids(self) -> set[int]:
+        return {function.oid for function in self.functions}
+
+
+@dataclass(frozen=True)
+class Published:
+    """An entry's readers, and all that they rest on."""
+
+    readers: Readers
+    table: Shape | None
+    live: Shape | None
+    facts: CatalogFacts | None
+    sealed: frozenset[int]
+
+    @classmethod
+    def read(cls, session: Session, readers: Readers) -> "Published":
+        config = readers.config
+        root = next((function.root for function in readers.functions if function.root), None)
+        table = Shape.read(session, root)
+        live = Shape.named(session, config.live.name) if config.live else None
+        if table is None:
+            return cls(readers, None, live, None, frozenset())
+        entry = LocatedEntry(config, table.relation, live and live.relation, readers.key[1])
+        sealed = seals.sealed_leaves(session, entry) if config.seal else frozenset()
+        return cls(readers, table, live, catalog_facts.read(session, entry), sealed)
+
+    @property
+    def footing(self) -> tuple[object, ...]:
+        """While this stays the same, the readers are as right and as quick as they were."""
+        relations = [shape and shape.relation for shape in (self.table, self.live)]
+        names = {function.oid: function.signature for function in self.readers.functions}
+        return names, relations, self.facts, self.sealed
+
+
+def all_readers(session: Session) -> dict[Key, Readers]:
+    groups: dict[Key, list[tuple[stamps.Stamp, Row]]] = defaultdict(list)
+    for row in session.rows("migrations/functions"):
+        if (stamp := stamps.parse(row.remark)) and stamp.config.prefix:
+            groups[row.nspname, parse_identifier(stamp.config.prefix)].append((stamp, row))
+    return {
+        key: Readers(
+            key,
+            group[0][0].config,
+            any(stamp.revision > stamps.REVISION for stamp, _ in group),
+            tuple(row for _, row in group),
+        )
+        for key, group in groups.items()
+    }
+
+
+def read_all(session: Session) -> dict[Key, Published]:
+    return {key: Published.read(session, found) for key, found in all_readers(session).items()}

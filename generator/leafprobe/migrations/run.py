@@ -1,0 +1,136 @@
+"""A run of migrations, as seen one statement at a time."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+from leafprobe.config import Table
+from leafprobe.database import Deadline, Session, statements
+from leafprobe.database.borrowed import BorrowedSession
+from leafprobe.database.drivers import Driver, diagnose
+from leafprobe.migrations import clearing, published
+from leafprobe.migrations.published import Key, Published
+from leafprobe.migrations.settling import Migration, Settlement
+
+_T = TypeVar("_T")
+
+TIMEOUT = 120
+
+_CONTROL = {"ABORT", "BEGIN", "COMMIT", "END", "RELEASE", "ROLLBACK", "SAVEPOINT", "START"}
+_INERT = {"LOCK", "RESET", "SET", "SHOW", *_CONTROL}
+_MAY_BREAK = {"ALTER", "CALL", "DO", "DROP"}
+# active_sql_transaction and invalid_transaction_termination
+_NEEDS_AUTOCOMMIT = ("25001", "2D000")
+
+
+class Run:
+    """Its owner passes each statement to `execute`, and calls `settle` before each commit."""
+
+    def __init__(
+        self, tables: Sequence[Table], log: logging.Logger, timeout: float = TIMEOUT
+    ) -> None:
+        self.tables = tables
+        self.done = Migration()
+        self.active = False  # whether any statement has come that could change something
+        self._log = log
+        self._timeout = timeout
+        self._before: dict[Key, Published] | None = None
+        self._displaced: Mapping[Key, Published] = {}
+
+    def transact(self, driver: Driver, work: Callable[[Session], _T], *, keep: bool = True) -> _T:
+        """Each of our steps has its own deadline. The migration's statements have none of ours."""
+        session = BorrowedSession(driver, Deadline(self._timeout))
+        return session.transact(lambda: work(session), rollback=not keep)
+
+    def start(self, driver: Driver) -> None:
+        """Note what is published, unless that has been done since the last `settle`."""
+        self.active = True
+        if self._before is None:
+            self._before = self.transact(driver, published.read_all, keep=False)
+
+    def notice(self, driver: Driver, text: str) -> bool:
+        """Call this before a statement is sent. False if it needs no more of our attention."""
+        parsed = statements.words(text)
+        verbs = {words[0] for words in parsed}
+        if verbs <= _INERT:
+            return False
+        self.start(driver)
+        # A SELECT with no FROM is there to call a function, which may run DDL.
+        calls = any(words[0] == "SELECT" and "FROM" not in words for words in parsed)
+        return bool((calls or verbs & _MAY_BREAK) and (self._before or self._displaced))
+
+    def execute(
+        self, driver: Driver, text: str, send: Callable[[], _T], *, may_commit: bool = False
+    ) -> _T:
+        """`send` sends `text`. With `may_commit`, a commit could come with no `settle` first."""
+        if not self.notice(driver, text):
+            return send()
+        if any(words[0] in _CONTROL for words in statements.words(text)):
+            result = send()  # it would end our savepoint
+        elif driver.join():
+            result = self._insist(driver, send)
+        else:
+            return self._alone(driver, send)
+        if may_commit or not driver.in_transaction:
+            self.settle(driver, halfway=True)
+        return result
+
+    def settle(self, driver: Driver, *, halfway: bool = False) -> None:
+        before = self._before
+        if before is not None and (before or self._displaced):
+            self._carry_out(driver, lambda settlement: settlement.settle(before), halfway)
+        self._before = None
+
+    def publish_configured(self, driver: Driver, *, if_stale: bool = False) -> None:
+        if self.tables and self.active:
+            self._carry_out(driver, lambda s: s.publish_configured(if_stale=if_stale), False)
+
+    def _carry_out(self, driver: Driver, work: Callable[[Settlement], None], halfway: bool) -> None:
+        def attempt(session: Session) -> Settlement:
+            settlement = Settlement(session, self.tables, self._displaced, halfway)
+            work(settlement)
+            return settlement
+
+        settlement = self.transact(driver, attempt)
+        self._displaced = settlement.displaced
+        for publication in settlement.done.publications:
+            level = logging.WARNING if publication.warnings else logging.INFO
+            self._log.log(level, "%s", publication.summary())
+        for note in settlement.done.notes:
+            self._log.warning("%s", note)
+        self.done.publications.extend(settlement.done.publications)
+        self.done.notes.extend(settlement.done.notes)
+
+    def _insist(self, driver: Driver, send: Callable[[], _T]) -> _T:
+        """Each round removes something, so this ends. A failure leaves the transaction failed."""
+        while True:
+            savepoint = driver.savepoint()
+            try:
+                result = send()
+            except Exception as error:
+                sqlstate, detail, _ = diagnose(error)
+                if sqlstate not in clearing.IN_THE_WAY or not detail:
+                    raise
+            else:
+                driver.command(f"RELEASE {savepoint}")
+                return result
+            driver.roll_back_to(savepoint)
+            if not self._clear(driver, detail):
+                return send()
+
+    def _clear(self, driver: Driver, detail: str) -> bool:
+        return self.transact(driver, lambda session: clearing.clear(session, detail))
+
+    def _alone(self, driver: Driver, send: Callable[[], _T]) -> _T:
+        """In autocommit, a statement commits together with the readers that it calls for."""
+        try:
+            with driver.transaction():
+                result = self._insist(driver, send)
+                self.settle(driver, halfway=True)
+                return result
+        except Exception as error:
+            if diagnose(error).sqlstate not in _NEEDS_AUTOCOMMIT:
+                raise
+        result = send()
+        self.settle(driver, halfway=True)
+        return result

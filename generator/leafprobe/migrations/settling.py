@@ -1,0 +1,235 @@
+"""Making the readers right for what a migration has left, before it commits."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.entries import LocatedEntry, find, locate
+from leafprobe.catalog.reading import Catalog
+from leafprobe.codegen import kinds
+from leafprobe.config import Table
+from leafprobe.database import Session
+from leafprobe.errors import BusyError, ConfigError, DatabaseError
+from leafprobe.migrations import clearing, published, renaming
+from leafprobe.migrations.published import Key, Published, Readers, Shape
+from leafprobe.readers.publish import Outcome, Publication, bring_up_to_date
+from leafprobe.readers.staleness import InstalledReaders, State
+from leafprobe.seals import upkeep as seals
+from leafprobe.sqltext.names import some
+from leafprobe.sqltext.sqlfiles import template
+
+# Readers that are stale for these reasons are still right.
+_HARMLESS = {"tree", "detach", "index", "seals", "release"}
+
+
+@dataclass(frozen=True)
+class Migration:
+    """What leafprobe did about a migration."""
+
+    publications: list[Publication] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what was lost, or is left to the user
+
+
+def fitting(session: Session, config: Table) -> LocatedEntry | None:
+    """The entry, if its tables and columns are there now."""
+    try:
+        entry = locate(session, config)
+        catalog_layout.describe(Catalog(session), entry)
+    except ConfigError:
+        return None
+    return entry
+
+
+def key_of(entry: LocatedEntry) -> Key:
+    return entry.table.name.schema, entry.prefix
+
+
+@dataclass
+class Settlement:
+    """One attempt, in one transaction. It changes none of its arguments."""
+
+    session: Session
+    tables: Iterable[Table]  # the config's
+    # Entries that an earlier step of the run renamed or removed. A later one may bring them back.
+    displaced: Mapping[Key, Published]
+    halfway: bool  # whether further statements of the same migration may follow the commit
+    done: Migration = field(default_factory=Migration)
+
+    def settle(self, before: Mapping[Key, Published]) -> None:
+        session = self.session
+        after = published.read_all(session)
+        due = {
+            key: old
+            for key, old in before.items()
+            if key not in after or after[key].footing != old.footing
+        }
+        back = {
+            key: entry
+            for key, old in self.displaced.items()
+            if (entry := fitting(session, old.readers.config))
+        }
+        due = {key: before.get(key, self.displaced[key]) for key in back} | due
+        self.displaced = {key: old for key, old in self.displaced.items() if key not in back}
+        entries = filter(None, (fitting(session, table) for table in self.tables if due))
+        configured = {key_of(entry): entry for entry in entries}
+        for key, old in due.items():
+            if old.readers.newer:
+                self._note(old, "a newer leafprobe published the readers; publish with that one")
+                continue
+            entry = configured.get(key) or back.get(key) or self._followed(old)
+            if entry and entry.config.name != old.readers.config.name and key not in configured:
+                entry = _configured_twin(entry, configured, before) or entry
+            self._settle(old, entry)
+
+    def publish_configured(self, *, if_stale: bool) -> None:
+        """Entries with no readers or with another config and, with `if_stale`, any stale one."""
+        session = self.session
+        for entry in filter(None, (fitting(session, table) for table in self.tables)):
+            installed = self._look(entry)
+            reconfigured = any(reason.code == "config" for reason in installed.reasons())
+            stale = installed.state is State.STALE and (if_stale or reconfigured)
+            if stale or installed.state is State.MISSING:
+                self._publish(entry, force=False)
+
+    def _followed(self, old: Published) -> LocatedEntry | None:
+        config = renaming.followed(self.session, old)
+        if config is None:
+            return None
+        try:
+            find(self.session, config.name, "p")
+        except ConfigError:
+            return None
+        if self.halfway:
+            return fitting(self.session, config)
+        # If it does not fit, as when only one of two ids was retyped, the publication says why.
+        return locate(self.session, config)
+
+    def _settle(self, old: Published, entry: LocatedEntry | None) -> None:
+        session, was = self.session, old.readers
+        same_table = bool(entry and old.table and entry.table == old.table.relation)
+        in_place = entry is not None and key_of(entry) == was.key
+        present = self._present(was)
+        if entry and same_table and in_place and present and present.oids == was.oids:
+            self._renew(old, entry)
+        else:
+            session.lock({was.lock_key, entry.lock_key if entry else was.lock_key})
+            present = self._present(was)
+            if present and not (entry and self._replaceable(present, entry)):
+                clearing.drop(session, present, present.functions)
+            if not (same_table and in_place):
+                self._discard_seals(old, present.key if present else was.key)
+            if entry:
+                self._publish(entry, force=True)
+                self._carry_grants(was, entry)
+        if (entry is None or entry.config != was.config) and not fitting(session, was.config):
+            self.displaced = {was.key: old, **self.displaced}
+        self._report(old, entry)
+
+    def _present(self, was: Readers) -> Readers | None:
+        """What is left of them. They have another key if their schema was renamed."""
+        now = published.all_readers(self.session)
+        return next((r for r in now.values() if r.oids & was.oids), now.get(was.key))
+
+    def _replaceable(self, present: Readers, entry: LocatedEntry) -> bool:
+        """A publication refuses to take over the readers of another table that is still there."""
+        stamped = Shape.named(self.session, present.config.name)
+        return present.key == key_of(entry) and (not stamped or stamped.relation == entry.table)
+
+    def _renew(self, old: Published, entry: LocatedEntry) -> None:
+        installed = self._look(entry)
+        if installed.state is not State.STALE:
+            return
+        if any(reason.code not in _HARMLESS for reason in installed.reasons()):
+            self._publish(entry, force=False)
+            return
+        try:
+            with self.session.transaction():
+                self._publish(entry, force=False)
+        except DatabaseError as error:
+            self.session.deadline.check()
+            self._note(
+                old, f"the readers are right, but stale until leafprobe publish: {error.message}"
+            )
+
+    def _look(self, entry: LocatedEntry) -> InstalledReaders:
+        with self.session.transaction(rollback=True):
+            return InstalledReaders.read(self.session, entry)
+
+    def _publish(self, entry: LocatedEntry, *, force: bool) -> None:
+        session = self.session
+        session.lock([entry.lock_key])
+        installed = InstalledReaders.read(session, entry)
+        result = bring_up_to_date(Catalog(session), installed, force=force)
+        if result.outcome is Outcome.PUBLISHED:
+            self.done.publications.append(result)
+
+    def _discard_seals(self, old: Published, key: Key) -> None:
+        try:
+            with self.session.transaction():
+                seals.discard(self.session, *key)
+        except BusyError:
+            # Its holder may be waiting for the migration's own locks, so no retry would help.
+            self._note(
+                old,
+                "the old seals were in use, and are left; they do no harm, and leafprobe seal or, "
+                "under the table's old name, leafprobe uninstall clears them",
+            )
+
+    def _carry_grants(self, was: Readers, entry: LocatedEntry) -> None:
+        names = zip(kinds.all_names(entry.prefix), kinds.all_names(was.key[1]), strict=True)
+        olds = {function.proname: function for function in was.functions}
+        ancestors = {new: olds.get(old) for new, old in names}
+        for new in published.all_readers(self.session)[key_of(entry)].functions:
+            old = ancestors[new.proname]
+            if old is None or old.oid == new.oid:
+                continue
+            if (old.owner_name, old.grants) != (new.owner_name, new.grants):
+                self.session.execute(
+                    template("migrations/grants", new=new, owner=old.owner_name, grants=old.grants)
+                )
+
+    def _report(self, old: Published, entry: LocatedEntry | None) -> None:
+        was = old.readers
+        now = entry and published.all_readers(self.session).get(key_of(entry))
+        kept = now.functions if now else ()
+        dropped = [f for f in was.functions if not now or f.oid not in now.oids]
+        gone = {name for function in dropped for name in function.dependents}
+        if gone := gone - {name for function in kept for name in function.dependents}:
+            self._note(old, f"what depended on the old readers is gone with them: {some(gone)}")
+        if entry is None:
+            self._note(old, "the readers were removed, as their table or its columns no longer fit")
+            return
+        if entry.config != was.config and was.key in self.displaced and not self._configured(entry):
+            self._note(
+                old,
+                f"the readers with the prefix {entry.config.prefix} now read {entry.config.name} "
+                f"by {entry.config.id}; the config must have the new names too",
+            )
+        if old.sealed:
+            leaves = {leaf.oid for leaf in Catalog(self.session).tree(entry.table.oid).leaves()}
+            same = old.table is not None and old.table.relation.oid == entry.table.oid
+            lost = old.sealed & leaves if same else old.sealed
+            if lost := lost - seals.sealed_leaves(self.session, entry):
+                count = "1 leaf has" if len(lost) == 1 else f"{len(lost):,} leaves have"
+                self._note(
+                    old,
+                    f"{count} lost the seal; misses visit such leaves until leafprobe seal or a "
+                    "watcher has sealed them again",
+                )
+
+    def _configured(self, entry: LocatedEntry) -> bool:
+        return any(fitting(self.session, table) == entry for table in self.tables)
+
+    def _note(self, old: Published, text: str) -> None:
+        self.done.notes.append(f"{old.readers.label}: {text}")
+
+
+def _configured_twin(
+    renamed: LocatedEntry, configured: Mapping[Key, LocatedEntry], taken: Mapping[Key, Published]
+) -> LocatedEntry | None:
+    """The config's entry for a renamed table, whose default prefix has changed with its name."""
+    for key, entry in configured.items():
+        same = (entry.table, entry.config.id) == (renamed.table, renamed.config.id)
+        if same and entry.config.scope == renamed.config.scope and key not in taken:
+            return entry
+    return None

@@ -1,0 +1,29 @@
+-- Every stamped function, with all that would be lost if it were dropped. This locks no table.
+SELECT
+    p.oid,
+    n.nspname,
+    p.proname,
+    p.oid::regprocedure::text AS signature,
+    d.description AS remark,
+    p.proowner::regrole::text AS owner_name,
+    (
+        SELECT c.oid FROM pg_type AS t
+        INNER JOIN pg_class AS c ON t.typrelid = c.oid AND c.relkind = 'p'
+        WHERE t.oid = p.prorettype
+    ) AS root,
+    (
+        SELECT
+            coalesce(json_agg(json_build_array(
+                coalesce(nullif(acl.grantee, 0)::regrole::text, 'PUBLIC'), acl.is_grantable
+            )), '[]')
+        FROM aclexplode(nullif(coalesce(p.proacl, acldefault('f', p.proowner)), '{}')) AS acl
+    ) AS grants,
+    ARRAY(
+        SELECT pg_describe_object(uses.classid, uses.objid, 0) FROM pg_depend AS uses
+        WHERE uses.refclassid = d.classoid AND uses.refobjid = p.oid AND uses.deptype = 'n'
+    ) AS dependents
+FROM pg_description AS d
+INNER JOIN pg_proc AS p ON d.objoid = p.oid
+INNER JOIN pg_namespace AS n ON p.pronamespace = n.oid
+WHERE d.classoid = 'pg_proc'::regclass AND starts_with(d.description, 'leafprobe {')
+ORDER BY n.nspname, p.proname

@@ -1,0 +1,7 @@
+-- The triggers that call the function $1, each with the table at the top of its leaf's tree.
+SELECT
+    t.oid,
+    t.tgrelid AS leaf,
+    coalesce(pg_partition_root(t.tgrelid), t.tgrelid)::regclass::text AS root
+FROM pg_trigger AS t
+WHERE t.tgfoid = $1::oid

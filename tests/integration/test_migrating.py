@@ -1,0 +1,164 @@
+"""`migrating` lets DDL through, and the readers are right when it commits."""
+
+import re
+from pathlib import Path
+
+import psycopg
+import pytest
+from psycopg import sql
+
+import leafprobe
+from tests.migrated import BOTH, BY_ID, BY_REF, GRANTS, entries, ours, sealed_leaves, table_sql
+from tests.support import assert_agree, in_thread
+
+RETYPE = "ALTER TABLE app.t ALTER id TYPE bigint"
+NEW_TABLE = table_sql("app.t", "app.new")
+
+
+def migrate(db, *statements, config=None):
+    with leafprobe.migrating(db.connection, config) as migration:
+        for statement in statements:
+            db.connection.execute(statement)
+    return migration
+
+
+def note_of(db, reader="app.t_detail", id_=60):
+    return db.value(f"SELECT note FROM {reader}({id_})")
+
+
+def test_retyping_an_id_costs_only_its_own_seals(migrated):
+    grants = migrated(GRANTS)
+    retype = sql.SQL("ALTER TABLE app.t ALTER {} TYPE bigint").format(sql.Identifier("id"))
+    done = migrate(migrated, retype, "INSERT INTO app.t VALUES (5000000000, 0, '2020-02-02', 'big')")
+    assert note_of(migrated, id_=5000000000) == "big"
+    assert sealed_leaves(migrated) == [0, 2]
+    assert [note.partition(";")[0] for note in done.notes] == ["app.t: 2 leaves have lost the seal"]
+    assert migrated(GRANTS) == grants
+    assert migrated.connection.cursor_factory is psycopg.RawCursor
+    leafprobe.seal(migrated.dsn, BOTH)
+    assert sealed_leaves(migrated) == [2, 2]
+    assert_agree(migrated, [0], "app.t")
+
+
+def test_other_changes_cost_no_seal_and_hold_no_lock_of_ours(migrated):
+    functions = migrated.functions()
+    with migrated.connection.transaction():
+        migrate(migrated, "CREATE TABLE app.other (x int)", "ALTER TABLE app.other DROP x")
+        held = migrated.column(
+            "SELECT coalesce(relation::regclass::text, locktype) FROM pg_locks WHERE pid = pg_backend_pid()"
+        )
+        assert {name for name in held if name.startswith(("app.", "advisory"))} == {"app.other"}
+    done = migrate(migrated, "ALTER TABLE app.t ADD more int, ALTER note TYPE varchar", config=BOTH)
+    assert done == leafprobe.Migration()
+    assert migrated.functions() == functions
+    assert sealed_leaves(migrated) == [2, 2]
+
+
+def test_renaming_the_key_keeps_the_seals(migrated):
+    assert migrate(migrated, "ALTER TABLE app.t RENAME at TO day").notes == []
+    assert str(migrated.value("SELECT day FROM app.t_lookup(1)")) == "2020-01-08"
+    assert sealed_leaves(migrated) == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("statement", "changes"),
+    [
+        ("ALTER TABLE app.t RENAME id TO key", {"id": "key"}),
+        ("ALTER TABLE app.t RENAME TO u", {"name": "app.u"}),
+        ("ALTER TABLE app.t SET SCHEMA public", {"name": "public.t"}),
+        ("ALTER SCHEMA app RENAME TO moved", {"name": "moved.t"}),
+    ],
+)
+def test_readers_follow_a_new_name(migrated, statement, changes):
+    grants = migrated(GRANTS)
+    done = migrate(migrated, "ALTER TABLE app.t DROP ref", statement)
+    entry = BY_ID | {"prefix": "t"} | changes
+    assert note_of(migrated, entry["name"].split(".")[0] + ".t_detail") == "app.old"
+    assert sealed_leaves(migrated, entries(entry)) == [0]
+    assert migrated(GRANTS) == grants
+    assert any("lost the seal" in note for note in done.notes)
+    assert not [name for name in ours(migrated) if "refs" in name]
+
+
+def test_a_config_gives_a_renamed_table_its_new_prefix(migrated):
+    config = entries(BY_ID | {"name": "app.u"}, BY_REF | {"name": "app.u"})
+    migrate(migrated, "ALTER TABLE app.t RENAME TO u", config=config)
+    assert sealed_leaves(migrated, config) == [0, 0]
+    assert migrated(GRANTS) == []
+    may = "SELECT has_function_privilege($1, 'app.u_detail(int)', 'EXECUTE')"
+    assert [migrated.value(may, role) for role in ("reader", "other")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "way_out",
+    [
+        "ALTER TABLE app.t RENAME TO retired",
+        "SET LOCAL search_path = app; DROP TABLE t",
+        "DROP TABLE app.t CASCADE",
+    ],
+)
+def test_a_swap_keeps_owner_and_grants(migrated, way_out):
+    grants = migrated(GRANTS)
+    migrate(migrated.client("postgres"), way_out, *NEW_TABLE, "ALTER TABLE app.t OWNER TO owner")
+    assert note_of(migrated) == "app.new"
+    assert migrated(GRANTS) == grants
+    assert not [name for name in ours(migrated) if "strays" in name or "seal" in name]
+
+
+def test_dropping_the_table_and_its_schema_leaves_nothing(migrated):
+    done = migrate(migrated, "DROP TABLE app.t", "DROP SCHEMA app", config=BOTH)
+    assert ours(migrated) == []
+    assert ["were removed" in note for note in done.notes] == [True, True]
+
+
+def test_a_users_view_is_not_dropped_silently(migrated):
+    migrated("CREATE VIEW app.mine AS SELECT note FROM app.t_detail(1)")
+    for statement in "DROP TABLE app.t", RETYPE:
+        with pytest.raises(leafprobe.DatabaseError, match=r"view app\.mine depends on"):
+            migrate(migrated, statement)
+    assert sealed_leaves(migrated) == [2, 2]
+    assert any("app.mine" in note for note in migrate(migrated, "DROP TABLE app.t CASCADE").notes)
+
+
+def test_a_failure_or_a_rollback_undoes_all(migrated):
+    functions = migrated.functions()
+    migrated("CREATE VIEW app.mine AS SELECT note FROM app.t")
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="used by a view"):
+        migrate(migrated, RETYPE, "ALTER TABLE app.t ALTER note TYPE varchar")
+    with pytest.raises(leafprobe.ConfigError, match="no table app.typo"):  # noqa: RUF043
+        migrate(migrated, RETYPE, config=entries(BY_ID | {"name": "app.typo"}))
+    with psycopg.connect(migrated.dsn) as connection:
+        with leafprobe.migrating(connection), connection.cursor() as cursor:
+            cursor.execute(RETYPE)
+        connection.rollback()
+    assert migrated.functions() == functions
+    assert sealed_leaves(migrated) == [2, 2]
+
+
+def test_a_migration_beside_a_watcher_and_a_waiting_call(migrated):
+    caller = migrated.client()
+    with leafprobe.Watcher(migrated.dsn, BOTH, interval=0.05, indexes=False):
+        with leafprobe.migrating(migrated.connection, BOTH):
+            migrated("ALTER TABLE app.t RENAME at TO day")
+            waiting = in_thread(caller.value, "SELECT count(*) FROM app.t, app.t_detail(60)")
+            migrated.wait_until_blocked()
+            migrated(RETYPE)
+        assert waiting.result(30) == 100
+    assert_agree(migrated, [0], "app.t")
+
+
+@pytest.mark.parametrize("change", ["ADD more int", "DROP extra", "ALTER extra TYPE bigint"])
+def test_the_guides_cure_lets_a_call_wait_behind_a_column_change(migrated, change):
+    guide = (Path(__file__).parents[2] / "docs/migrations.md").read_text()
+    cured = re.search(r"SELECT r\.\* FROM .*?;", guide, re.DOTALL)[0].replace("app.events", "app.t")
+    migrated("ALTER TABLE app.t ADD extra int")
+    callers = [migrated.client(), migrated.client()]
+    for caller in callers:
+        caller(cured, 60)  # a connection's first call waits for the table anyway
+    with migrated.connection.transaction():
+        migrated(f"ALTER TABLE app.t {change}")
+        bare = in_thread(callers[0], "SELECT * FROM app.t_detail($1)", 60)
+        safe = in_thread(callers[1], cured, 60)
+        migrated.wait_until_blocked(2)
+    assert safe.result(30) == migrated("SELECT * FROM app.t WHERE id = 60")
+    assert isinstance(bare.exception(30), psycopg.errors.DatatypeMismatch)

@@ -1,0 +1,50 @@
+"""A small table for migrations to change, sealed on each of two ids."""
+
+import leafprobe
+
+BY_ID = {"name": "app.t", "id": "id", "seal": True, "seal_after": "0s"}
+BY_REF = BY_ID | {"id": "ref", "prefix": "refs"}
+GRANTS = """
+    SELECT proname, proowner::regrole::text, ARRAY(SELECT unnest(proacl)::text ORDER BY 1) FROM pg_proc
+    WHERE proname IN ('t_detail', 't_lookup') ORDER BY 1
+"""
+
+
+def entries(*tables):
+    return leafprobe.Config([leafprobe.Table(**table) for table in tables])
+
+
+BOTH = entries(BY_ID, BY_REF)
+
+
+def table_sql(name, leaf):
+    return [
+        f"CREATE TABLE {name} (id int, ref int, at date, note text) PARTITION BY RANGE (at)",
+        f"CREATE INDEX ON {name} (id)",
+        f"CREATE INDEX ON {name} (ref)",
+        f"CREATE TABLE {leaf}1 PARTITION OF {name} FOR VALUES FROM ('2020-01-01') TO ('2021-01-01')",
+        f"CREATE TABLE {leaf}2 PARTITION OF {name} FOR VALUES FROM ('2021-01-01') TO ('2022-01-01')",
+        f"INSERT INTO {name} SELECT n, -n, date '2020-01-01' + 7 * n, '{leaf}' FROM generate_series(1, 100) n",
+    ]
+
+
+def build_migrated(db):
+    db("; ".join(table_sql("app.t", "app.old")))
+    leafprobe.seal(db.dsn, BOTH)
+    db("REVOKE ALL ON FUNCTION app.t_detail, app.t_lookup FROM PUBLIC")
+    db("GRANT EXECUTE ON FUNCTION app.t_detail TO reader WITH GRANT OPTION")
+
+
+def sealed_leaves(db, what=BOTH):
+    """For each entry, once it is sure that its readers are current."""
+    found = leafprobe.status(db.dsn, what)
+    assert [(status.state, status.reasons) for status in found] == [("current", ())] * len(found)
+    return [status.seals.sealed for status in found]
+
+
+def ours(db):
+    return db.column(
+        "SELECT proname FROM pg_proc WHERE prosrc LIKE '%leafprobe%' "
+        "UNION ALL SELECT relname FROM pg_class WHERE relname LIKE '%strays' "
+        "UNION ALL SELECT tgname FROM pg_trigger WHERE tgname LIKE 'leafprobe%'"
+    )
