@@ -5,6 +5,7 @@ from functools import cache
 import pytest
 from hypothesis import HealthCheck, settings
 
+from leafprobe.codegen import lint
 from leafprobe.demo.server import Server
 from tests.migrated import build_migrated
 from tests.support import Client, Database
@@ -107,3 +108,9 @@ def writable(db):
 def migrated(db):
     """The table of tests/migrated.py, with two sealed entries and grants of its own."""
     return db
+
+
+@pytest.fixture
+def unlinted(monkeypatch):
+    """For tests that are not about the SQL, and would spend most of their time on its lint."""
+    monkeypatch.setattr(lint, "problem", lambda shape: None)

@@ -5,7 +5,7 @@ import leafprobe
 BY_ID = {"name": "app.t", "id": "id", "seal": True, "seal_after": "0s"}
 BY_REF = BY_ID | {"id": "ref", "prefix": "refs"}
 GRANTS = """
-    SELECT proname, proowner::regrole::text, ARRAY(SELECT unnest(proacl)::text ORDER BY 1) FROM pg_proc
+    SELECT proname, proowner::regrole::text, ARRAY(SELECT unnest(coalesce(proacl, acldefault('f', proowner)))::text ORDER BY 1) FROM pg_proc
     WHERE proname IN ('t_detail', 't_lookup') ORDER BY 1
 """
 

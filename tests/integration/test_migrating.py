@@ -11,6 +11,8 @@ import leafprobe
 from tests.migrated import BOTH, BY_ID, BY_REF, GRANTS, entries, ours, sealed_leaves, table_sql
 from tests.support import assert_agree, in_thread
 
+pytestmark = pytest.mark.usefixtures("unlinted")
+
 RETYPE = "ALTER TABLE app.t ALTER id TYPE bigint"
 NEW_TABLE = table_sql("app.t", "app.new")
 
@@ -29,7 +31,9 @@ def note_of(db, reader="app.t_detail", id_=60):
 def test_retyping_an_id_costs_only_its_own_seals(migrated):
     grants = migrated(GRANTS)
     retype = sql.SQL("ALTER TABLE app.t ALTER {} TYPE bigint").format(sql.Identifier("id"))
-    done = migrate(migrated, retype, "INSERT INTO app.t VALUES (5000000000, 0, '2020-02-02', 'big')")
+    done = migrate(
+        migrated, retype, "INSERT INTO app.t VALUES (5000000000, 0, '2020-02-02', 'big')"
+    )
     assert note_of(migrated, id_=5000000000) == "big"
     assert sealed_leaves(migrated) == [0, 2]
     assert [note.partition(";")[0] for note in done.notes] == ["app.t: 2 leaves have lost the seal"]
@@ -150,15 +154,20 @@ def test_a_migration_beside_a_watcher_and_a_waiting_call(migrated):
 @pytest.mark.parametrize("change", ["ADD more int", "DROP extra", "ALTER extra TYPE bigint"])
 def test_the_guides_cure_lets_a_call_wait_behind_a_column_change(migrated, change):
     guide = (Path(__file__).parents[2] / "docs/migrations.md").read_text()
-    cured = re.search(r"SELECT r\.\* FROM .*?;", guide, re.DOTALL)[0].replace("app.events", "app.t")
+    cured = re.search(r"WITH wait .*?;", guide, re.DOTALL)[0].replace("app.events", "app.t")
     migrated("ALTER TABLE app.t ADD extra int")
-    callers = [migrated.client(), migrated.client()]
+    callers = [migrated.client(), migrated.client(), migrated.client()]
+    named = cured.replace("*", "note")
+    callers[2].connection.prepare_threshold = 5
+    callers[2](named, 60, prepare=True)
     for caller in callers:
         caller(cured, 60)  # a connection's first call waits for the table anyway
     with migrated.connection.transaction():
         migrated(f"ALTER TABLE app.t {change}")
         bare = in_thread(callers[0], "SELECT * FROM app.t_detail($1)", 60)
         safe = in_thread(callers[1], cured, 60)
-        migrated.wait_until_blocked(2)
+        prepared = in_thread(callers[2], named, 60, prepare=True)
+        migrated.wait_until_blocked(3)
+    assert prepared.result(30) == [("app.old",)]
     assert safe.result(30) == migrated("SELECT * FROM app.t WHERE id = 60")
     assert isinstance(bare.exception(30), psycopg.errors.DatatypeMismatch)

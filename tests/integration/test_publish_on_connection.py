@@ -16,7 +16,10 @@ RENAMED = config(provenance=["ended"])
 
 def state_of(connection):
     with psycopg.Cursor(connection, row_factory=psycopg.rows.tuple_row) as cursor:
-        queries = "SELECT name, setting FROM pg_settings", "SELECT name FROM pg_prepared_statements"
+        queries = (
+            "SELECT name, setting FROM pg_settings WHERE name NOT LIKE 'plpgsql.%'",
+            "SELECT name FROM pg_prepared_statements",
+        )
         on_server = {row for query in queries for row in cursor.execute(query, prepare=False)}
     names = "autocommit isolation_level read_only row_factory cursor_factory prepare_threshold"
     return on_server | {(name, getattr(connection, name)) for name in names.split()}

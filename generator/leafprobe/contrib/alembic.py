@@ -1,6 +1,7 @@
 """Alembic: `attach(context)` in env.py, after `context.configure(...)`."""
 
 import logging
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache, partial
@@ -23,6 +24,8 @@ log = logging.getLogger("alembic.leafprobe")
 
 _DRIVERS = ("psycopg", "psycopg2", "asyncpg")
 
+_attached: "weakref.WeakSet[Any]" = weakref.WeakSet()
+
 
 def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOUT) -> None:
     """Have migrations pass the readers and seals, and autogenerate overlook what leafprobe made.
@@ -32,7 +35,10 @@ def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOU
     """
     migration = context.get_context() if hasattr(context, "get_context") else context
     tables = () if config is None else load(config).tables
-    if migration.as_sql or migration.dialect.name != "postgresql" or "leafprobe" in migration.opts:
+    if migration.as_sql or migration.dialect.name != "postgresql":
+        return
+    # Not noted in the options, which an env.py that configures several databases shares among them.
+    if migration in _attached:
         return
     if migration.dialect.driver not in _DRIVERS:
         raise ConfigError(
@@ -62,7 +68,7 @@ def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOU
 
     migration.on_version_apply_callbacks = (after_revision, *migration.on_version_apply_callbacks)
     migration.run_migrations = watched
-    migration.opts["leafprobe"] = run
+    _attached.add(migration)
     migration.opts["include_object"] = _overlooking(
         migration.opts.get("include_object"), run, driver
     )

@@ -36,6 +36,7 @@ class Run:
         self._timeout = timeout
         self._before: dict[Key, Published] | None = None
         self._displaced: Mapping[Key, Published] = {}
+        self._postponed: set[Key] = set()
 
     def transact(self, driver: Driver, work: Callable[[Session], _T], *, keep: bool = True) -> _T:
         """Each of our steps has its own deadline. The migration's statements have none of ours."""
@@ -57,6 +58,8 @@ class Run:
         self.start(driver)
         # A SELECT with no FROM is there to call a function, which may run DDL.
         calls = any(words[0] == "SELECT" and "FROM" not in words for words in parsed)
+        if self._displaced and "CREATE" in verbs:
+            return True  # it may bring a table back
         return bool((calls or verbs & _MAY_BREAK) and (self._before or self._displaced))
 
     def execute(
@@ -76,9 +79,15 @@ class Run:
         return result
 
     def settle(self, driver: Driver, *, halfway: bool = False) -> None:
+        if self._postponed and not halfway:
+            self.start(driver)
         before = self._before
         if before is not None and (before or self._displaced):
             self._carry_out(driver, lambda settlement: settlement.settle(before), halfway)
+        self._before = None
+
+    def abandon(self) -> None:
+        """Forget what was noted for a migration that has ended, perhaps in a rollback."""
         self._before = None
 
     def publish_configured(self, driver: Driver, *, if_stale: bool = False) -> None:
@@ -87,12 +96,14 @@ class Run:
 
     def _carry_out(self, driver: Driver, work: Callable[[Settlement], None], halfway: bool) -> None:
         def attempt(session: Session) -> Settlement:
-            settlement = Settlement(session, self.tables, self._displaced, halfway)
+            settlement = Settlement(
+                session, self.tables, self._displaced, halfway, set(self._postponed)
+            )
             work(settlement)
             return settlement
 
         settlement = self.transact(driver, attempt)
-        self._displaced = settlement.displaced
+        self._displaced, self._postponed = settlement.displaced, settlement.postponed
         for publication in settlement.done.publications:
             level = logging.WARNING if publication.warnings else logging.INFO
             self._log.log(level, "%s", publication.summary())

@@ -46,22 +46,27 @@ def key_of(entry: LocatedEntry) -> Key:
 
 @dataclass
 class Settlement:
-    """One attempt, in one transaction. It changes none of its arguments."""
+    """One attempt, in one transaction. If it fails, it is thrown away."""
 
     session: Session
     tables: Iterable[Table]  # the config's
     # Entries that an earlier step of the run renamed or removed. A later one may bring them back.
     displaced: Mapping[Key, Published]
     halfway: bool  # whether further statements of the same migration may follow the commit
+    postponed: set[
+        Key
+    ]  # entries left harmlessly stale halfway, lest each new leaf cost a publication
     done: Migration = field(default_factory=Migration)
 
     def settle(self, before: Mapping[Key, Published]) -> None:
         session = self.session
         after = published.read_all(session)
+        owed = set() if self.halfway else self.postponed
+        self.postponed = self.postponed - owed
         due = {
             key: old
             for key, old in before.items()
-            if key not in after or after[key].footing != old.footing
+            if key not in after or after[key].footing != old.footing or key in owed
         }
         back = {
             key: entry
@@ -80,6 +85,15 @@ class Settlement:
             if entry and entry.config.name != old.readers.config.name and key not in configured:
                 entry = _configured_twin(entry, configured, before) or entry
             self._settle(old, entry)
+            renamed = entry is None or entry.config != old.readers.config
+            if renamed and key not in back and not fitting(session, old.readers.config):
+                self.displaced = {key: old, **self.displaced}
+                if entry and entry not in configured.values():
+                    self._note(
+                        old,
+                        f"the readers with the prefix {entry.config.prefix} now read "
+                        f"{entry.config.name} by {entry.config.id}; change your config to match",
+                    )
 
     def publish_configured(self, *, if_stale: bool) -> None:
         """Entries with no readers or with another config and, with `if_stale`, any stale one."""
@@ -121,8 +135,6 @@ class Settlement:
             if entry:
                 self._publish(entry, force=True)
                 self._carry_grants(was, entry)
-        if (entry is None or entry.config != was.config) and not fitting(session, was.config):
-            self.displaced = {was.key: old, **self.displaced}
         self._report(old, entry)
 
     def _present(self, was: Readers) -> Readers | None:
@@ -141,6 +153,9 @@ class Settlement:
             return
         if any(reason.code not in _HARMLESS for reason in installed.reasons()):
             self._publish(entry, force=False)
+            return
+        if self.halfway:
+            self.postponed.add(key_of(entry))
             return
         try:
             with self.session.transaction():
@@ -199,12 +214,6 @@ class Settlement:
         if entry is None:
             self._note(old, "the readers were removed, as their table or its columns no longer fit")
             return
-        if entry.config != was.config and was.key in self.displaced and not self._configured(entry):
-            self._note(
-                old,
-                f"the readers with the prefix {entry.config.prefix} now read {entry.config.name} "
-                f"by {entry.config.id}; the config must have the new names too",
-            )
         if old.sealed:
             leaves = {leaf.oid for leaf in Catalog(self.session).tree(entry.table.oid).leaves()}
             same = old.table is not None and old.table.relation.oid == entry.table.oid
@@ -216,9 +225,6 @@ class Settlement:
                     f"{count} lost the seal; misses visit such leaves until leafprobe seal or a "
                     "watcher has sealed them again",
                 )
-
-    def _configured(self, entry: LocatedEntry) -> bool:
-        return any(fitting(self.session, table) == entry for table in self.tables)
 
     def _note(self, old: Published, text: str) -> None:
         self.done.notes.append(f"{old.readers.label}: {text}")

@@ -91,25 +91,21 @@ class _Watching:
         run = self._leafprobe_run
         if run is None:
             return super().__exit__(kind, error, traceback)  # type: ignore[misc]
-        # Unwinds in reverse: the editor commits or rolls back, by whether anything has failed.
-        with ExitStack() as stack:
-            stack.callback(served.forget)
-            stack.push(self._forget_if_failed)
-            if kind is not None:
-                self._leafprobe_watch.close()
-                self.connection.leafprobe_run = None
-                return super().__exit__(kind, error, traceback)  # type: ignore[misc]
-            stack.push(super().__exit__)  # type: ignore[misc]
+        try:
             with self._leafprobe_watch:
-                for sql in self.deferred_sql:
-                    self.execute(sql, None)
-                self.deferred_sql = []
-            run.settle(self._driver())
-        return None
-
-    def _forget_if_failed(self, kind: Any, *_: Any) -> None:
-        if kind is not None:
-            self.connection.leafprobe_run = None
+                # The editor would send these just before its commit, which is too late for us.
+                while kind is None and self.deferred_sql:
+                    self.execute(self.deferred_sql.pop(0), None)
+            if kind is None and not self.connection.needs_rollback:
+                run.settle(self._driver())
+        except BaseException as failure:
+            super().__exit__(type(failure), failure, failure.__traceback__)  # type: ignore[misc]
+            raise
+        else:
+            return super().__exit__(kind, error, traceback)  # type: ignore[misc]
+        finally:
+            run.abandon()
+            served.forget()
 
     def _driver(self) -> drivers.Driver:
         """A migration that is not atomic may have connected again."""

@@ -1,0 +1,157 @@
+"""Run by tests/frameworks/test_django_migrate.py, with the names of the steps to take."""
+
+import io
+import sys
+from contextlib import closing
+
+import django
+import pytest
+from django.conf import settings
+from django.core import checks
+from django.core.management import CommandError, call_command
+from django.db import DataError, connection, migrations
+from django.db.migrations.state import ProjectState
+from django.test.utils import override_settings, setup_databases, teardown_databases
+from psycopg.conninfo import make_conninfo
+
+import leafprobe
+from leafprobe.codegen import lint
+from tests.migrated import GRANTS, ours, sealed_leaves, table_sql
+from tests.support import Client
+
+ONLY_T = leafprobe.Config(settings.LEAFPROBE_CONFIG.tables[:1])
+
+
+def outside(name=None):
+    """Another connection, which sees only what is committed."""
+    own = connection.settings_dict
+    address = {"host": own["HOST"], "port": own["PORT"], "user": own["USER"]}
+    return Client(make_conninfo(dbname=name or own["NAME"], **address))
+
+
+def manage(*arguments, **options):
+    call_command(*arguments, stdout=(out := io.StringIO()), **options)
+    return out.getvalue()
+
+
+def tool(*arguments):
+    with override_settings(LEAFPROBE_CONFIG=ONLY_T):
+        return manage("leafprobe", *arguments)
+
+
+def found():
+    return [message.id for message in checks.run_checks(databases=["default", "lite"])]
+
+
+def apply(*operations, atomic=True):
+    migration = migrations.Migration("extra", "shop")
+    migration.operations = operations
+    with connection.schema_editor(atomic=atomic) as editor:
+        migration.apply(ProjectState(), editor)
+
+
+def forwards_and_backwards():
+    db = outside()
+    assert found() == []
+    manage("migrate", "shop", "0001")
+    assert db.value("SELECT note FROM t_detail(60)") == "old"
+    tool("seal")
+    db("REVOKE ALL ON FUNCTION t_detail FROM PUBLIC; GRANT ALL ON FUNCTION t_detail TO reader")
+    grants = db(GRANTS)
+
+    assert "leafprobe" not in manage("sqlmigrate", "shop", "0002")
+    manage("migrate", fake=True)
+    manage("migrate", "shop", "0001", fake=True)
+    apply(migrations.RunSQL("ALTER TABLE t ADD more int"))
+    with pytest.raises(DataError):
+        apply(migrations.RunSQL(["ALTER TABLE t ALTER id TYPE bigint", "SELECT 1 / 0"]))
+    assert sealed_leaves(db, ONLY_T) == [2]
+    apply(
+        migrations.RunSQL(["ALTER TABLE t RENAME at TO a", "ALTER TABLE t RENAME a TO at"]),
+        atomic=False,
+    )
+    assert sealed_leaves(db, ONLY_T) == [2]
+
+    manage("migrate")
+    assert str(db.value("SELECT day FROM t_lookup(1::int8)")) == "2020-01-08"
+    assert sealed_leaves(db, ONLY_T) == [0]
+    manage("migrate", "shop", "0001")
+    assert str(db.value("SELECT at FROM t_lookup(1)")) == "2020-01-08"
+    assert db(GRANTS) == grants
+    manage("migrate", "shop", "zero")
+    assert ours(db) == []
+
+
+def not_atomic():
+    db, seen = outside(), []
+    manage("migrate", "shop", "0001")
+    tool("seal")
+    db("REVOKE ALL ON FUNCTION t_detail FROM PUBLIC")
+    grants = db(GRANTS)
+    look = migrations.RunPython(lambda *_: seen.append(db.value("SELECT note FROM t_detail(60)")))
+    with override_settings(LEAFPROBE_CONFIG=None):
+        apply(
+            migrations.RunSQL("ALTER TABLE t ALTER id TYPE bigint"),
+            look,
+            migrations.RunSQL(
+                ["CREATE INDEX CONCURRENTLY i ON old1 (at)", "DROP INDEX CONCURRENTLY i"]
+            ),
+            migrations.RunPython(lambda _, e: e.execute("ALTER TABLE t RENAME TO u"), atomic=True),
+            look,
+            migrations.RunSQL([*table_sql("t", "new"), "DROP TABLE u CASCADE"]),
+            look,
+            atomic=False,
+        )
+    assert seen == ["old", "old", "new"]
+    assert db(GRANTS) == grants
+    assert sealed_leaves(db, ONLY_T) == [0]
+    apply(migrations.RunSQL("DROP TABLE new1"), look, atomic=False)
+    assert sealed_leaves(db, ONLY_T) == [0]
+    manage("migrate", "shop", "zero")
+
+
+def command_and_checks():
+    db = outside()
+    manage("migrate", "shop", "0001", database="lite")
+    manage("migrate", "shop", "0001")
+    assert '"outcome": "current"' in tool("publish", "--json")
+    db("DROP TABLE old1")
+    assert found() == ["leafprobe.W003"]
+    with pytest.raises(CommandError) as raised:
+        tool("status", "--database", "default")
+    assert raised.value.returncode == 3
+    with pytest.raises(CommandError, match="not PostgreSQL"):
+        tool("--database", "lite", "status")
+    assert "t_detail" in tool("uninstall", "--all")
+    assert found() == ["leafprobe.W002"]
+    with override_settings(LEAFPROBE_CONFIG="missing.toml"):
+        assert "leafprobe.E001" in found()
+    with override_settings(INSTALLED_APPS=["shop"]):
+        assert "leafprobe.W001" in found()
+
+
+def test_databases():
+    options = {
+        "verbosity": 0,
+        "interactive": False,
+        "aliases": ["default"],
+        "serialized_aliases": [],
+    }
+    real = connection.settings_dict["NAME"]
+    kept = setup_databases(keepdb=True, **options)
+    tool("seal")
+    manage("flush", interactive=False)
+    teardown_databases(kept, 0, keepdb=True)
+    made = setup_databases(keepdb=True, parallel=2, **options)
+    with closing(outside(f"test_{real}_2").connection) as clone:
+        clone.execute("INSERT INTO t VALUES (7000, 0, '2020-03-03', 'late')")
+        assert clone.execute("SELECT note FROM t_detail(7000)").fetchall() == [("late",)]
+    teardown_databases(made, 0, parallel=2)
+
+
+if __name__ == "__main__":
+    django.setup()
+    lint.problem = lambda shape: None  # as the fixture `unlinted` does
+    for step in sys.argv[1:]:
+        globals()[step]()
+    print(connection.Database.__name__)

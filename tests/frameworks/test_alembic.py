@@ -1,0 +1,150 @@
+"""Alembic with `attach(context)`, through each driver."""
+
+import asyncio
+import io
+from textwrap import indent
+
+import pytest
+import sqlalchemy as sa
+from alembic import command
+from alembic.autogenerate import compare_metadata
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy.ext.asyncio import create_async_engine
+
+import leafprobe
+from leafprobe.contrib.alembic import attach
+from tests.migrated import BOTH, BY_ID, GRANTS, entries, ours, sealed_leaves, table_sql
+
+pytestmark = pytest.mark.usefixtures("unlinted")
+
+RETYPE = 'op.alter_column("t", "id", type_=sa.{}, schema="app")'
+RENAME = 'op.alter_column("t", "{}", new_column_name="{}", schema="app")'
+
+
+def url(db, driver):
+    address = conninfo_to_dict(db.dsn)
+    where = {key: address[key] for key in ("host", "port") if key in address}
+    return sa.URL.create(f"postgresql+{driver}", address["user"], database=db.name, query=where)
+
+
+def project(folder, db, driver, *revisions, config=None, **options):
+    """Each revision is the code of its upgrade and of its downgrade."""
+
+    def migrate(connection, context):
+        context.configure(connection=connection, dialect_name="postgresql")
+        attach(context)  # an env.py for several databases configures more than once
+        context.configure(connection=connection, dialect_name="postgresql", **options)
+        attach(context, config)
+        with context.begin_transaction():
+            context.run_migrations()
+
+    async def migrate_async(context):
+        async with create_async_engine(
+            url(db, driver), poolclass=sa.NullPool
+        ).connect() as connection:
+            await connection.run_sync(migrate, context)
+
+    def env(context):
+        if context.is_offline_mode():
+            migrate(None, context)
+        elif "async" in driver:
+            asyncio.run(migrate_async(context))
+        else:
+            with sa.create_engine(url(db, driver), poolclass=sa.NullPool).connect() as connection:
+                migrate(connection, context)
+
+    (folder / "versions").mkdir()
+    (folder / "env.py").write_text(
+        "from alembic import context\ncontext.config.attributes['env'](context)"
+    )
+    for n, (up, down) in enumerate(revisions, 1):
+        (folder / f"versions/r{n}.py").write_text(
+            f"import sqlalchemy as sa\nfrom alembic import op\nrevision = 'r{n}'\n"
+            f"down_revision = {f'r{n - 1}' if n > 1 else None!r}\n"
+            f"def upgrade():\n{indent(up, ' ')}\ndef downgrade():\n{indent(down, ' ')}\n"
+        )
+    alembic = Config(attributes={"env": env}, output_buffer=io.StringIO())
+    alembic.set_main_option("script_location", str(folder))
+    return alembic
+
+
+def executing(statements):
+    return "\n".join(f"op.execute({statement!r})" for statement in statements)
+
+
+@pytest.mark.parametrize("driver", ["psycopg", "psycopg2", "asyncpg", "psycopg_async"])
+def test_up_and_down(migrated, tmp_path, driver, caplog):
+    grants = migrated(GRANTS)
+    up = RETYPE.format("BigInteger") + "\n" + RENAME.format("at", "day")
+    down = RENAME.format("day", "at") + "\n" + RETYPE.format("Integer")
+    alembic = project(
+        tmp_path, migrated, driver, (up, down), ("op.execute('SELECT 1 / 0')", "pass")
+    )
+    if driver == "psycopg2":
+        functions = migrated.functions()
+        with pytest.raises(sa.exc.DataError):
+            command.upgrade(alembic, "head")
+        assert migrated.functions() == functions
+    command.upgrade(alembic, "r1")
+    assert str(migrated.value("SELECT day FROM app.t_lookup(1::int8)")) == "2020-01-08"
+    assert sealed_leaves(migrated) == [0, 2]
+    assert "app.t: 2 leaves have lost the seal" in caplog.text
+    if driver == "asyncpg":
+        command.downgrade(alembic, "base")
+        assert str(migrated.value("SELECT at FROM app.t_lookup(1)")) == "2020-01-08"
+    assert migrated(GRANTS) == grants
+
+
+@pytest.mark.parametrize("driver", ["psycopg2", "asyncpg"])
+def test_each_commit_has_right_readers(migrated, tmp_path, driver):
+    grants = migrated(GRANTS)
+    block = f"""{RENAME.format("at", "day")}
+with op.get_context().autocommit_block():
+    op.execute("CREATE TABLE app.seen AS SELECT day FROM app.t_lookup(1)")
+    op.execute("CREATE INDEX CONCURRENTLY i ON app.old1 (day)")
+    op.execute("DROP INDEX CONCURRENTLY app.i")
+    op.drop_table("t", schema="app")"""
+    revisions = (block, "pass"), (executing(table_sql("app.t", "app.new")), "pass")
+    command.upgrade(
+        project(tmp_path, migrated, driver, *revisions, transaction_per_migration=True), "head"
+    )
+    assert str(migrated.value("SELECT day FROM app.seen")) == "2020-01-08"
+    assert migrated.value("SELECT note FROM app.t_detail(60)") == "app.new"
+    assert migrated(GRANTS) == grants
+
+
+def test_a_config_publishes_a_new_table_but_not_offline(db, tmp_path):
+    revision = executing(table_sql("app.t", "app.new")), 'op.drop_table("t", schema="app")'
+    config = entries(BY_ID, BY_ID | {"name": "app.to_come"})
+    alembic = project(
+        tmp_path, db, "psycopg", revision, config=config, transaction_per_migration=True
+    )
+    command.upgrade(alembic, "head", sql=True)
+    assert "CREATE TABLE app.t" in alembic.output_buffer.getvalue()
+    assert "leafprobe" not in alembic.output_buffer.getvalue()
+    command.upgrade(alembic, "head")
+    assert db.value("SELECT note FROM app.t_detail(60)") == "app.new"
+    command.downgrade(alembic, "base")
+    assert ours(db) == []
+
+
+def test_autogenerate_overlooks_what_is_ours(migrated):
+    migrated("CREATE TABLE app.plain (x int); CREATE INDEX theirs ON app.plain (x)")
+    migrated("CREATE TABLE app.their_strays ()")
+    index = leafprobe.Index("app.plain", "falling", "x DESC NULLS LAST")
+    assert leafprobe.index(migrated.dsn, leafprobe.Config(BOTH.tables, [index])).actions
+    metadata = sa.MetaData()
+    sa.Table("plain", metadata, sa.Column("x", sa.Integer), schema="app")
+    options = {
+        "include_schemas": True,
+        "include_object": lambda _, name, *rest: name != "old1",
+        "include_name": lambda name, *rest: name not in ("old2", "t"),
+    }
+    with sa.create_engine(url(migrated, "psycopg"), poolclass=sa.NullPool).connect() as connection:
+        context = MigrationContext.configure(connection, opts=options)
+        assert "t_strays" in {change[1].name for change in compare_metadata(context, metadata)}
+        attach(context)
+        offered = {change[1].name for change in compare_metadata(context, metadata)}
+    assert offered == {"theirs", "their_strays"}
