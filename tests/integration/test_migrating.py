@@ -109,6 +109,13 @@ def test_a_swap_keeps_owner_and_grants(migrated, way_out):
     assert not [name for name in ours(migrated) if "strays" in name or "seal" in name]
 
 
+def test_a_swap_keeps_a_revoke_of_the_same_migration(migrated):
+    migrate(
+        migrated, "REVOKE ALL ON FUNCTION app.t_detail FROM reader", "DROP TABLE app.t", *NEW_TABLE
+    )
+    assert migrated(GRANTS)[0] == ("t_detail", "owner", ["owner=X/owner"])
+
+
 def test_dropping_the_table_and_its_schema_leaves_nothing(migrated):
     done = migrate(migrated, "DROP TABLE app.t", "DROP SCHEMA app", config=BOTH)
     assert ours(migrated) == []

@@ -1,8 +1,9 @@
 """What is published, as the stamps say. Reading it locks no table."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from leafprobe.catalog import facts as catalog_facts
 from leafprobe.catalog.entries import LocatedEntry, Relation, find, lock_key
@@ -78,9 +79,22 @@ class Published:
         live = Shape.named(session, config.live.name) if config.live else None
         if table is None:
             return cls(readers, None, live, None, frozenset())
-        entry = LocatedEntry(config, table.relation, live and live.relation, readers.key[1])
+        entry = LocatedEntry(
+            config, table.relation, live.relation if live else None, readers.key[1]
+        )
         sealed = seals.sealed_leaves(session, entry) if config.seal else frozenset()
         return cls(readers, table, live, catalog_facts.read(session, entry), sealed)
+
+    def regranted(self, now: Iterable[Readers]) -> "Published":
+        """With the owners and grants that the migration has given those that are still there."""
+        latest = {function.oid: function for readers in now for function in readers.functions}
+        functions = tuple(
+            f._replace(owner_name=new.owner_name, grants=new.grants)
+            if (new := latest.get(f.oid))
+            else f
+            for f in self.readers.functions
+        )
+        return replace(self, readers=replace(self.readers, functions=functions))
 
     @property
     def footing(self) -> tuple[object, ...]:

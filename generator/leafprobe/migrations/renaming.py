@@ -42,7 +42,7 @@ def followed(session: Session, old: Published) -> Table | None:
 
 
 def _now(session: Session, name: str, old: Shape | None) -> Shape | None:
-    return Shape.named(session, name) or Shape.read(session, old and old.relation.oid)
+    return Shape.named(session, name) or Shape.read(session, old.relation.oid if old else None)
 
 
 def _column(text: str, old: Shape | None, new: Shape) -> str | None:

@@ -130,7 +130,12 @@ class Run:
                 return send()
 
     def _clear(self, driver: Driver, detail: str) -> bool:
-        return self.transact(driver, lambda session: clearing.clear(session, detail))
+        def clear(session: Session) -> bool:
+            now = published.all_readers(session).values()
+            self._before = {key: old.regranted(now) for key, old in (self._before or {}).items()}
+            return clearing.clear(session, detail)
+
+        return self.transact(driver, clear)
 
     def _alone(self, driver: Driver, send: Callable[[], _T]) -> _T:
         """In autocommit, a statement commits together with the readers that it calls for."""

@@ -84,6 +84,7 @@ class Settlement:
             entry = configured.get(key) or back.get(key) or self._followed(old)
             if entry and entry.config.name != old.readers.config.name and key not in configured:
                 entry = _configured_twin(entry, configured, before) or entry
+            old = old.regranted(now.readers for now in after.values())
             self._settle(old, entry)
             renamed = entry is None or entry.config != old.readers.config
             if renamed and key not in back and not fitting(session, old.readers.config):
