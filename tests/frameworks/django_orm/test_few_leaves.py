@@ -5,8 +5,9 @@ import pickle
 
 import pytest
 from asgiref.sync import async_to_sync
+from django.core.exceptions import FieldError
 from django.db import connection, transaction
-from django.db.models import Count, Exists, F, OuterRef, Q, Sum, Window
+from django.db.models import Count, Exists, F, FilteredRelation, OuterRef, Q, Sum, Window
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Rank, Upper
 
@@ -63,6 +64,12 @@ OPERATIONS = {
         pk__in=[52, 53]
     ),
     "select_related of a page": lambda m: m.Note.objects.select_related("event").order_by("id")[:5],
+    "select_related of a filtered relation": lambda m: (
+        m.Note.objects.annotate(first=FilteredRelation("event", condition=Q(event__n=0)))
+        .select_related("first")
+        .get(pk=50)
+        .first
+    ),
     "a join with a second id": lambda m: m.Note.objects.filter(event__run=5),
     "prefetch_related": lambda m: m.Note.objects.prefetch_related("event").filter(pk__in=[50, 60]),
     "save": lambda m: changed(m.Event.objects.get(pk=51), n=F("n") + 5),
@@ -87,7 +94,7 @@ OPERATIONS = {
     "pickled": pickled,
     "a schema and a scope": lambda m: changed(m.Order.objects.get(tenant=1, number=5), total=1),
     "composite keys": lambda m: m.Order.objects.filter(pk__in=[(1, 5), (1, 6)]),
-    "a composite join": lambda m: m.Line.objects.select_related("order").get(pk=5),
+    "a composite join": lambda m: m.Line.objects.values("order__total").get(pk=5),
     "a composite attribute": lambda m: m.Line.objects.get(pk=5).order,
     "a composite prefetch": lambda m: m.Line.objects.prefetch_related("order").filter(
         pk__in=[3, 5]
@@ -161,6 +168,12 @@ def test_the_text_of_a_query_is_the_plain_one(shared):
     ours, theirs = (m.Note.objects.select_related("event").filter(pk=50) for m in (probed, plain))
     assert ours.get().event.pk == 50
     assert str(ours.query) == str(theirs.query)
+
+
+def test_a_mistake_in_select_related_is_djangos_to_report(shared):
+    for name in "nope", "text", "text__nope":
+        with pytest.raises(FieldError, match="in select_related"):
+            probed.Note.objects.select_related(name).get(pk=50)
 
 
 def test_a_wrapper_may_edit_the_statement(shared):

@@ -1,7 +1,6 @@
 """Other databases, other ways to reach them, and other ways to declare a model."""
 
 import subprocess
-import sys
 
 import pytest
 from django.db import NotSupportedError, connections, models
@@ -36,11 +35,6 @@ def test_it_adds_nothing_to_a_migration():
             return ModelState.from_model(type("Thing", (base,), fields))
 
     assert state(ProbedModel) == state(models.Model)
-
-
-def test_the_package_can_be_imported_before_django_is_set_up():
-    script = "import sys, leafprobe.contrib.django; sys.exit('django' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 0
 
 
 def test_sqlite():

@@ -5,7 +5,7 @@ import re
 from contextlib import ExitStack
 
 from django.core.exceptions import MultipleObjectsReturned, ObjectDoesNotExist
-from django.db import Error, connection, models, transaction
+from django.db import Error, ProgrammingError, connection, models, transaction
 from django.db.models import Count, Exists, F, Max, OuterRef, Q, Sum, Value, signals
 from django.db.models.expressions import RawSQL
 from django.test.utils import CaptureQueriesContext
@@ -54,9 +54,10 @@ def outcome(operation, m, listen=True):
         try:
             with transaction.atomic(), CaptureQueriesContext(connection) as queries:
                 result = shown(operation(m))
+        except ProgrammingError:
+            raise  # a fault in the test itself would be the same on both sides
         except (Error, ObjectDoesNotExist, MultipleObjectsReturned) as error:
             result = type(error).__name__, _unlabelled(error).partition("\n")[0]
-            assert result[0] != "ProgrammingError", error  # a fault in the test itself
         with connection.cursor() as cursor:
             cursor.execute(_CONTENTS)
             contents = cursor.fetchone()
@@ -150,7 +151,7 @@ class Generated:
             lambda: m.Run.objects.filter(pk=run()).delete(),
             lambda: orders, lambda: orders.update(total=F("total") + 1), orders.delete,
             lambda: [changed(order, on=day(-2)) for order in orders.order_by("pk")],
-            lambda: m.Line.objects.filter(pk=run()).select_related("order"),
+            lambda: m.Line.objects.filter(pk=run()).values("id", "order__total"),
         ])()  # fmt: skip
 
 

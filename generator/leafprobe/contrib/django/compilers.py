@@ -14,7 +14,7 @@ from django.db.models.sql import Query
 
 from leafprobe.contrib.django import reads, writes
 from leafprobe.contrib.django.statement import Statement
-from leafprobe.contrib.django.tables import UnchangedError, is_probed
+from leafprobe.contrib.django.tables import UnchangedError, is_probed, meets_probed, model_of
 from leafprobe.contrib.served import log
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def install() -> None:
     def get_compiler(query: Any, *args: Any, **kwargs: Any) -> Any:
         compiler = plain(query, *args, **kwargs)
         if (
-            (is_probed(query.model) or query.select_related or len(query.alias_map) > 1)
+            meets_probed(query)
             and query.compiler in _MIXINS
             and compiler.connection.vendor == "postgresql"
         ):
@@ -118,7 +118,7 @@ class _Selecting(_Probing):
         return [_MARK], params
 
     def probed_tables(self) -> list[str]:
-        nodes = (node for node, _ in self._tables if is_probed(reads.model_of(node, self.query)))
+        nodes = (node for node, _ in self._tables if is_probed(model_of(node, self.query)))
         return [node.table_name for node in nodes] or super().probed_tables()
 
     def send(self, statement: Statement) -> None:

@@ -10,7 +10,7 @@ from leafprobe.codegen.kinds import MOST_IDS
 from leafprobe.contrib.django import conditions, tables
 from leafprobe.contrib.django.conditions import Confined
 from leafprobe.contrib.django.statement import Statement
-from leafprobe.contrib.django.tables import UnchangedError, column_name, escape
+from leafprobe.contrib.django.tables import UnchangedError, column_name, escape, model_of
 from leafprobe.contrib.served import ServedId, ServedTable, log
 from leafprobe.contrib.wire import RefusedError, Wire
 from leafprobe.sqltext.quoting import identifier
@@ -62,15 +62,11 @@ def _sources(statement: Statement) -> Mapping[str, _Source]:
     return sources
 
 
-def model_of(node: Any, query: Any) -> Any:
-    return node.join_field.related_model if node.join_type else query.model
-
-
 def _source(compiler: Any, node: Any, confined: Mapping[str, Confined]) -> _Source:
     table = tables.served_table(compiler.connection, node.table_name)
     pk = model_of(node, compiler.query)._meta.pk
     # Only then can Django's primary key be the table's, which must hold the partition key.
-    if compiler.query.group_by is not None and pk.column in table.keys:
+    if compiler.query.group_by is not None and pk.column and column_name(pk) in table.keys:
         raise UnchangedError("its GROUP BY may rely on the primary key, which a reader lacks")
     if wanted := conditions.wanted(table, confined.get(node.table_alias, {})):
         served, many = wanted.served, len(wanted.ids) > 1

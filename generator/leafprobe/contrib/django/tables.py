@@ -4,6 +4,8 @@ import re
 from functools import cache
 from typing import Any
 
+from django.core.exceptions import FieldDoesNotExist
+
 from leafprobe.contrib.served import Directory, ServedTable
 from leafprobe.contrib.wire import Wire
 
@@ -17,6 +19,32 @@ class UnchangedError(Exception):
 
 def is_probed(model: Any) -> bool:
     return hasattr(model, "_is_probed")
+
+
+def model_of(node: Any, query: Any) -> Any:
+    """For a BaseTable or a Join."""
+    return node.join_field.related_model if node.join_type else query.model
+
+
+def meets_probed(query: Any) -> bool:
+    """Whether the query may name a probed model's table. This is all that other queries pay."""
+    for node in query.alias_map.values():
+        if node.join_type and is_probed(node.join_field.related_model):
+            return True
+    return _selects_probed(query.model, query.select_related)
+
+
+def _selects_probed(model: Any, related: dict[str, Any] | bool) -> bool:
+    """The joins of select_related are not made until the query is compiled."""
+    if is_probed(model) or related is True:
+        return True
+    for name, further in related.items() if related else ():
+        try:
+            if _selects_probed(model._meta.get_field(name).related_model, further):
+                return True
+        except (FieldDoesNotExist, AttributeError):
+            return True  # a FilteredRelation, or a mistake that Django will report
+    return False
 
 
 def directory(connection: Any) -> Directory:
