@@ -4,14 +4,24 @@ from contextlib import closing
 import pytest
 from django.db import connections
 
+from leafprobe.codegen import lint
 from tests.frameworks.django_orm import project
 from tests.support import Database
+
+# It takes seconds over these tables' shapes of statement, and has tests of its own.
+_NO_LINT = lint, "problem", lambda shape: None
+
+
+@pytest.fixture(autouse=True)
+def _no_lint(monkeypatch):
+    monkeypatch.setattr(*_NO_LINT)
 
 
 @pytest.fixture(scope="session")
 def django_template(server):
     server.run("psql", "-X", server.dsn(), "-c", "CREATE DATABASE django OWNER owner")
-    with closing(Database(server, "django")) as db:
+    with closing(Database(server, "django")) as db, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(*_NO_LINT)
         project.build(db)
     return "django"
 

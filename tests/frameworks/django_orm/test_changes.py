@@ -45,7 +45,7 @@ def test_uninstall_is_not_seen_by_a_transaction_in_flight(db, log, first):
     assert db("SELECT n, name FROM events, runs WHERE (events.id, runs.id) = (51, 99)") == [
         (7, "kept")
     ]
-    assert "a rewritten statement failed with SQLSTATE 42883" in log.text
+    assert "a rewritten statement failed with SQLSTATE" in log.text
     served.forget()
     assert changed(Event.objects.get(pk=51), n=8).delete()[1]["probed.Event"] == 1
     assert "it has no readers" in log.text

@@ -37,7 +37,7 @@ def install() -> None:
             and query.compiler in _MIXINS
             and compiler.connection.vendor == "postgresql"
         ):
-            compiler.__class__ = _mixed(_MIXINS[query.compiler], type(compiler))
+            compiler.__class__ = _mixed(_MIXINS[query.compiler], compiler.__class__)
         return compiler
 
     Query.get_compiler = get_compiler

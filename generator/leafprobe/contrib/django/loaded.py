@@ -23,7 +23,7 @@ def remember(instance: Any) -> None:
     values = instance.__dict__  # getattr would load a deferred field
     instance._state.leafprobe_loaded = {
         column: values[field.attname]
-        for column, field in _fields(type(instance)).items()
+        for column, field in _fields(instance._meta).items()
         if column in telling_columns and isinstance(values.get(field.attname, ...), _PLAIN)
     }
 
@@ -44,7 +44,7 @@ def pins(model: Any, wanted: Wanted) -> Pins | None:
         return None
     if table.minds_attempts:
         return None
-    values, fields = getattr(instance._state, "leafprobe_loaded", {}), _fields(type(instance))
+    values, fields = getattr(instance._state, "leafprobe_loaded", {}), _fields(instance._meta)
     try:
         id_, *key = (fields[c].to_python(values[c]) for c in (wanted.served.column, *table.keys))
     except (KeyError, TypeError, ValidationError):
@@ -56,10 +56,10 @@ def pins(model: Any, wanted: Wanted) -> Pins | None:
 
 
 @cache
-def _fields(model: Any) -> dict[str, Any]:
+def _fields(meta: Any) -> dict[str, Any]:
     """By column, those of Django's own kinds. Another may not hold what its column does."""
     return {
         column_name(field): field
-        for field in model._meta.concrete_fields
+        for field in meta.concrete_fields
         if type(field.target_field if field.is_relation else field).__module__.startswith("django.")
     }
