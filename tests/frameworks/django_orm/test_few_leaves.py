@@ -128,12 +128,10 @@ UNCHANGED = [
 
 
 def assert_few(operation, m=probed):
-    """A reader locks more leaves while it plans, so its first call is not counted."""
-    for most in 100, 8:
-        with transaction.atomic():
-            with assert_few_leaves(most=most):
-                shown(operation(m))
-            transaction.set_rollback(True)
+    with transaction.atomic():
+        with assert_few_leaves():
+            shown(operation(m))
+        transaction.set_rollback(True)
 
 
 @pytest.mark.parametrize("name", OPERATIONS)

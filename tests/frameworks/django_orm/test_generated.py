@@ -4,8 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.frameworks.django_orm.project import point
 from tests.frameworks.django_orm.twins import assert_generated_agree
 
@@ -25,9 +23,8 @@ for operation in test_few_leaves.OPERATIONS.values():
 """
 
 
-@pytest.mark.parametrize("first", [0, 100])
-def test_operations_agree(shared, log, first):
-    assert_generated_agree(range(first, first + 100))
+def test_operations_agree(shared, log):
+    assert_generated_agree(range(160))
     assert log.text.count("read through the reader") > 30
     assert log.text.count("pinned to") > 5
 

@@ -111,9 +111,9 @@ class _Selecting(_Probing):
     def get_from_clause(self) -> tuple[list[str], Any]:
         clauses, params = super().get_from_clause()
         query = self.query
-        if not clauses or query.extra_tables:
+        nodes = [node for alias, node in query.alias_map.items() if query.alias_refcount[alias]]
+        if not nodes or len(nodes) != len(clauses):  # extra() can add tables
             return clauses, params
-        nodes = (node for alias, node in query.alias_map.items() if query.alias_refcount[alias])
         self._tables = list(zip(nodes, clauses, strict=True))
         return [_MARK], params
 
