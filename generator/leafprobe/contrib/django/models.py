@@ -4,7 +4,8 @@ from typing import Any
 
 from django.db import models
 
-from leafprobe.contrib.django import compilers, loaded
+# The checks register themselves, also where the app is not installed, which one of them reports.
+from leafprobe.contrib.django import checks, compilers, loaded  # noqa: F401
 
 compilers.install()
 
