@@ -1,0 +1,292 @@
+"""Compiling a statement a second time, with readers in its tables' places or room for pins.
+
+The result takes the same parameters and gives the same columns as SQLAlchemy's own, so only the
+text is exchanged. This is the one module that overrides private methods of the compiler.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import (
+    CTE,
+    Alias,
+    ClauseElement,
+    ColumnClause,
+    CompoundSelect,
+    FromClause,
+    FromGrouping,
+    Join,
+    Label,
+    Select,
+    Table,
+    TableClause,
+)
+from sqlalchemy.sql import visitors
+from sqlalchemy.sql.compiler import SQLCompiler
+
+from leafprobe.contrib.served import ServedTable
+from leafprobe.contrib.sqlalchemy import conditions
+from leafprobe.contrib.sqlalchemy.conditions import SYSTEM_COLUMNS, Match, UnfitError, owner
+from leafprobe.sqltext.names import Name
+from leafprobe.sqltext.sqlfiles import template
+
+Tables = Mapping[tuple[str | None, str], ServedTable]
+SchemaMap = Mapping[str | None, str | None]
+
+# No SQL has a NUL in it, so one can hold a place.
+PINS = "\0"
+
+
+class _StandIn(FromClause):
+    """A reader in a table's place."""
+
+    __visit_name__ = "stand_in"
+
+    def __init__(self, source: Any, match: Match) -> None:
+        self.source, self.match = source, match
+        self.mark = f"\0{id(self)}\0"
+
+
+class Rewriter(SQLCompiler):
+    """Mixed into the dialect's own compiler by `recompile`."""
+
+    def __init__(self, plain: SQLCompiler, tables: Tables, schemas: SchemaMap) -> None:
+        self.remarks: list[str] = []  # what became of each table that has readers
+        self.mentions: set[Name] = set()
+        self.replaced: list[_StandIn] = []
+        self.pinned: Match | None = None
+        self.target: Any = None  # the table or alias that is pinned
+        self._tables, self._schemas = tables, schemas
+        self._meanings: defaultdict[str, set[object]] = defaultdict(set)
+        self._with_system_columns: set[str] = set()
+        super().__init__(
+            plain.dialect,
+            plain.statement,
+            column_keys=plain.column_keys,
+            for_executemany=plain.for_executemany,
+            schema_translate_map=plain.schema_translate_map and dict(schemas),
+            render_schema_translate=bool(plain.schema_translate_map),
+        )
+        if any(len(self._meanings.get(name, ())) > 1 for _, name in tables):
+            raise UnfitError("something else in it has the name of the table")
+        if any(each.source.name in self._with_system_columns for each in self.replaced):
+            raise UnfitError("a reader has no system columns")
+
+    def escaped(self, sql: str) -> str:
+        return sql if self.positional else sql.replace("%", "%%")
+
+    def alias_of(self, source: Any) -> str:
+        return self.process(source, ashint=True, use_schema=False)
+
+    def visit_cte(self, cte: CTE, *args: Any, **kw: Any) -> str | None:
+        if not isinstance(cte.element, Select | CompoundSelect):
+            raise UnfitError("it has a CTE that may write")
+        self._meanings[cte.name].add(Alias)
+        return super().visit_cte(cte, *args, **kw)
+
+    def visit_column(self, column: ColumnClause[Any], *args: Any, **kw: Any) -> str:
+        text = super().visit_column(column, *args, **kw)
+        if (name := owner(column)) is None:
+            return text
+        if column.name in SYSTEM_COLUMNS:
+            self._with_system_columns.add(name)
+        table: Any = column.table
+        self._note_meaning(table)
+        # An alias cannot have a schema, and the table answers to its bare name too.
+        if (schema := self.preparer.schema_for_object(table)) and self._served(table):
+            return text.removeprefix(self.preparer.quote_schema(schema) + ".")
+        return text
+
+    def visit_table(self, table: TableClause, *args: Any, **kw: Any) -> str:
+        if served := self._served(table):
+            self.mentions.add(served.name)
+        text: str = super().visit_table(table, *args, **kw)  # type: ignore[no-untyped-call]
+        return text
+
+    def visit_stand_in(self, stand_in: _StandIn, **kw: Any) -> str:
+        return stand_in.mark
+
+    def _compose_select_body(
+        self, text: str, select: Any, state: Any, columns: Any, froms: Any, *rest: Any
+    ) -> str:
+        if select._hints or select._statement_hints or select._prefixes or select._suffixes:
+            raise UnfitError("it has a hint, a prefix or a suffix")
+        if select._for_update_arg is not None and len(self.stack) > 1:
+            raise UnfitError("it locks rows in a subquery")
+        known = len(self.replaced)
+        if not self._must_pin():
+            froms = self._with_readers(select, froms)
+        stand_ins = self.replaced[known:]
+        body: str = super()._compose_select_body(text, select, state, columns, froms, *rest)  # type: ignore[no-untyped-call]
+        # Parameters are numbered as they are first met, so the readers' arguments come last.
+        for stand_in in stand_ins:
+            body = body.replace(stand_in.mark, self._reader(stand_in))
+        return body
+
+    def _generate_delimited_and_list(self, clauses: Any, **kw: Any) -> str:
+        text: str = super()._generate_delimited_and_list(clauses, **kw)  # type: ignore[no-untyped-call]
+        top: Any = self.stack[0]["selectable"] if len(self.stack) == 1 else None
+        if getattr(top, "_where_criteria", None) is clauses and self._must_pin():
+            self._pin(top, list(conditions.conjuncts(top._where_criteria)))
+            return f"{text} AND {PINS}"
+        return text
+
+    def _must_pin(self) -> bool:
+        """Only the table itself can be written to, be locked, or show its system columns."""
+        top: Any = self.stack[0]["selectable"]
+        if top.is_dml or top._for_update_arg is not None:
+            return True
+        if not isinstance(top, Select) or top._group_by_clauses:
+            return False
+        columns = (c.element if isinstance(c, Label) else c for c in top.selected_columns)
+        return any(owner(c) and c.name in SYSTEM_COLUMNS and self._served(c.table) for c in columns)
+
+    def _pin(self, statement: Any, where: Sequence[ClauseElement]) -> None:
+        if conditions.has_text(where):
+            raise UnfitError("it has SQL text among its conditions")
+        froms: Any = [statement.table] if statement.is_dml else self.stack[0]["asfrom_froms"]
+        for source in froms:
+            if not self.pinned and (table := self._served(source)):
+                self._note_meaning(source)
+                try:
+                    self.pinned = conditions.match(table, conditions.terms(source.name, where))
+                    self.target = source
+                except UnfitError as reason:
+                    self.remarks.append(f"{table.name}: sent unchanged, as {reason}")
+
+    def _with_readers(self, select: Any, froms: Sequence[FromClause]) -> list[FromClause]:
+        where = list(conditions.conjuncts(select._where_criteria))
+        on: list[Any] = [p.onclause for each in froms for p in _parts(each) if isinstance(p, Join)]
+        unclear = conditions.has_text([*where, *on, *select._raw_columns])
+
+        def replace(source: Any, joining: Sequence[ClauseElement], joinable: set[str]) -> Any:
+            if isinstance(source, FromGrouping):
+                return replace(source.element, (), set())
+            if isinstance(source, Join):
+                # All rows on the right of a FULL JOIN are returned, whatever its ON clause says.
+                joining = [] if source.full else list(conditions.conjuncts([source.onclause]))
+                left = replace(source.left, (), set())
+                right = replace(source.right, joining, _names([source.left]))
+                return Join(left, right, source.onclause, source.isouter, source.full)
+            self._note_meaning(source)
+            if not (table := self._served(source)):
+                return source
+            try:
+                if unclear:
+                    raise UnfitError("it has SQL text among its columns or conditions")
+                match = _match(select, source.name, table, where, joining, joinable)
+            except UnfitError as reason:
+                self.remarks.append(f"{table.name}: read unchanged, as {reason}")
+                return source
+            reader = match.served.many if match.terms[0].is_list else match.served.one
+            self.remarks.append(f"{table.name}: read through {reader}")
+            self.replaced.append(_StandIn(source, match))
+            return self.replaced[-1]
+
+        # A table that WHERE joins to the others must follow them, which would reorder a `*`.
+        star = any(getattr(column, "is_literal", False) for column in select._raw_columns)
+        outer = _names(self.stack[-1]["correlate_froms"]) - _names(froms)
+        joinable = outer if star else outer | _names(froms)
+        first: list[FromClause] = []
+        last: list[FromClause] = []
+        for source in froms:
+            new = replace(source, where, joinable - _names([source]))
+            if isinstance(new, _StandIn) and new.match.is_join and not star:
+                last.insert(0, new)
+                joinable = joinable - _names([source])
+            else:
+                first.append(new)
+        return [*first, *last]
+
+    def _reader(self, stand_in: _StandIn) -> str:
+        served, terms = stand_in.match.served, stand_in.match.terms
+        id_, *scope = (f"\0{n}\0" for n in range(len(terms)))
+        if terms[0].place is None:
+            many = terms[0].is_list
+            sql = served.source(f"ARRAY[{id_}]" if many else id_, scope, many=many)
+        else:
+            listed = []
+            for n, term in enumerate(terms[1:]):
+                if term.place is not None:
+                    listed.append((term.place + 1, served.types[n + 1]))
+                    scope[n] = f"leafprobe_asked.column{term.place + 1}"
+            source = served.source("leafprobe_asked.ids", scope, many=True)
+            sql = template(
+                "contrib/tuples", rows=id_, id=terms[0].place + 1, scope=listed, source=source
+            ).strip()
+        parts = self.escaped(sql).split("\0")
+        for n in range(1, len(parts), 2):
+            term = terms[int(parts[n])]
+            argument = self.process(term.element)
+            parts[n] = argument[1:-1] if term.is_list else argument
+        lateral = "LATERAL " if stand_in.match.is_join else ""
+        return f"{lateral}{''.join(parts)} AS {self.alias_of(stand_in.source)}"
+
+    def _served(self, source: Any) -> ServedTable | None:
+        table = source.element if isinstance(source, Alias) else source
+        if not isinstance(table, TableClause):
+            return None
+        schema = table.schema
+        if isinstance(table, Table) and schema in self._schemas:
+            schema = self._schemas[schema] or self.dialect.default_schema_name
+        return self._tables.get((schema, table.name))
+
+    def _note_meaning(self, source: Any) -> None:
+        """With its schema gone, a table's name must stand for nothing else."""
+        if getattr(source, "named_with_column", False):
+            is_table = isinstance(source, TableClause)
+            self._meanings[source.name].add(source.schema if is_table else Alias)
+
+
+def recompile(plain: SQLCompiler, tables: Tables, schemas: SchemaMap) -> Rewriter:
+    if plain.literal_execute_params:
+        raise UnfitError("it has a literal_execute parameter")
+    rewritten = _rewriter(plain.dialect.statement_compiler)(plain, tables, schemas)
+    if _interface(rewritten) != _interface(plain):
+        raise UnfitError("it does not compile the same way twice")
+    return rewritten
+
+
+@cache
+def _rewriter(compiler: type) -> type[Rewriter]:
+    return type("Rewriter", (Rewriter, compiler), {})
+
+
+def _interface(compiled: SQLCompiler) -> object:
+    return list(compiled.bind_names.values()), [c.keyname for c in compiled._result_columns]
+
+
+def _match(
+    select: Any,
+    name: str,
+    table: ServedTable,
+    where: Sequence[ClauseElement],
+    joining: Sequence[ClauseElement],
+    joinable: Collection[str],
+) -> Match:
+    found = conditions.terms(name, where) + conditions.terms(name, joining, joinable)
+    match = conditions.match(table, found)
+    if match.is_join and conditions.bounds_key(name, table, [*where, *joining]):
+        raise UnfitError("it is joined within a range of its partition key")
+    # A primary key holds the partition key. Only a table's own covers its other columns.
+    for part in (part for each in select._group_by_clauses for part in visitors.iterate(each)):
+        is_key = isinstance(part, ColumnClause) and part.name in table.root_keys
+        if is_key or part.__visit_name__ in ("textclause", "textual_label_reference"):
+            raise UnfitError("it may be grouped by its primary key")
+    return match
+
+
+def _parts(source: Any) -> Iterator[Any]:
+    yield source
+    if isinstance(source, Join):
+        yield from _parts(source.left)
+        yield from _parts(source.right)
+    elif isinstance(source, FromGrouping):
+        yield from _parts(source.element)
+
+
+def _names(froms: Any) -> set[str]:
+    parts = (part for source in froms for part in _parts(source))
+    return {part.name for part in parts if getattr(part, "named_with_column", False)}

@@ -1,0 +1,99 @@
+"""What to send for a compiled statement. A plan holds no values, so it is cached beside it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import TupleType
+from sqlalchemy.sql.compiler import SQLCompiler
+
+from leafprobe.contrib.pinning import Pins, Wanted
+from leafprobe.contrib.sqlalchemy.compiler import PINS, Rewriter, SchemaMap, Tables, recompile
+from leafprobe.contrib.sqlalchemy.conditions import Match, Term, UnfitError
+
+
+@dataclass(frozen=True)
+class Plan:
+    remarks: Sequence[str]
+    rewritten: Rewriter | None = None
+
+
+def plan(compiled: SQLCompiler, tables: Tables, schemas: SchemaMap) -> Plan | None:
+    """None for a statement that has nothing to do with these tables."""
+    # This only spares most statements their second compilation.
+    quote = compiled.preparer.quote
+    if not any(quote(name) in compiled.string for name in {name for _, name in tables}):
+        return None
+    try:
+        rewritten = recompile(compiled, tables, schemas)
+    except UnfitError as reason:
+        return Plan([f"sent unchanged, as {reason}"])
+    if rewritten.replaced or rewritten.pinned:
+        return Plan(rewritten.remarks, rewritten)
+    if not rewritten.remarks and rewritten.mentions:
+        return Plan([f"{name}: sent unchanged, as {_NO_ID}" for name in rewritten.mentions])
+    return Plan(rewritten.remarks) if rewritten.remarks else None
+
+
+_NO_ID = "a statement that writes or locks must name its own rows by id"
+
+
+class Draft:
+    """A rewritten statement, with its IN lists as long as they are in one execution."""
+
+    def __init__(self, rewritten: Rewriter, lists: dict[str, list[str]]) -> None:
+        """`lists` has the names that SQLAlchemy gave to the members of each list."""
+        self._rewritten, self._lists = rewritten, lists
+        self.text, self._order = rewritten.string, rewritten.positiontup
+        if lists:
+            self._expand()
+
+    def wanted(self, match: Match, parameters: Any) -> Wanted:
+        """The ids and the scope among the driver's parameters."""
+        if self._order is not None:
+            parameters = dict(zip(self._order, parameters, strict=True))
+        ids, *scopes = (self._values(term, parameters) for term in match.terms)
+        if any(value != values[0] for values in scopes for value in values):
+            raise UnfitError("its rows are in several scopes")
+        return Wanted(match.table, match.served, ids, [values[0] for values in scopes])
+
+    def pinned(self, pins: Pins) -> str:
+        condition = self._rewritten.escaped(pins.sql("\0")).replace("\0", self._alias)
+        return self.text.replace(PINS, condition)
+
+    @cached_property
+    def _alias(self) -> str:
+        return self._rewritten.alias_of(self._rewritten.target)
+
+    def _expand(self) -> None:
+        rewritten = self._rewritten
+        matches = [rewritten.pinned] if rewritten.pinned else [s.match for s in rewritten.replaced]
+        if any(self._lists.get(self._name(match.terms[0])) == [] for match in matches):
+            raise UnfitError("its list of ids is empty")
+        # Only the text is wanted, so any values will do.
+        blanks: dict[str, Any] = dict.fromkeys(rewritten.bind_names.values())
+        for name, members in self._lists.items():
+            width = _width(rewritten.binds[name].type)
+            blanks[name] = [(None,) * width] * (len(members) // width) if width else members
+        state = rewritten.construct_expanded_state(blanks, escape_names=False)
+        if state.parameter_expansion != self._lists:
+            raise UnfitError("one of its lists has an unknown shape")
+        self.text, self._order = state.statement, state.positiontup  # type: ignore[assignment]
+
+    def _name(self, term: Term) -> str:
+        return self._rewritten.bind_names.get(term.element, "")  # type: ignore[arg-type]
+
+    def _values(self, term: Term, parameters: dict[str, Any]) -> list[object]:
+        rewritten, name, type_ = self._rewritten, self._name(term), term.element.type
+        if type_.dialect_impl(rewritten.dialect)._has_bind_expression:
+            raise UnfitError("its id passes through a bind expression")
+        names = self._lists[name] if term.is_list else [name]
+        if term.place is not None:
+            names = names[term.place :: _width(type_)]
+        escaped = {} if rewritten.positional else rewritten.escaped_bind_names
+        return [parameters[escaped.get(name, name)] for name in names]
+
+
+def _width(type_: object) -> int:
+    return len(type_.types) if isinstance(type_, TupleType) else 0
