@@ -201,22 +201,8 @@ class Rewriter(SQLCompiler):
         return [*first, *last]
 
     def _reader(self, stand_in: _StandIn) -> str:
-        served, terms = stand_in.match.served, stand_in.match.terms
-        id_, *scope = (f"\0{n}\0" for n in range(len(terms)))
-        if terms[0].place is None:
-            many = terms[0].is_list
-            sql = served.source(f"ARRAY[{id_}]" if many else id_, scope, many=many)
-        else:
-            listed = []
-            for n, term in enumerate(terms[1:]):
-                if term.place is not None:
-                    listed.append((term.place + 1, served.types[n + 1]))
-                    scope[n] = f"leafprobe_asked.column{term.place + 1}"
-            source = served.source("leafprobe_asked.ids", scope, many=True)
-            sql = template(
-                "contrib/tuples", rows=id_, id=terms[0].place + 1, scope=listed, source=source
-            ).strip()
-        parts = self.escaped(sql).split("\0")
+        terms = stand_in.match.terms
+        parts = self.escaped(_source(stand_in.match)).split("\0")
         for n in range(1, len(parts), 2):
             term = terms[int(parts[n])]
             argument = self.process(term.element)
@@ -276,6 +262,28 @@ def _match(
         if is_key or part.__visit_name__ in ("textclause", "textual_label_reference"):
             raise UnfitError("it may be grouped by its primary key")
     return match
+
+
+def _source(match: Match) -> str:
+    """The reader's subquery. Each term's number, between NULs, holds its place."""
+    served, first = match.served, match.terms[0]
+    id_, *scope = (f"\0{n}\0" for n in range(len(match.terms)))
+    if not first.row:
+        return served.source(f"ARRAY[{id_}]" if first.is_list else id_, scope, many=first.is_list)
+    listed = []
+    for n, term in enumerate(match.terms[1:]):
+        if term.row:
+            listed.append((term.place + 1, served.types[n + 1]))
+            scope[n] = f"leafprobe_asked.column{term.place + 1}"
+    return template(
+        "contrib/tuples",
+        table=served.table,
+        columns=first.row,
+        rows=id_,
+        id=first.place + 1,
+        scope=listed,
+        source=served.source("leafprobe_asked.ids", scope, many=True),
+    ).strip()
 
 
 def _parts(source: Any) -> Iterator[Any]:

@@ -14,12 +14,13 @@ from sqlalchemy import (
     Float,
     Grouping,
     LambdaElement,
+    Null,
     Numeric,
     TextClause,
     Tuple,
 )
 from sqlalchemy.sql import operators, visitors
-from sqlalchemy.sql.elements import TableValuedColumn
+from sqlalchemy.sql.elements import ClauseList, TableValuedColumn
 
 from leafprobe.contrib.served import ServedId, ServedTable
 
@@ -37,8 +38,9 @@ class UnfitError(Exception):
 class Term:
     """What a column must equal: a value, one of a list of values, or another table's column."""
 
-    element: BindParameter[Any] | ColumnClause[Any]
-    place: int | None = None  # in each tuple of a list of tuples
+    element: Any  # a BindParameter, a Grouping of several, or a ColumnClause
+    row: tuple[str, ...] = ()  # for a list of tuples: the columns that each is compared with
+    place: int = 0  # and which of those this is
 
     @property
     def is_column(self) -> bool:
@@ -46,7 +48,11 @@ class Term:
 
     @property
     def is_list(self) -> bool:
-        return isinstance(self.element, BindParameter) and self.element.expanding
+        return isinstance(self.element, Grouping) or getattr(self.element, "expanding", False)
+
+    @property
+    def binds(self) -> list[BindParameter[Any]]:
+        return [part for part in visitors.iterate(self.element) if isinstance(part, BindParameter)]
 
 
 @dataclass(frozen=True)
@@ -138,11 +144,20 @@ def _equalities(condition: ClauseElement) -> Iterator[tuple[Any, Term]]:
         for column, other in (left, right), (right, left):
             if isinstance(other, BindParameter | ColumnClause) and not Term(other).is_list:
                 yield column, Term(other)
-    elif condition.operator is operators.in_op and isinstance(right, BindParameter):
-        if isinstance(left, Tuple):
-            yield from ((column, Term(right, n)) for n, column in enumerate(left.clauses))
-        else:
+    elif condition.operator is operators.in_op and _is_values(right):
+        if not isinstance(left, Tuple):
             yield left, Term(right)
+        elif (owners := {owner(c) for c in left.clauses}) != {None} and len(owners) == 1:
+            row = tuple(column.name for column in left.clauses)
+            yield from ((column, Term(right, row, n)) for n, column in enumerate(left.clauses))
+
+
+def _is_values(element: object) -> bool:
+    """SQLAlchemy 2.0 spells out a list that has a None in it."""
+    if isinstance(element, Grouping) and isinstance(element.element, ClauseList):
+        members = element.element.clauses
+        return all(isinstance(m, BindParameter | Null) and not Term(m).is_list for m in members)
+    return isinstance(element, BindParameter)
 
 
 def _is_callable(candidate: Match) -> bool:
@@ -156,7 +171,8 @@ def _is_callable(candidate: Match) -> bool:
 def _is_rounded(column: ColumnClause[Any], term: Term) -> bool:
     """Several large integers equal one float, and a cast would give only one of them."""
     inexact = (Float, Numeric)
-    return isinstance(term.element.type, inexact) and not isinstance(column.type, inexact)
+    types = [part.type for part in term.binds or [term.element]]
+    return any(isinstance(t, inexact) for t in types) and not isinstance(column.type, inexact)
 
 
 def _is_opaque(part: object) -> bool:

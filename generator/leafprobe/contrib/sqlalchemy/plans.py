@@ -8,9 +8,13 @@ from typing import Any
 from sqlalchemy import TupleType
 from sqlalchemy.sql.compiler import SQLCompiler
 
+from leafprobe.codegen import kinds
 from leafprobe.contrib.pinning import Pins, Wanted
+from leafprobe.contrib.served import log
 from leafprobe.contrib.sqlalchemy.compiler import PINS, Rewriter, SchemaMap, Tables, recompile
 from leafprobe.contrib.sqlalchemy.conditions import Match, Term, UnfitError
+
+_NO_ID = "a statement that writes or locks must name its own rows by id"
 
 
 @dataclass(frozen=True)
@@ -29,14 +33,15 @@ def plan(compiled: SQLCompiler, tables: Tables, schemas: SchemaMap) -> Plan | No
         rewritten = recompile(compiled, tables, schemas)
     except UnfitError as reason:
         return Plan([f"sent unchanged, as {reason}"])
+    except Exception:
+        # A program's own constructs run here too, and SQLAlchemy has accepted the statement.
+        log.warning("a statement could not be analysed, so it is sent unchanged", exc_info=True)
+        return Plan(["sent unchanged, as it could not be analysed"])
     if rewritten.replaced or rewritten.pinned:
         return Plan(rewritten.remarks, rewritten)
     if not rewritten.remarks and rewritten.mentions:
         return Plan([f"{name}: sent unchanged, as {_NO_ID}" for name in rewritten.mentions])
     return Plan(rewritten.remarks) if rewritten.remarks else None
-
-
-_NO_ID = "a statement that writes or locks must name its own rows by id"
 
 
 class Draft:
@@ -54,6 +59,8 @@ class Draft:
         if self._order is not None:
             parameters = dict(zip(self._order, parameters, strict=True))
         ids, *scopes = (self._values(term, parameters) for term in match.terms)
+        if not ids:
+            raise UnfitError("its list is empty")
         if any(value != values[0] for values in scopes for value in values):
             raise UnfitError("its rows are in several scopes")
         return Wanted(match.table, match.served, ids, [values[0] for values in scopes])
@@ -69,8 +76,9 @@ class Draft:
     def _expand(self) -> None:
         rewritten = self._rewritten
         matches = [rewritten.pinned] if rewritten.pinned else [s.match for s in rewritten.replaced]
-        if any(self._lists.get(self._name(match.terms[0])) == [] for match in matches):
-            raise UnfitError("its list of ids is empty")
+        for ids in (match.terms[0] for match in matches if match.terms[0].is_list):
+            if not 0 < len(self._names(ids)) <= kinds.MOST_IDS:
+                raise UnfitError(f"its list is empty or has over {kinds.MOST_IDS:,} ids")
         # Only the text is wanted, so any values will do.
         blanks: dict[str, Any] = dict.fromkeys(rewritten.bind_names.values())
         for name, members in self._lists.items():
@@ -81,18 +89,18 @@ class Draft:
             raise UnfitError("one of its lists has an unknown shape")
         self.text, self._order = state.statement, state.positiontup  # type: ignore[assignment]
 
-    def _name(self, term: Term) -> str:
-        return self._rewritten.bind_names.get(term.element, "")  # type: ignore[arg-type]
+    def _names(self, term: Term) -> list[str]:
+        """Those of the parameters that hold the term's values."""
+        names = [self._rewritten.bind_names[bind] for bind in term.binds]
+        members = [member for name in names for member in self._lists.get(name, [name])]
+        return members[term.place :: len(term.row) or 1]
 
     def _values(self, term: Term, parameters: dict[str, Any]) -> list[object]:
-        rewritten, name, type_ = self._rewritten, self._name(term), term.element.type
-        if type_.dialect_impl(rewritten.dialect)._has_bind_expression:
+        rewritten = self._rewritten
+        if any(b.type.dialect_impl(rewritten.dialect)._has_bind_expression for b in term.binds):
             raise UnfitError("its id passes through a bind expression")
-        names = self._lists[name] if term.is_list else [name]
-        if term.place is not None:
-            names = names[term.place :: _width(type_)]
         escaped = {} if rewritten.positional else rewritten.escaped_bind_names
-        return [parameters[escaped.get(name, name)] for name in names]
+        return [parameters[escaped.get(name, name)] for name in self._names(term)]
 
 
 def _width(type_: object) -> int:

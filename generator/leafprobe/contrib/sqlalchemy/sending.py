@@ -121,8 +121,8 @@ class _Sender:
             return wire.attempt(lambda: self._execute(context.cursor, text, parameters, context))
         except RefusedError as error:
             refusal = error
-        if context._is_server_side:
-            # psycopg2 lets a named cursor execute only once.
+        if context._is_server_side and context.dialect.driver == "psycopg2":
+            # It lets a named cursor execute only once.
             context.cursor = context.create_cursor()
         self._execute(context.cursor, statement, parameters, context)
         return self._directory.refused(rewritten.replaced[0].match.table, refusal)
@@ -136,7 +136,7 @@ class _Sender:
         commented = _commented(statement, context)
         draft = Draft(rewritten, context._expanded_parameters)
         wanted = [draft.wanted(match, parameters) for parameters in sets]
-        id_name = rewritten.bind_names[match.terms[0].element]  # type: ignore[index]
+        id_name = rewritten.bind_names.get(match.terms[0].element, "")
         wire = wire_of(connection)
 
         def send_one(wanted: Wanted, parameters: Any, values: dict[str, Any]) -> int:
