@@ -23,13 +23,20 @@ class Base(DeclarativeBase):
     pass
 
 
-class Ended(Base):
-    __tablename__ = "task_history"
+class Task:
     __table_args__ = ({"schema": "app"},)
     task_id: Mapped[UUID] = mapped_column(primary_key=True)
     class_: Mapped[str] = mapped_column("class")
     ended_at: Mapped[datetime] = mapped_column(DateTime(timezone=True))
     status: Mapped[str]
+
+
+class Ended(Task, Base):
+    __tablename__ = "task_history"
+
+
+class Flat(Task, Base):
+    __tablename__ = "flat"
 
 
 class Live(Base):
@@ -49,6 +56,9 @@ def engines(table):
     """On a copy, as rows are changed. Both clients and both servers run on one core."""
     Admin(table.server.dsn())(f"CREATE DATABASE sqlalchemy TEMPLATE uuid7_{LEAVES}")
     dsn, core = table.server.dsn("sqlalchemy"), {max(CORES)}
+    Admin(dsn)(
+        "CREATE TABLE app.flat AS TABLE app.task_history; CREATE INDEX ON app.flat (task_id); ANALYZE app.flat"
+    )
     os.sched_setaffinity(0, core)
     made = {
         name: create_engine("postgresql+psycopg://", creator=lambda: psycopg.connect(dsn))
@@ -75,16 +85,17 @@ def medians(benchmark, report, title, calls, arguments, rounds):
 
 
 def test_get_change_commit(table, engines, benchmark, report):
-    def program(engine):
+    def program(engine, model=Ended):
         def call(task_id):
             with Session(engine) as session:
-                session.get(Ended, task_id).status = uuid4().hex
+                session.get(model, task_id).status = uuid4().hex
                 session.commit()
 
         return call
 
     title = f"SQLAlchemy, get, change and commit, {LEAVES} leaves"
     calls = {name: program(engine) for name, engine in engines.items()}
+    calls["plain, on an unpartitioned copy"] = program(engines["plain"], Flat)
     took = medians(benchmark, report, title, calls, table.hits, 200)
     report.target(f"{title}: plain / attached", took["plain"] / took["attached"], least=10)
 

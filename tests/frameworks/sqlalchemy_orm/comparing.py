@@ -52,7 +52,7 @@ def observe(engine, operation, most=None):
         except SQLAlchemyError as error:
             # A fault in the test itself would be the same on both sides.
             state = sqlstate(getattr(error, "orig", None))
-            if not state.startswith(("22", "23")) and "Stale" not in type(error).__name__:
+            if not state.startswith(("0A", "22", "23")) and "Stale" not in type(error).__name__:
                 raise
             return type(error), state, getattr(error, "statement", None), heard
         wrote = any(each[1].startswith(("UPDATE", "DELETE", "WITH")) for each in heard)

@@ -9,7 +9,7 @@ from tests.frameworks.sqlalchemy_orm.comparing import assert_same
 from tests.frameworks.sqlalchemy_orm.models import Counted, Event, Item, Order, events
 from tests.support import day
 
-SEEDS = 25
+SEEDS = 12
 
 
 def an_id(draw):

@@ -212,6 +212,7 @@ FEW = {
 
 gone = delete(events).where(events.c.id == 51).returning(events.c.id).cte()
 shadow = select(literal(50).label("id")).cte("events")
+ordered = Event.id == Order.event_id, Order.id == 51
 UNCHANGED = {
     "no top-level = or IN": [
         running(select(Event).where(or_(Event.id == 50, Event.id == 61))),
@@ -222,6 +223,12 @@ UNCHANGED = {
         running(select(Order.id, Event.id).join(Order.event, full=True)),
         running(select(Event.id).outerjoin(Order, (Event.id == 50) & (Order.id == 50))),
         running(update(Event).where(Event.n == 1).values(n=2)),
+        running(select(literal_column("*")).select_from(events, Order).where(*ordered)),
+        running(
+            select(
+                Event.id, func.generate_series(0, Event.n).column_valued(joins_implicitly=True)
+            ).where(*ordered)
+        ),
     ],
     "pruned already": [changing(Keyed, (50, day(-5, 1)), n=5)],
     "range of its partition key": [
@@ -264,13 +271,18 @@ UNCHANGED = {
 
 
 def test_these_visit_few_leaves(twins, subtests):
-    for name, operation in FEW.items():
+    cases = list(FEW.items())
+    if twins[0].driver == "psycopg":
+        # Its sync and async dialects send the same SQL, so each takes half.
+        cases = cases[twins[0].dialect.is_async :: 2]
+    for name, operation in cases:
         with subtests.test(name):
             result = assert_same(twins, operation, MOST)
             assert not isinstance(result, type), "it raised"
 
 
-def test_these_are_left_alone_and_the_log_says_why(twins, said, subtests):
+def test_these_are_left_alone_and_the_log_says_why(shared, engines, said, subtests):
+    twins = engines(shared.dsn), engines(shared.dsn, attached=False)
     for reason, operations in UNCHANGED.items():
         for n, operation in enumerate(operations):
             with subtests.test(reason, n=n):

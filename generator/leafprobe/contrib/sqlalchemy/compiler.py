@@ -18,10 +18,14 @@ from sqlalchemy import (
     FromClause,
     FromGrouping,
     Join,
+    FunctionElement,
     Label,
+    Lateral,
     Select,
     Table,
     TableClause,
+    TableValuedAlias,
+    TextClause,
 )
 from sqlalchemy.sql import visitors
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -185,15 +189,15 @@ class Rewriter(SQLCompiler):
             self.replaced.append(_StandIn(source, match))
             return self.replaced[-1]
 
-        # A table that WHERE joins to the others must follow them, which would reorder a `*`.
-        star = any(getattr(column, "is_literal", False) for column in select._raw_columns)
+        # A table that WHERE joins to the others has to move behind them.
+        fixed = _minds_order(select, froms)
         outer = _names(self.stack[-1]["correlate_froms"]) - _names(froms)
-        joinable = outer if star else outer | _names(froms)
+        joinable = outer if fixed else outer | _names(froms)
         first: list[FromClause] = []
         last: list[FromClause] = []
         for source in froms:
             new = replace(source, where, joinable - _names([source]))
-            if isinstance(new, _StandIn) and new.match.is_join and not star:
+            if isinstance(new, _StandIn) and new.match.is_join and not fixed:
                 last.insert(0, new)
                 joinable = joinable - _names([source])
             else:
@@ -229,7 +233,8 @@ class Rewriter(SQLCompiler):
 def recompile(plain: SQLCompiler, tables: Tables, schemas: SchemaMap) -> Rewriter:
     if plain.literal_execute_params:
         raise UnfitError("it has a literal_execute parameter")
-    rewritten = _rewriter(plain.dialect.statement_compiler)(plain, tables, schemas)
+    compiler: type = type(plain)
+    rewritten = _rewriter(compiler)(plain, tables, schemas)
     if _interface(rewritten) != _interface(plain):
         raise UnfitError("it does not compile the same way twice")
     return rewritten
@@ -284,6 +289,14 @@ def _source(match: Match) -> str:
         scope=listed,
         source=served.source("leafprobe_asked.ids", scope, many=True),
     ).strip()
+
+
+def _minds_order(select: Any, froms: Sequence[FromClause]) -> bool:
+    """A `*` follows the order of FROM, and a lateral item sees only those before it."""
+    lateral = (FunctionElement, Lateral, TableValuedAlias, TextClause)
+    return any(
+        getattr(c, "is_literal", False) and c.name == "*" for c in select._raw_columns
+    ) or any(isinstance(part, lateral) for source in froms for part in _parts(source))
 
 
 def _parts(source: Any) -> Iterator[Any]:

@@ -11,7 +11,7 @@ from uuid import UUID
 from weakref import WeakKeyDictionary, WeakSet
 
 from sqlalchemy import Column, Connection, Dialect, event
-from sqlalchemy.orm import InstanceState, Mapper
+from sqlalchemy.orm import InstanceState, Mapper, PassiveFlag
 from sqlalchemy.orm.exc import UnmappedColumnError
 
 from leafprobe.contrib.pinning import Pins
@@ -49,13 +49,13 @@ def loaded_pins(
 def _as_loaded(state: InstanceState[Any], column: Column[Any], dialect: Dialect) -> str | None:
     """An SQL literal, for the types whose text in Python is one that PostgreSQL reads."""
     try:
-        attribute = state.attrs[state.mapper.get_property_by_column(column).key]
+        attribute = state.mapper.get_property_by_column(column).key
     except UnmappedColumnError:
         return None
     type_ = column.type.dialect_impl(dialect)
     if type_._has_bind_expression or type_._has_column_expression:
         return None
-    for value in attribute.history.non_added():
+    for value in state.get_history(attribute, PassiveFlag.PASSIVE_NO_INITIALIZE).non_added():
         process = type_.bind_processor(dialect)
         value = process(value) if process else value
         if type(value) in (bool, int, str) or isinstance(value, date | UUID):

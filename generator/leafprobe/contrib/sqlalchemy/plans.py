@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from sqlalchemy import TupleType
@@ -66,7 +66,7 @@ class Draft:
         return Wanted(match.table, match.served, ids, [values[0] for values in scopes])
 
     def pinned(self, pins: Pins) -> str:
-        condition = self._rewritten.escaped(pins.sql("\0")).replace("\0", self._alias)
+        condition = self._rewritten.escaped(_condition(pins)).replace("\0", self._alias)
         return self.text.replace(PINS, condition)
 
     @cached_property
@@ -101,6 +101,19 @@ class Draft:
             raise UnfitError("its id passes through a bind expression")
         escaped = {} if rewritten.positional else rewritten.escaped_bind_names
         return [parameters[escaped.get(name, name)] for name in self._names(term)]
+
+
+def _condition(pins: Pins) -> str:
+    """With a NUL for the alias. Most pins are one row's, and spare the rendering of a template."""
+    if any(len(values) != 1 or values == ("NULL",) for _, values in pins.values):
+        return pins.sql("\0")
+    first, *rest = _frame(tuple(column for column, _ in pins.values))
+    return first + "".join(v + after for (_, (v,)), after in zip(pins.values, rest, strict=True))
+
+
+@cache
+def _frame(columns: tuple[str, ...]) -> list[str]:
+    return Pins(tuple((column, ("\0\0",)) for column in columns)).sql("\0").split("\0\0")
 
 
 def _width(type_: object) -> int:
