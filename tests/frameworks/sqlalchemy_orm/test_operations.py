@@ -213,6 +213,9 @@ FEW = {
 gone = delete(events).where(events.c.id == 51).returning(events.c.id).cte()
 shadow = select(literal(50).label("id")).cte("events")
 ordered = Event.id == Order.event_id, Order.id == 51
+series = (
+    func.generate_series(0, events.c.n).table_valued("i", joins_implicitly=True).render_derived()
+)
 UNCHANGED = {
     "no top-level = or IN": [
         running(select(Event).where(or_(Event.id == 50, Event.id == 61))),
@@ -224,11 +227,7 @@ UNCHANGED = {
         running(select(Event.id).outerjoin(Order, (Event.id == 50) & (Order.id == 50))),
         running(update(Event).where(Event.n == 1).values(n=2)),
         running(select(literal_column("*")).select_from(events, Order).where(*ordered)),
-        running(
-            select(
-                Event.id, func.generate_series(0, Event.n).column_valued(joins_implicitly=True)
-            ).where(*ordered)
-        ),
+        running(select(events.c.id, series.c.i).where(*ordered)),
     ],
     "pruned already": [changing(Keyed, (50, day(-5, 1)), n=5)],
     "range of its partition key": [
