@@ -29,5 +29,4 @@ def upgrade():
 
 
 def downgrade():
-    # The readers return this table's rows, so they depend on it.
-    op.execute("DROP TABLE events CASCADE")
+    op.drop_table("events")
