@@ -115,6 +115,14 @@ with op.get_context().autocommit_block():
     assert migrated(GRANTS) == grants
 
 
+def test_a_new_enum_label_is_as_usable_as_without_us(migrated, tmp_path):
+    steps = ["CREATE TYPE app.e AS ENUM ('a')", "ALTER TYPE app.e ADD VALUE 'b'"]
+    if migrated.connection.info.server_version >= 170000:
+        steps.append("SELECT 'b'::app.e")
+    command.upgrade(project(tmp_path, migrated, "psycopg", (executing(steps), "pass")), "head")
+    assert migrated.value("SELECT enum_range(NULL::app.e)::text") == "{a,b}"
+
+
 def test_a_config_publishes_a_new_table_but_not_offline(db, tmp_path):
     revision = executing(table_sql("app.t", "app.new")), 'op.drop_table("t", schema="app")'
     config = entries(BY_ID, BY_ID | {"name": "app.to_come"})

@@ -49,4 +49,6 @@ def test_with_psycopg(db):
 
 
 def test_with_psycopg2_and_no_transaction(db):
-    assert run(db, "not_atomic", first=WITH_PSYCOPG2).stdout.split()[-1] == "psycopg2"
+    assert (
+        run(db, "not_atomic", "second_alias", first=WITH_PSYCOPG2).stdout.split()[-1] == "psycopg2"
+    )

@@ -178,3 +178,54 @@ def test_the_guides_cure_lets_a_call_wait_behind_a_column_change(migrated, chang
     assert prepared.result(30) == [("app.old",)]
     assert safe.result(30) == migrated("SELECT * FROM app.t WHERE id = 60")
     assert isinstance(bare.exception(30), psycopg.errors.DatatypeMismatch)
+
+
+def test_what_a_rendered_script_removes_stays_away(migrated):
+    removal = leafprobe.render(config=BOTH, remove=True)
+    assert migrate(migrated, removal, RETYPE) == leafprobe.Migration()
+    assert ours(migrated) == []
+
+
+@pytest.mark.parametrize("in_the_block", [True, False])
+def test_portable_readers_are_looked_after(migrated, in_the_block):
+    script = leafprobe.render(migrated.dsn, entries(BY_ID), portable=True)
+    migrated(leafprobe.render(config=BOTH, remove=True))
+    if not in_the_block:
+        migrated(script)
+    migrate(migrated, *[script] * in_the_block, "ALTER TABLE app.t RENAME at TO day")
+    assert str(migrated.value("SELECT day FROM app.t_lookup(1)")) == "2020-01-08"
+
+
+@pytest.mark.parametrize("portable", [True, False])
+def test_a_new_leaf_needs_no_right_to_the_readers(migrated, portable):
+    admin = migrated.client("postgres")
+    if portable:
+        migrated(leafprobe.render(migrated.dsn, BOTH, portable=True))
+    for name in admin.column(
+        "SELECT oid::regprocedure::text FROM pg_proc WHERE pronamespace = 'app'::regnamespace"
+    ):
+        admin(f"ALTER FUNCTION {name} OWNER TO postgres")
+    admin("ALTER TABLE app.t_strays OWNER TO postgres")
+    admin("ALTER TABLE app.refs_strays OWNER TO postgres")
+    done = migrate(
+        migrated,
+        "CREATE TABLE app.rest PARTITION OF app.t DEFAULT",
+        "INSERT INTO app.t VALUES (7000, 0, '2030-01-01', 'late')",
+    )
+    assert ["right, but stale" in note for note in done.notes].count(True) == 2
+    assert note_of(admin, id_=7000) == "late"
+
+
+def test_a_lock_comes_before_the_snapshot(migrated):
+    with psycopg.connect(migrated.dsn) as connection:
+        connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        older = connection.cursor()
+        with leafprobe.migrating(connection, entries(BY_ID)):
+            migrated("INSERT INTO app.t VALUES (7000, 7000, '2020-02-02', 'late')")
+            connection.execute("LOCK TABLE app.t")
+            older.execute("ALTER TABLE app.t RENAME at TO day")
+            assert connection.execute("SELECT count(*) FROM app.t").fetchone() == (101,)
+            connection.execute(RETYPE)
+    assert note_of(migrated, id_=7000) == "late"
+    assert str(migrated.value("SELECT day FROM app.refs_lookup(7000)")) == "2020-02-02"
+    assert sealed_leaves(migrated) == [0, 2]

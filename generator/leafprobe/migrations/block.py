@@ -1,9 +1,9 @@
 """`migrating`."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import psycopg
@@ -17,7 +17,7 @@ from leafprobe.database import Session
 from leafprobe.database.drivers import Psycopg, diagnose
 from leafprobe.errors import ConfigError
 from leafprobe.migrations.clearing import IN_THE_WAY
-from leafprobe.migrations.run import TIMEOUT, Run
+from leafprobe.migrations.run import TIMEOUT, Run, is_inert
 from leafprobe.migrations.settling import Migration, fitting
 
 log = logging.getLogger("leafprobe")
@@ -47,13 +47,23 @@ def migrating(
     # Otherwise psycopg would take the block for the outermost one, and commit it.
     driver.join()
     with connection.transaction():
-        run.start(driver)
-        unknown = run.transact(
-            driver, lambda session: [t for t in tables if not fitting(session, t)], keep=False
-        )
-        with _watching(connection, run, driver):
+        # Our first look would fix the snapshot ahead of the block's LOCK TABLE, and a copy of that
+        # table would then miss the rows of those who were still writing.
+        late = not driver.rows("SHOW transaction_isolation")[0][0].startswith("read ")
+
+        @cache
+        def first_look() -> list[Table]:
+            """Gives the entries that do not fit yet."""
+            (run.start_late if late else run.start)(driver)
+            return run.transact(
+                driver, lambda session: [t for t in tables if not fitting(session, t)], keep=False
+            )
+
+        if not late:
+            first_look()
+        with _watching(connection, run, driver, first_look):
             yield run.done
-        run.transact(driver, partial(_require, tables=unknown), keep=False)
+        run.transact(driver, partial(_require, tables=first_look()), keep=False)
         run.settle(driver)
         run.publish_configured(driver, if_stale=True)
 
@@ -65,7 +75,9 @@ def _require(session: Session, tables: list[Table]) -> None:
 
 
 @contextmanager
-def _watching(connection: psycopg.Connection[Any], run: Run, driver: Psycopg) -> Iterator[None]:
+def _watching(
+    connection: psycopg.Connection[Any], run: Run, driver: Psycopg, first_look: Callable[[], object]
+) -> Iterator[None]:
     theirs: Any = connection.cursor_factory
     watching = True
 
@@ -74,7 +86,10 @@ def _watching(connection: psycopg.Connection[Any], run: Run, driver: Psycopg) ->
             send = partial(super().execute, query, *arguments, **keywords)
             if not watching or connection.pgconn.pipeline_status:
                 return send()
-            return run.execute(driver, _text(query, connection), send)
+            text = _text(query, connection)
+            if not is_inert(text):
+                first_look()
+            return run.execute(driver, text, send)
 
     connection.cursor_factory = Cursor
     try:

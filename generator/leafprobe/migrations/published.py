@@ -97,6 +97,20 @@ class Published:
         return replace(self, readers=replace(self.readers, functions=functions))
 
     @property
+    def meaning(self) -> tuple[object, ...]:
+        """The part of the footing that answers rest on. The rest is a matter of speed."""
+        names, relations, *_ = self.footing
+        facts = self.facts and replace(
+            self.facts, leaves=0, detaching=[], tree="", rival_index=False, enum_labels=[]
+        )
+        return names, relations, facts
+
+    def still_right(self, now: "Published") -> bool:
+        """Whether the readers are as right as they were, if perhaps slower."""
+        labels = [set(one.facts.enum_labels if one.facts else ()) for one in (self, now)]
+        return self.meaning == now.meaning and labels[0] <= labels[1]
+
+    @property
     def footing(self) -> tuple[object, ...]:
         """While this stays the same, the readers are as right and as quick as they were."""
         relations = [shape and shape.relation for shape in (self.table, self.live)]

@@ -1,7 +1,10 @@
 """A run of migrations, as seen one statement at a time."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import pairwise
 from typing import TypeVar
 
 from leafprobe.config import Table
@@ -21,6 +24,16 @@ _INERT = {"LOCK", "RESET", "SET", "SHOW", *_CONTROL}
 _MAY_BREAK = {"ALTER", "CALL", "DO", "DROP"}
 # active_sql_transaction and invalid_transaction_termination
 _NEEDS_AUTOCOMMIT = ("25001", "2D000")
+_RENDERED = re.compile(r"^\s*-- leafprobe\b", re.MULTILINE)  # a script from `render`
+
+
+def is_inert(text: str) -> bool:
+    """Such statements change no object, and take no snapshot."""
+    return all(words[0] in _INERT for words in statements.words(text))
+
+
+def _adds_a_label(words: list[str]) -> bool:
+    return words[:2] == ["ALTER", "TYPE"] and ("ADD", "VALUE") in pairwise(words)
 
 
 class Run:
@@ -37,6 +50,7 @@ class Run:
         self._before: dict[Key, Published] | None = None
         self._displaced: Mapping[Key, Published] = {}
         self._postponed: set[Key] = set()
+        self._unseen: frozenset[Key] = frozenset()
 
     def transact(self, driver: Driver, work: Callable[[Session], _T], *, keep: bool = True) -> _T:
         """Each of our steps has its own deadline. The migration's statements have none of ours."""
@@ -49,13 +63,21 @@ class Run:
         if self._before is None:
             self._before = self.transact(driver, published.read_all, keep=False)
 
+    def start_late(self, driver: Driver) -> None:
+        """Statements may have passed unseen, so `settle` is to look at every entry."""
+        self.start(driver)
+        self._unseen = frozenset(self._before or ())
+
     def notice(self, driver: Driver, text: str) -> bool:
         """Call this before a statement is sent. False if it needs no more of our attention."""
-        parsed = statements.words(text)
-        verbs = {words[0] for words in parsed}
-        if verbs <= _INERT:
+        if is_inert(text):
             return False
         self.start(driver)
+        if _RENDERED.search(text):
+            return True
+        # Nothing can stop a new enum label, and one that a savepoint added cannot be used yet.
+        parsed = [words for words in statements.words(text) if not _adds_a_label(words)]
+        verbs = {words[0] for words in parsed}
         # A SELECT with no FROM is there to call a function, which may run DDL.
         calls = any(words[0] == "SELECT" and "FROM" not in words for words in parsed)
         if self._displaced and "CREATE" in verbs:
@@ -68,6 +90,8 @@ class Run:
         """`send` sends `text`. With `may_commit`, a commit could come with no `settle` first."""
         if not self.notice(driver, text):
             return send()
+        if _RENDERED.search(text):
+            send = partial(self._obey, driver, send)
         if any(words[0] in _CONTROL for words in statements.words(text)):
             result = send()  # it would end our savepoint
         elif driver.join():
@@ -97,7 +121,7 @@ class Run:
     def _carry_out(self, driver: Driver, work: Callable[[Settlement], None], halfway: bool) -> None:
         def attempt(session: Session) -> Settlement:
             settlement = Settlement(
-                session, self.tables, self._displaced, halfway, set(self._postponed)
+                session, self.tables, self._displaced, halfway, set(self._postponed), self._unseen
             )
             work(settlement)
             return settlement
@@ -111,6 +135,16 @@ class Run:
             self._log.warning("%s", note)
         self.done.publications.extend(settlement.done.publications)
         self.done.notes.extend(settlement.done.notes)
+
+    def _obey(self, driver: Driver, send: Callable[[], _T]) -> _T:
+        """What a rendered script removes stays away, and what it installs is looked after."""
+        had = self.transact(driver, published.all_readers, keep=False)
+        result = send()
+        now = self.transact(driver, published.read_all, keep=False)
+        gone = had.keys() - now.keys()
+        self._before = {k: v for k, v in (now | (self._before or {})).items() if k not in gone}
+        self._displaced = {k: v for k, v in self._displaced.items() if k not in gone}
+        return result
 
     def _insist(self, driver: Driver, send: Callable[[], _T]) -> _T:
         """Each round removes something, so this ends. A failure leaves the transaction failed."""

@@ -9,7 +9,7 @@ from leafprobe.catalog.reading import Catalog
 from leafprobe.codegen import kinds
 from leafprobe.config import Table
 from leafprobe.database import Session
-from leafprobe.errors import BusyError, ConfigError, DatabaseError
+from leafprobe.errors import BusyError, ConfigError, LeafprobeError
 from leafprobe.migrations import clearing, published, renaming
 from leafprobe.migrations.published import Key, Published, Readers, Shape
 from leafprobe.readers.publish import Outcome, Publication, bring_up_to_date
@@ -56,12 +56,13 @@ class Settlement:
     postponed: set[
         Key
     ]  # entries left harmlessly stale halfway, lest each new leaf cost a publication
+    unseen: frozenset[Key] = frozenset()  # may have been changed before they were noted
     done: Migration = field(default_factory=Migration)
 
     def settle(self, before: Mapping[Key, Published]) -> None:
         session = self.session
         after = published.read_all(session)
-        owed = set() if self.halfway else self.postponed
+        owed = self.unseen | (set() if self.halfway else self.postponed)
         self.postponed = self.postponed - owed
         due = {
             key: old
@@ -84,8 +85,9 @@ class Settlement:
             entry = configured.get(key) or back.get(key) or self._followed(old)
             if entry and entry.config.name != old.readers.config.name and key not in configured:
                 entry = _configured_twin(entry, configured, before) or entry
+            unharmed = key in after and key not in self.unseen and old.still_right(after[key])
             old = old.regranted(now.readers for now in after.values())
-            self._settle(old, entry)
+            self._settle(old, entry, unharmed)
             renamed = entry is None or entry.config != old.readers.config
             if renamed and key not in back and not fitting(session, old.readers.config):
                 self.displaced = {key: old, **self.displaced}
@@ -119,13 +121,13 @@ class Settlement:
         # If it does not fit, as when only one of two ids was retyped, the publication says why.
         return locate(self.session, config)
 
-    def _settle(self, old: Published, entry: LocatedEntry | None) -> None:
+    def _settle(self, old: Published, entry: LocatedEntry | None, unharmed: bool) -> None:
         session, was = self.session, old.readers
         same_table = bool(entry and old.table and entry.table == old.table.relation)
         in_place = entry is not None and key_of(entry) == was.key
         present = self._present(was)
         if entry and same_table and in_place and present and present.oids == was.oids:
-            self._renew(old, entry)
+            self._renew(old, entry, unharmed and entry.config == was.config)
         else:
             session.lock({was.lock_key, entry.lock_key if entry else was.lock_key})
             present = self._present(was)
@@ -148,20 +150,23 @@ class Settlement:
         stamped = Shape.named(self.session, present.config.name)
         return present.key == key_of(entry) and (not stamped or stamped.relation == entry.table)
 
-    def _renew(self, old: Published, entry: LocatedEntry) -> None:
-        installed = self._look(entry)
-        if installed.state is not State.STALE:
-            return
-        if any(reason.code not in _HARMLESS for reason in installed.reasons()):
-            self._publish(entry, force=False)
-            return
+    def _renew(self, old: Published, entry: LocatedEntry, unharmed: bool) -> None:
+        """Only a publication that the answers depend on may fail the migration."""
+        if not unharmed:
+            installed = self._look(entry)
+            if installed.state is not State.STALE:
+                return
+            if any(reason.code not in _HARMLESS for reason in installed.reasons()):
+                self._publish(entry, force=False)
+                return
         if self.halfway:
             self.postponed.add(key_of(entry))
             return
         try:
             with self.session.transaction():
-                self._publish(entry, force=False)
-        except DatabaseError as error:
+                if self._look(entry).state is State.STALE:
+                    self._publish(entry, force=False)
+        except LeafprobeError as error:
             self.session.deadline.check()
             self._note(
                 old, f"the readers are right, but stale until leafprobe publish: {error.message}"

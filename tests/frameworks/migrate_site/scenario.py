@@ -9,7 +9,7 @@ import pytest
 from django.conf import settings
 from django.core import checks
 from django.core.management import CommandError, call_command
-from django.db import DataError, connection, migrations
+from django.db import DataError, connection, connections, migrations
 from django.db.migrations.state import ProjectState
 from django.test.utils import override_settings, setup_databases, teardown_databases
 from psycopg.conninfo import make_conninfo
@@ -108,6 +108,20 @@ def not_atomic():
     apply(migrations.RunSQL("DROP TABLE new1"), look, atomic=False)
     assert sealed_leaves(db, ONLY_T) == [0]
     manage("migrate", "shop", "zero")
+
+
+def second_alias():
+    db = outside()
+    manage("migrate", "shop", "0001", database="second")
+    tool("seal", "--database", "second")
+    connections["second"].close()
+    del connections["second"]  # as in a new process or thread
+    with connections["second"].schema_editor() as editor:
+        editor.execute("ALTER TABLE t ALTER id TYPE bigint")
+    assert db.value("SELECT note FROM app.t_detail(60::int8)") == "old"
+    manage("migrate", "shop", "zero", database="second")
+    connections["second"].close()
+    assert ours(db) == []
 
 
 def command_and_checks():

@@ -5,13 +5,13 @@ import os
 import tomllib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from functools import cache, partial
+from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from django.db import connections
-from django.db.backends.signals import connection_created
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models.signals import post_migrate, pre_migrate
 
 from leafprobe.config import Config, Table, load
@@ -23,12 +23,19 @@ from leafprobe.migrations.run import Run
 log = logging.getLogger("leafprobe")
 
 
+@cache
 def install() -> None:
-    connection_created.connect(_equip)
+    theirs = BaseDatabaseWrapper.schema_editor
+
+    # No signal comes early enough: an editor may be an alias's or a thread's first use.
+    @wraps(theirs)
+    def schema_editor(connection: Any, *args: Any, **kwargs: Any) -> Any:
+        _equip(connection)
+        return theirs(connection, *args, **kwargs)
+
+    BaseDatabaseWrapper.schema_editor = schema_editor
     pre_migrate.connect(_begin_run)
     post_migrate.connect(_end_run)
-    for connection in connections.all(initialized_only=True):
-        _equip(connection)
 
 
 def configured() -> Config | None:
@@ -129,7 +136,7 @@ def _watching(editor: type) -> type:
     return type(editor.__name__, (_Watching, editor), {})
 
 
-def _equip(connection: Any, **_: Any) -> None:
+def _equip(connection: Any) -> None:
     if connection.vendor == "postgresql" and not issubclass(
         connection.SchemaEditorClass, _Watching
     ):
