@@ -229,3 +229,18 @@ def test_a_lock_comes_before_the_snapshot(migrated):
     assert note_of(migrated, id_=7000) == "late"
     assert str(migrated.value("SELECT day FROM app.refs_lookup(7000)")) == "2020-02-02"
     assert sealed_leaves(migrated) == [0, 2]
+
+
+def test_a_call_that_holds_the_strays_and_waits_for_the_table_goes_on(migrated):
+    caller = migrated.client()
+    with caller.connection.transaction():
+        caller("LOCK TABLE app.t_strays IN ACCESS SHARE MODE")
+        with leafprobe.migrating(migrated.connection) as done:
+            migrated("ALTER TABLE app.t RENAME TO retired")
+            waiting = in_thread(caller.value, "SELECT count(*) FROM app.t")
+            migrated.wait_until_blocked()
+            for statement in NEW_TABLE:
+                migrated(statement)
+        assert waiting.result(30) == 100
+    assert any("were in use" in note for note in done.notes)
+    assert note_of(migrated) == "app.new"

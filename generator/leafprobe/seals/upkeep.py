@@ -95,8 +95,9 @@ def discard(session: Session, schema: str, prefix: str) -> bool:
     parts, seals = building.inventory(session, store)
     if parts.ours:
         _disarm(session, store, {seal.oid for seal in seals if seal.may_change})
-        # Short of deadlock_timeout, so that no reader that waits for the table is failed.
-        with session.briefly(building.BRIEFLY):
+        # Whoever holds the strays is likely to be waiting for the migration. Its one check for a
+        # deadlock would fail it if that came while we wait, so we hardly do.
+        with session.briefly("1ms"):
             for part in parts.ours:
                 session.execute(template("seals/drop", part=part))
     return bool(parts.ours)

@@ -136,6 +136,11 @@ def command_and_checks():
     assert raised.value.returncode == 3
     with pytest.raises(CommandError, match="not PostgreSQL"):
         tool("--database", "lite", "status")
+    dsn = "postgresql://owner:hush@/shop"
+    for mistake in [f"--dsn={dsn}", "status"], ["status", "--dsn", dsn], ["status", dsn], [dsn]:
+        with pytest.raises(CommandError) as raised:
+            tool(*mistake)
+        assert "hush" not in str(raised.value)
     assert "t_detail" in tool("uninstall", "--all")
     assert found() == ["leafprobe.W002"]
     with override_settings(LEAFPROBE_CONFIG="missing.toml"):

@@ -16,6 +16,7 @@ from leafprobe.cli import main
 from leafprobe.contrib import served
 
 _COMMANDS = [name for name in main.commands if name != "demo"]
+_NO_DSN = "name the database with --database, not --dsn"
 
 
 class Command(BaseCommand):
@@ -25,11 +26,15 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: Any) -> None:
         parser.add_argument("--database", default=DEFAULT_DB_ALIAS, help="The database's alias.")
+        # Taken only to be refused: argparse would quote an unknown option, password and all.
+        parser.add_argument("--dsn", help=argparse.SUPPRESS)
         parser.add_argument(
             "args", nargs=argparse.REMAINDER, metavar="COMMAND ...", help="As for leafprobe itself."
         )
 
     def handle(self, *arguments: str, **options: Any) -> None:
+        if options["dsn"]:
+            raise CommandError(_NO_DSN, returncode=2)
         # Django's own options may follow the command's name too.
         ours = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
         ours.add_argument("--database", default=options["database"])
@@ -64,7 +69,7 @@ def _run(name: str, arguments: list[str], alias: str) -> None:
         # Set after parsing, the password is in no argument list and in no message about one.
         given = context.params
         if given.get("dsn"):
-            raise CommandError("name the database with --database, not --dsn", returncode=2)
+            raise CommandError(_NO_DSN, returncode=2)
         given["dsn"] = _dsn(alias)
         own_choice = any(given.get(key) for key in ("path", "table", "id_", "prefix", "everything"))
         if "path" in given and not own_choice and name != "init":
