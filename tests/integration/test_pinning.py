@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import closing
 
 import psycopg
 import pytest
@@ -108,6 +109,16 @@ def test_a_timeout_is_not_taken_back(write):
     write.connection.execute("SET statement_timeout = 20")
     with pytest.raises(psycopg.errors.QueryCanceled):
         write.wire.attempt(lambda: write.wire.rows("SELECT pg_sleep(5)"))
+
+
+def test_a_transaction_that_idled_too_long_says_so(writable):
+    options = "-c idle_in_transaction_session_timeout=20"
+    with closing(psycopg.connect(writable.dsn, options=options)) as connection:
+        wire, pid = Wire(connection), connection.info.backend_pid
+        wire.rows("SELECT 1")
+        eventually(lambda: not writable("SELECT 1 FROM pg_stat_activity WHERE pid = $1", pid))
+        with pytest.raises(psycopg.errors.IdleInTransactionSessionTimeout):
+            wire.attempt(lambda: wire.rows("SELECT 1"))
 
 
 def test_a_reader_never_stands_in_for_another_table_of_its_name(writable):

@@ -10,7 +10,7 @@ _SAVEPOINT = "SAVEPOINT leafprobe"
 
 # A lost connection, a deadlock or conflict, a lock not to be had, a cancel or a timeout. The plain
 # statement could have met each of these, and sending it now would wait twice.
-_FINAL = ("08", "40", "55P03", "57")
+_FINAL = ("08", "25P03", "25P04", "40", "55P03", "57")
 
 
 class RefusedError(Exception):

@@ -15,6 +15,7 @@ from tests.support import bounds, day
 _POSTGRESQL = {"ENGINE": "django.db.backends.postgresql", "NAME": "unset", "HOST": "/nonexistent"}
 settings.configure(
     INSTALLED_APPS=[
+        "django.contrib.contenttypes",
         "leafprobe.contrib.django",
         *(AppConfig(label, sys.modules[__name__]) for label in ("probed", "plain")),
     ],
@@ -54,7 +55,10 @@ def build(db):
         CREATE TABLE "Shop".orders (tenant int, "Order No" int, "on" timestamptz, total int)
             PARTITION BY RANGE ("on");
         CREATE INDEX ON "Shop".orders ("Order No", tenant);
-        CREATE TABLE lines (id int8 PRIMARY KEY, tenant int, number int)
+        CREATE TABLE lines (id int8 PRIMARY KEY, tenant int, number int);
+        CREATE TABLE django_content_type (id int PRIMARY KEY, app_label text, model text);
+        INSERT INTO django_content_type VALUES (1, 'probed', 'tagged'), (2, 'plain', 'tagged');
+        CREATE TABLE tags (id int8, content_type_id int, object_id int8)
     """)
     for n in range(-1, DAYS):
         db(f"CREATE TABLE events_{n + 1} PARTITION OF events {bounds(-n)}")
@@ -72,6 +76,7 @@ def build(db):
         INSERT INTO alarms SELECT 10 * n + 2, n FROM {days};
         INSERT INTO "Shop".orders SELECT t, n + t, {at}, n FROM {days}, generate_series(1, 2) t;
         INSERT INTO lines SELECT n, 1 + n % 2, n + 2 FROM {days};
+        INSERT INTO tags VALUES (1, 1, 51), (1, 2, 51);
         ANALYZE
     """)
     assert all(done.ok for done in leafprobe.seal(db.dsn, CONFIG))
@@ -96,6 +101,8 @@ class Busy(models.Manager):
 
 
 def _models(label, base):
+    from django.contrib.contenttypes import fields  # it needs the settings
+
     def meta(table=None, **options):
         named = {"db_table": table} if table else {}
         return type("Meta", (), {"app_label": label, **named, **options})
@@ -160,7 +167,18 @@ def _models(label, base):
         n = models.IntegerField()
         Meta = meta('app"."o%%sd')
 
-    made = Run, Event, Recent, Alarm, Note, Order, Line, Keyed, Odd
+    class Tag(models.Model):
+        content_type = key("contenttypes.ContentType", related_name="+")
+        object_id = models.BigIntegerField()
+        target = fields.GenericForeignKey()
+        Meta = meta("tags")
+
+    class Tagged(base):
+        n = models.IntegerField()
+        tags = fields.GenericRelation(Tag, related_query_name="tagged")
+        Meta = meta("events")
+
+    made = Run, Event, Recent, Alarm, Note, Order, Line, Keyed, Odd, Tag, Tagged
     for model in made:  # where pickle looks for it
         model.__qualname__ = f"{label}.{model.__name__}"
     return SimpleNamespace(**{model.__name__: model for model in made})

@@ -1,5 +1,8 @@
 """The database changes under a running program."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
 import pytest
 from django.db import (
     IntegrityError,
@@ -66,18 +69,30 @@ def test_another_search_path_or_role(db):
         db.client("postgres")("REVOKE reader FROM owner")
 
 
-def test_a_call_waits_behind_a_change_of_columns(db):
+def test_a_call_waits_behind_a_change_of_columns(db, log):
     changes = ["ADD extra int", "DROP extra", "ALTER text TYPE varchar(40)", "ALTER n TYPE int8"]
-    for change in changes:
-        with db.connection.transaction():
-            db(f"ALTER TABLE events {change}")
-            calls = [
-                elsewhere(lambda: Event.objects.get(pk=51).n),
-                elsewhere(transaction.atomic(lambda: Event.objects.filter(pk=61).update(n=2))),
-                elsewhere(lambda: probed.Note.objects.select_related("event").get(pk=52).event.n),
-            ]
-            db.wait_until_blocked(len(calls))
-        assert [call.result(30) for call in calls] == [1, 1, 1], change
+    calls = [
+        lambda: Event.objects.get(pk=51).n,
+        transaction.atomic(lambda: Event.objects.filter(pk=61).update(n=2)),
+        lambda: probed.Note.objects.select_related("event").get(pk=52).event.n,
+    ]
+    with ExitStack() as stack:
+        # Each keeps its connection, which then knows the row type without having to wait for it.
+        threads = [stack.enter_context(ThreadPoolExecutor(1)) for _ in calls]
+        for thread in threads:
+            stack.callback(thread.submit, connections.close_all)
+
+        def start():
+            return [thread.submit(call) for thread, call in zip(threads, calls, strict=True)]
+
+        assert [call.result(30) for call in start()] == [1, 1, 1]
+        for change in changes:
+            with db.connection.transaction():
+                db(f"ALTER TABLE events {change}")
+                waiting = start()
+                db.wait_until_blocked(len(calls))
+            assert [call.result(30) for call in waiting] == [1, 1, 1], change
+            assert "unchanged" not in log.text, change
 
 
 def test_save_tries_the_loaded_key_and_then_finds_a_row_that_has_moved(db, log):

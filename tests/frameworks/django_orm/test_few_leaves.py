@@ -48,6 +48,10 @@ OPERATIONS = {
     "an aggregate": lambda m: m.Event.objects.annotate(Count("notes")).get(pk=50),
     "in_bulk": lambda m: m.Event.objects.in_bulk([51, 62]),
     "pk__in": lambda m: m.Event.objects.filter(pk__in=[51, 62, None]),
+    "an id out of range": lambda m: m.Event.objects.filter(pk__in=[51, 2**63]),
+    "a second id out of range": lambda m: m.Event.objects.filter(run=-(2**63) - 1),
+    "a write out of range": lambda m: m.Event.objects.filter(run__in=[5, 2**63]).update(n=1),
+    "a scope out of range": lambda m: m.Order.objects.filter(tenant__in=[2**31], number=5),
     "a deferred field": lambda m: m.Event.objects.only("n").get(pk=51).text,
     "a custom manager": lambda m: m.Event.busy.filter(pk__in=[50, 51]),
     "a proxy": lambda m: changed(m.Recent.objects.get(pk=51), n=8),
@@ -138,6 +142,13 @@ def assert_few(operation, m=probed):
 def test_it_visits_few_leaves(shared, name):
     assert_same(OPERATIONS[name])
     assert_few(OPERATIONS[name])
+
+
+def test_a_generic_relation(shared, log):
+    with assert_few_leaves():
+        assert probed.Tagged.objects.values_list("n", "tags__id").get(pk=51) == (1, 1)
+        assert probed.Tag.objects.values_list("tagged__n").get(content_type=1) == (1,)
+    assert "unchanged" not in log.text
 
 
 def test_the_helper_fails_on_the_plain_twin(shared):

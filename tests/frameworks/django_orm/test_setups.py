@@ -100,6 +100,23 @@ server_round_robin = 1
     assert db.value("SELECT count(*) FROM events WHERE n = 8") == 4
 
 
+def test_djangos_pool(db, log):
+    point("default", db.dsn, pool={"min_size": 2})
+    try:
+        for n in range(3):
+            assert changed(Event.objects.get(pk=51), n=n).n == n
+            assert Event.objects.filter(run=5).update(n=7) == 4
+            connections["default"].close()
+        assert connections["default"].pool.get_stats()["requests_num"] == 3
+    finally:
+        connections["default"].close()
+        connections["default"].close_pool()
+        point("default", db.dsn)
+    assert "read through" in log.text
+    assert "unchanged" not in log.text
+    assert db.value("SELECT count(*) FROM events WHERE n = 7") == 4
+
+
 def test_odd_names_and_keys(db, log):
     db("""
         CREATE TABLE app."o%sd" ("i%s" int, "k%" text, n int) PARTITION BY LIST ("k%");

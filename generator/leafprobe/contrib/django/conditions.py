@@ -14,12 +14,16 @@ from django.db.models.sql.where import AND, ExtraWhere, WhereNode
 from leafprobe.contrib.django.tables import UnchangedError, column_name
 from leafprobe.contrib.pinning import Wanted
 from leafprobe.contrib.served import ServedTable
+from leafprobe.sqltext.names import Name
+from leafprobe.sqltext.quoting import identifier
 
 Confined = Mapping[str, Sequence[object]]  # by column, the values as the driver takes them
 
 # These very classes: a subclass may compare in a way of its own.
 _EQUALS = {lookups.Exact, lookups.IntegerFieldExact, RelatedExact, TupleExact}
 _AMONG = {lookups.In, RelatedIn, TupleIn}
+
+_INTEGER_LIMITS = {identifier(Name("pg_catalog", f"int{n}")): 2 ** (8 * n - 1) for n in (2, 4, 8)}
 
 
 def confined(compiler: Any, where: Any) -> Mapping[str, Confined]:
@@ -41,13 +45,22 @@ def wanted(table: ServedTable, columns: Confined) -> Wanted | None:
     for served in table.ids:
         scope = [columns.get(column, ()) for column in served.scope]
         if served.column in columns and all(len(values) == 1 for values in scope):
-            return Wanted(table, served, columns[served.column], [value for (value,) in scope])
+            id_type, *types = served.types
+            ids = [_argument(value, id_type) for value in columns[served.column]]
+            given = [_argument(value, type_) for (value,), type_ in zip(scope, types, strict=True)]
+            return Wanted(table, served, ids, given)
     return None
 
 
 def no_id(table: ServedTable) -> UnchangedError:
     ids = " or ".join(" with ".join((served.column, *served.scope)) for served in table.ids)
     return UnchangedError(f"no top-level = or IN gives values for {ids}")
+
+
+def _argument(value: object, type_: str) -> object:
+    """An integer that its column cannot hold would fail the cast. Like NULL, it equals nothing."""
+    limit = _INTEGER_LIMITS.get(type_)
+    return None if limit and isinstance(value, int) and not -limit <= value < limit else value
 
 
 def _conjuncts(node: Any) -> Iterator[Any]:

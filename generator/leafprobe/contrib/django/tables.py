@@ -23,13 +23,18 @@ def is_probed(model: Any) -> bool:
 
 def model_of(node: Any, query: Any) -> Any:
     """For a BaseTable or a Join."""
-    return node.join_field.related_model if node.join_type else query.model
+    if not node.join_type:
+        return query.model
+    # A GenericRelation joins by the field of its other direction.
+    field = node.join_field
+    related = field.related_model
+    return related if related._meta.db_table == node.table_name else field.model
 
 
 def meets_probed(query: Any) -> bool:
     """Whether the query may name a probed model's table. This is all that other queries pay."""
     for node in query.alias_map.values():
-        if node.join_type and is_probed(node.join_field.related_model):
+        if node.join_type and is_probed(model_of(node, query)):
             return True
     return _selects_probed(query.model, query.select_related)
 
