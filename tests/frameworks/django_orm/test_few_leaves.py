@@ -7,7 +7,7 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.core.exceptions import FieldError
 from django.db import connection, transaction
-from django.db.models import Count, Exists, F, FilteredRelation, OuterRef, Q, Sum, Window
+from django.db.models import Count, Exists, F, FilteredRelation, OuterRef, Prefetch, Q, Sum, Window
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Rank, Upper
 
@@ -31,6 +31,16 @@ def bulk_update(m):
     for event in events:
         event.n = event.pk
     return m.Event.objects.bulk_update(events, ["n"])
+
+
+def ranked(m):
+    return m.Event.objects.annotate(r=Window(Rank(), order_by=F("n") + 1))
+
+
+def sliced_prefetch(m):
+    latest = m.Event.objects.select_related("cause").order_by("-at", "id")[1:3]
+    runs = m.Run.objects.filter(pk__in=[5, 6]).order_by("id")
+    return [run.latest for run in runs.prefetch_related(Prefetch("events", latest, "latest"))]
 
 
 def pickled(m):
@@ -62,6 +72,11 @@ OPERATIONS = {
     "a reverse count": lambda m: m.Run.objects.get(pk=5).events.count(),
     "a reverse join": lambda m: m.Run.objects.annotate(Sum("events__n")).get(pk=5),
     "a reverse prefetch": lambda m: m.Run.objects.prefetch_related("events").get(pk=5).events.all(),
+    "a sliced prefetch": sliced_prefetch,
+    "a window": lambda m: ranked(m).filter(run=5, r__lt=4).values("n").order_by("-id")[:2],
+    "a window in a schema": lambda m: m.Order.objects.annotate(r=Window(Rank())).filter(
+        pk=(1, 5), r=1
+    ),
     "a reverse add": lambda m: m.Run.objects.get(pk=5).events.add(m.Event.objects.get(pk=61)),
     "an attribute": lambda m: m.Note.objects.get(pk=50).event,
     "select_related": lambda m: m.Note.objects.select_related("event__cause").filter(
@@ -121,7 +136,8 @@ UNCHANGED = [
     ("explain()", lambda m: "events_9" in m.Event.objects.filter(pk=51).explain()),
     ("server-side cursor", lambda m: list(m.Event.objects.filter(pk=51).iterator())),
     ("union", lambda m: m.Event.objects.filter(pk=51).union(m.Event.objects.filter(pk=61))),
-    ("window", lambda m: m.Event.objects.annotate(r=Window(Rank(), order_by="n")).filter(run=5, r=1)),
+    ("no top-level = or IN", lambda m: ranked(m).filter(Q(run=5) | Q(r=1))),
+    ("subquery", lambda m: ranked(m).filter(run=5, r=1).count()),
     ("subquery", lambda m: m.Note.objects.filter(Exists(m.Event.objects.filter(pk=OuterRef("event"))))),
     ("by this join", lambda m: m.Note.objects.filter(event__n=1)),
     ("by this join", lambda m: m.Note.objects.select_related("event").order_by("event__at", "id")[:3]),

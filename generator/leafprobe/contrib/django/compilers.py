@@ -7,6 +7,7 @@ another text in its place, on the same cursor, so that all attempts count as one
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, wraps
 from typing import TYPE_CHECKING, Any
 
@@ -58,7 +59,9 @@ class _Probing(_Compiler):
         sql, params = super().as_sql(*args, **kwargs)
         self._head, _, self._tail = sql.partition(_MARK)
         self._plain = self._head + " ".join(sql for _, sql in self._tables) + self._tail
-        if self.query.subquery or kwargs.get("with_col_aliases"):
+        if hasattr(self.query, "leafprobe_inner"):
+            self.query.leafprobe_inner.append(self)
+        elif self.query.subquery or kwargs.get("with_col_aliases"):
             self._log_unchanged("it is in a subquery or a union")
         return self._plain, params
 
@@ -103,6 +106,22 @@ class _Probing(_Compiler):
 
 
 class _Selecting(_Probing):
+    _inner: "_Selecting | None" = None
+
+    def get_qualify_sql(self) -> tuple[list[str], Any]:
+        """A filter on a window function wraps a clone of the query, which has the tables."""
+        compiled: list[Any] = []
+        self.query.leafprobe_inner = compiled  # the clone shares the list
+        try:
+            parts, params = super().get_qualify_sql()
+        finally:
+            del self.query.leafprobe_inner
+        for inner in compiled:
+            if inner._tables and inner._plain in parts:
+                parts[parts.index(inner._plain)] = inner._head + _MARK + inner._tail
+                self._inner, self._tables = inner, inner._tables
+        return parts, params
+
     def get_order_by(self) -> Any:
         terms = super().get_order_by()
         self.ordered_by = [expression for expression, _ in terms]
@@ -128,8 +147,10 @@ class _Selecting(_Probing):
         if query.explain_info:
             raise UnchangedError("explain() shows the plain statement's plan")
         if not statement.tables:
-            raise UnchangedError("it is a union, or filters by a window function")
-        if query.select_for_update:
+            raise UnchangedError("it is a union")
+        if self._inner:
+            reads.send(replace(statement, compiler=self._inner))
+        elif query.select_for_update:
             writes.send(statement, self.where)
         else:
             reads.send(statement)
