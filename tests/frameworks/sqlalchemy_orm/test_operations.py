@@ -19,6 +19,7 @@ from sqlalchemy import (
     union_all,
     update,
 )
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import (
     aliased,
     defer,
@@ -97,6 +98,18 @@ def behind_its_back(model, statement, *ids):
     return operation
 
 
+def after_a_failed_flush(s):
+    def add_and_change(n):
+        with s.begin_nested():
+            s.add(added := Bare(id=9, at=day(0, 1), n=1))
+            s.flush()
+            added.n = n
+
+    with pytest.raises(IntegrityError):
+        add_and_change(1000)
+    add_and_change(2)
+
+
 def related(model, id_, relation, loader, limit=None):
     statement = select(model).where(model.id == id_).options(loader(relation)).limit(limit)
     return lambda s: getattr(s.scalars(statement).unique().one(), relation.key)
@@ -156,6 +169,14 @@ FEW = {
     "union": running(union_all(*(select(events).where(events.c.id == n) for n in (50, 61)))),
     "cte": running(select(by_id.cte())),
     "inherited": lambda s: [s.get(Click, 53), s.get(Event, 63).x],
+    "by a subclass's id": running(select(Click).where(Click.id == 53)),
+    "by a subclass's ids, locked": running(
+        select(Click).where(Click.id.in_([53, 63])).with_for_update()
+    ),
+    "by the id of a joined table": running(select(Event).join(Run).where(Run.id == 5)),
+    "update() by the id of a joined table": running(
+        update(events).where(events.c.run == Run.id, Run.id == 5).values(n=7)
+    ),
     "polymorphic": running(select(both := with_polymorphic(Event, "*")).where(both.run == 5)),
     "scope": lambda s: [s.get(Item, ("a", 50)), s.get(Item, ("b", 50))],
     "tuples": running(select(Item).where(pairs.in_([("a", 50), ("b", 51), ("a", 50), ("a", 52)]))),
@@ -180,6 +201,7 @@ FEW = {
     "flush of a moved row": behind_its_back(
         Event, update(events).where(events.c.id == 50).values(at=day(-4)), 50, 51
     ),
+    "flush after a failed one": after_a_failed_flush,
     "version": changing(Counted, 50, 51, n=5),
     "xmin": changing(Stamped, 50, n=5),
     "delete": deleting(Event, 50),
@@ -225,6 +247,8 @@ UNCHANGED = {
         running(select(Item).where(Item.id == 50, Item.tenant.in_(["a", "b"]))),
         running(select(Order.id, Event.id).join(Order.event, full=True)),
         running(select(Event.id).outerjoin(Order, (Event.id == 50) & (Order.id == 50))),
+        running(select(Event.id).outerjoin(Run, (Event.run == Run.id) & (Run.id == 5))),
+        running(select(Event.id).join(Event.orders).where(Order.id == 50)),
         running(update(Event).where(Event.n == 1).values(n=2)),
         running(select(literal_column("*")).select_from(events, Order).where(*ordered)),
         running(select(events.c.id, series.c.i).where(*ordered)),

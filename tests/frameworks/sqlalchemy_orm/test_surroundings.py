@@ -8,12 +8,13 @@ import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 from sqlalchemy import ColumnElement, bindparam, create_engine, event, func, select, text, update
-from sqlalchemy.exc import IntegrityError, OperationalError
+from sqlalchemy.exc import DBAPIError, IntegrityError, OperationalError
 from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
 
 import leafprobe
+from leafprobe.contrib import served
 from leafprobe.contrib.sqlalchemy import assert_few_leaves, attach, plans
 from leafprobe.contrib.wire import sqlstate
 from tests.frameworks.sqlalchemy_orm.conftest import ASYNC
@@ -104,6 +105,15 @@ def test_a_statement_is_analysed_once(shared, engines, monkeypatch):
     for ids in [50], [61, 62], [72]:
         statement = select(Event.id).where(Event.id.in_(ids)).order_by(Event.id)
         assert is_quick(engine, statement, ids[0])
+    assert len(calls) == 1
+    # Nor does a failed look for readers lose what is known.
+    with engine.connect() as connection:
+        with pytest.raises(DBAPIError, match="division by zero"):
+            connection.execute(text("SELECT 1 / 0"))
+        served.forget()
+        with pytest.raises(DBAPIError, match="transaction is aborted"):
+            connection.execute(statement)
+    assert is_quick(engine, statement, 72)
     assert len(calls) == 1
     for schema, note in [("app", "note 50"), ("public", "public 50")] * 2:
         translated = engine.execution_options(schema_translate_map={"app": schema})

@@ -5,8 +5,8 @@ text is exchanged. This is the one module that overrides private methods of the 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any
 
 from sqlalchemy import (
@@ -32,7 +32,8 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from leafprobe.contrib.served import ServedTable
 from leafprobe.contrib.sqlalchemy import conditions
-from leafprobe.contrib.sqlalchemy.conditions import SYSTEM_COLUMNS, Match, UnfitError, owner
+from leafprobe.contrib.sqlalchemy.conditions import SYSTEM_COLUMNS, Match, Term, UnfitError, owner
+from leafprobe.contrib.sqlalchemy.flushes import Hints
 from leafprobe.sqltext.names import Name
 from leafprobe.sqltext.sqlfiles import template
 
@@ -65,6 +66,7 @@ class Rewriter(SQLCompiler):
         self._tables, self._schemas = tables, schemas
         self._meanings: defaultdict[str, set[object]] = defaultdict(set)
         self._with_system_columns: set[str] = set()
+        self._joined_on: list[ClauseElement] = []  # of a SELECT that must be pinned
         super().__init__(
             plain.dialect,
             plain.statement,
@@ -83,6 +85,21 @@ class Rewriter(SQLCompiler):
 
     def alias_of(self, source: Any) -> str:
         return self.process(source, ashint=True, use_schema=False)
+
+    @cached_property
+    def target_alias(self) -> str:
+        return self.alias_of(self.target)
+
+    @cached_property
+    def hints(self) -> Hints:
+        assert self.pinned
+        return Hints(self.target, self.pinned.table, self.dialect)
+
+    @cached_property
+    def pins_by_expression(self) -> bool:
+        assert self.pinned
+        binds = (bind for term in self.pinned.terms for bind in term.binds)
+        return any(bind.type.dialect_impl(self.dialect)._has_bind_expression for bind in binds)
 
     def visit_cte(self, cte: CTE, *args: Any, **kw: Any) -> str | None:
         if not isinstance(cte.element, Select | CompoundSelect):
@@ -122,6 +139,8 @@ class Rewriter(SQLCompiler):
         known = len(self.replaced)
         if not self._must_pin():
             froms = self._with_readers(select, froms)
+        elif len(self.stack) == 1:
+            self._joined_on = list(_inner_conditions(froms))
         stand_ins = self.replaced[known:]
         body: str = super()._compose_select_body(text, select, state, columns, froms, *rest)  # type: ignore[no-untyped-call]
         # Parameters are numbered as they are first met, so the readers' arguments come last.
@@ -151,11 +170,14 @@ class Rewriter(SQLCompiler):
         if conditions.has_text(where):
             raise UnfitError("it has SQL text among its conditions")
         froms: Any = [statement.table] if statement.is_dml else self.stack[0]["asfrom_froms"]
+        certain = where if conditions.has_text(self._joined_on) else [*where, *self._joined_on]
         for source in froms:
             if not self.pinned and (table := self._served(source)):
                 self._note_meaning(source)
                 try:
-                    self.pinned = conditions.match(table, conditions.terms(source.name, where))
+                    found = conditions.terms(source.name, where)
+                    implied = conditions.implied_terms(source.name, certain)
+                    self.pinned = conditions.match(table, found, implied)
                     self.target = source
                 except UnfitError as reason:
                     self.remarks.append(f"{table.name}: sent unchanged, as {reason}")
@@ -164,6 +186,7 @@ class Rewriter(SQLCompiler):
         where = list(conditions.conjuncts(select._where_criteria))
         on: list[Any] = [p.onclause for each in froms for p in _parts(each) if isinstance(p, Join)]
         unclear = conditions.has_text([*where, *on, *select._raw_columns])
+        certain = [*where, *_inner_conditions(froms)]
 
         def replace(source: Any, joining: Sequence[ClauseElement], joinable: set[str]) -> Any:
             if isinstance(source, FromGrouping):
@@ -180,7 +203,8 @@ class Rewriter(SQLCompiler):
             try:
                 if unclear:
                     raise UnfitError("it has SQL text among its columns or conditions")
-                match = _match(select, source.name, table, where, joining, joinable)
+                implied = conditions.implied_terms(source.name, certain)
+                match = _match(select, source.name, table, where, joining, joinable, implied)
             except UnfitError as reason:
                 self.remarks.append(f"{table.name}: read unchanged, as {reason}")
                 return source
@@ -256,9 +280,10 @@ def _match(
     where: Sequence[ClauseElement],
     joining: Sequence[ClauseElement],
     joinable: Collection[str],
+    implied: Sequence[tuple[str, Term]],
 ) -> Match:
     found = conditions.terms(name, where) + conditions.terms(name, joining, joinable)
-    match = conditions.match(table, found)
+    match = conditions.match(table, found, implied)
     if match.is_join and conditions.bounds_key(name, table, [*where, *joining]):
         raise UnfitError("it is joined within a range of its partition key")
     # A primary key holds the partition key. Only a table's own covers its other columns.
@@ -297,6 +322,18 @@ def _minds_order(select: Any, froms: Sequence[FromClause]) -> bool:
     return any(
         getattr(c, "is_literal", False) and c.name == "*" for c in select._raw_columns
     ) or any(isinstance(part, lateral) for source in froms for part in _parts(source))
+
+
+def _inner_conditions(froms: Iterable[Any]) -> Iterator[ClauseElement]:
+    """The ON conditions that hold for every row, as no outer join stands above them."""
+    for source in froms:
+        if isinstance(source, FromGrouping):
+            yield from _inner_conditions([source.element])
+        elif isinstance(source, Join) and not source.full:
+            yield from _inner_conditions([source.left])
+            if not source.isouter:
+                yield from conditions.conjuncts([source.onclause])
+                yield from _inner_conditions([source.right])
 
 
 def _parts(source: Any) -> Iterator[Any]:

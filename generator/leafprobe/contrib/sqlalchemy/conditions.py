@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import (
@@ -13,11 +14,13 @@ from sqlalchemy import (
     ColumnClause,
     Float,
     Grouping,
+    Integer,
     LambdaElement,
     Null,
     Numeric,
     TextClause,
     Tuple,
+    Uuid,
 )
 from sqlalchemy.sql import operators, visitors
 from sqlalchemy.sql.elements import ClauseList, TableValuedColumn
@@ -50,7 +53,7 @@ class Term:
     def is_list(self) -> bool:
         return isinstance(self.element, Grouping) or getattr(self.element, "expanding", False)
 
-    @property
+    @cached_property
     def binds(self) -> list[BindParameter[Any]]:
         return [part for part in visitors.iterate(self.element) if isinstance(part, BindParameter)]
 
@@ -105,7 +108,31 @@ def terms(
     ]
 
 
-def match(table: ServedTable, found: Sequence[tuple[str, Term]]) -> Match:
+def implied_terms(name: str, conditions: Iterable[ClauseElement]) -> list[tuple[str, Term]]:
+    """The values that reach the columns of `name` through another's, as in a = b AND b = 7."""
+    pairs = [pair for condition in conditions for pair in _equalities(condition)]
+    return [
+        (column.name, term)
+        for column, link in pairs
+        if owner(column) == name and owner(link.element) not in (None, name)
+        if _compare_exactly(column, link.element)
+        for other, term in pairs
+        if owner(other) and _full_name(other) == _full_name(link.element)
+        if not (term.is_column or term.row or _is_rounded(other, term))
+    ]
+
+
+def match(
+    table: ServedTable, found: Sequence[tuple[str, Term]], implied: Sequence[tuple[str, Term]]
+) -> Match:
+    """Implied terms come second, as a list among them can spoil a join that has a reader."""
+    try:
+        return _best_match(table, found)
+    except UnfitError:
+        return _best_match(table, [*found, *implied])
+
+
+def _best_match(table: ServedTable, found: Sequence[tuple[str, Term]]) -> Match:
     """The best reader for these terms: values before a join, and a unique id before another."""
     # The last one wins, so a column gets its narrowest term.
     best = dict(sorted(found, key=lambda t: (t[1].is_column, t[1].is_list), reverse=True))
@@ -166,6 +193,15 @@ def _is_callable(candidate: Match) -> bool:
     if id_.is_list and not candidate.served.many:
         return False
     return all(not term.is_list or term.element is id_.element for term in scope)
+
+
+def _full_name(column: Any) -> tuple[str | None, str, str]:
+    return column.table.schema, column.table.name, column.name
+
+
+def _compare_exactly(*columns: ColumnClause[Any]) -> bool:
+    """Collations, padding and time zones can keep a = b = c from meaning that a = c."""
+    return any(all(isinstance(c.type, kind) for c in columns) for kind in (Integer, Uuid))
 
 
 def _is_rounded(column: ColumnClause[Any], term: Term) -> bool:

@@ -3,7 +3,7 @@
 They are only hints: a statement that finds no row under them is sent again.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from datetime import date
 from functools import cache
 from typing import Any
@@ -11,7 +11,7 @@ from uuid import UUID
 from weakref import WeakKeyDictionary, WeakSet
 
 from sqlalchemy import Column, Connection, Dialect, event
-from sqlalchemy.orm import InstanceState, Mapper, PassiveFlag
+from sqlalchemy.orm import InstanceState, LoaderCallableStatus, Mapper
 from sqlalchemy.orm.exc import UnmappedColumnError
 
 from leafprobe.contrib.pinning import Pins
@@ -28,39 +28,46 @@ def follow(dialect: Dialect) -> None:
     _listen()
 
 
-def loaded_pins(
-    connection: Connection, target: Any, table: ServedTable, values: dict[str, Any], id_: object
-) -> Pins | None:
-    """For the instance of `target` whose primary key is among `values`, if there is one."""
-    if not isinstance(id_, Hashable):
-        return None
-    for state in _flushing.get(connection, {}).get(id_, ()):
-        if target in state.mapper.tables and all(v in values.values() for v in state.key[1]):  # type: ignore[index]
-            keys = {
-                column.name: (key,)
-                for column in target.columns
-                if column.name in table.keys
-                and (key := _as_loaded(state, column, connection.dialect))
-            }
-            return Pins(tuple(keys.items())) if len(keys) == len(table.keys) else None
-    return None
+class Hints:
+    """For one compiled statement, which keeps what every execution would work out again."""
 
+    def __init__(self, target: Any, table: ServedTable, dialect: Dialect) -> None:
+        self._target = target
+        self._keys: list[tuple[Column[Any], Callable[[Any], Any] | None]] = []
+        for column in (column for column in target.columns if column.name in table.keys):
+            type_ = column.type.dialect_impl(dialect)
+            if not (type_._has_bind_expression or type_._has_column_expression):
+                self._keys.append((column, type_.bind_processor(dialect)))
+        is_whole = len(self._keys) == len(table.keys)
+        self._is_usable = is_whole and bool(table.root_keys) and not table.minds_attempts
 
-def _as_loaded(state: InstanceState[Any], column: Column[Any], dialect: Dialect) -> str | None:
-    """An SQL literal, for the types whose text in Python is one that PostgreSQL reads."""
-    try:
-        attribute = state.mapper.get_property_by_column(column).key
-    except UnmappedColumnError:
+    def pins(self, connection: Connection, values: dict[str, Any], id_: object) -> Pins | None:
+        """For the instance whose primary key is among `values`, if there is one."""
+        if not (self._is_usable and (flushing := _flushing.get(connection))):
+            return None
+        # A flush that failed leaves its instances here, and its rollback may take their identities.
+        for state in reversed(flushing.get(id_, ()) if isinstance(id_, Hashable) else ()):
+            is_candidate = state.key and self._target in state.mapper.tables
+            if is_candidate and all(value in values.values() for value in state.key[1]):
+                return self._as_loaded(state)
         return None
-    type_ = column.type.dialect_impl(dialect)
-    if type_._has_bind_expression or type_._has_column_expression:
-        return None
-    for value in state.get_history(attribute, PassiveFlag.PASSIVE_NO_INITIALIZE).non_added():
-        process = type_.bind_processor(dialect)
-        value = process(value) if process else value
-        if type(value) in (bool, int, str) or isinstance(value, date | UUID):
-            return literal(value)
-    return None
+
+    def _as_loaded(self, state: InstanceState[Any]) -> Pins | None:
+        """Only for the types whose text in Python is one that PostgreSQL reads."""
+        pins = []
+        for column, process in self._keys:
+            try:
+                attribute = state.mapper.get_property_by_column(column).key
+            except UnmappedColumnError:
+                return None
+            value = state.committed_state.get(attribute, state.dict.get(attribute))
+            if value is None or isinstance(value, LoaderCallableStatus):
+                return None
+            value = process(value) if process else value
+            if type(value) not in (bool, int, str) and not isinstance(value, date | UUID):
+                return None
+            pins.append((column.name, (literal(value),)))
+        return Pins(tuple(pins))
 
 
 @cache

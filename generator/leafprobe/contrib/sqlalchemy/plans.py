@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 from sqlalchemy import TupleType
@@ -66,12 +66,9 @@ class Draft:
         return Wanted(match.table, match.served, ids, [values[0] for values in scopes])
 
     def pinned(self, pins: Pins) -> str:
-        condition = self._rewritten.escaped(_condition(pins)).replace("\0", self._alias)
+        rewritten = self._rewritten
+        condition = rewritten.escaped(_condition(pins)).replace("\0", rewritten.target_alias)
         return self.text.replace(PINS, condition)
-
-    @cached_property
-    def _alias(self) -> str:
-        return self._rewritten.alias_of(self._rewritten.target)
 
     def _expand(self) -> None:
         rewritten = self._rewritten
@@ -97,7 +94,7 @@ class Draft:
 
     def _values(self, term: Term, parameters: dict[str, Any]) -> list[object]:
         rewritten = self._rewritten
-        if any(b.type.dialect_impl(rewritten.dialect)._has_bind_expression for b in term.binds):
+        if rewritten.pins_by_expression:
             raise UnfitError("its id passes through a bind expression")
         escaped = {} if rewritten.positional else rewritten.escaped_bind_names
         return [parameters[escaped.get(name, name)] for name in self._names(term)]

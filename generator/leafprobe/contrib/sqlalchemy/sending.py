@@ -90,8 +90,11 @@ class _Sender:
         if compiled is None or not hasattr(context, "statement"):
             return None
         if self._directory.expired:
-            tables = self._directory.tables(wire_of(context.root_connection))
-            if tables is not self._known[0]:
+            self._directory.tables(wire := wire_of(context.root_connection))
+            # A look that failed, as in an aborted transaction, must not undo another thread's.
+            if self._directory.expired:
+                return None
+            if (tables := self._directory.tables(wire)) is not self._known[0]:
                 self._known = tables, WeakKeyDictionary()
         tables, cache = self._known
         if not tables:
@@ -146,9 +149,8 @@ class _Sender:
                 return int(context.cursor.rowcount)
 
             table = wanted.table
-            if wanted.is_one_row and table.root_keys and not table.minds_attempts:
-                id_ = values.get(id_name)
-                hint = flushes.loaded_pins(connection, rewritten.target, table, values, id_)
+            if wanted.is_one_row:
+                hint = rewritten.hints.pins(connection, values, values.get(id_name))
                 if hint and (count := send(hint)):
                     log.debug("%s: pinned to the leaf that its row was loaded from", table.name)
                     return count
@@ -166,6 +168,8 @@ class _Sender:
 
 def _commented(statement: str, context: Any) -> Callable[[str], str]:
     """Gives another statement the comments that a listener, such as a tracer's, gave this one."""
+    if statement is context.statement:
+        return str
     before, found, after = statement.partition(context.statement)
     if not (found and _COMMENTS.fullmatch(before) and _COMMENTS.fullmatch(after)):
         raise UnfitError("a listener has changed its text")
