@@ -11,7 +11,7 @@ from leafprobe.contrib import pinning
 from leafprobe.contrib.served import Directory
 from leafprobe.contrib.visits import Visits
 from leafprobe.contrib.wire import RefusedError, Wire
-from tests.support import day, eventually, in_thread
+from tests.support import bounds, day, eventually, in_thread
 
 
 class Writer:
@@ -36,7 +36,7 @@ class Writer:
             return counts[-1]
 
         wanted = pinning.Wanted(self.table, served, ids)
-        pinning.send_pinned(self.wire, self.directory, wanted, send)
+        pinning.send_pinned(self.wire, self.directory, wanted, send, is_select=False)
         return counts[-1]
 
 
@@ -96,6 +96,29 @@ def test_a_write_goes_on_when_the_readers_have_gone(writable, write, caplog):
     assert write("id", [51]) == 1
     assert changed(write) == {50: 1, 51: 1}
     assert "the plain one was sent" in caplog.text
+
+
+def test_deleted_rows_are_not_looked_for_in_every_leaf(published):
+    ids = published.column("SELECT id FROM app.a_m3 LIMIT 2")
+    with psycopg.connect(published.dsn) as connection:
+        wire, directory = Wire(connection), Directory()
+        table, visits = directory.tables(wire)["app", "history"], Visits(wire)
+
+        def send(pins):
+            statement = f"DELETE FROM app.history h WHERE id = ANY(%s) AND {pins.sql('h')}"
+            return connection.execute(statement, [ids]).rowcount
+
+        wanted = pinning.Wanted(table, table.ids[0], ids)
+        pinning.send_pinned(wire, directory, wanted, send, is_select=False)
+        visits.assert_at_most(4)
+    assert published("SELECT 1 FROM app.history WHERE id = ANY($1)", ids) == []
+
+
+def test_a_key_that_writes_cannot_prune_by_is_named(writable, caplog):
+    writable(f"CREATE TABLE app.x PARTITION OF app.t {bounds(5)} PARTITION BY LIST (lower(note))")
+    with psycopg.connect(writable.dsn) as connection:
+        assert Writer(connection)("id", [51]) == 1
+    assert "app.t has a key that is an expression" in caplog.text
 
 
 def test_a_failed_write_has_its_usual_effect(write):

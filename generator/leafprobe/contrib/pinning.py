@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from leafprobe.contrib.served import Directory, ServedId, ServedTable, log
@@ -35,8 +36,23 @@ class Pins:
 
     def sql(self, alias: str, *, indexed: str = "") -> str:
         """A condition on the table with this quoted alias. Percent signs are not doubled."""
+        if not indexed and all(len(each) == 1 and each != ("NULL",) for _, each in self.values):
+            # Most pins are one row's, and to render them for each save would be slow.
+            first, *rest = _frame(alias, tuple(column for column, _ in self.values))
+            return first + "".join(
+                v + end for (_, (v,)), end in zip(self.values, rest, strict=True)
+            )
+        return self._rendered(alias, indexed)
+
+    def _rendered(self, alias: str, indexed: str = "") -> str:
         columns = [(f"{alias}.{identifier(c)}", values, c == indexed) for c, values in self.values]
         return macro("contrib/pins", "condition")(columns)
+
+
+@lru_cache
+def _frame(alias: str, columns: tuple[str, ...]) -> list[str]:
+    """The text around the values, where each column has one."""
+    return Pins(tuple((column, ("\0\0",)) for column in columns))._rendered(alias).split("\0\0")
 
 
 class _Version(NamedTuple):
@@ -58,7 +74,12 @@ class _UnfitError(Exception):
 
 
 def send_pinned(
-    wire: Wire, directory: Directory, wanted: Wanted, send: Callable[[Pins | None], int]
+    wire: Wire,
+    directory: Directory,
+    wanted: Wanted,
+    send: Callable[[Pins | None], int],
+    *,
+    is_select: bool,
 ) -> None:
     """Have `send` run its statement with the pins ANDed to its conditions, or plain for None.
 
@@ -66,10 +87,17 @@ def send_pinned(
     """
     table = wanted.table
     try:
+        if table.has_expression:
+            directory.warn(
+                f"{table.name} has a key that is an expression: writes do not prune by it"
+            )
         if not table.root_keys:
-            directory.warn(f"{table.name} is partitioned by an expression: writes visit every leaf")
             raise _UnfitError("its key is an expression")
-        if (_one_row if wanted.is_one_row else _many_rows)(wire, wanted, send):
+        if wanted.is_one_row:
+            done = _one_row(wire, wanted, send)
+        else:
+            done = _many_rows(wire, wanted, send, is_select)
+        if done:
             log.debug("%s: pinned to the leaves of its %s", table.name, wanted.served.column)
             return
         raise _UnfitError("other transactions kept changing its rows")
@@ -96,15 +124,18 @@ def _one_row(wire: Wire, wanted: Wanted, send: Callable[[Pins], int]) -> bool:
     return False
 
 
-def _many_rows(wire: Wire, wanted: Wanted, send: Callable[[Pins], int]) -> bool:
+def _many_rows(wire: Wire, wanted: Wanted, send: Callable[[Pins], int], is_select: bool) -> bool:
     before = _sight(wire, wanted)
     if not before.versions:
         send(before.pins)
         return True
-    # A row whose key changes while the statement runs is passed over, and no count shows that.
+    # A row whose key changes while the statement runs is passed over. Only a write that has touched
+    # a row for each unique id shows by its count that none was: a SELECT may join others to them.
+    every_id = len(wanted.ids) if wanted.served.unique and not is_select else None
     with wire.undoable() as undo:
         for _ in range(ATTEMPTS):
-            send(before.pins)
+            if send(before.pins) == every_id:
+                return True
             try:
                 if _sight(wire, wanted).undisturbed_since(before):
                     return True

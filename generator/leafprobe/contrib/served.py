@@ -61,6 +61,7 @@ class ServedTable:
     ids: tuple[ServedId, ...]  # the unique ones first
     keys: tuple[str, ...]  # the plain columns among the partition keys of all levels
     root_keys: tuple[str, ...]  # those of the top level; with none, no write can be pinned
+    has_expression: bool  # in the key of any level
     minds_attempts: bool  # a trigger would fire for a write that then touches no row
 
 
@@ -128,7 +129,7 @@ def _tables(rows: list[Sequence[Any]]) -> dict[tuple[str | None, str], ServedTab
             if ordered := tuple(sorted(ids, key=lambda served: not served.unique)):
                 keys, root_keys = tuple(first["keys"]), tuple(first["root_keys"])
                 tables[schema, name.name] = ServedTable(
-                    name, ordered, keys, root_keys, first["minds_attempts"]
+                    name, ordered, keys, root_keys, first["has_expression"], first["minds_attempts"]
                 )
     return tables
 

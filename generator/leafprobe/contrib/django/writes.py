@@ -32,4 +32,5 @@ def send(statement: Statement, where: Any) -> None:
     if (pins := loaded.pins(query.model, wanted)) and send_with(pins):
         log.debug("%s: pinned to the key that its instance was loaded with", table.name)
     else:
-        send_pinned(Wire(connection.connection), tables.directory(connection), wanted, send_with)
+        wire, directory = Wire(connection.connection), tables.directory(connection)
+        send_pinned(wire, directory, wanted, send_with, is_select=query.select_for_update)

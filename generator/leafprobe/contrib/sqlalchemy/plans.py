@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from sqlalchemy import TupleType
@@ -67,7 +66,7 @@ class Draft:
 
     def pinned(self, pins: Pins) -> str:
         rewritten = self._rewritten
-        condition = rewritten.escaped(_condition(pins)).replace("\0", rewritten.target_alias)
+        condition = rewritten.escaped(pins.sql("\0")).replace("\0", rewritten.target_alias)
         return self.text.replace(PINS, condition)
 
     def _expand(self) -> None:
@@ -98,19 +97,6 @@ class Draft:
             raise UnfitError("its id passes through a bind expression")
         escaped = {} if rewritten.positional else rewritten.escaped_bind_names
         return [parameters[escaped.get(name, name)] for name in self._names(term)]
-
-
-def _condition(pins: Pins) -> str:
-    """With a NUL for the alias. Most pins are one row's, and spare the rendering of a template."""
-    if any(len(values) != 1 or values == ("NULL",) for _, values in pins.values):
-        return pins.sql("\0")
-    first, *rest = _frame(tuple(column for column, _ in pins.values))
-    return first + "".join(v + after for (_, (v,)), after in zip(pins.values, rest, strict=True))
-
-
-@cache
-def _frame(columns: tuple[str, ...]) -> list[str]:
-    return Pins(tuple((column, ("\0\0",)) for column in columns)).sql("\0").split("\0\0")
 
 
 def _width(type_: object) -> int:

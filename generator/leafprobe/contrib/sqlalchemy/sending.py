@@ -154,7 +154,7 @@ class _Sender:
                 if hint and (count := send(hint)):
                     log.debug("%s: pinned to the leaf that its row was loaded from", table.name)
                     return count
-            send_pinned(wire, self._directory, wanted, send)
+            send_pinned(wire, self._directory, wanted, send, is_select=not context.is_crud)
             return int(context.cursor.rowcount)
 
         # Even in autocommit, an executemany is all or nothing, except with psycopg2.
