@@ -79,7 +79,7 @@ SELECT
             WHERE k.root = c.oid AND k.at_the_top
             ORDER BY k.attname
         ),
-        'has_expression', EXISTS(
+        'has_expression', EXISTS (
             SELECT 1 FROM members
             INNER JOIN pg_catalog.pg_partitioned_table AS k ON members.oid = k.partrelid
             WHERE members.root = c.oid AND k.partexprs IS NOT NULL
