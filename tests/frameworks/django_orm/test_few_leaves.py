@@ -212,3 +212,16 @@ def test_a_wrapper_may_edit_the_statement(shared):
         assert probed.Event.objects.get(pk=51).n == 1
         assert connection.execute_wrappers == [comment]
     assert ["events_detail" in sql for sql in seen] == [True]
+
+
+def test_a_window_leaves_no_mark_on_a_query_that_another_thread_may_copy(shared):
+    copies = []
+
+    class Copying(Rank):
+        def as_sql(self, *args, **kwargs):
+            copies.append(rows.all())
+            return super().as_sql(*args, **kwargs)
+
+    rows = probed.Event.objects.annotate(r=Window(Copying())).filter(pk=51, r=1)
+    assert [event.pk for event in rows] == [51]
+    assert vars(copies[-1].query).keys() == vars(rows.all().query).keys()

@@ -7,6 +7,7 @@ another text in its place, on the same cursor, so that all attempts count as one
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import cache, wraps
 from typing import TYPE_CHECKING, Any
@@ -106,16 +107,19 @@ class _Probing(_Compiler):
 
 
 class _Selecting(_Probing):
+    query: Any
     _inner: "_Selecting | None" = None
 
     def get_qualify_sql(self) -> tuple[list[str], Any]:
         """A filter on a window function wraps a clone of the query, which has the tables."""
         compiled: list[Any] = []
+        query = self.query
+        self.query = copy(query)  # other threads may be using it
         self.query.leafprobe_inner = compiled  # the clone shares the list
         try:
             parts, params = super().get_qualify_sql()
         finally:
-            del self.query.leafprobe_inner
+            self.query = query
         for inner in compiled:
             if inner._tables and inner._plain in parts:
                 parts[parts.index(inner._plain)] = inner._head + _MARK + inner._tail
