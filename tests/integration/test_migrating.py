@@ -9,7 +9,7 @@ from psycopg import sql
 
 import leafprobe
 from tests.migrated import BOTH, BY_ID, BY_REF, GRANTS, entries, ours, sealed_leaves, table_sql
-from tests.support import assert_agree, in_thread
+from tests.support import assert_agree, eventually, in_thread
 
 pytestmark = pytest.mark.usefixtures("unlinted")
 
@@ -244,3 +244,33 @@ def test_a_call_that_holds_the_strays_and_waits_for_the_table_goes_on(migrated):
         assert waiting.result(30) == 100
     assert any("were in use" in note for note in done.notes)
     assert note_of(migrated) == "app.new"
+
+
+def test_a_lock_at_the_head_of_a_script_comes_before_the_snapshot(migrated):
+    script = "SET LOCAL search_path = app; LOCK t; CREATE TABLE copied AS TABLE t"
+
+    def copy():
+        with psycopg.connect(migrated.dsn) as connection:
+            connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+            with leafprobe.migrating(connection):
+                connection.execute(script)
+
+    with psycopg.connect(migrated.dsn) as writer:
+        writer.execute("INSERT INTO app.t VALUES (7000, 7000, '2020-02-02', 'late')")
+        copying = in_thread(copy)
+        waiting = "SELECT 1 FROM pg_locks WHERE relation = 'app.t'::regclass AND NOT granted"
+        eventually(lambda: migrated(waiting))
+    copying.result(30)
+    assert migrated.column("SELECT note FROM app.copied WHERE id = 7000") == ["late"]
+
+
+def test_a_comment_about_leafprobe_is_no_rendered_script(migrated):
+    migrate(
+        migrated,
+        "-- leafprobe brings the readers back\nDROP SCHEMA app CASCADE",
+        "CREATE SCHEMA app",
+        "CREATE TABLE app.t (id int8, ref int8, at date, note text) PARTITION BY RANGE (at)",
+        "CREATE TABLE app.rest PARTITION OF app.t DEFAULT",
+        "INSERT INTO app.t VALUES (7000, 7000, '2020-02-02', 'new')",
+    )
+    assert note_of(migrated, id_=7000) == "new"

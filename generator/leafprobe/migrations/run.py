@@ -24,7 +24,11 @@ _INERT = {"LOCK", "RESET", "SET", "SHOW", *_CONTROL}
 _MAY_BREAK = {"ALTER", "CALL", "DO", "DROP"}
 # active_sql_transaction and invalid_transaction_termination
 _NEEDS_AUTOCOMMIT = ("25001", "2D000")
-_RENDERED = re.compile(r"^\s*-- leafprobe\b", re.MULTILINE)  # a script from `render`
+# The first line of a script from `render`
+_RENDERED = re.compile(
+    r"^[ \t]*-- leafprobe: (?:(?:portable )?readers for|remove the functions and seals) ",
+    re.MULTILINE,
+)
 
 
 def is_inert(text: str) -> bool:
