@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from itertools import takewhile
 from typing import Any
 
 import psycopg
@@ -14,7 +13,7 @@ from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.entries import locate
 from leafprobe.catalog.reading import Catalog
 from leafprobe.config import ConfigSource, Table, load
-from leafprobe.database import Session, statements
+from leafprobe.database import Session
 from leafprobe.database.drivers import Psycopg, diagnose
 from leafprobe.errors import ConfigError
 from leafprobe.migrations.clearing import IN_THE_WAY
@@ -89,9 +88,7 @@ def _watching(
                 return send()
             text = _text(query, connection)
             if not is_inert(text):
-                if not run.active and (locks := _leading_locks(text)):
-                    # They must come before our first look. Taking them again changes nothing.
-                    super().execute(locks)
+                run.lock_first(driver, text)
                 first_look()
             return run.execute(driver, text, send)
 
@@ -104,17 +101,6 @@ def _watching(
         raise
     finally:
         connection.cursor_factory, watching = theirs, False
-
-
-def _leading_locks(text: str) -> str:
-    """The LOCK statements at the head of a script, with the settings that they may rely on."""
-    head = "".join(
-        takewhile(
-            lambda piece: statements.words(piece)[0][0] in ("LOCK", "RESET", "SET"),
-            statements.split(text),
-        )
-    )
-    return head if any(words[0] == "LOCK" for words in statements.words(head)) else ""
 
 
 def _text(query: Any, connection: psycopg.Connection[Any]) -> str:

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import TypeVar
 
 from leafprobe.config import Table
@@ -21,6 +21,7 @@ TIMEOUT = 120
 
 _CONTROL = {"ABORT", "BEGIN", "COMMIT", "END", "RELEASE", "ROLLBACK", "SAVEPOINT", "START"}
 _INERT = {"LOCK", "RESET", "SET", "SHOW", *_CONTROL}
+_LOCKING = {"LOCK", "RESET", "SET"}
 _MAY_BREAK = {"ALTER", "CALL", "DO", "DROP"}
 # active_sql_transaction and invalid_transaction_termination
 _NEEDS_AUTOCOMMIT = ("25001", "2D000")
@@ -72,10 +73,22 @@ class Run:
         self.start(driver)
         self._unseen = frozenset(self._before or ())
 
+    def lock_first(self, driver: Driver, text: str) -> None:
+        """Send the LOCKs at a script's head before our first look, which may fix the snapshot."""
+        if self._before is not None:
+            return
+        pieces = ((piece, statements.words(piece)[0][0]) for piece in statements.split(text))
+        # With the settings that they may rely on. A piece with a placeholder cannot be sent alone.
+        head = list(takewhile(lambda each: each[1] in _LOCKING and "%" not in each[0], pieces))
+        if any(verb == "LOCK" for _, verb in head) and driver.join():
+            for piece, _ in head:
+                driver.rows(piece)
+
     def notice(self, driver: Driver, text: str) -> bool:
         """Call this before a statement is sent. False if it needs no more of our attention."""
         if is_inert(text):
             return False
+        self.lock_first(driver, text)
         self.start(driver)
         if _RENDERED.search(text):
             return True

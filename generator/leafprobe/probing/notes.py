@@ -18,7 +18,7 @@ _NO_ORDER = (
 )
 _NO_SEALS = (
     "an id's rows may be in any leaf and no leaf is sealed, so every call visits them all, as the "
-    "parent query does; set seal = true and run leafprobe seal"
+    "parent query does, until leafprobe seal has run with seal = true"
 )
 
 
