@@ -33,6 +33,7 @@ class Seal:
     hash: int
     number: int | None  # None once it is broken
     may_change: bool
+    inherited: bool = False  # from a store of format 1: it serves until it is made anew
 
 
 @dataclass(frozen=True)

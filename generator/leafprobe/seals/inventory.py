@@ -36,7 +36,9 @@ class SealInventory:
         return closing.closed(cover, self.now - seconds(self.entry.config.seal_after) - grace)
 
     def unsealed(self, leaves: list[Leaf]) -> list[Leaf]:
-        return [leaf for leaf in leaves if leaf.oid not in self.holding]
+        """Those that have no seal of this format."""
+        done = {oid for oid, seal in self.holding.items() if not seal.inherited}
+        return [leaf for leaf in leaves if leaf.oid not in done]
 
     @property
     def broken(self) -> list[Seal]:

@@ -32,7 +32,7 @@ class LeafSealer:
     def seal(self, leaf: Leaf) -> tuple[Seal, int | None]:
         """The seal and its strays, which are None if someone else has completed it."""
         with self.session.transaction():
-            if not self.unbroken(leaf.oid):
+            if (seal := self.unbroken(leaf.oid)) is None or seal.inherited:
                 self._arm(leaf)
         with self.session.transaction():
             if (seal := self.unbroken(leaf.oid)) is None:
@@ -54,7 +54,8 @@ class LeafSealer:
     def _arm(self, leaf: Leaf) -> None:
         session, store = self.session, self.parts.store
         ends = self.sampler.choose(leaf).ends
-        row = session.row("seals/arming", leaf.oid, store.trigger, self.parts.oid(store.add))
+        id_, add = self.sampler.survey.layout.id.name, self.parts.oid(store.add)
+        row = session.row("seals/arming", leaf.oid, store.trigger, add, id_)
         if row.rival:
             raise DatabaseError(
                 f"another trigger is called {spell(store.trigger)}; if leafprobe made it before "
@@ -62,7 +63,8 @@ class LeafSealer:
             )
         number = catalog_seals.number(self.ground, row.attached, row.armed, ends)
         session.set(lock_timeout=building.BRIEFLY)
-        session.execute(self._render("seals/arm", leaf=leaf.name, number=number, ends=ends))
+        given = {"leaf": leaf.name, "number": number, "ends": ends, "column": row.column_number}
+        session.execute(self._render("seals/arm", **given))
 
     def _fill(self, seal: Seal) -> int | None:
         """Writers that came before the trigger have ended, so this snapshot has all their rows."""
