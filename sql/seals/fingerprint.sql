@@ -68,15 +68,19 @@ SELECT
     (
         SELECT sum(hashint8({{ parts.version("named") }}))
         FROM (
-            SELECT named_columns.xmin FROM named_columns
-            UNION ALL
             SELECT named_functions.xmin FROM named_functions
             UNION ALL
             SELECT named_labels.xmin FROM named_labels
+        ) AS named
+    ) AS code_sum,
+    (
+        SELECT sum(hashint8({{ parts.version("named") }}))
+        FROM (
+            SELECT named_columns.xmin FROM named_columns
             UNION ALL
             SELECT row_type.xmin FROM row_type
             UNION ALL
             SELECT g.xmin FROM pg_trigger AS g
             WHERE g.tgrelid = $4::oid
         ) AS named
-    ) AS names_sum
+    ) AS tables_sum

@@ -8,7 +8,6 @@ SELECT
     t.tgargs,
     pg_has_role(c.relowner, 'USAGE') AS may_change,
     {{ parts.version("t") }} AS armed,
-    hashint8({{ parts.version("t") }}) AS hash,
     ({{ parts.path("c.oid") }}) AS attached
 FROM pg_trigger AS t
 INNER JOIN pg_class AS c ON t.tgrelid = c.oid

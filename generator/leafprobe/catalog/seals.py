@@ -5,8 +5,10 @@ gives a row an old version back, so a seal that has once been broken stays broke
 """
 
 import hashlib
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -30,7 +32,6 @@ class Seal:
     ends: Ends | None  # None for a directory
     armed: int
     attached: Versions
-    hash: int
     number: int | None  # None once it is broken
     may_change: bool
     inherited: bool = False  # from a store of format 1: it serves until it is made anew
@@ -44,7 +45,6 @@ class Seals:
     fingerprint: Row
     found: tuple[Seal, ...]
     turns: Mapping[int, int]  # by number: the order in which seals were completed
-    constraint_triggers: int  # in the whole database
 
     @cached_property
     def holding(self) -> dict[int, Seal]:
@@ -63,6 +63,31 @@ class Seals:
         return f"{hashed(tuple(self.fingerprint), found):016x}"
 
 
+@dataclass(frozen=True)
+class Inheritance:
+    """What a store of format 1 rested on, so that its seals can serve until they are made anew."""
+
+    table: int
+    id: str
+    former: Versions
+    under: int  # a hash of the ground that took over; once that changes, nothing is inherited
+
+    def remark(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def ground_under(cls, session: Session, parts: StoreParts, rests_on: Versions) -> Versions:
+        for row in session.rows("seals/inheritance", parts.oid(parts.store.strays)):
+            with suppress(TypeError, ValueError):
+                noted = cls(**json.loads(row.remark))
+                if noted.under != hashed(rests_on):
+                    break
+                # Their triggers know the id by its name, so they still rest on that.
+                column = session.row("seals/former_ground", noted.table, noted.id, [], None).ground
+                return noted.former if column and column[0] in noted.former else []
+        return []
+
+
 def read(session: Session, entry: LocatedEntry, parts: StoreParts) -> Seals | None:
     """None without a store that fits. Each step is read before what relies on it."""
     if not parts.fit(entry):
@@ -70,7 +95,7 @@ def read(session: Session, entry: LocatedEntry, parts: StoreParts) -> Seals | No
     fingerprint = session.row("seals/fingerprint", *_ground_of(entry, parts))
     found = triggers(session, parts, ground(session, entry, parts))
     turns = dict(session.execute(template("seals/complete", store=parts.store)))
-    return Seals(parts, fingerprint, tuple(found), turns, session.row("seals/crowd").triggers)
+    return Seals(parts, fingerprint, tuple(found), turns)
 
 
 def ground(session: Session, entry: LocatedEntry, parts: StoreParts) -> Versions:
@@ -78,11 +103,21 @@ def ground(session: Session, entry: LocatedEntry, parts: StoreParts) -> Versions
     return versions
 
 
+def former_ground(session: Session, entry: LocatedEntry, parts: StoreParts) -> Versions:
+    """That of a store of format 1, before any of it is replaced."""
+    table, id_, _, strays = _ground_of(entry, parts)
+    functions = [part.oid for part in parts.ours if part.kind == "FUNCTION"]
+    versions: Versions = session.row("seals/former_ground", table, id_, functions, strays).ground
+    return versions
+
+
 def triggers(
     session: Session, parts: StoreParts, rests_on: Versions, leaf: int | None = None
 ) -> list[Seal]:
     rows = session.rows("seals/triggers", parts.oid(parts.store.add), leaf and [leaf])
-    return [_seal(row, rests_on) for row in rows]
+    inherited = rests_on and any(map(_is_of_format_1, rows))
+    former = Inheritance.ground_under(session, parts, rests_on) if inherited else []
+    return [_seal(row, former if _is_of_format_1(row) else rests_on) for row in rows]
 
 
 def number(rests_on: Versions, attached: Versions, armed: int, ends: Ends | None) -> int:
@@ -95,15 +130,25 @@ def hashed(*values: object) -> int:
 
 
 def _ground_of(entry: LocatedEntry, parts: StoreParts) -> tuple[Any, ...]:
-    functions = [part.oid for part in parts.ours if part.kind == "FUNCTION"]
+    # The others only read, so no stray is lost while one of them is amiss.
+    functions = [parts.oid(name) for name in (parts.store.add, parts.store.keep)]
     id_ = parse_identifier(entry.config.id)
     return entry.table.oid, id_, functions, parts.oid(parts.store.strays)
 
 
+def _arguments(row: Row) -> list[str]:
+    """A trigger's: the seal's number, where the id is, and the ends of a range."""
+    return bytes(row.tgargs).decode(errors="replace").split("\0")[:-1] or [""]
+
+
+def _is_of_format_1(row: Row) -> bool:
+    """Its second argument is the OID of the strays."""
+    return "".join(_arguments(row)[1:2]).isdigit()
+
+
 def _seal(row: Row, rests_on: Versions) -> Seal:
-    claimed, *rest = bytes(row.tgargs).decode(errors="replace").split("\0")
-    # Each argument ends with a NUL. Format 1 has one more before the ends.
-    ends = (rest[-3], rest[-2]) if len(rest) > 2 else None
+    claimed, *rest = _arguments(row)
+    ends = (rest[1], rest[2]) if len(rest) == 3 else None
     own = number(rests_on, row.attached, row.armed, ends)
     return Seal(
         oid=row.oid,
@@ -112,7 +157,7 @@ def _seal(row: Row, rests_on: Versions) -> Seal:
         ends=ends,
         armed=row.armed,
         attached=row.attached,
-        hash=row.hash,
         number=own if claimed == str(own) else None,
         may_change=row.may_change,
+        inherited=_is_of_format_1(row),
     )

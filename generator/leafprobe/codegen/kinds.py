@@ -144,11 +144,21 @@ SEAL_TREE = Kind(
     volatility="VOLATILE",
     set_clauses=settings.for_the_catalog,
 )
+SEAL_CHANGES = Kind(
+    name="seal_changes",
+    template="seals/changes",
+    arguments=lambda _: [_TOKEN, Argument("p_unrecorded", builtin("bool"))],
+    scalar="jsonb",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    volatility="VOLATILE",
+    set_clauses=settings.for_the_catalog,
+)
 SEAL_PLANNED = Kind(
     name="seal_planned",
     template="seals/planned",
-    arguments=lambda _: [_TOKEN, Argument("p_branches", builtin("regclass"), array=True)],
-    scalar="bool",
+    arguments=lambda _: [_TOKEN, Argument("p_watched", builtin("regclass"), array=True)],
+    scalar="jsonb",
     asked=Asked.NO_ID,
     is_helper=True,
     volatility="IMMUTABLE",
@@ -162,7 +172,7 @@ SEAL_DOUBTS = Kind(
     is_helper=True,
     set_clauses=settings.for_the_catalog,
 )
-SEAL_HELPERS = (SEAL_PROBES, SEAL_TREE, SEAL_PLANNED, SEAL_DOUBTS)
+SEAL_HELPERS = (SEAL_PROBES, SEAL_TREE, SEAL_CHANGES, SEAL_PLANNED, SEAL_DOUBTS)
 
 # Readers
 

@@ -79,14 +79,22 @@ class SealTables:
         return list(dict.fromkeys(found))
 
     @property
-    def planned(self) -> bool:
-        """Whether the tree is compared once for each plan, and not for each call."""
-        return self.skipping.complete and len(self.seals.fingerprint.branches) <= _FEW_BRANCHES
+    def watched(self) -> list[int]:
+        """The relations whose change discards a planned check."""
+        parts = self.seals.parts
+        strays = parts.oid(parts.store.strays) or 0
+        return [strays, *self.seals.fingerprint.branches, *self.seals.holding]
 
     @property
-    def among_constraints(self) -> bool:
-        """Whether so many other triggers serve foreign keys that an index beats a scan."""
-        return self.seals.constraint_triggers > 8 * len(self.seals.found)
+    def branches_to_lock(self) -> list[int]:
+        """A miss may not grow with the tree."""
+        branches: list[int] = self.seals.fingerprint.branches
+        return branches if len(branches) <= _FEW_BRANCHES else []
+
+    @property
+    def inherited(self) -> bool:
+        """Whether some triggers do not count the rows that they have yet to record."""
+        return any(seal.inherited for seal in self.seals.holding.values())
 
     @property
     def leaves(self) -> list[Leaf]:

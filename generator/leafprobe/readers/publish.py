@@ -100,10 +100,11 @@ def bring_up_to_date(
     catalog: Catalog, installed: InstalledReaders, *, force: bool = False, dry_run: bool = False
 ) -> Publication:
     """The caller has read `installed` under the entry's lock."""
-    session, entry, notes = catalog.session, installed.entry, []
+    session, entry = catalog.session, installed.entry
+    notes: list[str] = []
     if installed.can_secure:
         preparing.require_rights(session, entry)
-        notes.append(securing.secure(session, installed))
+        notes += filter(None, [securing.secure(session, entry)])
         installed, catalog = InstalledReaders.read(session, entry), Catalog(session)
     result = settled(installed)
     if result and (result.outcome is Outcome.NEWER or not force):

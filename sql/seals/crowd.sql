@@ -1,2 +1,0 @@
-SELECT count(*) AS triggers FROM pg_trigger AS t
-WHERE t.tgconstraint > 0
