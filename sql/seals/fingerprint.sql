@@ -27,7 +27,7 @@ named_functions AS (
         p.oid,
         p.xmin
     FROM pg_proc AS p
-    WHERE p.oid = any($3::oid[] || ARRAY(
+    WHERE p.oid = any(ARRAY(
         SELECT d.refobjid FROM branches AS k
         INNER JOIN pg_depend AS d ON k.partrelid = d.objid AND d.classid = 'pg_class'::regclass
         WHERE d.refclassid = 'pg_proc'::regclass
@@ -72,15 +72,18 @@ SELECT
             UNION ALL
             SELECT named_labels.xmin FROM named_labels
         ) AS named
-    ) AS code_sum,
+    ) AS keys_sum,
     (
         SELECT sum(hashint8({{ parts.version("named") }}))
         FROM (
             SELECT named_columns.xmin FROM named_columns
+            UNION ALL
+            SELECT p.xmin FROM pg_proc AS p
+            WHERE p.oid = any($3::oid[])
             UNION ALL
             SELECT row_type.xmin FROM row_type
             UNION ALL
             SELECT g.xmin FROM pg_trigger AS g
             WHERE g.tgrelid = $4::oid
         ) AS named
-    ) AS tables_sum
+    ) AS names_sum

@@ -157,7 +157,11 @@ SEAL_CHANGES = Kind(
 SEAL_PLANNED = Kind(
     name="seal_planned",
     template="seals/planned",
-    arguments=lambda _: [_TOKEN, Argument("p_watched", builtin("regclass"), array=True)],
+    arguments=lambda _: [
+        _TOKEN,
+        Argument("p_tables", builtin("regclass"), array=True),
+        Argument("p_functions", builtin("bool")),
+    ],
     scalar="jsonb",
     asked=Asked.NO_ID,
     is_helper=True,

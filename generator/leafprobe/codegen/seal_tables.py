@@ -83,7 +83,12 @@ class SealTables:
         """The relations whose change discards a planned check."""
         parts = self.seals.parts
         strays = parts.oid(parts.store.strays) or 0
-        return [strays, *self.seals.fingerprint.branches, *self.seals.holding]
+        return [strays, *self.seals.fingerprint.branches, *self.known]
+
+    @cached_property
+    def known(self) -> list[int]:
+        """The leaves, sealed or not."""
+        return list(dict.fromkeys([*self.seals.holding, *(leaf.oid for leaf in self.leaves)]))
 
     @property
     def branches_to_lock(self) -> list[int]:

@@ -18,7 +18,7 @@ from leafprobe.sqltext.sqlfiles import template
 
 
 def secure(session: Session, entry: LocatedEntry) -> str | None:
-    """Replace the unsafe functions in the entry's schema. Returns what to tell the user, if anything."""
+    """Replace the unsafe functions in the entry's schema. Returns what to tell the user."""
     unsafe = _unsafe(session, entry)
     if not unsafe:
         return None

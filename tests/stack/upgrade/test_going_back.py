@@ -43,7 +43,7 @@ def test_its_commands(old, release, command):
         assert ("newer leafprobe" in done.stderr) == newer
     assert (definitions(old), indexes(old), grants(old), objects(old)) == before
     assert row_counts(old) == counts
-    assert misses_skip(old) or command is leafprobe.publish
+    assert misses_skip(old)
 
 
 def test_its_watcher(old, release, tmp_path):

@@ -6,12 +6,14 @@ import psycopg
 import pytest
 
 import leafprobe
+from tests.support import day, uuid7
 
 from .observing import ABSENT, hidden, in_use, misses_skip, row_counts
 from .programs import CONFIG
 
 GRANT = "GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA app TO reader"
 STORE = ["history_strays_add", "history_strays_find", "history_strays_done"]
+STAMPED = "SELECT oid::regprocedure FROM pg_proc WHERE obj_description(oid) ~ '^leafprobe {'"
 COMMANDS = [leafprobe.publish, leafprobe.seal, leafprobe.on_startup]
 
 
@@ -72,14 +74,17 @@ def test_no_rights_are_lent_afterwards(old, command):
     assert PlainRole(old).effects() == ("", False)
 
 
-def test_a_store_that_no_config_names_any_more_is_made_safe_too(old):
+@pytest.mark.parametrize("stamped", [True, False])
+def test_a_store_that_no_config_names_any_more_is_made_safe_too(old, stamped):
     old(GRANT)
+    for name in [] if stamped else old.column(STAMPED):
+        old(f"COMMENT ON FUNCTION {name} IS NULL")
     role = PlainRole(old)
     moved_on = leafprobe.Config([leafprobe.Table("app.history", "id", prefix="hist")])
     assert leafprobe.status(old.dsn, moved_on)[0].unsafe
     leafprobe.publish(old.dsn, moved_on)
-    # The function has only its caller's rights now, so the role's code runs as that role.
-    assert role.effects() == ("reader", False)
+    # With no stamp to say what it is for, the function is left with only its caller's rights.
+    assert role.effects() == ("" if stamped else "reader", False)
     assert not leafprobe.status(old.dsn, moved_on)[0].unsafe
     assert hidden(old) == []
 
@@ -91,7 +96,7 @@ def test_the_functions_are_replaced_in_place(old, command):
     command(old.dsn, CONFIG)
     assert [row.oid for row in store(old)] == [row.oid for row in before]
     assert not set(store(old)) & set(before)
-    assert misses_skip(old) == (command is leafprobe.seal)
+    assert misses_skip(old)
     leafprobe.seal(old.dsn, CONFIG)
     assert old(strays) == table
 
@@ -117,3 +122,44 @@ def test_a_worker_that_owns_nothing_starts_with_a_warning(old, caplog):
     assert "unsafe" in caplog.text
     assert store(old) == before
     assert misses_skip(old)
+
+
+def test_the_old_seals_serve_until_they_are_made_anew(old):
+    with in_use(old):
+        leafprobe.publish(old.dsn, CONFIG)
+        assert misses_skip(old)
+    (status,) = leafprobe.status(old.dsn, CONFIG)
+    assert (status.state, status.seals.sealed, status.seals.broken) == ("current", 10, 0)
+    assert len(leafprobe.seal(old.dsn, CONFIG)[0].leaves) == 10
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_seal_that_was_broken_is_not_inherited(old, when):
+    if when == "after":
+        leafprobe.publish(old.dsn, CONFIG)
+    old("ALTER TABLE app.history RENAME id TO x")
+    old("INSERT INTO app.history VALUES ($1, 'a', $2)", ABSENT, day(-3))
+    old("ALTER TABLE app.history RENAME x TO id")
+    leafprobe.publish(old.dsn, CONFIG)
+    assert hidden(old) == []
+
+
+def test_a_statement_finds_its_own_row_in_a_leaf_with_an_old_seal(old):
+    leafprobe.publish(old.dsn, CONFIG)
+    old("""
+        CREATE FUNCTION app.seen(uuid) RETURNS bool VOLATILE LANGUAGE plpgsql AS
+        'BEGIN RETURN EXISTS (SELECT FROM app.history_lookup($1)); END'
+    """)
+    insert = "INSERT INTO app.history VALUES ($1, 'a', $2) RETURNING app.seen(id)"
+    assert old.value(insert, ABSENT, day(-3))
+
+
+def test_a_writer_of_strays_does_not_hold_up_the_replacement(old):
+    old(GRANT)
+    role, writer = PlainRole(old), old.client()
+    with writer.connection.transaction():
+        writer("INSERT INTO app.history VALUES ($1, 'a', $2)", uuid7(day(-500)), day(-3))
+        (result,) = leafprobe.publish(old.dsn, CONFIG)
+    assert "broke the seals" in " ".join(result.warnings)
+    assert role.effects() == ("", False)
+    assert hidden(old) == []
