@@ -7,18 +7,21 @@ PYTEST := $(BIN)/pytest $(WORKERS)
 BENCH := --timeout 3600 --benchmark-quiet
 USE_PG := $(if $(PG),programs=$$(scripts/install-postgres $(PG)) && LEAFPROBE_PG_BIN=$$programs)
 VERSIONS ?= oldest newest
+CALLS ?= 1000000
+SEED ?= 1
 PG_CONFIG ?= pg_config
 
 # Container images set this, and each process that a test starts would compile leafprobe again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-stack test-frameworks lint bench bench-peers publish-functions install-extension postgres
+.PHONY: help demo test test-stack test-frameworks soak lint bench bench-peers publish-functions install-extension postgres
 
 help:
 	@echo 'make demo               show leafprobe on a throwaway PostgreSQL'
 	@echo 'make test               run the tests; PG=18 picks a version, ARGS= goes to pytest'
 	@echo 'make test-stack         test with PgBouncer, pg_partman, replicas, horsies and the recipes'
 	@echo 'make test-frameworks    test the Django and SQLAlchemy integrations; VERSIONS=oldest or newest'
+	@echo 'make soak               compare CALLS= calls with the parent, a million by default, amid writes and DDL'
 	@echo 'make lint               run ruff, mypy and sqlfluff'
 	@echo 'make bench              run the benchmarks; ARGS= goes to pytest'
 	@echo 'make bench-peers        compare with horsies and other ways, and draw the plot'
@@ -52,6 +55,10 @@ test-frameworks: postgres
 		bin=$$(scripts/install-frameworks $$versions) && \
 		$(USE_PG) $$bin/pytest $(WORKERS) tests/frameworks $(ARGS) || exit; \
 	done
+
+soak: postgres
+	$(USE_PG) LEAFPROBE_SOAK_CALLS=$(CALLS) LEAFPROBE_SOAK_SEED=$(SEED) \
+		$(BIN)/pytest -s -p no:benchmark tests/stack/test_soak.py $(ARGS)
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

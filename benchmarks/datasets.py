@@ -1,16 +1,14 @@
 """The tables that are measured, and who reads them."""
 
-import re
-import subprocess
-import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import psycopg
 
 import leafprobe
-from benchmarks.racing import Contender
+from benchmarks.racing import Contender, in_new_process
 from leafprobe.demo import history
 from leafprobe.sqltext.sqlfiles import query
 
@@ -30,13 +28,6 @@ provenance = ["status", "ended_at"]
 live = { name = "app.tasks", id = "id" }
 """
 
-# The process reports its own peak, as ru_maxrss would include that of the process that forked it.
-PUBLISH = """
-import sys, leafprobe
-leafprobe.publish(*sys.argv[1:])
-print(open("/proc/self/status").read())
-"""
-
 FLOOR = """
 CREATE FUNCTION app.floor(p_id {type})
 RETURNS TABLE (location text, task_id {type}, class text, ended_at timestamptz, fingerprint text)
@@ -46,6 +37,29 @@ BEGIN
   FROM {leaf} AS h WHERE h.task_id = p_id;
 END $$
 """
+LIVE_FLOOR = """
+CREATE FUNCTION app.live_floor(p_id {type})
+RETURNS TABLE (location text, task_id {type}, class text, ended_at timestamptz, fingerprint text)
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN QUERY SELECT 'LIVE', l.id, NULL::text, NULL::timestamptz, l.fingerprint
+  FROM app.tasks AS l WHERE l.id = p_id;
+  IF NOT FOUND THEN
+    RETURN QUERY SELECT 'HISTORY', h.task_id, h.class, h.ended_at, h.fingerprint
+    FROM {leaf} AS h WHERE h.task_id = p_id;
+  END IF;
+END $$
+"""
+
+
+@contextmanager
+def copy_of(server, name):
+    """Gives the DSN of a copy of a database. It has the same row versions, so seals hold in it."""
+    server.run("psql", "-X", server.dsn(), "-c", f"CREATE DATABASE {name}_copy TEMPLATE {name}")
+    try:
+        yield server.dsn(f"{name}_copy")
+    finally:
+        server.run("psql", "-X", server.dsn(), "-c", f"DROP DATABASE {name}_copy WITH (FORCE)")
 
 
 @dataclass
@@ -70,16 +84,13 @@ class Dataset:
             connection.execute(f"CREATE DATABASE {self.ids}_{self.leaves}")
         history.load(self.dsn, self.leaves // 3, ROWS, self.ids)
         self.column(FLOOR.format(type=self.type, leaf=self.floor_leaf))
+        self.column(LIVE_FLOOR.format(type=self.type, leaf=self.floor_leaf))
         self.publish_seconds, self.publish_megabytes = self._publish()
 
     def _publish(self):
-        """In a new process, so that the imports and the lint count."""
         config = self.server.directory / "leafprobe.toml"
         config.write_text(CONFIG)
-        command = [sys.executable, "-c", PUBLISH, self.dsn, config]
-        start = time.perf_counter()
-        status = subprocess.check_output(command, text=True, timeout=600)
-        return time.perf_counter() - start, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+        return in_new_process("leafprobe.publish(dsn, config)", self.dsn, config)
 
     @cached_property
     def sealed(self):
@@ -88,6 +99,15 @@ class Dataset:
         assert leafprobe.seal(self.dsn, SEALED)[0].ok
         self.seal_seconds = time.perf_counter() - start
         return Contender(self.dsn, "SELECT * FROM app.sealed_lookup($1)")
+
+    @property
+    def live_floor(self):
+        """Reads the live table and then one named leaf, which is the least that `P_lookup` can do."""
+        return Contender(self.dsn, "SELECT * FROM app.live_floor($1)")
+
+    def sealed_copy(self):
+        assert self.sealed
+        return copy_of(self.server, f"{self.ids}_{self.leaves}")
 
     def column(self, sql, *values):
         with psycopg.connect(self.dsn, cursor_factory=psycopg.RawCursor) as connection:

@@ -1,6 +1,9 @@
 """The contenders of a race, each on a connection of its own."""
 
 import os
+import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +16,14 @@ from leafprobe.sqltext.sqlfiles import query
 
 CORES = os.sched_getaffinity(0)  # before any client has pinned this process to one
 
+# The process reports its own peak, as ru_maxrss would include that of the process that forked it.
+_NEW_PROCESS = """
+import sys, leafprobe
+dsn, config = sys.argv[1:]
+{}
+print(open("/proc/self/status").read())
+"""
+
 
 @dataclass(frozen=True)
 class Contender:
@@ -21,6 +32,7 @@ class Contender:
     settings: str = ""
     prepare: bool = True
     parameters: Callable = lambda argument: [argument]
+    opening: str = ""  # run once on the connection, before any call
 
 
 class Client:
@@ -39,6 +51,8 @@ class Client:
         core = {max(os.sched_getaffinity(0))}
         os.sched_setaffinity(0, core)
         os.sched_setaffinity(self.pid, core)
+        if contender.opening:
+            self.connection.execute(contender.opening)
 
     def __enter__(self):
         return self
@@ -71,6 +85,15 @@ def race(entries, rounds):
     """Seconds per call by name, for `entries` of name: (client, arguments)."""
     calls = {name: (client.read, arguments) for name, (client, arguments) in entries.items()}
     return timing.race(calls, range(rounds))
+
+
+def in_new_process(code, dsn, config):
+    """Seconds and peak megabytes, imports and lint included. `code` may use `dsn` and `config`."""
+    os.sched_setaffinity(0, CORES)
+    command = [sys.executable, "-c", _NEW_PROCESS.format(code), dsn, config]
+    start = time.perf_counter()
+    status = subprocess.check_output(command, text=True, timeout=3000)
+    return time.perf_counter() - start, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
 
 
 def warm(client, arguments, seconds=5):

@@ -70,7 +70,7 @@ def test_hit_at_scale(dataset, medians, report, ids):
     )
 
 
-@pytest.mark.parametrize(("ids", "leaves"), TABLES[:4])
+@pytest.mark.parametrize(("ids", "leaves"), [("uuid7", 51), *TABLES[:4]])
 def test_miss(dataset, medians, report, ids, leaves):
     table = dataset(ids, leaves)
     contenders = table.contenders()

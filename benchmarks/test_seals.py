@@ -1,17 +1,24 @@
 """Sealed readers beside unsealed ones and the parent, and what seals cost."""
 
+import os
+import subprocess
+import sys
 import time
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from statistics import median
 
 import pytest
 
 import leafprobe
-from benchmarks.datasets import SEALED
-from benchmarks.racing import Client, Contender, warm
+from benchmarks.datasets import CONFIG, SEALED
+from benchmarks.racing import CORES, Client, Contender, in_new_process, warm
+from benchmarks.test_costs import read_everything
 from benchmarks.test_reads import assert_same_rows, best_parent, rounds_for
 from leafprobe.demo import history
 from leafprobe.demo.server import Server
 from tests.support import Client as Writer
+from tests.support import bounds
 
 TABLES = [("uuid7", 510), ("uuid4", 510), ("uuid7", 5100), ("uuid4", 5100)]
 INSERT = """
@@ -20,6 +27,54 @@ SELECT app.new_id(n, day + $3::interval), 'standard', 'task', 'COMPLETED', md5(n
 FROM generate_series($1::int, $1::int + 1999) AS n,
     LATERAL (SELECT date_trunc('day', now(), 'UTC') - $2::interval) AS given (day)
 """
+WRITTEN = """
+BEGIN;
+INSERT INTO app.task_history VALUES (gen_random_uuid(), 'standard', '', '', '', now(), now())
+"""
+NEW_LEAF = f"CREATE TABLE app.tomorrow PARTITION OF app.history_standard {bounds(1)}"
+TRIGGERS = """
+DO $$
+BEGIN
+  FOR t IN 1..1000 LOOP
+    EXECUTE format('CREATE TABLE unrelated_%s (n int)', t);
+    FOR n IN 1..20 LOOP
+      EXECUTE format(
+        'CREATE TRIGGER t_%s BEFORE UPDATE ON unrelated_%s FOR EACH ROW '
+        'EXECUTE FUNCTION suppress_redundant_updates_trigger()', n, t
+      );
+    END LOOP;
+    COMMIT;
+  END LOOP;
+  ANALYZE pg_trigger;
+END $$
+"""
+SEALED_ENTRY = CONFIG.replace('"task"', '"sealed"') + "seal = true\n"
+THREE_ENTRIES = f"""
+{SEALED_ENTRY}
+[[table]]
+name = "app.task_history"
+id = "task_id"
+prefix = "written"
+write = true
+list = {{ order_by = "enqueued_at" }}
+
+[[table]]
+name = "app.task_history"
+id = "enqueued_at"
+prefix = "enqueued"
+unique = false
+write = true
+"""
+
+
+def execute(dsn, sql):
+    with closing((writer := Writer(dsn)).connection):
+        writer(sql)
+
+
+def config_file(directory, text):
+    (directory / "leafprobe.toml").write_text(text)
+    return directory / "leafprobe.toml"
 
 
 def contenders_of(table):
@@ -46,12 +101,83 @@ def test_sealed_read(dataset, medians, report, kind, ids, leaves):
         report.target(f"{title}: locks", median(map(client.locks, arguments[:99])), "", most=64)
 
 
+def test_beside_the_floor(dataset, medians, report):
+    table = dataset("uuid7", 510)
+    with Client(table.sealed) as ours, Client(table.live_floor) as floor:
+        assert ours.read(table.floor_hits[0]) == floor.read(table.floor_hits[0]) != []
+        assert ours.read(table.misses[0]) == floor.read(table.misses[0]) == []
+    entries = {
+        "hit": (table.sealed, table.hits),
+        "hit, floor": (table.live_floor, table.floor_hits),
+        "miss": (table.sealed, table.misses),
+        "miss, floor": (table.live_floor, table.misses),
+    }
+    found = medians(f"sealed ({table})", entries, 40)
+    for kind, most in ("hit", 1.7), ("miss", 4):
+        ratio = found[kind] / found[f"{kind}, floor"]
+        report.target(f"sealed {kind} ({table}) / floor", ratio, most=most)
+
+
+@pytest.mark.parametrize(
+    ("case", "change", "opening"),
+    [
+        pytest.param("in a transaction that has written", "SELECT", WRITTEN, id="written"),
+        pytest.param("after a new leaf, unpublished", NEW_LEAF, "", id="new_leaf"),
+        pytest.param("with 20,000 unrelated triggers", TRIGGERS, "", id="triggers"),
+    ],
+)
+def test_miss_off_the_usual_path(dataset, medians, report, case, change, opening):
+    table = dataset("uuid7", 510)
+    with table.sealed_copy() as dsn:
+        execute(dsn, change)
+        entries = {
+            name: (replace(contender, dsn=dsn, opening=opening), table.misses)
+            for name, contender in {"leafprobe": table.sealed, "floor": table.live_floor}.items()
+        }
+        found = medians(f"sealed miss {case}", entries, 40)
+    report.target(f"sealed miss {case} / floor", found["leafprobe"] / found["floor"], most=6)
+
+
+def test_sealed_memory(dataset, report):
+    """benchmarks/peers/test_calls.py sets it beside that of horsies."""
+    table, generic, found = dataset("uuid7", 510), "parent, generic plan", {}
+    for name, contender in {"leafprobe": table.sealed, generic: table.parents()[generic]}.items():
+        with Client(contender) as client:
+            found[name] = read_everything(client, table)
+        report.figure(f"sealed memory ({table}): {name}", found[name], "MB")
+    ratio = found["leafprobe"] / found[generic]
+    report.target(f"sealed memory ({table}): leafprobe / {generic}", ratio, most=2)
+
+
+def test_sealed_publish(dataset, report, tmp_path):
+    table, config = dataset("uuid7", 510), config_file(tmp_path, SEALED_ENTRY)
+    code = "assert leafprobe.publish(dsn, config, force=True)[0].outcome == 'published'"
+    with table.sealed_copy() as dsn:
+        seconds = median(in_new_process(code, dsn, config)[0] for _ in range(3))
+    report.target(f"sealed publish in a new process ({table})", seconds, "s", most=2)
+
+
+@pytest.mark.parametrize("busy", [0, 2], ids=["idle", "under_load"])
+def test_hook_on_three_entries(dataset, report, tmp_path, busy):
+    """In a new process. The sealed entry is stale, and the other two have no readers yet."""
+    table, config = dataset("uuid7", 510), config_file(tmp_path, THREE_ENTRIES)
+    code = "assert [r.outcome for r in leafprobe.on_startup(dsn, config)] == ['published'] * 3"
+    with table.sealed_copy() as dsn, ExitStack() as stack:
+        execute(dsn, NEW_LEAF)
+        os.sched_setaffinity(0, CORES)
+        for _ in range(busy):
+            spinner = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while 1: pass"]))
+            stack.callback(spinner.kill)
+        seconds, _ = in_new_process(code, dsn, config)
+    report.target(f"the hook on three entries, beside {busy} busy processes", seconds, "s", most=5)
+
+
 @pytest.mark.parametrize("ids", ["uuid7", "uuid4"])
 def test_sealed_miss_at_scale(dataset, medians, report, ids):
     small, large = dataset(ids, 510), dataset(ids, 5100)
     found = medians("sealed miss", {str(t): (t.sealed, t.misses) for t in (small, large)}, 100)
     ratio = found[str(large)] / found[str(small)]
-    report.target(f"sealed miss ({ids}): 5,100 leaves / 510", ratio, most=3)
+    report.target(f"sealed miss ({ids}): 5,100 leaves / 510", ratio, most=1.5)
     for table in small, large:
         seals = leafprobe.status(table.dsn, SEALED)[0].seals
         assert seals.sealed >= table.leaves - 6
@@ -75,22 +201,24 @@ def test_sealed_batch(dataset, medians, ids):
     medians(title, {name: (c, batches) for name, c in contenders.items()}, 10)
 
 
-@pytest.fixture(scope="module")
-def twins():
+@contextmanager
+def twins_with(ids):
     with Server(shared_buffers="1GB", autovacuum="off") as server:
-        history.load(server.dsn(), 30, 100_000)
+        history.load(server.dsn(), 30, 100_000, ids)
         Writer(server.dsn())("CREATE DATABASE sealed TEMPLATE postgres")
         assert leafprobe.seal(server.dsn("sealed"), SEALED)[0].ok
         yield {"unsealed": Writer(server.dsn()), "sealed": Writer(server.dsn("sealed"))}
 
 
-@pytest.mark.parametrize(
-    ("where", "age", "birth"),
-    [("an open leaf", "0", "1h"), ("a sealed leaf", "120h", "9h"), ("a stray", "144h", "-999h")],
-)
-def test_sealed_inserts(twins, report, where, age, birth):
+@pytest.fixture(scope="module")
+def twins():
+    with twins_with("uuid7") as writers:
+        yield writers
+
+
+def race_inserts(twins, report, where, age, birth, batches):
     samples = {name: [] for name in twins}
-    for batch in range(40):
+    for batch in range(batches):
         for name in sorted(twins, reverse=batch % 2):
             start = time.perf_counter()
             twins[name](INSERT, 10**6 + batch * 2000, age, birth)
@@ -100,3 +228,20 @@ def test_sealed_inserts(twins, report, where, age, birth):
         report.figure(f"insert, {where}: {name}", microseconds, "us")
     triggers = twins["sealed"]("SELECT 1 FROM pg_trigger")
     assert len(triggers) >= 84
+    return found
+
+
+@pytest.mark.parametrize(
+    ("where", "age", "birth"),
+    [("an open leaf", "0", "1h"), ("a sealed leaf", "120h", "9h"), ("a stray", "144h", "-999h")],
+)
+def test_sealed_inserts(twins, report, where, age, birth):
+    race_inserts(twins, report, where, age, birth, 40)
+
+
+def test_late_row_in_a_directory(report):
+    with twins_with("uuid4") as writers:
+        assert leafprobe.status(writers["sealed"].dsn, SEALED)[0].seals.directories >= 84
+        found = race_inserts(writers, report, "a late row in a directory", "144h", "1h", 15)
+    ratio = found["sealed"] / found["unsealed"]
+    report.target("insert, a late row in a directory: sealed / unsealed", ratio, most=3)

@@ -1,0 +1,1 @@
+"""The parts of tests/stack/test_soak.py."""
