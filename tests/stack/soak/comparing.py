@@ -123,7 +123,7 @@ def compare(world, where, client, rng):
         served = {p for p, miss in _MISSES.items() if _skips_most_leaves(client, miss, leaves)}
         if where == "primary" and rng.random() < 0.2 and _write_a_stray(world, client, rng):
             served = set()
-        ids, runs = _asked(world, rng, *((8, 4) if writing else (150, 20)))
+        ids, runs = _asked(world, rng, *((8, 4) if writing else (240, 20)))
         if writing:
             results = _write(world, client, rng, level, ids, runs)
         else:

@@ -1,5 +1,6 @@
 """Writers, DDL, sealers and kills. Each counts what it did once that has taken effect."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -25,6 +26,7 @@ SEALING = "sealed a range", "sealed a directory", "published"
 KILLS = "killed a sealer", "killed a sealer's backend", "killed another backend"
 DISTURBANCES = *WRITES, *DDL, *SEALING, *KILLS
 
+_LOST_A_RACE = re.compile("tuple concurrently|cache lookup failed")
 _RUN = "sealer finished a run"
 _END_LIVE_ROW = """
     WITH moved AS (DELETE FROM app.tasks WHERE id = (SELECT id FROM app.tasks LIMIT 1) RETURNING id)
@@ -97,6 +99,11 @@ class Tree:
             try:
                 self.client(sql, *values)
             except RIVALRY:
+                return False
+            except errors.InternalError_ as error:
+                # GRANT locks nothing, and so fails if a sealer changes the same catalog row.
+                if not (sql.startswith("GRANT") and _LOST_A_RACE.match(str(error))):
+                    raise
                 return False
             return True
 
