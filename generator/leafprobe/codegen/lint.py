@@ -20,14 +20,15 @@ if TYPE_CHECKING:
 RECORD = sqlfiles.ROOT / "readers" / "linted.txt"
 
 _TOKEN = re.compile(
-    r"""--[^\n]*
-    | (?P<tag>\$[a-z_]*\$)(?P<body>.*?)(?P=tag)
+    r"""(?=[-$'"EOUp\d])  # how a token may start, which spares trying each kind at every character
+    (?: --[^\n]*
+    | (?P<tag>\$[a-z_]*\$)(?P<body>[^$]*+(?:\$[^$]*+)*?)(?P=tag)
     | (?P<value>(?:\bE)?'[^']*(?:''[^']*)*')
     | (?P<operator>OPERATOR\((?:pg_catalog|(?:U&)?(?:"[^"]*")+)\.[^\w\s()]+\))
     | (?P<type>\bpg_catalog\.\w+\b(?!\())
     | (?P<name>(?:\bU&)?"[^"]*(?:""[^"]*)*")
-    | (?P<number>(?:(?<=\s)-)?\b\d+\b)""",
-    re.VERBOSE | re.DOTALL,
+    | (?P<number>(?:(?<=\s)-)?\b\d+\b))""",
+    re.VERBOSE,
 )
 _BLANKS = {
     "value": "'x'",

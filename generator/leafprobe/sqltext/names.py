@@ -10,7 +10,8 @@ from leafprobe.errors import ConfigError
 
 MAX_BYTES = 63
 
-_BARE = r"[A-Za-z_\x80-\U0010ffff][A-Za-z0-9_$\x80-\U0010ffff]*"
+# A range up to the last code point would take milliseconds to compile.
+_BARE = r"(?:[A-Za-z_]|[^\x00-\x7f])(?:[A-Za-z0-9_$]|[^\x00-\x7f])*"
 _PART = re.compile(rf'"(?:[^"\x00]|"")+"|{_BARE}')
 _DOTTED = re.compile(rf"\s*(?:{_PART.pattern})(?:\s*\.\s*(?:{_PART.pattern}))*\s*")
 _EXPRESSION = re.compile(r"[(\[*+]|->|#>|::|\|\||\s[-/%]\s")

@@ -5,7 +5,6 @@ a `--` comment.
 """
 
 import re
-import textwrap
 from collections.abc import Iterable
 
 from leafprobe.sqltext.names import Name
@@ -69,12 +68,16 @@ def indent(text: str, width: int) -> str:
 
 
 def dedent(text: str) -> str:
-    return textwrap.dedent(text).rstrip("\n")
+    return margin(text, 0).rstrip("\n")
 
 
 def margin(text: str, width: int) -> str:
     """Whole lines, moved so that the outermost start at this column."""
-    return re.sub("(?m)^(?=.)", " " * width, dedent(text)) + "\n"
+    # Several times quicker than textwrap, which shows in bodies of hundreds of kilobytes.
+    lines = text.split("\n")
+    least = min((len(line) - len(rest) for line in lines if (rest := line.lstrip(" "))), default=0)
+    moved = (" " * width + line[least:] if line.strip(" ") else "" for line in lines)
+    return "\n".join(moved).rstrip("\n") + "\n"
 
 
 def one_line(text: str, wanted: bool = True) -> str:
