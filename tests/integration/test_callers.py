@@ -4,6 +4,7 @@ import psycopg
 import pytest
 
 from leafprobe import Live
+from tests.integration.test_promise import BEGIN_WRITING
 from tests.support import assert_agree, day, plain, uuid7
 
 ROW = uuid7(day(-3, 4, 30))
@@ -111,7 +112,8 @@ def test_no_name_is_found_through_the_search_path(published):
     published("BEGIN; TRUNCATE app.a_m1; ROLLBACK")
     caller = published.client()
     caller("SET search_path = trap, pg_catalog")
-    for id_, rows in (ROW, 1), (uuid7(1), 0):
+    for id_, rows, begin in (ROW, 1, "BEGIN"), (uuid7(1), 0, "BEGIN"), (uuid7(1), 0, BEGIN_WRITING):
+        caller(begin)
         for kind in (
             "lookup($1)",
             "provenance($1)",
@@ -120,6 +122,7 @@ def test_no_name_is_found_through_the_search_path(published):
             "detail_many(ARRAY[$1])",
         ):
             assert len(caller(f"SELECT * FROM app.history_{kind}", id_)) == rows
+        caller("COMMIT")
 
 
 def test_a_call_leaves_the_callers_settings_alone(published):

@@ -7,6 +7,7 @@ from leafprobe import Live
 from leafprobe.sqltext.names import fit, parse_qualified, spell
 from leafprobe.sqltext.quoting import identifier as q
 from leafprobe.sqltext.quoting import literal
+from tests.integration.test_promise import BEGIN_WRITING
 from tests.support import plain
 
 NASTY = [
@@ -62,10 +63,12 @@ def test_as_schema_table_column_type_and_bound(db, name):
 
     assert db(f"SELECT stage FROM {reader('provenance')}($1, $2)", name, name) == [("likely",)]
     db(f"BEGIN; TRUNCATE {table}; ROLLBACK")
+    db(BEGIN_WRITING)
     for id_, rows in (name, 1), ("absent", 0):
         for kind in "lookup", "detail", "record":
             assert len(db(f"SELECT 1 FROM {reader(kind)}($1, $2)", id_, name)) == rows
         assert len(db(f"SELECT 1 FROM {reader('detail_many')}(ARRAY[$1], $2)", id_, name)) == rows
+    db("COMMIT")
     db(f"DROP TABLE app.{q(name)}")
     assert db.status(what).reasons[0].code == "gone"
 
@@ -81,6 +84,7 @@ def test_columns_named_like_keywords_and_like_our_variables(db):
     names = list(map(spell, WORDS))
     db.publish(plain(lookup=names, provenance=names, live=Live("app.live")))
     db("BEGIN; TRUNCATE app.t; ROLLBACK")
+    db(BEGIN_WRITING)
     for id_, probes in (1, 2), (2, 1):
         row = db.value("SELECT to_json(p) FROM app.t_provenance($1) p", id_)
         assert list(row.values())[5:] == list(range(len(WORDS)))

@@ -7,6 +7,8 @@ from tests.support import assert_agree, bounds, day, in_thread, plain, uuid7
 
 ROW = uuid7(day(-3, 4, 30))
 LATER = f"('{uuid7(day(7, 1))}', 'a', '{day(7, 1)}', 'later')"
+# After this, a miss asks the catalog even if the server is otherwise idle.
+BEGIN_WRITING = "BEGIN; SELECT pg_catalog.pg_current_xact_id()"
 
 CHANGES = {
     "leaf created": f"""
@@ -49,8 +51,11 @@ def test_with_no_new_publication(published, change):
 
 def test_a_miss_that_reaches_the_helper_survives_a_new_column(published):
     published("BEGIN; TRUNCATE app.a_m1; ROLLBACK")
+    published(BEGIN_WRITING)
     assert_agree(published, [uuid7(1)])
+    published("COMMIT")
     published.client()("ALTER TABLE app.history ADD extra int")
+    published(BEGIN_WRITING)
     assert_agree(published, [uuid7(1)])
 
 
@@ -129,6 +134,27 @@ def test_a_call_that_waits_behind_a_reload_of_the_live_table_finds_the_row(publi
         call = in_thread(reader.where, new)
         published.wait_until_blocked()
     assert call.result(30).location == "LIVE"
+
+
+def test_a_cursor_that_is_read_after_its_own_transactions_reload_finds_the_row(published):
+    published(f"BEGIN; DECLARE c CURSOR FOR SELECT id FROM app.history_detail('{ROW}')")
+    published(REWRITES["reload"])
+    assert published("FETCH ALL c") == [(ROW,)]
+
+
+def test_a_miss_leaves_the_catalog_alone_while_nothing_can_have_changed(published):
+    published("DROP FUNCTION app.history_recheck_catalog")
+    published("""
+        CREATE FUNCTION app.history_recheck_catalog(regclass) RETURNS tid[]
+        LANGUAGE plpgsql AS $$ BEGIN RAISE 'asked'; END $$
+    """)
+    # No other test's commit shows at this level.
+    published("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    for call in CALLS:
+        assert published(f"SELECT 1 FROM {call}", uuid7(1)) == []
+    published("SELECT pg_current_xact_id()")
+    with pytest.raises(psycopg.errors.RaiseException, match="asked"):
+        published.where(uuid7(1))
 
 
 def test_a_row_that_moves_from_the_live_table_during_a_call_is_found(published):

@@ -6,6 +6,7 @@ import pytest
 
 import leafprobe
 from leafprobe import Config, ConfigError, DatabaseError, LeafprobeError, Live, Table
+from tests.integration.test_promise import BEGIN_WRITING
 from tests.support import HISTORY, assert_agree, config, day, in_thread, plain, uuid7
 
 ROW = uuid7(day(-3, 4, 30))
@@ -63,7 +64,11 @@ def test_a_grant_on_the_reader_alone_is_enough(db):
         GRANT EXECUTE ON FUNCTION app.history_detail TO reader
     """)
     db("BEGIN; TRUNCATE app.a_m1; ROLLBACK")
-    assert db.client("reader")("SELECT * FROM app.history_detail($1)", uuid7(1)) == []
+    reader = db.client("reader")
+    for begin in "BEGIN", BEGIN_WRITING:
+        reader(begin)
+        assert reader("SELECT * FROM app.history_detail($1)", uuid7(1)) == []
+        reader("COMMIT")
 
 
 def test_a_view_on_a_reader_survives_and_is_never_dropped(published):
