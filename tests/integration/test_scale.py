@@ -52,7 +52,7 @@ def test_ten_open_transactions_that_miss_fit_the_default_lock_table(db):
 def test_the_slices_of_a_sweep_leave_out_no_row(db):
     db.history(days=[n for n in range(-140, 0) if n != -70], classes="a")
     db("CREATE TABLE app.rest PARTITION OF app.a DEFAULT")
-    assert len(db.script().plan.slices) == 9
+    assert len(db.script().plan.slices) == 14
     db.publish()
     db("CREATE TABLE app.later PARTITION OF app.history DEFAULT")
     # No route leads to these, and they lie on every bound, beyond both ends and nowhere.

@@ -224,7 +224,7 @@ def test_each_scope_value_has_routes_of_its_own():
 # The sweep
 
 
-@pytest.mark.parametrize(("count", "slices"), [(17, 2), (100, 7), (2000, 63)])
+@pytest.mark.parametrize(("count", "slices"), [(11, 2), (160, 16), (161, 11), (2000, 63)])
 def test_one_slice_admits_each_row_and_the_newest_come_first(count, slices):
     found = planned(branch("n", hundreds(count))).slices
     assert len(found) == slices
@@ -240,7 +240,7 @@ def test_one_slice_admits_each_row_and_the_newest_come_first(count, slices):
 
 
 def test_a_sweep_stays_whole_where_slices_would_not_help():
-    assert planned(branch("n", hundreds(16))).slices == ()
+    assert planned(branch("n", hundreds(10))).slices == ()
     # Every slice would visit the leaves that have another key.
     mixed = [branch("n", hundreds(100), among("a")), branch("at", days(90), among("b"))]
     assert planned(branch("kind", mixed)).slices == ()

@@ -15,6 +15,10 @@ from leafprobe.probing.probes import Others, Pin, Probe
 # Leaves in a slice. Each slice adds to the time that a reader takes to compile.
 _SIZES = (16, 24, 32, 64)
 _FEW_SLICES = 64
+# Planning a large tree leaves free memory in which a slice can run. In a small one, even a slice
+# of 16 would have to get its memory from the system.
+_SMALL_TREE = 160
+_SMALL_SIZES = (10, *_SIZES)
 
 
 def slices(probes: list[Probe], leaves: int) -> list[Probe]:
@@ -34,8 +38,9 @@ def slices(probes: list[Probe], leaves: int) -> list[Probe]:
     if not sizes:
         return []
     ((key, size),) = sizes.most_common(1)
+    choices = _SMALL_SIZES if leaves <= _SMALL_TREE else _SIZES
     # A leaf that the column does not prune is visited by every slice.
-    affordable = [n for n in _SIZES if (leaves - size) * (size // n) <= leaves // 8]
+    affordable = [n for n in choices if (leaves - size) * (size // n) <= leaves // 8]
     if len(key.parts) > 1 or not key.parts[0].column or not affordable:
         return []
     per_slice = next((n for n in affordable if size // n <= _FEW_SLICES), affordable[-1])
