@@ -108,7 +108,7 @@ def test_hash_partitions_share_a_probe_and_the_plan_says_so():
 # Grouping
 
 
-@pytest.mark.parametrize(("count", "probes"), [(319, 320), (900, 319), (4000, 1023)])
+@pytest.mark.parametrize(("count", "probes"), [(199, 200), (900, 299), (4000, 1023)])
 def test_a_large_tree_gets_wider_probes_but_for_its_newest_leaves(count, probes):
     leaves = hundreds(count)
     *listed, _ = found = outline(branch("n", leaves)).probes
@@ -129,7 +129,7 @@ def test_foreign_leaves_are_never_merged():
 def test_only_an_unsealed_probe_bridges_a_gap():
     leaves = hundreds(1600)[::2]
     root = branch("n", leaves)
-    assert max(len(probe.leaves) for probe in outline(root).probes) == 3
+    assert max(len(probe.leaves) for probe in outline(root).probes) == 4
     assert max(len(probe.leaves) for probe in outline(root, sealed=leaves[:1]).probes) == 1
 
 
