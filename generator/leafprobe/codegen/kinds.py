@@ -30,14 +30,6 @@ def _ids(table: TableLayout) -> Argument:
 
 # Helpers
 
-RECHECK_CATALOG = Kind(
-    name="recheck_catalog",
-    template="bodies/recheck_catalog",
-    arguments=lambda _: [Argument("p_table", builtin("regclass"))],
-    scalar="tid[]",
-    asked=Asked.NO_ID,
-    is_helper=True,
-)
 LIST_SNAPSHOT = Kind(
     name="list_snapshot",
     template="bodies/snapshot",
@@ -46,6 +38,15 @@ LIST_SNAPSHOT = Kind(
     asked=Asked.NO_ID,
     is_helper=True,
     volatility="VOLATILE",
+)
+RECHECK_CATALOG = Kind(
+    name="recheck_catalog",
+    template="bodies/recheck_catalog",
+    arguments=lambda _: [Argument("p_table", builtin("regclass"))],
+    scalar="tid[]",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    helpers=(LIST_SNAPSHOT,),  # its callers ask that first
 )
 RECHECK_COMMITTED = Kind(
     name="recheck_committed",
