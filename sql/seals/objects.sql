@@ -1,16 +1,24 @@
 -- The tables and functions that have one of the names $2, or whose comment or body starts with the
--- mark $3: in the schema $1, or in all.
+-- mark $3: in the schema $1, or in all. A run that has lost its comment goes by that of the
+-- function that it was made from.
 WITH candidates AS (
     SELECT
-        'TABLE' AS kind,
+        CASE c.relkind WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'TABLE' END AS kind,
         c.oid,
         c.tableoid AS catalog_oid,
         c.relnamespace AS home,
         c.relname AS object_name,
         c.relowner AS owner_oid,
-        NULL AS body,
+        CASE c.relkind
+            WHEN 'm' THEN (
+                SELECT min(ltrim(f.prosrc, E'\r\n')) FROM pg_rewrite AS r
+                INNER JOIN pg_depend AS d ON r.oid = d.objid AND r.tableoid = d.classid
+                INNER JOIN pg_proc AS f ON d.refobjid = f.oid AND d.refclassid = f.tableoid
+                WHERE r.ev_class = c.oid AND f.proargtypes[0] = 'refcursor'::regtype
+            )
+        END AS body,
         FALSE AS definer,
-        FALSE AS for_triggers
+        FALSE AS internal
     FROM pg_class AS c
     UNION ALL
     SELECT
@@ -22,7 +30,7 @@ WITH candidates AS (
         p.proowner AS owner_oid,
         ltrim(p.prosrc, E'\r\n') AS body,
         p.prosecdef AS definer,
-        p.prorettype = 'trigger'::regtype AS for_triggers
+        p.prorettype = 'trigger'::regtype OR 'refcursor'::regtype = any(p.proargtypes) AS internal
     FROM pg_proc AS p
 )
 
@@ -33,8 +41,8 @@ SELECT
     pg_has_role(candidates.owner_oid, 'USAGE') AS may_change,
     -- Out here, these are not worked out for every leaf and index in the schema.
     CASE candidates.kind
-        WHEN 'TABLE' THEN candidates.oid::regclass::text
-        ELSE candidates.oid::regprocedure::text
+        WHEN 'FUNCTION' THEN candidates.oid::regprocedure::text
+        ELSE candidates.oid::regclass::text
     END AS signature,
     CASE candidates.kind
         WHEN 'TABLE'
@@ -44,7 +52,9 @@ SELECT
                     t.tgrelid = candidates.oid AND t.tgenabled = 'A'
                     AND t.tgname IN ('keep_strays', 'keep_turns', 'keep_warning')
             )
-        ELSE candidates.for_triggers OR has_function_privilege('public', candidates.oid, 'EXECUTE')
+        WHEN 'FUNCTION'
+            THEN candidates.internal OR has_function_privilege('public', candidates.oid, 'EXECUTE')
+        ELSE TRUE
     END AS usable
 FROM candidates
 INNER JOIN pg_namespace AS n ON candidates.home = n.oid
@@ -57,4 +67,5 @@ WHERE
         OR starts_with(d.description, $3)
         OR starts_with(candidates.body, '-- ' || $3)
     )
-ORDER BY candidates.kind, candidates.object_name
+-- In this order they can be dropped.
+ORDER BY candidates.kind <> 'MATERIALIZED VIEW', candidates.kind, candidates.object_name

@@ -1,4 +1,4 @@
--- Of the strays table $1.
+-- Of the strays table or the run $1.
 SELECT
     greatest(c.reltuples, 0)::int8 AS estimate,
     coalesce(pg_total_relation_size(c.oid), 0) AS bytes,
@@ -12,6 +12,7 @@ SELECT
     ARRAY(
         SELECT p.pubname FROM pg_publication_tables AS p
         WHERE p.tablename = c.relname AND quote_ident(p.schemaname)::regnamespace = c.relnamespace
-    ) AS publications
+    ) AS publications,
+    EXISTS(SELECT 1 FROM pg_publication_rel AS r WHERE r.prrelid = c.oid) AS named
 FROM pg_class AS c
 WHERE c.oid = $1::oid

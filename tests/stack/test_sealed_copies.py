@@ -6,6 +6,7 @@ import pytest
 
 import leafprobe
 from leafprobe.demo.server import Server
+from tests.integration.test_seal_runs import pack_anew, runs
 from tests.integration.test_seal_writes import (
     ABSENT,
     INSERT,
@@ -90,6 +91,7 @@ def test_a_standby_that_becomes_a_subscriber():
     "options", [[], ["--no-acl"], ["--no-comments"], ["--exclude-table-data=*strays"]]
 )
 def test_dump_and_restore(sealed, new_db, options):
+    pack_anew(sealed)
     sealed(f"""
         ALTER TABLE app.a_m3 DISABLE TRIGGER USER; {INSERT};
         ALTER TABLE app.a_m3 ENABLE ALWAYS TRIGGER leafprobe_history_seal
@@ -101,9 +103,19 @@ def test_dump_and_restore(sealed, new_db, options):
     copy(INSERT.replace(str(STRAY), str(ABSENT)))
     assert_agree(copy, [uuid.uuid4()])
     assert copy.status(SEALED).seals.broken == 10
-    assert len(copy.seal().leaves) == 10
+    if options:
+        assert len(copy.seal().leaves) == 10
+    else:
+        with leafprobe.Watcher(copy.dsn, SEALED, interval=0.05):
+            eventually(lambda: mended(copy.status(SEALED)), 90)
     assert_skips(copy)
     assert_agree(copy)
+    assert runs(sealed)
+    assert not set(runs(sealed)) & set(runs(copy))
+
+
+def mended(status):
+    return status.state == "current" and status.seals.sealed == 10
 
 
 @pytest.mark.parametrize("tables", ["TABLE app.history", "ALL TABLES"])
@@ -138,3 +150,18 @@ def test_logical_replication(tables):
         assert source.seal().forgotten
         copy.seal()
         arrives(ABSENT)
+
+        # A subscriber would scan its strays once for each of these that was deleted.
+        source(f"""
+            INSERT INTO app.history SELECT gen_random_uuid(), 'b', '{day(-3, 1)}' FROM generate_series(1, 5000)
+        """)
+        assert source.seal().warnings == ()
+        assert source.value("SELECT count(*) FROM app.history_strays") < 100
+        source("DROP TABLE app.b_m3")
+        assert source.seal().forgotten == 5001
+        last = source.add(day(0, 2))
+        eventually(lambda: copy("SELECT 1 FROM app.history WHERE id = $1", last))
+        assert copy.status(SEALED).seals.sealed == 10
+        assert_skips(copy)
+        assert copy.seal().forgotten >= 5000 * (tables == "ALL TABLES")
+        assert copy.value("SELECT count(*) FROM app.b_m3 h, app.history_lookup(h.id)") == 5001

@@ -1,16 +1,21 @@
-"""The store: the strays table of a set of readers, and the functions that guard it."""
+"""The store: the strays table of a set of readers, its runs, and the functions that guard it."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
+from leafprobe.catalog import runs as catalog_runs
 from leafprobe.catalog.entries import LocatedEntry, lock_key
+from leafprobe.catalog.runs import Run
 from leafprobe.database import Row, Session
 from leafprobe.sqltext import names
 from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.sqlfiles import template
 
 FORMAT = 2
+RUN = "MATERIALIZED VIEW"
 # The stamp is in each comment and starts each body, so that no one loss disowns a part.
 _MARK = "leafprobe seals "
 
@@ -45,6 +50,14 @@ class Store:
         return self._name("_keep")
 
     @property
+    def feed(self) -> Name:
+        """The function that runs are made from. It comes with the first of them."""
+        return self._name("_feed")
+
+    def run(self, tag: str) -> Name:
+        return self._name("_" + tag)
+
+    @property
     def functions(self) -> tuple[Name, ...]:
         return self.add, self.find, self.done, self.keep
 
@@ -66,7 +79,7 @@ class Store:
 
 @dataclass(frozen=True)
 class StorePart:
-    """A table or a function that has one of a store's names."""
+    """A run, or a table or a function that has one of a store's names."""
 
     kind: str
     oid: int
@@ -101,7 +114,7 @@ class StoreParts:
 
     @classmethod
     def read(cls, session: Session, store: Store) -> "StoreParts":
-        wanted = [name.name for name in (store.strays, *store.functions)]
+        wanted = [name.name for name in (store.strays, store.feed, *store.functions)]
         found = [_part(row) for row in session.rows("seals/objects", store.schema, wanted, _MARK)]
         # One that has been renamed is known by its stamp.
         found = [p for p in found if p.name.name in wanted or p.stamp.get("prefix") == store.prefix]
@@ -121,14 +134,24 @@ class StoreParts:
     @property
     def renewable(self) -> bool:
         """Whether the table can stay, with its grants, while the rest is made again."""
-        proper = {self.store.strays, *self.store.functions}
+        proper = {self.store.strays, self.store.feed, *self.store.functions}
         return (
             self.oid(self.store.strays) is not None
             and len({part.owner for part in self.ours}) == 1
-            and all(part.name in proper for part in self.ours)
+            and all(part.name in proper or part.kind == RUN for part in self.ours)
         )
 
-    def bodies(self, entry: LocatedEntry) -> dict[Name, str]:
+    @cached_property
+    def runs(self) -> tuple[Run, ...]:
+        """Those that readers consult."""
+        body = next((part.body for part in self.ours if part.name == self.store.find), None)
+        return catalog_runs.parse(body or "", self.store.run)
+
+    @property
+    def relations(self) -> list[StorePart]:
+        return [part for part in self.ours if part.kind != "FUNCTION"]
+
+    def bodies(self, entry: LocatedEntry, runs: Sequence[Run] = ()) -> dict[Name, str]:
         """What the functions should hold."""
         store = self.store
         context = {
@@ -138,8 +161,12 @@ class StoreParts:
             "table": entry.table.oid,
             "strays": self.oid(store.strays) or 0,
         }
-        files = {store.add: "add", store.find: "find", store.done: "done", store.keep: "keep"}
-        return {name: template(f"seals/{file}", **context) for name, file in files.items()}
+        files = {store.add: "add", store.done: "done", store.keep: "keep"}
+        bodies = {
+            name: template(f"seals/{file}", runs=(), **context) for name, file in files.items()
+        }
+        listed = {"listing": catalog_runs.listing(runs), "edition": catalog_runs.edition(runs)}
+        return bodies | {store.find: template("seals/find", runs=runs, **listed, **context)}
 
     def intruders(self, session: Session) -> "Intruders":
         oid = self.oid(self.store.strays)
@@ -154,7 +181,7 @@ class StoreParts:
         if not self.renewable or not all(part.usable for part in self.ours):
             return False
         functions = [p for p in self.ours if p.body and (p.definer or p.name == self.store.keep)]
-        return {part.name: part.body for part in functions} == self.bodies(entry)
+        return {part.name: part.body for part in functions} == self.bodies(entry, self.runs)
 
 
 def stamp(table: str, prefix: str) -> str:

@@ -44,7 +44,13 @@ class SealChore(Chore):
             )
             if not installed.entry.config.seal:
                 return True
-            run = SealRun(session, installed.entry, logging.DEBUG)
+
+            def publish() -> None:
+                self.report(
+                    session.deadline.retry(lambda: following.catch_up(session, table, defer=True))
+                )
+
+            run = SealRun(session, installed.entry, self.dsn, publish, logging.DEBUG)
             run.carry_out()
             if sealed := sum(leaf.outcome == "sealed" for leaf in run.leaves):
                 log.info("%s: sealed %d of its leaves", label, sealed)
@@ -52,7 +58,5 @@ class SealChore(Chore):
             for message in (*run.warnings, *failed):
                 self._warn_once(f"{label}: {message}")
             session.deadline = Deadline(self.timeout, self.stop)
-            self.report(
-                session.deadline.retry(lambda: following.catch_up(session, table, defer=True))
-            )
+            publish()
         return not failed

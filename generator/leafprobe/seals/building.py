@@ -11,6 +11,7 @@ from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.database import Session
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
+from leafprobe.seals import patience
 from leafprobe.sqltext.names import some, spell
 from leafprobe.sqltext.sqlfiles import template
 
@@ -115,9 +116,12 @@ def take_down(session: Session, store: Store) -> None:
             session.execute(template("seals/drop", part=part))
         return seals
 
-    while seals := session.transact(drop_unless_in_use):
+    relations = [
+        part.oid for part in session.transact(partial(inventory, session, store))[0].relations
+    ]
+    while seals := patience.transact(session, drop_unless_in_use, relations):
         for seal in seals:
-            session.transact(partial(release, seal))
+            patience.transact(session, partial(release, seal), [seal.oid])
 
 
 def disarm(session: Session, seal: Seal) -> None:
@@ -134,7 +138,8 @@ def _check_ours(parts: StoreParts) -> None:
         raise DatabaseError(
             f"permission denied: another role owns {theirs[0].signature}",
             "seal and unseal as the role that owns the table; if that has changed, give it the "
-            "store's table and functions with ALTER ... OWNER TO, or seal once as a superuser",
+            "store's table, materialized views and functions with ALTER ... OWNER TO, or seal "
+            "once as a superuser",
         )
 
 

@@ -1,11 +1,12 @@
 """Sealing one leaf, in two transactions: the trigger, and then the strays from before it.
 
 Each looks at the catalog again under the store's lock, so a run can stop anywhere, and several
-can overlap.
+can overlap. A leaf with many strays gets its second transaction from `packing`.
 """
 
 import math
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.entries import LocatedEntry
@@ -16,9 +17,18 @@ from leafprobe.database import Session
 from leafprobe.errors import BusyError, DatabaseError, LeafprobeError
 from leafprobe.probing.ids import Line
 from leafprobe.seals import building
+from leafprobe.seals.lookout import Lookout
 from leafprobe.seals.sampling import Sampler
 from leafprobe.sqltext.names import spell
 from leafprobe.sqltext.sqlfiles import template
+
+# Up to this many strays of a leaf are rows of the strays table. More go into a run.
+FEW = 128
+
+
+class Filling(Enum):
+    NEEDLESS = auto()  # someone else has completed the seal
+    TOO_MANY = auto()
 
 
 @dataclass(frozen=True)
@@ -28,15 +38,16 @@ class LeafSealer:
     parts: StoreParts
     ground: catalog_seals.Versions  # as it was when the parts were found to fit
     sampler: Sampler
+    lookout: Lookout
 
-    def seal(self, leaf: Leaf) -> tuple[Seal, int | None]:
-        """The seal and its strays, which are None if someone else has completed it."""
-        with self.session.transaction():
+    def seal(self, leaf: Leaf) -> tuple[Seal, int | Filling]:
+        """The seal and its strays, or why none were recorded."""
+        with self.lookout.transaction():
             if (seal := self.unbroken(leaf.oid)) is None or seal.inherited:
                 self._arm(leaf)
-        with self.session.transaction():
+        with self.lookout.transaction():
             if (seal := self.unbroken(leaf.oid)) is None:
-                raise _changed()
+                raise leaf_changed()
             return seal, self._fill(seal)
 
     def unbroken(self, oid: int) -> Seal | None:
@@ -64,27 +75,26 @@ class LeafSealer:
         number = catalog_seals.number(self.ground, row.attached, row.armed, ends)
         session.set(lock_timeout=building.BRIEFLY)
         given = {"leaf": leaf.name, "number": number, "ends": ends, "column": row.column_number}
-        session.execute(self._render("seals/arm", **given))
+        session.execute(self.render("seals/arm", **given))
 
-    def _fill(self, seal: Seal) -> int | None:
+    def _fill(self, seal: Seal) -> int | Filling:
         """Writers that came before the trigger have ended, so this snapshot has all their rows."""
         session = self.session
-        if session.execute(self._render("seals/is_complete"), seal.number):
-            return None
+        if session.execute(self.render("seals/is_complete"), seal.number):
+            return Filling.NEEDLESS
         building.unguard(session, seal.number)
-        whole = self._whole(seal.ends)
-        sql = self._render("seals/fill", leaf=seal.leaf, ends=seal.ends, whole_ends=whole)
-        if not (rows := session.execute(sql, seal.number, seal.oid)):
-            raise _changed()
-        return int(rows[0].strays)
+        sql = self.render("seals/fill", seal=seal, whole_ends=self.whole(seal.ends))
+        if not (rows := session.execute(sql, seal.number, seal.oid, FEW)):
+            raise leaf_changed()
+        return int(rows[0].strays) if rows[0].few else Filling.TOO_MANY
 
-    def _whole(self, ends: Ends | None) -> list[int]:
+    def whole(self, ends: Ends | None) -> list[int]:
         """The same ends as integers, with which the server can use an integer id's index."""
         if not ends or Line.of(self.sampler.survey.layout.id) is not Line.NUMBER:
             return []
         return [math.ceil(Line.NUMBER.point(end)) for end in ends]
 
-    def _render(self, name: str, **context: object) -> str:
+    def render(self, name: str, /, **context: object) -> str:
         id_, line = self.sampler.survey.layout.id, self.sampler.line
         return template(name, store=self.parts.store, id=id_, line=line, **context)
 
@@ -96,5 +106,5 @@ def store_changed(parts: StoreParts) -> LeafprobeError:
     )
 
 
-def _changed() -> BusyError:
+def leaf_changed() -> BusyError:
     return BusyError("it was replaced, or got row-level security, while it was being sealed")

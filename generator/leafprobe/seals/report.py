@@ -28,7 +28,7 @@ class SealStatus:
     broken: int
     strays: int
     bytes: int
-    grantees: tuple[str, ...]  # roles that have been given rights on the strays table
+    grantees: tuple[str, ...]  # roles that have been given rights on the strays table or a run
 
     @property
     def ok(self) -> bool:
@@ -48,7 +48,9 @@ def read(catalog: Catalog, installed: InstalledReaders) -> SealStatus | None:
     seals = installed.seals if entry.config.seal else catalog_seals.read(session, entry, parts)
     inventory = SealInventory.take(Survey.of(catalog, layout), entry, parts, seals)
     oid = inventory.parts.oid(inventory.parts.store.strays)
-    size = session.row("seals/size", oid) if oid else None
+    # A sealer may drop a run at any moment.
+    sizes = {p.oid: row for p in parts.relations for row in session.rows("seals/size", p.oid)}
+    plain = _strays(session, parts.store, sizes[oid]) if oid in sizes else 0
     return SealStatus(
         wanted=entry.config.seal,
         closed=len({leaf.oid for leaf in inventory.closed()}.union(inventory.holding)),
@@ -56,9 +58,9 @@ def read(catalog: Catalog, installed: InstalledReaders) -> SealStatus | None:
         directories=sum(seal.ends is None for seal in inventory.holding.values()),
         overdue=len(inventory.unsealed(inventory.closed(_GRACE))),
         broken=len(inventory.broken),
-        strays=_strays(session, inventory.parts.store, size) if size else 0,
-        bytes=size.bytes if size else 0,
-        grantees=tuple(size.grantees) if size else (),
+        strays=plain + sum(run.strays for run in parts.runs),
+        bytes=sum(size.bytes for size in sizes.values()),
+        grantees=tuple(sorted({role for size in sizes.values() for role in size.grantees})),
     )
 
 

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -17,10 +18,13 @@ from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.catalog.tree import Leaf
 from leafprobe.database import Session
 from leafprobe.errors import BusyError, DatabaseError, DeadlineError
+from leafprobe.readers import securing
 from leafprobe.sampling.survey import Survey
-from leafprobe.seals import building
+from leafprobe.seals import building, merging
 from leafprobe.seals.inventory import SealInventory
-from leafprobe.seals.leaves import LeafSealer, store_changed
+from leafprobe.seals.leaves import FEW, Filling, LeafSealer, store_changed
+from leafprobe.seals.lookout import Lookout
+from leafprobe.seals.packing import Packer
 from leafprobe.seals.sampling import Sampler
 from leafprobe.sqltext.names import Name, some
 from leafprobe.sqltext.sqlfiles import template
@@ -30,7 +34,12 @@ log = logging.getLogger("leafprobe")
 _ROUNDS = 4
 _REPORT_EVERY = 2
 # A row of the strays table, and its entries in two indexes.
-_BYTES_PER_STRAY = 80
+_BYTES_PER_ROW = 80
+_BYTES_IN_A_RUN = 8
+# This much is read in one transaction, and is read again if that has to give way.
+_BATCH_ROWS = 2_000_000
+_BATCH_LEAVES = 64
+_PUBLISH_EVERY = 20
 
 
 @dataclass(frozen=True)
@@ -45,17 +54,22 @@ class LeafSeal:
     @classmethod
     def of(cls, leaf: Name, outcome: str, ends: Ends | None, strays: int) -> "LeafSeal":
         kind = "range" if ends else "directory"
-        return cls(str(leaf), outcome, kind, strays, strays * _BYTES_PER_STRAY)
+        each = _BYTES_IN_A_RUN if strays > FEW else _BYTES_PER_ROW
+        return cls(str(leaf), outcome, kind, strays, strays * each)
 
 
 @dataclass
 class SealRun:
     session: Session
     entry: LocatedEntry
+    dsn: str | None  # for the lookout's connection
+    publish: Callable[[], object]  # called now and then in a long run
     progress_level: int = logging.INFO
     leaves: list[LeafSeal] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     forgotten: int = 0
+    _unpacked: list[Seal] = field(default_factory=list)
+    _next_report: float = 0
 
     def rehearse(self) -> None:
         inventory = self.session.transact(self._checked_inventory)
@@ -70,6 +84,7 @@ class SealRun:
         )
 
     def carry_out(self) -> None:
+        securing.secure_if_needed(self.session, self.entry)
         inventory = self.session.transact(self._checked_inventory)
         due = inventory.unsealed(inventory.closed())
         parts = inventory.parts
@@ -80,15 +95,30 @@ class SealRun:
                 return
             self.session.transact(partial(self._create, parts))
         parts, ground = self.session.transact(self._secured_store)
-        sealer = LeafSealer(self.session, self.entry, parts, ground, Sampler(inventory.survey))
+        sampler, lookout = Sampler(inventory.survey), Lookout(self.session, self.dsn, self._warn)
+        sealer = LeafSealer(self.session, self.entry, parts, ground, sampler, lookout)
+        packer = Packer(sealer, self._warn)
+        self.forgotten += self.session.transact(packer.start_over_if_lost)
         # A due leaf's trigger is replaced, which unlike a drop holds up no reader.
         replaced = {leaf.oid for leaf in due}
         spent = [seal for seal in inventory.broken if seal.oid not in replaced]
         self._each("releasing", [(s.leaf, partial(self._release, sealer, s)) for s in spent])
-        # First, so that new strays take the room of the old.
-        self._forget(sealer)
-        self._each("sealing", [(x.name, partial(self._seal, sealer, x)) for x in due])
-        if any(leaf.strays for leaf in self.leaves):
+        published, sealed = time.monotonic(), 0
+        for batch in _batches(due, inventory.survey.rows() if due else {}):
+            # A leaf whose trigger is replaced is visited by every miss until the next publication.
+            if time.monotonic() > published + _PUBLISH_EVERY:
+                self.publish()
+                published = time.monotonic()
+            work = [(leaf.name, partial(self._seal, sealer, leaf)) for leaf in batch]
+            self._each("sealing", work, sealed, len(due))
+            self._pack(packer)
+            sealed += len(batch)
+        self._forget(packer)
+        folded = False
+        with self._optional("late strays were not packed"), lookout.transaction():
+            folded = packer.fold()
+        self._merge(packer, merging.AT_REST)
+        if due or self.forgotten or folded:
             self._vacuum(parts)
 
     def _checked_inventory(self) -> SealInventory:
@@ -124,7 +154,34 @@ class SealRun:
 
     def _seal(self, sealer: LeafSealer, leaf: Leaf) -> LeafSeal | None:
         seal, strays = sealer.seal(leaf)
-        return None if strays is None else LeafSeal.of(leaf.name, "sealed", seal.ends, strays)
+        if strays is Filling.TOO_MANY:
+            self._unpacked.append(seal)
+        if isinstance(strays, Filling):
+            return None
+        return LeafSeal.of(leaf.name, "sealed", seal.ends, strays)
+
+    def _pack(self, packer: Packer) -> None:
+        """All in one run if that works, and else one by one, so that a leaf fails alone."""
+
+        def pack(*seals: Seal) -> None:
+            with packer.sealer.lookout.transaction():
+                made = packer.pack(seals)
+            self.leaves += [LeafSeal.of(s.leaf, "sealed", s.ends, n) for s, n in made]
+            self._merge(packer, merging.WHILE_SEALING)
+
+        seals, self._unpacked = self._unpacked, []
+        for _ in range(2 if len(seals) > 1 else 0):
+            with suppress(DatabaseError):
+                return pack(*seals)
+        return self._each("packing", [(seal.leaf, partial(pack, seal)) for seal in seals])
+
+    def _merge(self, packer: Packer, most: int) -> None:
+        with self._optional("runs were not merged"):
+            merged = True
+            while merged:
+                packer.drop_unused()
+                with packer.sealer.lookout.transaction():
+                    merged = packer.merge(most)
 
     def _release(self, sealer: LeafSealer, seal: Seal) -> LeafSeal | None:
         with self.session.transaction():
@@ -133,41 +190,44 @@ class SealRun:
             building.disarm(self.session, seal)
         return LeafSeal(str(seal.leaf), "released")
 
-    def _forget(self, sealer: LeafSealer) -> None:
-        """Delete the strays of seals that are broken or gone."""
-        session, parts = self.session, sealer.parts
+    def _forget(self, packer: Packer) -> None:
+        with self._optional("old strays were kept"), packer.sealer.lookout.transaction():
+            self.forgotten += packer.forget()
 
-        def orphans() -> set[int]:
-            sealer.hold_store()
-            stored = {r.seal for r in session.execute(template("seals/numbers", store=parts.store))}
-            return stored - {
-                seal.number for seal in catalog_seals.triggers(session, parts, sealer.ground)
-            }
+    @contextmanager
+    def _optional(self, consequence: str) -> Iterator[None]:
+        """For tidying, which no answer depends on."""
+        try:
+            yield
+        except BusyError as error:
+            self._warn(f"{consequence}, as {error.message}; the next seal tries again")
 
-        def delete(number: int) -> int:
-            building.unguard(session, number)
-            return int(session.execute(template("seals/forget", store=parts.store), number)[0][0])
-
-        numbers = self.session.transact(orphans)
-        self.forgotten = sum(self.session.transact(partial(delete, number)) for number in numbers)
-        if numbers:
-            self._vacuum(parts)
+    def _warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
 
     def _vacuum(self, parts: StoreParts) -> None:
         with self.session.guarded():
             self.session.execute(template("seals/vacuum", store=parts.store))
 
-    def _each(self, verb: str, work: Sequence[tuple[Name, Callable[[], LeafSeal | None]]]) -> None:
+    def _each(
+        self,
+        verb: str,
+        work: Sequence[tuple[Name, Callable[[], LeafSeal | None]]],
+        before: int = 0,
+        total: int = 0,
+    ) -> None:
         """A leaf that fails does not stop the others. One that is busy gets further turns."""
-        next_report = 0.0
+        total = total or len(work)
         for turn in range(1, _ROUNDS + 1):
             busy = []
-            for n, (leaf, step) in enumerate(work, 1):
-                if time.monotonic() > next_report:
-                    next_report = time.monotonic() + _REPORT_EVERY
-                    log.log(self.progress_level, "%s leaf %d of %d, %s", verb, n, len(work), leaf)
+            for n, (leaf, step) in enumerate(work, before + 1):
+                if time.monotonic() > self._next_report:
+                    self._next_report = time.monotonic() + _REPORT_EVERY
+                    log.log(self.progress_level, "%s leaf %d of %d, %s", verb, n, total, leaf)
                 try:
-                    self.leaves += filter(None, [step()])
+                    if done := step():
+                        self.leaves.append(done)
                 except DatabaseError as error:
                     if isinstance(error, BusyError) and turn < _ROUNDS:
                         busy.append((leaf, step))
@@ -183,3 +243,14 @@ class SealRun:
             raise error
         if not isinstance(error.__cause__, psycopg.errors.UndefinedTable):
             self.leaves.append(LeafSeal(str(leaf), "failed", detail=error.message))
+
+
+def _batches(leaves: Sequence[Leaf], rows: dict[Leaf, float]) -> Iterator[list[Leaf]]:
+    batch: list[Leaf] = []
+    for leaf in leaves:
+        batch.append(leaf)
+        if len(batch) == _BATCH_LEAVES or sum(rows.get(x, 0) for x in batch) >= _BATCH_ROWS:
+            yield batch
+            batch = []
+    if batch:
+        yield batch

@@ -49,15 +49,15 @@ def seal(
         raise ConfigError("no table is to be sealed", "add seal = true to its [[table]] entry")
     with connect(dsn, Deadline(timeout)) as session:
         entries = session.transact(lambda: locate_all(session, loaded))
-        return [_seal(session, entry, dry_run) for entry in entries if entry.config.seal]
+        return [_seal(session, dsn, entry, dry_run) for entry in entries if entry.config.seal]
 
 
-def _seal(session: Session, entry: LocatedEntry, dry_run: bool) -> Sealing:
+def _seal(session: Session, dsn: str | None, entry: LocatedEntry, dry_run: bool) -> Sealing:
     def publish() -> Publication:
         session.lock([entry.lock_key])
         return bring_up_to_date(Catalog(session), InstalledReaders.read(session, entry))
 
-    run = SealRun(session, entry)
+    run = SealRun(session, entry, dsn, lambda: session.transact(publish))
     if dry_run:
         run.rehearse()
     else:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.entries import LocatedEntry, possible_names
 from leafprobe.catalog.reading import Catalog
-from leafprobe.catalog.store import Store, StoreParts, all_stores
+from leafprobe.catalog.store import RUN, Store, StoreParts, all_stores
 from leafprobe.config import Config
 from leafprobe.database import Session
 from leafprobe.readers.staleness import InstalledReaders
@@ -28,8 +28,9 @@ def chore(asked: Watching) -> Chore | None:
 
 def watched(session: Session, config: Config, entries: Sequence[LocatedEntry]) -> Watched:
     stores = [Store.of(entry) for entry in entries if entry.config.seal]
+    runs = [run.name for store in stores for run in StoreParts.read(session, store).runs]
     return Watched(
-        table_names=[store.strays.name for store in stores],
+        table_names=[name.name for name in (*(store.strays for store in stores), *runs)],
         function_names=[name.name for store in stores for name in store.functions],
     )
 
@@ -55,8 +56,8 @@ def removal(session: Session, asked: Uninstalling) -> Callable[[], Removal]:
 
 def tables(session: Session) -> list[Name]:
     """All that seals have made in the database."""
-    parts = (part for store in all_stores(session) for part in StoreParts.read(session, store).ours)
-    return [part.name for part in parts if part.kind == "TABLE"]
+    stores = (StoreParts.read(session, store) for store in all_stores(session))
+    return [part.name for parts in stores for part in parts.relations]
 
 
 def sealed_leaves(session: Session, entry: LocatedEntry) -> frozenset[int]:
@@ -76,7 +77,7 @@ def give_way(session: Session, blamed: Callable[[str, Sequence[int]], list[int]]
     found = False
     for store in all_stores(session):
         parts = StoreParts.read(session, store)
-        catalogs = {"TABLE": "pg_class", "FUNCTION": "pg_proc"}
+        catalogs = {"TABLE": "pg_class", RUN: "pg_class", "FUNCTION": "pg_proc"}
         triggers = session.rows("seals/armed", parts.oid(store.add))
         if any(blamed(catalogs[part.kind], [part.oid]) for part in parts.ours):
             found = discard(session, store.schema, store.prefix) or found

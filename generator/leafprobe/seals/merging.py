@@ -1,0 +1,24 @@
+"""Which runs to merge. Each costs every call an index probe, and each merge costs WAL."""
+
+from collections.abc import Sequence
+
+from leafprobe.catalog.runs import Run
+
+AT_REST = 4
+WHILE_SEALING = 12
+_SLOTS = 32767
+
+
+def choose(runs: Sequence[Run], most: int) -> list[Run]:
+    """Those to make into one next, if any."""
+    if len(runs) <= most:
+        # Waiting until most of a run is dead keeps the WAL below the size of what has gone.
+        return [run for run in runs if 2 * run.strays < sum(run.counts)][:1]
+    chosen: list[Run] = []
+    for run in sorted(runs, key=lambda run: run.strays):
+        # A large run is left alone until the small ones together come near it.
+        if len(chosen) > 1 and run.strays > sum(other.strays for other in chosen):
+            break
+        if len({seal for other in (*chosen, run) for seal in other.seals}) <= _SLOTS:
+            chosen.append(run)
+    return chosen if len(chosen) > 1 else []
