@@ -59,8 +59,8 @@ def clear(
             return int(rows.strays)
     if not may_delete:
         raise BusyError(
-            f"{strays} is in use, and deleting {rows.spent:,} old rows one by one would stall the "
-            f"subscribers of {some(table.publications)}"
+            f"{strays} cannot be emptied just now, and deleting {rows.spent:,} rows one by one "
+            f"would stall the subscribers of {some(table.publications)}"
         )
     if rows.spent:
         session.execute(render("seals/forget"))

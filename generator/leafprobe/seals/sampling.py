@@ -18,6 +18,8 @@ _PAGES = 300
 _SAMPLE = 2000
 _AT_EACH_END = 100
 _OTHER_LEAVES = 9
+_GLANCE_PAGES = 20
+_GLANCE = 200
 
 
 class Choice(NamedTuple):
@@ -35,6 +37,8 @@ class Sampler:
 
     def choose(self, leaf: Leaf) -> Choice:
         """Raises if row-level security would hide any of the leaf's rows from this role."""
+        if self._plainly_random(leaf):
+            return Choice(None, round(self._rows[leaf]))
         sample = self._ids(leaf, "random", _SAMPLE, _PAGES)
         whole = len(sample) < _SAMPLE and self.survey.pages[leaf] <= _PAGES
         rows = len(sample) if whole else self._rows[leaf]
@@ -42,10 +46,20 @@ class Sampler:
             return Choice(None, round(rows))
         orders = ("ASC", "DESC") if not whole and leaf in self.survey.indexes.in_id_order else ()
         extremes = [point for order in orders for point in self._ids(leaf, order, _AT_EACH_END)]
-        elsewhere = [p for other, points in self._others.items() if other != leaf for p in points]
-        ends = ranges.choose(self.line, sample, extremes, elsewhere)
+        ends = ranges.choose(self.line, sample, extremes, self._elsewhere(leaf))
         inside = sum(ranges.holds(self.line, ends, p) for p in sample) / len(sample) if ends else 0
         return Choice(ends, round(rows * (1 - inside)))
+
+    def _plainly_random(self, leaf: Leaf) -> bool:
+        """A full sample of a leaf can cost more than its whole directory."""
+        if self.line is None or self.survey.pages[leaf] < 5 * _GLANCE_PAGES:
+            return False
+        glance = self._ids(leaf, "random", _GLANCE, _GLANCE_PAGES)
+        ends = ranges.choose(self.line, glance, (), self._elsewhere(leaf))
+        return len(glance) == _GLANCE and ends is None
+
+    def _elsewhere(self, leaf: Leaf) -> list[Point]:
+        return [p for other, points in self._others.items() if other != leaf for p in points]
 
     @cached_property
     def _rows(self) -> dict[Leaf, float]:
