@@ -67,7 +67,8 @@ def test_a_run_is_small_and_names_just_the_leaf(sealed):
     wal = sealed.value("SELECT pg_current_wal_insert_lsn() - $1::pg_lsn", before)
     status = sealed.status(SEALED).seals
     assert (status.strays, len(runs(sealed)), sealed.value(ROWS)) == (100_005, 1, 0)
-    assert status.bytes < 10 * status.strays
+    # From PostgreSQL 16 on, the server extends a file by up to 64 pages at a time.
+    assert status.bytes < 9 * status.strays + 64 * 8192
     assert wal < 30 * status.strays
     assert sealed.visited(MISS, sealed.value("SELECT id FROM app.b_m3 LIMIT 1")) == {"b_m3"}
 
