@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": {"order_by": "at"}, "seal": false, "seal_after": "1h", "unique": true, "write": true}, "facts": {"leaves": 0, "detaching": [], "tree": "", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_recheck_catalog", "t_lookup_recheck", "t_lookup", "t_provenance_recheck", "t_provenance", "t_detail_recheck", "t_detail", "t_detail_many_recheck", "t_detail_many", "t_record_recheck", "t_record", "t_list_snapshot", "t_list_recheck", "t_list", "t_write_locate_recheck", "t_write_locate", "t_recheck_committed", "t_recheck_outdated", "t_batch_probes", "t_write_pins", "t_write_own", "t_lock", "t_update", "t_delete", "t_delete_many", "t_claim"], "seals": "", "revision": 5, "portable": true}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": {"order_by": "at"}, "seal": false, "seal_after": "1h", "unique": true, "write": true}, "facts": {"leaves": 0, "detaching": [], "tree": "", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_lookup_recheck", "t_lookup", "t_provenance_recheck", "t_provenance", "t_detail_recheck", "t_detail", "t_detail_many_recheck", "t_detail_many", "t_record_recheck", "t_record", "t_list_recheck", "t_list", "t_write_locate_recheck", "t_write_locate", "t_recheck_committed", "t_recheck_outdated", "t_batch_probes", "t_write_pins", "t_write_own", "t_lock", "t_update", "t_delete", "t_delete_many", "t_claim"], "seals": "", "revision": 6, "portable": true}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -15,8 +15,9 @@ PERFORM set_config('lock_timeout', coalesce(nullif(v_lock_timeout, '0'), '2min')
 PERFORM pg_advisory_xact_lock(1441292014224092889);
 FOR v_found IN SELECT p AS definition, p.oid::regprocedure AS signature, obj_description(p.oid, 'pg_proc') AS remark, wanted.proname IS NOT NULL AS is_wanted,
     coalesce(p.proargnames, '{}') = wanted.argument_names AND ARRAY(SELECT unnest(coalesce(p.proallargtypes, p.proargtypes::oid[] || p.prorettype)))
-        = wanted.argument_types::regtype[]::oid[] AS fits FROM pg_proc AS p LEFT JOIN (VALUES ('t_recheck_catalog', '{"p_table"}'::text[],
-        '{"pg_catalog.regclass","pg_catalog.tid[]"}'::text[]), ('t_lookup_recheck', '{"p_id","p_changed","location","id","at"}'::text[],
+        = wanted.argument_types::regtype[]::oid[] AS fits FROM pg_proc AS p LEFT JOIN (VALUES ('t_list_snapshot', '{"snapshot"}'::text[],
+        '{"pg_catalog.text"}'::text[]), ('t_recheck_catalog', '{"p_table"}'::text[], '{"pg_catalog.regclass","pg_catalog.tid[]"}'::text[]), (
+        't_lookup_recheck', '{"p_id","p_changed","location","id","at"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.tid[]","pg_catalog.text","pg_catalog.uuid","pg_catalog.timestamptz"}'::text[]), ('t_lookup',
         '{"p_id","location","id","at"}'::text[], '{"pg_catalog.uuid","pg_catalog.text","pg_catalog.uuid","pg_catalog.timestamptz"}'::text[]), (
         't_provenance_recheck', '{"p_id","p_include_live","p_probes","p_changed","location","leaf","stage","probes","born_at"}'::text[],
@@ -28,8 +29,8 @@ FOR v_found IN SELECT p AS definition, p.oid::regprocedure AS signature, obj_des
         '{"pg_catalog.uuid[]","pg_catalog.tid[]","app.t"}'::text[]), ('t_detail_many', '{"p_ids"}'::text[], '{"pg_catalog.uuid[]","app.t"}'::text[]), (
         't_record_recheck', '{"p_id","p_changed","location","live","history"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.tid[]","pg_catalog.text","app.live","app.t"}'::text[]), ('t_record', '{"p_id","location","live","history"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.text","app.live","app.t"}'::text[]), ('t_list_snapshot', '{"snapshot"}'::text[], '{"pg_catalog.text"}'::text[]), (
-        't_list_recheck', '{"p_max_rows","p_after_value","p_after_id","p_changed"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.text","app.live","app.t"}'::text[]), ('t_list_recheck',
+        '{"p_max_rows","p_after_value","p_after_id","p_changed"}'::text[],
         '{"pg_catalog.int4","pg_catalog.timestamptz","pg_catalog.uuid","pg_catalog.tid[]","app.t"}'::text[]), ('t_list',
         '{"p_max_rows","p_after_value","p_after_id"}'::text[], '{"pg_catalog.int4","pg_catalog.timestamptz","pg_catalog.uuid","app.t"}'::text[]), (
         't_write_locate_recheck', '{"p_id","p_changed","leaf","place","writer","probe","at"}'::text[],
@@ -45,7 +46,7 @@ FOR v_found IN SELECT p AS definition, p.oid::regprocedure AS signature, obj_des
         '{"pg_catalog.uuid","pg_catalog.jsonb","app.t"}'::text[]), ('t_delete', '{"p_id"}'::text[], '{"pg_catalog.uuid","app.t"}'::text[]), ('t_delete_many',
         '{"p_ids"}'::text[], '{"pg_catalog.uuid[]","app.t"}'::text[]), ('t_claim', '{"p_id"}'::text[], '{"pg_catalog.uuid","pg_catalog.bool"}'::text[])
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_snapshot","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_claim"}')
+    AND p.proname = ANY('{"t_seal_probes","t_seal_tree","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_claim"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -72,6 +73,14 @@ LOOP
       HINT = 'drop what depends on it, publish, and create that again; or publish under a new prefix';
   END;
 END LOOP;
+CREATE OR REPLACE FUNCTION "app"."t_list_snapshot"() RETURNS TABLE ("snapshot" pg_catalog.text) LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN QUERY SELECT pg_catalog.pg_current_snapshot()::pg_catalog.text;
+END
+$body$;
 CREATE OR REPLACE FUNCTION "app"."t_recheck_catalog"("p_table" pg_catalog.regclass) RETURNS pg_catalog.tid[] LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
@@ -110,10 +119,13 @@ BEGIN
   IF FOUND THEN RETURN; END IF;
   RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, h."id", h."at" FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1;
   IF FOUND THEN RETURN; END IF;
-  v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
-  IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN RETURN; END IF;
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh) THEN
+    v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
+    IF v_changed IS NOT NULL THEN
+      RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN RETURN; END IF;
+    END IF;
   END IF;
 END
 $body$;
@@ -162,10 +174,13 @@ BEGIN
   RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, reader.v_probes, reader.v_born_at
   FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1;
   IF FOUND THEN RETURN; END IF;
-  v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
-  IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN RETURN; END IF;
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh) THEN
+    v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
+    IF v_changed IS NOT NULL THEN
+      RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN RETURN; END IF;
+    END IF;
   END IF;
 END
 $body$;
@@ -191,10 +206,13 @@ SET jit = 'off' AS $body$
 BEGIN
   RETURN QUERY SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1;
   IF FOUND THEN RETURN; END IF;
-  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-  IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN RETURN; END IF;
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh) THEN
+    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
+    IF v_changed IS NOT NULL THEN
+      RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN RETURN; END IF;
+    END IF;
   END IF;
 END
 $body$;
@@ -233,10 +251,13 @@ BEGIN
   END LOOP;
   v_left := ARRAY(SELECT pg_catalog.unnest(v_left) EXCEPT SELECT pg_catalog.unnest(v_found));
   IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN RETURN; END IF;
-  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-  IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN RETURN; END IF;
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh) THEN
+    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
+    IF v_changed IS NOT NULL THEN
+      RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN RETURN; END IF;
+    END IF;
   END IF;
 END
 $body$;
@@ -265,19 +286,14 @@ BEGIN
   IF FOUND THEN RETURN; END IF;
   RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, $3, COALESCE(h.*) FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1;
   IF FOUND THEN RETURN; END IF;
-  v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
-  IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_record_recheck"($1, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN RETURN; END IF;
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh) THEN
+    v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
+    IF v_changed IS NOT NULL THEN
+      RETURN QUERY SELECT * FROM "app"."t_record_recheck"($1, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN RETURN; END IF;
+    END IF;
   END IF;
-END
-$body$;
-CREATE OR REPLACE FUNCTION "app"."t_list_snapshot"() RETURNS TABLE ("snapshot" pg_catalog.text) LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-BEGIN
-  RETURN QUERY SELECT pg_catalog.pg_current_snapshot()::pg_catalog.text;
 END
 $body$;
 CREATE OR REPLACE FUNCTION "app"."t_list_recheck"("p_max_rows" pg_catalog.int4, "p_after_value" pg_catalog.timestamptz, "p_after_id" pg_catalog.uuid,
@@ -362,10 +378,13 @@ BEGIN
   RETURN QUERY SELECT h.tableoid::pg_catalog.regclass, h.ctid, h.xmin, 0::pg_catalog.int2, h."at" FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1
   LIMIT 1;
   IF FOUND THEN RETURN; END IF;
-  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-  IF v_changed IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "app"."t_write_locate_recheck"($1, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN RETURN; END IF;
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh) THEN
+    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
+    IF v_changed IS NOT NULL THEN
+      RETURN QUERY SELECT * FROM "app"."t_write_locate_recheck"($1, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN RETURN; END IF;
+    END IF;
   END IF;
 END
 $body$;
@@ -592,8 +611,8 @@ BEGIN
 END
 $body$;
 FOR v_found IN SELECT p.oid::regprocedure AS signature,
-    p.proname = ANY('{"t_recheck_catalog","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_list_snapshot","t_list_recheck","t_write_locate_recheck","t_write_locate","t_recheck_committed","t_recheck_outdated","t_batch_probes","t_write_pins","t_write_own"}') AS is_helper,
-    CASE WHEN p.proname = 't_recheck_catalog' THEN '{}' ELSE '{}' END::jsonb AS leaf_list, encode(sha256(convert_to(
+    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_list_recheck","t_write_locate_recheck","t_write_locate","t_recheck_committed","t_recheck_outdated","t_batch_probes","t_write_pins","t_write_own"}') AS is_helper,
+    CASE WHEN p.proname = 't_list_snapshot' THEN '{}' ELSE '{}' END::jsonb AS leaf_list, encode(sha256(convert_to(
         concat_ws('|', p.prosrc, p.provolatile, p.prosecdef, p.proisstrict, p.proparallel, p.proconfig), 'UTF8')), 'hex') AS digest,
     coalesce(p.proacl, acldefault('f', p.proowner)) AS default_grants, coalesce(dropped.proacl, acldefault('f', dropped.proowner)) AS old_grants,
     dropped.proowner::regrole AS old_owner FROM pg_proc AS p LEFT JOIN unnest(v_dropped) AS dropped ON p.proname = dropped.proname

@@ -116,15 +116,20 @@ BEGIN
     END IF;
   END IF;
 
-  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-  IF v_changed IS NOT NULL THEN
-    -- Naming the table makes the server expand the * again when a column is added.
-    RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed)
-    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN
-      RETURN;
+  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
+  ) THEN
+    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
+    IF v_changed IS NOT NULL THEN
+      -- Naming the table makes the server expand the * again when a column is added.
+      RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed)
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN
+        RETURN;
+      END IF;
     END IF;
   END IF;
 END
@@ -293,15 +298,20 @@ BEGIN
     END IF;
   END IF;
 
-  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-  IF v_changed IS NOT NULL THEN
-    -- Naming the table makes the server expand the * again when a column is added.
-    RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed)
-    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN
-      RETURN;
+  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
+  ) THEN
+    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
+    IF v_changed IS NOT NULL THEN
+      -- Naming the table makes the server expand the * again when a column is added.
+      RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed)
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN
+        RETURN;
+      END IF;
     END IF;
   END IF;
 END
@@ -360,6 +370,18 @@ BEGIN
   FROM "app"."t" AS h
   WHERE h."id" OPERATOR(pg_catalog.=) $1
   LIMIT 1;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_list_snapshot()
+ RETURNS TABLE(snapshot text)
+ LANGUAGE plpgsql
+ STRICT ROWS 1
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN QUERY SELECT pg_catalog.pg_current_snapshot()::pg_catalog.text;
 END
 $function$
 
@@ -481,15 +503,20 @@ BEGIN
     END IF;
   END IF;
 
-  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-  IF v_changed IS NOT NULL THEN
-    -- Naming the table makes the server expand the * again when a column is added.
-    RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed)
-    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN
-      RETURN;
+  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
+  ) THEN
+    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
+    IF v_changed IS NOT NULL THEN
+      -- Naming the table makes the server expand the * again when a column is added.
+      RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed)
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN
+        RETURN;
+      END IF;
     END IF;
   END IF;
 END
@@ -651,15 +678,20 @@ BEGIN
     END IF;
   END IF;
 
-  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-  IF v_changed IS NOT NULL THEN
-    -- Naming the table makes the server expand the * again when a column is added.
-    RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed)
-    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN
-      RETURN;
+  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
+  ) THEN
+    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
+    IF v_changed IS NOT NULL THEN
+      -- Naming the table makes the server expand the * again when a column is added.
+      RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed)
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN
+        RETURN;
+      END IF;
     END IF;
   END IF;
 END
@@ -730,6 +762,92 @@ BEGIN
 END
 $function$
 
+CREATE OR REPLACE FUNCTION app.t_seal_changes(p_token bigint, p_unrecorded boolean)
+ RETURNS jsonb
+ LANGUAGE plpgsql
+ STRICT
+ SET search_path TO 'pg_catalog', 'pg_temp'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET jit TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot, unless the transaction is bound to one. It returns NULL
+-- if no seal can be trusted. $2 says that a statement may have written strays that it will record
+-- only as it ends.
+DECLARE
+  v_next xid8 := pg_snapshot_xmax(pg_current_snapshot());
+  v_now int8 := v_next::text::int8 + age(v_next::xid);
+  v_fresh bool := current_setting('transaction_isolation') LIKE 'read %';
+  v_known oid[] := '{N,N}'::oid[];
+  v_branches oid[] := '{N}'::oid[];
+  v_sum numeric;
+  v_probes int2[];
+  v_new oid[];
+  v_newest int8;
+BEGIN
+  IF $1 <> N OR $2 AND NOT current_setting('track_counts')::bool THEN
+    RETURN NULL;
+  END IF;
+  SELECT sum(hashint8((v_now - age(named.xmin)) & 4294967295)) INTO v_sum
+  FROM (
+    SELECT a.xmin FROM pg_attribute AS a
+    WHERE a.attrelid = 'app.t'::regclass AND a.attrelid = 'N'::oid
+      AND a.attnum = ANY('{1,2}'::int2[]) AND (v_fresh OR (a.xmax = 0 OR pg_xact_status((v_now - age(a.xmax))::text::xid8) = 'aborted'))
+    UNION ALL
+    SELECT f.xmin FROM pg_proc AS f
+    WHERE f.oid = ANY('{N,N}'::oid[]) AND (v_fresh OR (f.xmax = 0 OR pg_xact_status((v_now - age(f.xmax))::text::xid8) = 'aborted'))
+    UNION ALL
+    SELECT t.xmin FROM pg_type AS t WHERE t.oid = 'N'::oid
+    UNION ALL
+    SELECT g.xmin FROM pg_trigger AS g WHERE g.tgrelid = 'N'::oid
+  ) AS named;
+  IF (v_sum = N) IS NOT TRUE OR NOT EXISTS (SELECT 1 FROM "app"."t_strays_done"(N) AS done WHERE done.turn = N) THEN
+    RETURN NULL;
+  END IF;
+
+  -- The probes of sealed leaves that have left their place, or whose trigger has changed.
+  v_probes := ARRAY(
+    SELECT DISTINCT member.probe
+    FROM (
+      SELECT
+      unnest('{N}'::oid[]) AS oid,
+      unnest('{N}'::xid[]) AS attached,
+      unnest('{N}'::xid[]) AS armed,
+      unnest('{1}'::int2[]) AS probe
+    ) AS member
+    WHERE (
+      SELECT i.xmin = member.attached AND (v_fresh OR (i.xmax = 0 OR pg_xact_status((v_now - age(i.xmax))::text::xid8) = 'aborted')) FROM pg_inherits AS i
+      WHERE i.inhrelid = member.oid AND i.inhseqno = 1
+    ) IS NOT TRUE OR member.armed IS NOT NULL AND (
+      (
+        SELECT t.xmin = member.armed AND (v_fresh OR (t.xmax = 0 OR pg_xact_status((v_now - age(t.xmax))::text::xid8) = 'aborted')) FROM pg_trigger AS t
+        WHERE t.tgrelid = member.oid AND t.tgname = 'leafprobe_t_seal' AND t.tgfoid = 'N'::oid
+      ) IS NOT TRUE
+      OR $2 AND pg_stat_get_xact_tuples_inserted(member.oid) + pg_stat_get_xact_tuples_updated(member.oid) > 0
+      -- COPY FREEZE into a truncated leaf shows its rows to an old snapshot, but not their strays.
+      OR NOT v_fresh AND (SELECT (c.xmax = 0 OR pg_xact_status((v_now - age(c.xmax))::text::xid8) = 'aborted') FROM pg_class AS c WHERE c.oid = member.oid) IS NOT TRUE
+    )
+  );
+
+  -- What has been attached since the publication. No plan is discarded when that changes.
+  v_new := ARRAY(
+    SELECT i.inhrelid FROM pg_inherits AS i WHERE i.inhparent = ANY(v_branches)
+    EXCEPT
+    SELECT unnest(v_known || v_branches)
+  );
+  -- A snapshot that is newer than this transaction sees all other leaves as they are now. One that is
+  -- bound to its transaction cannot look again, so only changes to the leaves' own rows matter to it.
+  v_newest := v_next::text::int8 - 1;
+  IF NOT v_fresh THEN
+    SELECT LEAST(max(v_now - age(c.xmin)), v_newest) INTO v_newest FROM pg_class AS c WHERE c.oid = ANY(v_known);
+  END IF;
+  RETURN jsonb_build_object('probes', v_probes::text, 'new', v_new::text, 'newest', v_newest);
+END
+$function$
+
 CREATE OR REPLACE FUNCTION app.t_seal_doubts(p_token bigint, p_tried smallint[])
  RETURNS smallint[]
  LANGUAGE plpgsql
@@ -744,102 +862,81 @@ AS $function$
 #variable_conflict use_column
 -- It returns the probes that still have to run: NULL for the sweep, and none if the id is absent.
 DECLARE
-  v_next xid8 := pg_snapshot_xmax(pg_current_snapshot());
-  v_now int8 := v_next::text::int8 + age(v_next::xid);
-  v_idle bool := pg_current_xact_id_if_assigned() IS NULL;
-  v_fresh bool := current_setting('transaction_isolation') LIKE 'read %';
-  v_same record;
-  v_bytes int8;
+  v_oldest int8 := pg_snapshot_xmin(pg_current_snapshot())::text::int8;
+  -- Taking a lock brings in the news that discards a plan. Each branch is locked for a moment, to
+  -- wait for a DETACH that is committing.
+  v_heard int8 := pg_relation_size('0'::oid) + pg_relation_size('N'::oid);
+  v_changes jsonb;
+  v_same bool;
 BEGIN
-  -- This locks each branch for a moment, so any plan that a DETACH has outdated is gone after it.
-  v_bytes := pg_relation_size('N');
-  SELECT
-    (
-      SELECT sum(hashint8((v_now - age(named.xmin)) & 4294967295))
-      FROM (
-        SELECT a.xmin FROM pg_attribute AS a
-        WHERE a.attrelid = 'app.t'::regclass AND a.attrelid = 'N'::oid
-          AND a.attnum = ANY('{1,2}'::int2[]) AND (a.xmax = 0 OR pg_xact_status((v_now - age(a.xmax))::text::xid8) = 'aborted')
-        UNION ALL
-        SELECT f.xmin FROM pg_proc AS f
-        WHERE f.oid = ANY('{N,N,N,N}'::oid[]) AND (f.xmax = 0 OR pg_xact_status((v_now - age(f.xmax))::text::xid8) = 'aborted')
-        UNION ALL
-        SELECT t.xmin FROM pg_type AS t WHERE t.oid = 'N'::oid
-        UNION ALL
-        SELECT g.xmin FROM pg_trigger AS g WHERE g.tgrelid = 'N'::oid
-      ) AS named
-    ) = N AS names,
-    EXISTS (
-      SELECT 1 FROM "app"."t_strays_done"(N) AS done WHERE done.turn = N
-    ) AS strays,
-    "app"."t_seal_planned"(
-      N, ARRAY['N'::regclass]
-    ) OR
-    (
-      SELECT sum(hashint8((v_now - age(i.xmin)) & 4294967295)) FROM pg_inherits AS i
-      WHERE i.inhparent = ANY('{N}'::oid[]) AND (i.xmax = 0 OR pg_xact_status((v_now - age(i.xmax))::text::xid8) = 'aborted')
-    ) = N AS tree,
-    (
-      SELECT sum(hashint8((v_now - age(t.xmin)) & 4294967295)) FROM pg_trigger AS t
-      WHERE t.tgfoid = 'N'::oid AND (v_idle OR pg_stat_get_xact_tuples_inserted(t.tgrelid) + pg_stat_get_xact_tuples_updated(t.tgrelid) = 0)
-    ) = N AS triggers,
-    -- COPY FREEZE into a truncated leaf shows its rows to an old snapshot, but not their strays.
-    v_fresh OR NOT EXISTS (
-      SELECT 1 FROM pg_class AS c
-      WHERE c.oid = ANY('{N}'::oid[]) AND (c.xmax = 0 OR pg_xact_status((v_now - age(c.xmax))::text::xid8) = 'aborted') IS NOT TRUE
-    ) AS loads,
-    NOT EXISTS (
+  IF $1 <> N OR v_oldest <= N THEN
+    IF $1 <> N OR NOT EXISTS (SELECT 1 FROM "app"."t_strays_done"(N) AS done WHERE done.turn = N) THEN
+      RETURN NULL;
+    END IF;
+  END IF;
+
+  -- Comparing each sealed leaf with the publication is done once, as these statements are planned.
+  IF current_setting('leafprobe.pending', TRUE) NOT IN ('', '0') THEN
+    v_changes := "app"."t_seal_changes"($1, TRUE);
+  ELSIF current_setting('transaction_isolation') LIKE 'read %' THEN
+    v_changes := "app"."t_seal_planned"(
+      N,
+      ARRAY['app.t','N','N','N','N']::regclass[],
+      TRUE OR "app"."t_strays_add"() IS NULL OR "app"."t_strays_keep"() IS NULL
+    );
+  ELSE
+    -- This plan may come from another transaction's snapshot, which only a clean answer outlasts.
+    v_changes := "app"."t_seal_planned"(
+      N,
+      ARRAY['app.t','N','N','N','N']::regclass[],
+      TRUE OR "app"."t_strays_add"() IS NULL OR "app"."t_strays_keep"() IS NULL
+    );
+    IF (v_changes ->> 'probes' = '{}' AND (v_changes -> 'newest')::int8 < v_oldest) IS NOT TRUE THEN
+      v_changes := "app"."t_seal_changes"($1, FALSE);
+    END IF;
+  END IF;
+  IF v_changes @> '{"probes": "{}", "new": "{}"}' AND (v_changes -> 'newest')::int8 < v_oldest THEN
+    RETURN '{}';
+  END IF;
+
+  DECLARE
+    v_next xid8 := pg_snapshot_xmax(pg_current_snapshot());
+    v_now int8 := v_next::text::int8 + age(v_next::xid);
+  BEGIN
+    IF v_changes IS NULL THEN
+      RETURN NULL;
+    END IF;
+    v_same := v_changes ->> 'probes' = '{}' AND NOT EXISTS (
       SELECT 1
       FROM (
         SELECT unnest(('{N,N,N}'::oid[])[
           (tried.cuts)[tried.n] + 1:(tried.cuts)[tried.n + 1]
         ]) AS oid
         FROM (SELECT unnest($2) AS n, '{0,1,2,2,3}'::int4[] AS cuts) AS tried
+        UNION ALL
+        SELECT unnest((v_changes ->> 'new')::oid[])
       ) AS probed
-      WHERE (SELECT (c.xmax = 0 OR pg_xact_status((v_now - age(c.xmax))::text::xid8) = 'aborted') FROM pg_class AS c WHERE c.oid = probed.oid) IS NOT TRUE
-    ) AS files
-  INTO v_same;
-
-  IF ($1 = N AND v_same.names AND v_same.strays AND (v_idle OR current_setting('track_counts')::bool)) IS NOT TRUE THEN
-    RETURN NULL;
-  ELSIF v_same.tree AND v_same.triggers AND v_same.loads THEN
-    -- Probe 0 does nothing, but then the reader looks for leaves that were emptied under its snapshot.
-    RETURN CASE WHEN v_same.files THEN '{}'::int2[] ELSE '{0}'::int2[] END;
-  END IF;
-
-  RETURN ARRAY(
-    SELECT DISTINCT member.probe
-    FROM (
-      SELECT
-      unnest('{N}'::oid[]) AS oid,
-      unnest('{N}'::xid[]) AS attached,
-      unnest('{N}'::xid[]) AS armed,
-      unnest('{1}'::int2[]) AS probe
-    ) AS member
-    WHERE NOT EXISTS (
-      SELECT 1 FROM pg_inherits AS i
-      WHERE i.inhrelid = member.oid AND i.xmin = member.attached AND (i.xmax = 0 OR pg_xact_status((v_now - age(i.xmax))::text::xid8) = 'aborted')
-    ) OR member.armed IS NOT NULL AND NOT EXISTS (
-      SELECT 1 FROM pg_trigger AS t
-      WHERE t.tgrelid = member.oid AND t.tgfoid = 'N'::oid AND t.xmin = member.armed AND (v_idle OR pg_stat_get_xact_tuples_inserted(t.tgrelid) + pg_stat_get_xact_tuples_updated(t.tgrelid) = 0)
-    ) OR NOT v_same.loads AND NOT EXISTS (
-      SELECT 1 FROM pg_class AS c WHERE c.oid = member.oid AND (c.xmax = 0 OR pg_xact_status((v_now - age(c.xmax))::text::xid8) = 'aborted')
-    )
-  ) || 0::int2;
+      -- The leaves of a new branch are not among these.
+      WHERE (SELECT (c.xmax = 0 OR pg_xact_status((v_now - age(c.xmax))::text::xid8) = 'aborted') AND c.relkind <> 'p' FROM pg_class AS c WHERE c.oid = probed.oid) IS NOT TRUE
+    );
+  END;
+  -- Probe 0 does nothing, but then the reader looks for leaves that were emptied under its snapshot.
+  RETURN CASE WHEN v_same THEN '{}' ELSE (v_changes ->> 'probes')::int2[] || 0::int2 END;
 END
 $function$
 
-CREATE OR REPLACE FUNCTION app.t_seal_planned(p_token bigint, p_branches regclass[])
- RETURNS boolean
+CREATE OR REPLACE FUNCTION app.t_seal_planned(p_token bigint, p_tables regclass[], p_functions boolean)
+ RETURNS jsonb
  LANGUAGE plpgsql
  IMMUTABLE STRICT
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 -- It is IMMUTABLE only so that its answer becomes part of the caller's plan. The server discards a
--- plan when a table changes that the statement names as a regclass, as the arguments do.
+-- plan when a table changes that the statement names as a regclass, or a function that it mentions.
+-- That is all that the last two arguments are for.
 BEGIN
-  RETURN $1 OPERATOR(pg_catalog.=) N AND "app"."t_seal_tree"();
+  RETURN "app"."t_seal_changes"($1, FALSE);
 END
 $function$
 
@@ -853,6 +950,7 @@ AS $function$
 DECLARE
   v_probes pg_catalog.int2[] := '{}';
   v_probe pg_catalog.int2;
+  v_seals pg_catalog.int8[];
   v_seal pg_catalog.int8;
 BEGIN
   IF $1 OPERATOR(pg_catalog.<>) N THEN
@@ -861,7 +959,11 @@ BEGIN
 
   -- The leaves that have the id among their strays. A seal that is newer than this list stands for
   -- some probe or other, which does no harm.
-  FOREACH v_seal IN ARRAY "app"."t_strays_find"(pg_catalog.hash_array_extended(ARRAY[$2], 0)) LOOP
+  v_seals := "app"."t_strays_find"(pg_catalog.hash_array_extended(ARRAY[$2], 0));
+  IF v_seals IS NULL THEN
+    RETURN NULL;  -- the store cannot vouch for this snapshot
+  END IF;
+  FOREACH v_seal IN ARRAY v_seals LOOP
     v_probe := ('{1}'::pg_catalog.int2[])[
       GREATEST(1, pg_catalog.width_bucket(v_seal, '{N}'::pg_catalog.int8[]))
     ];

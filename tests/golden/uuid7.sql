@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": null, "seal": false, "seal_after": "1h", "unique": true, "write": false}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_recheck_catalog", "t_lookup_recheck", "t_lookup", "t_provenance_recheck", "t_provenance", "t_detail_recheck", "t_detail", "t_detail_many_recheck", "t_detail_many", "t_record_recheck", "t_record"], "seals": "", "revision": 5}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": null, "seal": false, "seal_after": "1h", "unique": true, "write": false}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_lookup_recheck", "t_lookup", "t_provenance_recheck", "t_provenance", "t_detail_recheck", "t_detail", "t_detail_many_recheck", "t_detail_many", "t_record_recheck", "t_record"], "seals": "", "revision": 6}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -25,6 +25,11 @@ FOR v_found IN
   FROM pg_proc AS p
   LEFT JOIN (
     VALUES
+      (
+        't_list_snapshot',
+        '{"snapshot"}'::text[],
+        '{"pg_catalog.text"}'::text[]
+      ),
       (
         't_recheck_catalog',
         '{"p_table"}'::text[],
@@ -82,7 +87,7 @@ FOR v_found IN
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_seal_probes","t_seal_tree","t_seal_planned","t_seal_doubts","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_snapshot","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_claim"}')
+    AND p.proname = ANY('{"t_seal_probes","t_seal_tree","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_claim"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -114,6 +119,20 @@ LOOP
       HINT = 'drop what depends on it, publish, and create that again; or publish under a new prefix';
   END;
 END LOOP;
+
+CREATE OR REPLACE FUNCTION "app"."t_list_snapshot"(
+)
+RETURNS TABLE (
+  "snapshot" pg_catalog.text
+)
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN QUERY SELECT pg_catalog.pg_current_snapshot()::pg_catalog.text;
+END
+$body$;
 
 CREATE OR REPLACE FUNCTION "app"."t_recheck_catalog"(
   "p_table" pg_catalog.regclass
@@ -289,15 +308,20 @@ BEGIN
     RETURN;
   END IF;
 
-  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-  v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
-  IF v_changed IS NOT NULL THEN
-    -- Naming the table makes the server expand the * again when a column is added.
-    RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed)
-    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN
-      RETURN;
+  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
+  ) THEN
+    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+    v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
+    IF v_changed IS NOT NULL THEN
+      -- Naming the table makes the server expand the * again when a column is added.
+      RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed)
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN
+        RETURN;
+      END IF;
     END IF;
   END IF;
 END
@@ -476,15 +500,20 @@ BEGIN
     RETURN;
   END IF;
 
-  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-  v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
-  IF v_changed IS NOT NULL THEN
-    -- Naming the table makes the server expand the * again when a column is added.
-    RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed)
-    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN
-      RETURN;
+  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
+  ) THEN
+    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+    v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
+    IF v_changed IS NOT NULL THEN
+      -- Naming the table makes the server expand the * again when a column is added.
+      RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed)
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN
+        RETURN;
+      END IF;
     END IF;
   END IF;
 END
@@ -607,15 +636,20 @@ BEGIN
     RETURN;
   END IF;
 
-  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-  IF v_changed IS NOT NULL THEN
-    -- Naming the table makes the server expand the * again when a column is added.
-    RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed)
-    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN
-      RETURN;
+  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
+  ) THEN
+    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
+    IF v_changed IS NOT NULL THEN
+      -- Naming the table makes the server expand the * again when a column is added.
+      RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed)
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN
+        RETURN;
+      END IF;
     END IF;
   END IF;
 END
@@ -769,15 +803,20 @@ BEGIN
     RETURN;
   END IF;
 
-  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-  v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-  IF v_changed IS NOT NULL THEN
-    -- Naming the table makes the server expand the * again when a column is added.
-    RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed)
-    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN
-      RETURN;
+  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
+  ) THEN
+    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
+    IF v_changed IS NOT NULL THEN
+      -- Naming the table makes the server expand the * again when a column is added.
+      RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed)
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN
+        RETURN;
+      END IF;
     END IF;
   END IF;
 END
@@ -921,15 +960,20 @@ BEGIN
     RETURN;
   END IF;
 
-  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-  -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-  v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
-  IF v_changed IS NOT NULL THEN
-    -- Naming the table makes the server expand the * again when a column is added.
-    RETURN QUERY SELECT * FROM "app"."t_record_recheck"($1, reader.v_changed)
-    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-    IF FOUND THEN
-      RETURN;
+  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
+  ) THEN
+    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
+    v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
+    IF v_changed IS NOT NULL THEN
+      -- Naming the table makes the server expand the * again when a column is added.
+      RETURN QUERY SELECT * FROM "app"."t_record_recheck"($1, reader.v_changed)
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND THEN
+        RETURN;
+      END IF;
     END IF;
   END IF;
 END
@@ -939,9 +983,9 @@ $body$;
 FOR v_found IN
   SELECT
     p.oid::regprocedure AS signature,
-    p.proname = ANY('{"t_recheck_catalog","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck"}') AS is_helper,
+    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck"}') AS is_helper,
     -- One comment also lists the leaves, so that status can say which have come and gone.
-    CASE WHEN p.proname = 't_recheck_catalog' THEN '{"leaves": ["app.jan_1", "app.jan_2"]}' ELSE '{}' END::jsonb AS leaf_list,
+    CASE WHEN p.proname = 't_list_snapshot' THEN '{"leaves": ["app.jan_1", "app.jan_2"]}' ELSE '{}' END::jsonb AS leaf_list,
     encode(sha256(convert_to(
         concat_ws('|', p.prosrc, p.provolatile, p.prosecdef, p.proisstrict, p.proparallel, p.proconfig),
         'UTF8'

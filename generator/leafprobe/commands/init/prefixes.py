@@ -51,5 +51,5 @@ class Prefixes:
 
 def _names(schema: str, prefix: str) -> set[str]:
     store = Store(schema, prefix)
-    of_seals = (name.name for name in (store.strays, *store.functions))
+    of_seals = (name.name for name in (store.strays, store.feed, *store.functions))
     return {prefix, *kinds.all_names(prefix), *of_seals}
