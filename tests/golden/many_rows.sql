@@ -613,8 +613,8 @@ AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 -- Being VOLATILE, this takes a new snapshot, unless the transaction is bound to one. It returns NULL
--- if no seal can be trusted. $2 says that a statement may have written strays that it will record
--- only as it ends.
+-- if no seal can be trusted. $2 says that this transaction may have written strays, and the caller's
+-- snapshot may show such a row without its record.
 DECLARE
   v_next xid8 := pg_snapshot_xmax(pg_current_snapshot());
   v_now int8 := v_next::text::int8 + age(v_next::xid);
@@ -638,9 +638,9 @@ BEGIN
     SELECT f.xmin FROM pg_proc AS f
     WHERE f.oid = ANY('{N,N}'::oid[]) AND (v_fresh OR (f.xmax = 0 OR pg_xact_status((v_now - age(f.xmax))::text::xid8) = 'aborted'))
     UNION ALL
-    SELECT t.xmin FROM pg_type AS t WHERE t.oid = 'N'::oid
+    SELECT t.xmin FROM pg_type AS t WHERE t.oid = 'N'::oid AND (v_fresh OR (t.xmax = 0 OR pg_xact_status((v_now - age(t.xmax))::text::xid8) = 'aborted'))
     UNION ALL
-    SELECT g.xmin FROM pg_trigger AS g WHERE g.tgrelid = 'N'::oid
+    SELECT g.xmin FROM pg_trigger AS g WHERE g.tgrelid = 'N'::oid AND (v_fresh OR (g.xmax = 0 OR pg_xact_status((v_now - age(g.xmax))::text::xid8) = 'aborted'))
   ) AS named;
   IF (v_sum = N) IS NOT TRUE OR NOT EXISTS (SELECT 1 FROM "app"."t_strays_done"(N) AS done WHERE done.turn = N) THEN
     RETURN NULL;
@@ -714,13 +714,12 @@ BEGIN
   END IF;
 
   -- Comparing each sealed leaf with the publication is done once, as these statements are planned.
-  IF current_setting('leafprobe.pending', TRUE) NOT IN ('', '0') THEN
-    v_changes := "app"."t_seal_changes"($1, TRUE);
-  ELSIF current_setting('transaction_isolation') LIKE 'read %' THEN
+  IF current_setting('transaction_isolation') LIKE 'read %' THEN
     v_changes := "app"."t_seal_planned"(
       N,
       ARRAY['app.t','N','N','N','N']::regclass[],
       TRUE OR "app"."t_strays_add"() IS NULL OR "app"."t_strays_keep"() IS NULL
+        OR "app"."t_seal_changes"(0, FALSE) IS NULL
     );
   ELSE
     -- This plan may come from another transaction's snapshot, which only a clean answer outlasts.
@@ -728,6 +727,7 @@ BEGIN
       N,
       ARRAY['app.t','N','N','N','N']::regclass[],
       TRUE OR "app"."t_strays_add"() IS NULL OR "app"."t_strays_keep"() IS NULL
+        OR "app"."t_seal_changes"(0, FALSE) IS NULL
     );
     IF (v_changes ->> 'probes' = '{}' AND (v_changes -> 'newest')::int8 < v_oldest) IS NOT TRUE THEN
       v_changes := "app"."t_seal_changes"($1, FALSE);
@@ -795,11 +795,15 @@ BEGIN
     RETURN NULL;
   END IF;
 
-  -- The leaves that have the id among their strays. A seal that is newer than this list stands for
+  -- The leaves that have the id among their strays. A seal that is not in this list stands for
   -- some probe or other, which does no harm.
   v_seals := "app"."t_strays_find"(pg_catalog.hash_array_extended(ARRAY[$2], 0));
   IF v_seals IS NULL THEN
     RETURN NULL;  -- the store cannot vouch for this snapshot
+  END IF;
+  -- A statement records its strays as it ends, and a function that it calls sees its rows before.
+  IF pg_catalog.current_setting('leafprobe.strayed', TRUE) OPERATOR(pg_catalog.<>) '' THEN
+    v_seals := pg_catalog.array_cat(v_seals, pg_catalog.string_to_array(pg_catalog.current_setting('leafprobe.strayed'), '  ')::pg_catalog.int8[]);
   END IF;
   FOREACH v_seal IN ARRAY v_seals LOOP
     v_probe := ('{1}'::pg_catalog.int2[])[

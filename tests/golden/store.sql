@@ -15,15 +15,13 @@ DECLARE
   v_strays CONSTANT regclass := 'OID'::oid;
   v_fresh CONSTANT bool := current_setting('transaction_isolation') LIKE 'read %';
   v_column text := 'id';
-  v_pending text;
   v_ours bool;
   v_intruder name;
   v_added regclass;
   v_hash int8;
 BEGIN
-  -- A trigger of format 1 names no column, and counts nothing.
+  -- A trigger of format 1 names no column.
   IF TG_ARGV[1] LIKE 'column %' THEN
-    v_pending := set_config('leafprobe.pending', GREATEST(coalesce(nullif(current_setting('leafprobe.pending', TRUE), ''), '0')::int8 - 1, 0)::text, TRUE);
     v_column := (pg_identify_object_as_address('pg_class'::regclass, TG_RELID, substr(TG_ARGV[1], 8)::int4)).object_names[3];
   END IF;
 
@@ -88,10 +86,10 @@ BEGIN
       WHERE has_table_privilege(r.oid, v_strays, 'INSERT WITH GRANT OPTION') AND NOT pg_has_role(r.oid, current_user, 'USAGE')
     ) THEN
       -- A new owner of the table or of this function has broken the seal. But SECURITY INVOKER can be
-      -- undone without a trace, as can giving away a function of the role that initdb made.
+      -- undone without a trace, as can giving away a function of a role that initdb made.
       PERFORM FROM pg_class AS c, pg_trigger AS t INNER JOIN pg_proc AS f ON f.oid = t.tgfoid
       WHERE c.oid = v_strays AND t.tgrelid = TG_RELID AND t.tgname = TG_NAME
-        AND f.prosecdef AND f.proowner <> c.relowner AND c.relowner <> 10;
+        AND f.prosecdef AND f.proowner <> c.relowner AND c.relowner >= 16384;
       IF FOUND AND v_ours IS NOT NULL THEN
         RETURN NULL;
       ELSIF NOT v_fresh THEN

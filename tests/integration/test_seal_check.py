@@ -57,6 +57,11 @@ def test_no_call_misses_a_row_once_its_writer_has_committed(sealed, start):
     assert_found(reader)
 
 
+def test_a_transaction_that_has_written_strays_also_visits_only_their_leaves(sealed):
+    sealed(f"BEGIN; {INSERT}; UPDATE app.b_m3 SET note = ''")
+    assert sealed.visited(MISS, uuid.uuid4()) == OPEN | {"a_m3", "b_m3"}
+
+
 def test_a_planned_check_ends_with_a_new_trigger_function(sealed):
     reader = sealed.client()
     assert reader(MISS, STRAY) == reader(MISS, STRAY) == []

@@ -98,7 +98,7 @@ class SealTables:
 
     @property
     def inherited(self) -> bool:
-        """Whether some triggers do not count the rows that they have yet to record."""
+        """Whether some triggers do not tell a transaction that it has written a stray."""
         return any(seal.inherited for seal in self.seals.holding.values())
 
     @property
