@@ -18,6 +18,7 @@ from tests.support import SEALED, day, eventually, in_thread, leaf
 
 FIND = "SELECT app.history_strays_find(hash_array_extended(ARRAY[$1::uuid], 0))"
 ROWS = "SELECT count(hash) FROM app.history_strays"
+RANDOM = "SELECT id FROM app.b_m3 WHERE substr(id::text, 15, 1) = '4' LIMIT 1"
 LATE = INSERT.replace("'a'", "'b'")
 
 
@@ -49,6 +50,10 @@ def packed(sealed):
     return pack_anew(sealed)
 
 
+def killed(*_):
+    raise KeyboardInterrupt
+
+
 def assert_all_found(client):
     lost = "SELECT id FROM app.history h WHERE NOT EXISTS (SELECT FROM app.history_lookup(h.id))"
     assert client(lost) == []
@@ -70,7 +75,7 @@ def test_a_run_is_small_and_names_just_the_leaf(sealed):
     # From PostgreSQL 16 on, the server extends a file by up to 64 pages at a time.
     assert status.bytes < 9 * status.strays + 64 * 8192
     assert wal < 30 * status.strays
-    assert sealed.visited(MISS, sealed.value("SELECT id FROM app.b_m3 LIMIT 1")) == {"b_m3"}
+    assert sealed.visited(MISS, sealed.value(RANDOM)) == {"b_m3"}
 
 
 @pytest.mark.parametrize(
@@ -85,7 +90,7 @@ def test_a_run_is_small_and_names_just_the_leaf(sealed):
     ],
 )
 def test_a_lost_run_hides_nothing_and_is_made_again(packed, loss):
-    id_, (run,) = packed.value("SELECT id FROM app.b_m3 LIMIT 1"), runs(packed)
+    id_, (run,) = packed.value(RANDOM), runs(packed)
     assert packed(MISS, id_)
     packed(loss.format(run))
     assert packed(MISS, id_)
@@ -94,6 +99,30 @@ def test_a_lost_run_hides_nothing_and_is_made_again(packed, loss):
     assert len(packed.seal().leaves) == 10
     assert len(runs(packed)) == 1
     assert_whole(packed)
+
+
+def test_a_warm_reader_trusts_no_seal_while_they_are_filled_again(sealed, monkeypatch):
+    """The loss of a run discards no plan of the check."""
+    load(sealed, -3, 2000)
+    sealed.seal()
+    reader, (run,) = sealed.client(), runs(sealed)
+    for _ in range(7):
+        assert reader(MISS, uuid.uuid4()) == []
+    sealed(f"REFRESH MATERIALIZED VIEW {run}")
+    monkeypatch.setattr(Packer, "pack", killed)
+    with pytest.raises(KeyboardInterrupt):
+        sealed.seal()
+    assert reader(MISS, sealed.value(RANDOM))
+
+
+def test_a_refresh_reads_no_cursor_of_its_caller(packed):
+    """From PostgreSQL 17 on, a role with MAINTAIN can refresh, and that runs as the owner."""
+    (run,) = runs(packed)
+    packed(f"""
+        DECLARE leafprobe_run CURSOR FOR SELECT 0, '{{}}'::int4[], '{{}}'::int2[];
+        REFRESH MATERIALIZED VIEW {run}
+    """)
+    assert packed(f"TABLE {run}") == []
 
 
 def test_a_body_vouches_only_for_the_runs_that_the_snapshot_knows(sealed):

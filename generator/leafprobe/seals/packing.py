@@ -42,6 +42,8 @@ class Packer:
         if not self._lost(parts):
             return 0
         self._switch(parts, [])
+        # A reader that has planned its check does not look at the complete seals again.
+        self._session.execute(template("seals/unsettle", store=parts.store))
         gone = clearing.clear(self._session, parts, (), self.warn)
         return gone + sum(run.strays for run in parts.runs)
 

@@ -94,11 +94,17 @@ class SealRun:
             if not due and not parts.renewable:
                 return
             self.session.transact(partial(self._create, parts))
-        parts, ground = self.session.transact(self._secured_store)
         sampler, lookout = Sampler(inventory.survey), Lookout(self.session, self.dsn, self._warn)
-        sealer = LeafSealer(self.session, self.entry, parts, ground, sampler, lookout)
-        packer = Packer(sealer, self._warn)
-        self.forgotten += self.session.transact(packer.start_over_if_lost)
+
+        def new_packer() -> Packer:
+            parts, ground = self._secured_store()
+            sealer = LeafSealer(self.session, self.entry, parts, ground, sampler, lookout)
+            return Packer(sealer, self._warn)
+
+        # Starting over can change the ground.
+        self.forgotten += self.session.transact(lambda: new_packer().start_over_if_lost())
+        packer = self.session.transact(new_packer)
+        sealer = packer.sealer
         # A due leaf's trigger is replaced, which unlike a drop holds up no reader.
         replaced = {leaf.oid for leaf in due}
         spent = [seal for seal in inventory.broken if seal.oid not in replaced]
@@ -113,13 +119,16 @@ class SealRun:
             self._each("sealing", work, sealed, len(due))
             self._pack(packer)
             sealed += len(batch)
+        # A failed leaf keeps its trigger, and readers may trust a seal that we take for broken.
+        if any(leaf.outcome == "failed" for leaf in self.leaves):
+            self.publish()
         self._forget(packer)
         folded = False
         with self._optional("late strays were not packed"), lookout.transaction():
             folded = packer.fold()
         self._merge(packer, merging.AT_REST)
         if due or self.forgotten or folded:
-            self._vacuum(parts)
+            self._vacuum(sealer.parts)
 
     def _checked_inventory(self) -> SealInventory:
         session, entry = self.session, self.entry
