@@ -88,6 +88,9 @@ class SealRun:
         inventory = self.session.transact(self._checked_inventory)
         due = inventory.unsealed(inventory.closed())
         parts = inventory.parts
+        # The first release's readers fail when the store says that it cannot vouch for a snapshot.
+        if any(seal.inherited for seal in inventory.found):
+            self.publish()
         if not parts.fit(self.entry):
             if parts.ours and not parts.renewable:
                 building.take_down(self.session, parts.store)

@@ -32,12 +32,16 @@ def test_it_is_packed_under_writes_and_across_a_kill(old, monkeypatch):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(seal_run, "_BATCH_LEAVES", 1)
+    early = old.client()
     with in_use(old):
+        early("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Packer, "_switch", killed_at_the_second_run)
             with pytest.raises(KeyboardInterrupt):
                 leafprobe.seal(old.dsn, CONFIG)
         assert (old.value(RUNS), hidden(old)) == (1, [])
+        assert hidden(early) == []
+        early("COMMIT")
         assert leafprobe.seal(old.dsn, CONFIG)[0].ok
     assert old.value(RUNS) == 3
     assert old("SELECT 1 FROM app.history_strays WHERE seal = ANY($1::int8[])", before) == []
