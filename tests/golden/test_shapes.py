@@ -20,7 +20,7 @@ ENTRIES = [
 
 
 def test_the_usual_shapes_are_recorded(db, monkeypatch):
-    db.history(range(-3, 1)).pad(range(-3, 0))
+    db.history(range(-3, 1), classes="abc").pad(range(-3, 0))
     db("ALTER TABLE app.history ADD n int8")
     db("UPDATE app.history SET n = extract(EPOCH FROM at - $1)", day(-9))
     db(f"CREATE TABLE app.older PARTITION OF app.a FOR VALUES FROM (MINVALUE) TO ('{day(-3)}')")
@@ -35,3 +35,11 @@ def test_the_usual_shapes_are_recorded(db, monkeypatch):
     if os.environ.get("UPDATE_GOLDEN"):
         lint.RECORD.write_text("".join(f"{shape}\n" for shape in sorted(seen)))
     assert seen <= set(lint.RECORD.read_text().splitlines())
+
+
+def test_a_larger_sealed_tree_has_no_shapes_of_its_own(db, monkeypatch):
+    """One that grew with the tree would be linted in each publication, which takes seconds."""
+    seen = set()
+    monkeypatch.setattr(lint, "problem", seen.add)
+    db.history(range(-7, 1), classes="abc").seal()
+    assert seen == set()

@@ -59,7 +59,7 @@ _PROCEDURAL = [
     ]
 ]
 _REPEATED = re.compile(r"( AND NOT \((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))\1+")
-# Lists whose length depends on the config. One item stands for them all.
+# Lists whose length depends on the config or the tree. One item stands for them all.
 _LISTS = [
     (re.compile(rf"(?<= ){item}(?:{joint}{item})*(?=,? )"), one)
     for item, joint, one in [
@@ -68,6 +68,9 @@ _LISTS = [
         (r"\( 'x', 'x'::text\[\], 'x'::text\[\] \)", ", ", "( 'x', 'x'::text[], 'x'::text[] )"),
         (r"SET \w+ = 'x'", " ", "SET x = 'x'"),
     ]
+] + [
+    (re.compile(r"(?<=ARRAY\['x')(?:,'x')+"), ""),
+    (re.compile(r"( \+ pg_relation_size\('x'::oid\))\1+"), r"\1"),
 ]
 
 
