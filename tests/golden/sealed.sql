@@ -963,10 +963,6 @@ BEGIN
   IF v_seals IS NULL THEN
     RETURN NULL;  -- the store cannot vouch for this snapshot
   END IF;
-  -- A statement records its strays as it ends, and a function that it calls sees its rows before.
-  IF pg_catalog.current_setting('leafprobe.strayed', TRUE) OPERATOR(pg_catalog.<>) '' THEN
-    v_seals := pg_catalog.array_cat(v_seals, pg_catalog.string_to_array(pg_catalog.current_setting('leafprobe.strayed'), '  ')::pg_catalog.int8[]);
-  END IF;
   FOREACH v_seal IN ARRAY v_seals LOOP
     v_probe := ('{1}'::pg_catalog.int2[])[
       GREATEST(1, pg_catalog.width_bucket(v_seal, '{N}'::pg_catalog.int8[]))
@@ -985,7 +981,20 @@ BEGIN
   END LOOP;
 
   -- The open leaves.
-  RETURN pg_catalog.array_cat(v_probes, '{4}'::pg_catalog.int2[]);
+  v_probes := pg_catalog.array_cat(v_probes, '{4}'::pg_catalog.int2[]);
+
+  -- The sealed leaves that this transaction has written to. A statement records its strays as it
+  -- ends, and a function that it calls sees its rows before.
+  IF pg_catalog.current_setting('leafprobe.strayed', TRUE) OPERATOR(pg_catalog.<>) '' THEN
+    FOREACH v_seal IN ARRAY pg_catalog.string_to_array(pg_catalog.current_setting('leafprobe.strayed'), '  ')::pg_catalog.int8[] LOOP
+      v_probe := ('{1}'::pg_catalog.int2[])[
+        pg_catalog.array_position('{N}'::pg_catalog.int8[], v_seal)
+      ];
+      CONTINUE WHEN v_probe IS NULL OR v_probe OPERATOR(pg_catalog.=) ANY(v_probes);
+      v_probes := pg_catalog.array_append(v_probes, v_probe);
+    END LOOP;
+  END IF;
+  RETURN v_probes;
 END
 $function$
 

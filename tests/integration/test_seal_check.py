@@ -62,6 +62,11 @@ def test_a_transaction_that_has_written_strays_also_visits_only_their_leaves(sea
     assert sealed.visited(MISS, uuid.uuid4()) == OPEN | {"a_m3", "b_m3"}
 
 
+def test_a_stray_of_another_entry_costs_no_probe(sealed):
+    sealed("BEGIN; SET LOCAL leafprobe.strayed = ' 12345 '")
+    assert sealed.visited(MISS, uuid.uuid4()) == OPEN
+
+
 def test_a_planned_check_ends_with_a_new_trigger_function(sealed):
     reader = sealed.client()
     assert reader(MISS, STRAY) == reader(MISS, STRAY) == []

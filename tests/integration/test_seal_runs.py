@@ -8,7 +8,7 @@ import pytest
 
 import leafprobe
 from leafprobe.catalog import seals as catalog_seals
-from leafprobe.seals import leaves, merging
+from leafprobe.seals import clearing, leaves, merging
 from leafprobe.seals import run as seal_run
 from leafprobe.seals.packing import Packer
 from tests.integration.test_portable import FORGET, REMOVE
@@ -113,6 +113,15 @@ def test_a_warm_reader_trusts_no_seal_while_they_are_filled_again(sealed, monkey
     with pytest.raises(KeyboardInterrupt):
         sealed.seal()
     assert reader(MISS, sealed.value(RANDOM))
+
+
+def test_a_lost_run_is_made_again_while_published_strays_are_in_use(packed, monkeypatch):
+    monkeypatch.setattr(clearing, "_MOST_COMPARED", 0)
+    packed.client("postgres")("CREATE PUBLICATION p FOR ALL TABLES")
+    packed(f"REFRESH MATERIALIZED VIEW {runs(packed)[0]}")
+    packed.client()("BEGIN; LOCK app.history_strays IN ACCESS SHARE MODE")
+    assert len(packed.seal(timeout=60).leaves) == 10
+    assert_whole(packed)
 
 
 def test_a_refresh_reads_no_cursor_of_its_caller(packed):

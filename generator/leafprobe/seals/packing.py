@@ -44,7 +44,12 @@ class Packer:
         self._switch(parts, [])
         # A reader that has planned its check does not look at the complete seals again.
         self._session.execute(template("seals/unsettle", store=parts.store))
-        gone = clearing.clear(self._session, parts, (), self.warn)
+        try:
+            gone = clearing.clear(self._session, parts, (), self.warn)
+        except BusyError:
+            # The old strays do no harm, but no seal may count as complete without its run.
+            self._session.execute(template("seals/reopen", store=parts.store))
+            gone = 0
         return gone + sum(run.strays for run in parts.runs)
 
     def pack(self, seals: Sequence[Seal]) -> list[tuple[Seal, int]]:

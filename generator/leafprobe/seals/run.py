@@ -16,6 +16,7 @@ from leafprobe.catalog.reading import Catalog
 from leafprobe.catalog.seals import Ends, Seal
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.catalog.tree import Leaf
+from leafprobe.codegen import stamps
 from leafprobe.database import Session
 from leafprobe.errors import BusyError, DatabaseError, DeadlineError
 from leafprobe.readers import securing
@@ -89,7 +90,7 @@ class SealRun:
         due = inventory.unsealed(inventory.closed())
         parts = inventory.parts
         # The first release's readers fail when the store says that it cannot vouch for a snapshot.
-        if any(seal.inherited for seal in inventory.found):
+        if parts.ours and self.session.transact(self._has_older_readers):
             self.publish()
         if not parts.fit(self.entry):
             if parts.ours and not parts.renewable:
@@ -132,6 +133,10 @@ class SealRun:
         self._merge(packer, merging.AT_REST)
         if due or self.forgotten or folded:
             self._vacuum(sealer.parts)
+
+    def _has_older_readers(self) -> bool:
+        found = (function.stamp for function in stamps.read(self.session, self.entry))
+        return any(stamp and stamp.revision < stamps.REVISION for stamp in found)
 
     def _checked_inventory(self) -> SealInventory:
         session, entry = self.session, self.entry
