@@ -90,7 +90,8 @@ class SealRun:
         due = inventory.unsealed(inventory.closed())
         parts = inventory.parts
         # The first release's readers fail when the store says that it cannot vouch for a snapshot.
-        if parts.ours and self.session.transact(self._has_older_readers):
+        outdated = self.session.transact(self._has_older_readers)
+        if parts.ours and outdated:
             self.publish()
         if not parts.fit(self.entry):
             if parts.ours and not parts.renewable:
