@@ -38,7 +38,7 @@ def rows(probes: Iterable[Probe]) -> float:
 def group(cover: Cover, probes: list[Probe]) -> list[Probe]:
     probes = _pool(cover, probes)
     # A sealed reader seldom has to cache the plans of a sweep, and can spend that memory here.
-    few = FEW_PROBES * (3 if cover.sealed else 1)
+    few = FEW_PROBES * (4 if cover.sealed else 1)
     budget = min(MOST_PROBES, max(few, len(probes) // 3))
     if len(probes) > budget:
         probes = list(_merge(cover, lanes(probes), budget))
