@@ -288,10 +288,9 @@ AS $function$
 -- A snapshot sees no rows in a leaf that was truncated, rewritten or replaced after it was taken.
 BEGIN
   -- If nothing at all has been committed since, the catalog need not be asked.
-  -- A standby's snapshots do not print in full.
-  IF NOT pg_catalog.pg_is_in_recovery() AND pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) (
+  IF NOT (pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
     SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
+  )) THEN
     RETURN FALSE;
   END IF;
   RETURN "app"."t_recheck_committed"("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass)) IS TRUE;

@@ -401,8 +401,8 @@ CREATE OR REPLACE FUNCTION "app"."t_recheck_outdated"() RETURNS pg_catalog.bool 
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 BEGIN
-  IF NOT pg_catalog.pg_is_in_recovery() AND pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh) THEN
+  IF NOT (pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh)) THEN
     RETURN FALSE;
   END IF;
   RETURN "app"."t_recheck_committed"("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass)) IS TRUE;
