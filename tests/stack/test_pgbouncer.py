@@ -2,14 +2,12 @@
 
 import json
 import logging
-import subprocess
 
-import psycopg
 import pytest
-from psycopg.conninfo import make_conninfo
 
 import leafprobe
 from tests.integration.test_cli import TABLE, run
+from tests.pooler import pgbouncer
 from tests.support import Client, assert_agree, config, eventually, in_thread
 
 STATE = """
@@ -36,35 +34,12 @@ def states(dsn):
 @pytest.fixture
 def pooled(db):
     """A client whose `dsn` leads through the pooler."""
-    directory = db.server.directory
-    settings = directory / "pgbouncer.ini"
-    settings.write_text(f"""\
-[databases]
-{db.name} = host={directory} port=5432 user=owner
-[pgbouncer]
-unix_socket_dir = {directory}
-listen_port = 6432
-auth_type = any
-pool_mode = transaction
-default_pool_size = 2
-""")
-    dsn = make_conninfo(db.history().dsn, port=6432)
-
-    def connect():
-        try:
-            return Client(dsn)
-        except psycopg.OperationalError:
-            return None
-
-    with subprocess.Popen(["/usr/sbin/pgbouncer", "-q", settings], **db.server.launch()) as process:
-        try:
-            client = eventually(connect)
-            before = states(dsn)
-            yield client
-            assert states(dsn) == before
-            client.connection.close()
-        finally:
-            process.terminate()
+    with pgbouncer(db.history(), default_pool_size=2) as dsn:
+        client = Client(dsn)
+        before = states(dsn)
+        yield client
+        assert states(dsn) == before
+        client.connection.close()
 
 
 def test_every_command(pooled):

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
+from leafprobe.database.drivers import diagnose
+
 _T = TypeVar("_T")
 
 _SAVEPOINT = "SAVEPOINT leafprobe"
@@ -18,7 +20,7 @@ class RefusedError(Exception):
 
     def __init__(self, error: Exception) -> None:
         super().__init__(str(error).partition("\n")[0])
-        self.sqlstate = sqlstate(error)
+        self.sqlstate = diagnose(error).sqlstate
 
 
 class Wire:
@@ -88,15 +90,7 @@ class Wire:
             self.connection.rollback()
 
 
-def sqlstate(error: BaseException | None) -> str:
-    """Drivers name it differently, and frameworks wrap their errors."""
-    if error is None:
-        return ""
-    own = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)
-    return own or sqlstate(error.__cause__)
-
-
 def _raise_if_final(error: Exception) -> None:
-    state = sqlstate(error)
+    state = diagnose(error).sqlstate
     if not state or state.startswith(_FINAL):
         raise error

@@ -1,18 +1,16 @@
 """Other databases, other ways to reach them, and other ways to declare a model."""
 
-import subprocess
-
 import pytest
 from django.db import NotSupportedError, connections, models
 from django.db.migrations.state import ModelState
 from django.db.models import Count
 from django.test.utils import isolate_apps, override_settings
-from psycopg.conninfo import make_conninfo
 
 import leafprobe
 from leafprobe.contrib.django import ProbedModel, assert_few_leaves
 from tests.frameworks.django_orm.project import point, probed
 from tests.frameworks.django_orm.twins import assert_generated_agree, assert_same, changed
+from tests.pooler import pgbouncer
 from tests.stack.test_copies import Standby
 from tests.support import day, eventually, plain
 
@@ -74,29 +72,12 @@ def test_reads_from_a_replica_and_writes_to_the_primary(db, log):
 
 
 def test_pgbouncer(db, log):
-    directory = db.server.directory
-    settings = directory / "django-pgbouncer.ini"
-    settings.write_text(f"""\
-[databases]
-{db.name} = host={directory} port=5432 user=owner
-[pgbouncer]
-unix_socket_dir = {directory}
-listen_port = 6433
-auth_type = any
-pool_mode = transaction
-default_pool_size = 2
-server_round_robin = 1
-""")
-    with subprocess.Popen(["/usr/sbin/pgbouncer", "-q", settings], **db.server.launch()) as process:
-        try:
-            eventually((directory / ".s.PGSQL.6433").exists)
-            point("default", make_conninfo(db.dsn, port=6433))
-            assert changed(Event.objects.get(pk=51), n=7).n == 7
-            assert Event.objects.filter(run=5).update(n=8) == 4
-            assert "unchanged" not in log.text
-            assert_generated_agree(range(3000, 3015))
-        finally:
-            process.terminate()
+    with pgbouncer(db, port=6433, default_pool_size=2, server_round_robin=1) as dsn:
+        point("default", dsn)
+        assert changed(Event.objects.get(pk=51), n=7).n == 7
+        assert Event.objects.filter(run=5).update(n=8) == 4
+        assert "unchanged" not in log.text
+        assert_generated_agree(range(3000, 3015))
     assert db.value("SELECT count(*) FROM events WHERE n = 8") == 4
 
 

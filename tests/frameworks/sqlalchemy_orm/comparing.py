@@ -7,7 +7,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from leafprobe.contrib.sqlalchemy import assert_few_leaves
-from leafprobe.contrib.wire import sqlstate
+from leafprobe.database.drivers import diagnose
 
 _CONTENTS = """
     SELECT md5(string_agg(r, '' ORDER BY r)) FROM (
@@ -51,7 +51,7 @@ def observe(engine, operation, most=None):
                 session.flush()
         except SQLAlchemyError as error:
             # A fault in the test itself would be the same on both sides.
-            state = sqlstate(getattr(error, "orig", None))
+            state = diagnose(getattr(error, "orig", None)).sqlstate
             if not state.startswith(("0A", "22", "23")) and "Stale" not in type(error).__name__:
                 raise
             return type(error), state, getattr(error, "statement", None), heard

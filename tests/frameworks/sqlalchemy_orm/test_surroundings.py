@@ -1,12 +1,8 @@
 """Engines, pools and listeners, and a database that changes under a running program."""
 
 import asyncio
-import subprocess
-from contextlib import contextmanager
 
-import psycopg
 import pytest
-from psycopg.conninfo import make_conninfo
 from sqlalchemy import ColumnElement, bindparam, create_engine, event, func, select, text, update
 from sqlalchemy.exc import DBAPIError, IntegrityError, OperationalError
 from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession
@@ -16,11 +12,12 @@ from sqlalchemy.orm import Session
 import leafprobe
 from leafprobe.contrib import served
 from leafprobe.contrib.sqlalchemy import assert_few_leaves, attach, plans
-from leafprobe.contrib.wire import sqlstate
+from leafprobe.database.drivers import diagnose
 from tests.frameworks.sqlalchemy_orm.conftest import ASYNC
 from tests.frameworks.sqlalchemy_orm.models import CONFIG, Bare, Event, events
+from tests.pooler import pgbouncer
 from tests.stack.test_copies import Standby
-from tests.support import Client, day, eventually, in_thread
+from tests.support import day, in_thread
 
 NOTE = select(Event.note).where(Event.id == 50)
 PUBLIC = leafprobe.Config(CONFIG.tables[3:])
@@ -228,7 +225,7 @@ def test_locks_hold_and_are_waited_for(shared, engines):
         assert second.get(Event, 50, with_for_update={"skip_locked": True}) is None
         with pytest.raises(OperationalError) as raised:
             second.get(Event, 50, with_for_update={"nowait": True})
-        assert sqlstate(raised.value.orig) == "55P03"
+        assert diagnose(raised.value.orig).sqlstate == "55P03"
 
 
 def test_a_statement_trigger_fires_once_for_a_moved_row(db, engines):
@@ -288,39 +285,8 @@ def test_a_replica(shared, engines):
             session.get(Event, 50).n = 1
             with pytest.raises(Exception, match="read-only transaction") as raised:
                 session.flush()
-            assert sqlstate(raised.value.orig) == "25006"
+            assert diagnose(raised.value.orig).sqlstate == "25006"
         replica.dispose()
-
-
-@contextmanager
-def pgbouncer(db):
-    directory = db.server.directory
-    settings = directory / "pgbouncer.ini"
-    settings.write_text(f"""\
-[databases]
-{db.name} = host={directory} port=5432 user=owner
-[pgbouncer]
-unix_socket_dir = {directory}
-listen_port = 6432
-auth_type = any
-pool_mode = transaction
-default_pool_size = 1
-server_reset_query_always = 1
-""")
-    dsn = make_conninfo(db.dsn, port=6432)
-
-    def connect():
-        try:
-            return Client(dsn)
-        except psycopg.OperationalError:
-            return None
-
-    with subprocess.Popen(["/usr/sbin/pgbouncer", "-q", settings], **db.server.launch()) as process:
-        try:
-            eventually(connect).connection.close()
-            yield dsn
-        finally:
-            process.terminate()
 
 
 def test_pgbouncer(db, engines, driver):
@@ -329,7 +295,7 @@ def test_pgbouncer(db, engines, driver):
         "psycopg2": {},
         "asyncpg": {"prepared_statement_cache_size": 0, "statement_cache_size": 0},
     }.get(driver, {"prepare_threshold": None})
-    with pgbouncer(db) as dsn:
+    with pgbouncer(db, default_pool_size=1, server_reset_query_always=1) as dsn:
         engine = engines(dsn, driver, connect_args=unprepared)
         with Session(engine) as session:
             for _ in range(2):
