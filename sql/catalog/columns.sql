@@ -18,6 +18,7 @@ WITH RECURSIVE peeled AS (
 SELECT
     a.attname,
     a.attnotnull,
+    own.oid AS type_oid,
     base.oid AS base_oid,
     base.typarray AS array_oid,
     base.typcategory::text AS category,

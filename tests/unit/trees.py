@@ -53,7 +53,7 @@ def column(name, type_=None):
     base = builtin(type_ or _TYPES.get(name, "int8"))
     category = "S" if base.name == "text" else "U"
     return Column(
-        name, base, base.name, True, base, 0, True, category, frozenset(), 1, _BTREE, None
+        name, base, 0, base.name, True, base, 0, True, category, frozenset(), 1, _BTREE, None
     )
 
 

@@ -25,6 +25,7 @@ class Operators(NamedTuple):
 class Column:
     name: str
     type: Name
+    type_oid: int
     type_text: str
     not_null: bool
     base: Name  # the type under any domains; the fields below describe that one
@@ -50,6 +51,7 @@ def _column(row: Row) -> Column:
     return Column(
         name=row.attname,
         type=Name(*row.type_name),
+        type_oid=row.type_oid,
         type_text=row.type_text,
         not_null=row.attnotnull,
         base=Name(*row.base_name),

@@ -19,26 +19,27 @@ from leafprobe.sqltext.sqlfiles import template
 BRIEFLY = "250ms"
 
 
-def check_id(session: Session, entry: LocatedEntry, id_: Column) -> None:
-    column = session.row("seals/id_column", entry.table.oid, id_.name)
+def unsealable(session: Session, table_oid: int, id_: Column) -> str | None:
+    """Why this column can have no seals, if it cannot."""
+    column = session.row("seals/id_column", table_oid, id_.name)
     try:
         with session.scratch():
             session.execute(template("seals/hashable", id=id_))
     except psycopg.errors.UndefinedFunction:
-        cause = f"its type, {id_.type_text}, has no hash function"
-    else:
-        if column.is_generated:
-            cause = "it is a generated column, which can change without a trigger firing"
-        elif id_.category in "AC" or (id_.category == "R" and not id_.builtin):
-            cause = f"its type, {id_.type_text}, is made of others, and its hashes could change"
-        elif column.is_loose:
-            cause = "its collation is not deterministic"
-        else:
-            return
-    raise ConfigError(
-        f"{entry.table.name} cannot be sealed on {spell(id_.name)}: {cause}",
-        "leave out seal = true; the readers work without it",
-    )
+        return f"its type, {id_.type_text}, has no hash function"
+    if column.is_generated:
+        return "it is a generated column, which can change without a trigger firing"
+    if id_.category in "AC" or (id_.category == "R" and not id_.builtin):
+        return f"its type, {id_.type_text}, is made of others, and its hashes could change"
+    return "its collation is not deterministic" if column.is_loose else None
+
+
+def check_id(session: Session, entry: LocatedEntry, id_: Column) -> None:
+    if cause := unsealable(session, entry.table.oid, id_):
+        raise ConfigError(
+            f"{entry.table.name} cannot be sealed on {spell(id_.name)}: {cause}",
+            "leave out seal = true; the readers work without it",
+        )
 
 
 def check_store(session: Session, entry: LocatedEntry, parts: StoreParts) -> None:

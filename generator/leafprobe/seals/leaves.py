@@ -7,6 +7,7 @@ can overlap. A leaf with many strays gets its second transaction from `packing`.
 import math
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 
 from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.entries import LocatedEntry
@@ -40,11 +41,12 @@ class LeafSealer:
     sampler: Sampler
     lookout: Lookout
 
-    def seal(self, leaf: Leaf) -> tuple[Seal, int | Filling]:
-        """The seal and its strays, or why none were recorded."""
+    def seal(self, leaf: Leaf) -> tuple[Seal, int | Filling] | None:
+        """The seal and its strays, or why none were recorded. None if the leaf has gone."""
         with self.lookout.transaction():
-            if (seal := self.unbroken(leaf.oid)) is None or seal.inherited:
-                self._arm(leaf)
+            seal = self.unbroken(leaf.oid)
+            if (seal is None or seal.inherited) and not self._arm(leaf):
+                return None
         with self.lookout.transaction():
             if (seal := self.unbroken(leaf.oid)) is None:
                 raise leaf_changed()
@@ -57,16 +59,31 @@ class LeafSealer:
         return next((seal for seal in found if seal.number is not None), None)
 
     def hold_store(self) -> None:
-        """Lock it. If it has been renewed, perhaps for another id, this run must not go on."""
         self.session.lock([self.parts.store.lock_key])
-        if catalog_seals.ground(self.session, self.entry, self.parts) != self.ground:
+        self.check_ground()
+
+    def check_ground(self) -> None:
+        """This run must not go on once the store has been renewed, or the id is not what it was.
+
+        Statements know the id by its name, and only a lock on their leaf keeps that still. So
+        whatever relies on the name calls this again once it has that lock.
+        """
+        id_ = self.sampler.survey.layout.id
+        now = self.session.rows("seals/id_column", self.entry.table.oid, id_.name)
+        same = any(c.type_oid == id_.type_oid and not (c.is_generated or c.is_loose) for c in now)
+        if not same or catalog_seals.ground(self.session, self.entry, self.parts) != self.ground:
             raise store_changed(self.parts)
 
-    def _arm(self, leaf: Leaf) -> None:
+    def _arm(self, leaf: Leaf) -> bool:
+        """False if the leaf is no longer one of the table's."""
         session, store = self.session, self.parts.store
         ends = self.sampler.choose(leaf).ends
         id_, add = self.sampler.survey.layout.id.name, self.parts.oid(store.add)
-        row = session.row("seals/arming", leaf.oid, store.trigger, add, id_)
+        table = self.entry.table.oid
+        look = partial(session.row, "seals/arming", leaf.oid, store.trigger, add, id_, table)
+        row = look()
+        if not row.in_tree:
+            return False
         if row.rival:
             raise DatabaseError(
                 f"another trigger is called {spell(store.trigger)}; if leafprobe made it before "
@@ -75,7 +92,14 @@ class LeafSealer:
         number = catalog_seals.number(self.ground, row.attached, row.armed, ends)
         session.set(lock_timeout=building.BRIEFLY)
         given = {"leaf": leaf.name, "number": number, "ends": ends, "column": row.column_number}
-        session.execute(self.render("seals/arm", **given))
+        session.execute(self.render("seals/arm", replace=row.trigger_oid is not None, **given))
+        # Nothing locked the leaf until now, and DDL goes by names. A trigger on another table, or
+        # for another column, would reject writes or miss strays, so it must not be committed.
+        after = look()
+        if after != row._replace(done=True, trigger_oid=row.trigger_oid or after.trigger_oid):
+            raise leaf_changed()
+        self.check_ground()
+        return True
 
     def _fill(self, seal: Seal) -> int | Filling:
         """Writers that came before the trigger have ended, so this snapshot has all their rows."""
@@ -86,6 +110,7 @@ class LeafSealer:
         sql = self.render("seals/fill", seal=seal, whole_ends=self.whole(seal.ends))
         if not (rows := session.execute(sql, seal.number, seal.oid, FEW)):
             raise leaf_changed()
+        self.check_ground()
         return int(rows[0].strays) if rows[0].few else Filling.TOO_MANY
 
     def whole(self, ends: Ends | None) -> list[int]:

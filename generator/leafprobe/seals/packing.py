@@ -64,6 +64,7 @@ class Packer:
         names, oids = [identifier(seal.leaf) for seal in due], [seal.oid for seal in due]
         if not session.row("seals/readable", names, oids).readable:
             raise leaf_changed()
+        self.sealer.check_ground()
         numbers = [seal.number for seal in due]
         run = self._build(parts, numbers, leaves=[(x, self.sealer.whole(x.ends)) for x in due])
         self._switch(parts, [*parts.runs, run], numbers)

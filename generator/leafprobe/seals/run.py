@@ -171,7 +171,9 @@ class SealRun:
         return parts, catalog_seals.ground(session, self.entry, parts)
 
     def _seal(self, sealer: LeafSealer, leaf: Leaf) -> LeafSeal | None:
-        seal, strays = sealer.seal(leaf)
+        if not (made := sealer.seal(leaf)):
+            return None
+        seal, strays = made
         if strays is Filling.TOO_MANY:
             self._unpacked.append(seal)
         if isinstance(strays, Filling):
