@@ -134,7 +134,10 @@ def _config(section: Any) -> Config:
         _entries(section, "query", Query),
     )
     if config == Config():
-        raise ConfigError("there is nothing in it", "add a [[table]] entry with a name and an id")
+        raise ConfigError(
+            "there is nothing in it, or only comments",
+            "add a [[table]] entry with a name and an id, or take the comment signs off one",
+        )
     return config
 
 

@@ -21,6 +21,11 @@ def closed(cover: Cover, before: float) -> list[Leaf]:
     return found
 
 
+def possible(cover: Cover) -> bool:
+    """Whether any leaf will ever close. Those of a HASH or a LIST of tenants never do."""
+    return any((p.axis and p.axis.timed) or _in_series(cover, p) for p in cover.probes())
+
+
 def _ended(probe: Probe, before: float) -> bool:
     if not (probe.axis and probe.axis.timed):
         return False

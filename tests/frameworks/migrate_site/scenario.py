@@ -2,6 +2,7 @@
 
 import io
 import sys
+import tempfile
 from contextlib import closing
 
 import django
@@ -129,6 +130,9 @@ def command_and_checks():
     manage("migrate", "shop", "0001", database="lite")
     manage("migrate", "shop", "0001")
     assert '"outcome": "current"' in tool("publish", "--json")
+    with tempfile.NamedTemporaryFile("w") as file:
+        print("SELECT * FROM t WHERE id = $1", file=file, flush=True)
+        assert '"total": 1' in tool("advise", "--file", file.name, "--json")
     db("DROP TABLE old1")
     assert found() == ["leafprobe.W003"]
     with pytest.raises(CommandError) as raised:

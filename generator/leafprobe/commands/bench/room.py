@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from leafprobe.database import Session
 from leafprobe.sampling.choosing import Wanted
 from leafprobe.sampling.survey import Survey
 from leafprobe.sqltext.sqlfiles import template
@@ -28,8 +29,12 @@ class Room:
 
     @classmethod
     def of(cls, survey: Survey) -> "Room":
-        row = survey.session.row("bench/room")
         needed = sum(1 for _ in survey.layout.root.walk()) + survey.indexes.count
+        return cls.for_locks(survey.session, needed)
+
+    @classmethod
+    def for_locks(cls, session: Session, needed: int) -> "Room":
+        row = session.row("bench/room")
         return cls(needed, max(0, int(row.slots * _SHARE) - row.taken))
 
     @property

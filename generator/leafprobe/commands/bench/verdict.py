@@ -9,7 +9,7 @@ from leafprobe.sqltext.names import spell
 
 # A smaller gain is not worth a generated function.
 _WORTH = 1.5
-_FEW_LEAVES = 36
+FEW_LEAVES = 36
 _FEW_LOCKS = 32
 _QUICK = 500  # microseconds
 
@@ -87,7 +87,7 @@ def needless(layout: TableLayout) -> str | None:
     """Why the parent query should be quick enough as it is."""
     if layout.partitioned_by_id:
         return "the table is partitioned by the id, so PostgreSQL already reads one leaf"
-    if (leaves := len(layout.root.leaves())) <= _FEW_LEAVES:
+    if (leaves := len(layout.root.leaves())) <= FEW_LEAVES:
         return f"with {leaves} {'leaf' if leaves == 1 else 'leaves'}, there is little to skip"
     return None
 

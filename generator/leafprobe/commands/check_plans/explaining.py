@@ -13,6 +13,7 @@ from leafprobe.database import Session
 from leafprobe.errors import ConfigError
 from leafprobe.sqltext.sqlfiles import template
 
+PLAN = "VERBOSE, FORMAT JSON"
 _GENERIC_PLAN_OPTION = 16
 
 
@@ -39,6 +40,10 @@ class Prepared:
         self.session.rows("plans/discard")
         return unpruned, _leaves(plan) + plan.removed
 
+    def at_start(self) -> Node:
+        """The generic plan, less the scans that it prunes as it starts if every value is NULL."""
+        return self._plan([None] * self.parameters)
+
     def leaves_for(self, values: Sequence[object]) -> int:
         """How many leaves of the generic plan remain once it knows these values."""
         return _leaves(self._plan(values))
@@ -50,7 +55,7 @@ class Prepared:
         return "\n".join(map(str, rows))
 
     def _plan(self, values: Sequence[object], option: str = "", **settings: str) -> Node:
-        (document,) = self._explain(f"VERBOSE, FORMAT JSON{option}", values, **settings)
+        (document,) = self._explain(PLAN + option, values, **settings)
         return Node(document[0]["Plan"])
 
     def _explain(self, options: str, values: Sequence[object], **settings: str) -> list[Any]:
@@ -58,9 +63,10 @@ class Prepared:
             raise ConfigError(f"it takes {self.parameters} values, and {len(values)} are given")
         values = [json.dumps(value) if isinstance(value, dict) else value for value in values]
         sql = template("plans/explain", name=self.name, options=options, values=values)
-        with self.session.scratch(
-            **{**self.settings, "plan_cache_mode": "force_generic_plan", **settings}
-        ):
+        with self.session.scratch():
+            self.session.set(
+                **{**self.settings, "plan_cache_mode": "force_generic_plan", **settings}
+            )
             return [row[0] for row in self.session.execute(sql)]
 
 
@@ -71,13 +77,23 @@ def prepared(
     arguments: Sequence[Argument] = (),
     settings: Mapping[str, str] | None = None,
 ) -> Iterator[Prepared]:
-    name = f"leafprobe_{secrets.token_hex(8)}"
+    name = new_name()
     with session.scratch():
         session.execute_one(template("plans/prepare", name=name, arguments=arguments, sql=sql))
-    try:
+    with deallocating(session, name):
         yield Prepared(
             session, name, session.row("plans/parameters", name).parameters, settings or {}
         )
+
+
+def new_name() -> str:
+    return f"leafprobe_{secrets.token_hex(8)}"
+
+
+@contextmanager
+def deallocating(session: Session, name: str) -> Iterator[None]:
+    try:
+        yield
     finally:
         # No rollback removes a prepared statement, and a pooler would pass it on.
         if not session.connection.closed:

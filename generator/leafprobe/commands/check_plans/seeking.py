@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from leafprobe.catalog.bounds import split
 from leafprobe.catalog.indexes import IndexKey, LeafIndex
 
-_QUOTED = r"""'(?:[^']|'')*'|"(?:[^"]|"")*\""""
-_NAME = r'(?:"(?:[^"]|"")*"|[^\W\d][\w$]*)'
+QUOTED = r"""'(?:[^']|'')*'|"(?:[^"]|"")*\""""
+NAME = r'(?:"(?:[^"]|"")*"|[^\W\d][\w$]*)'
 _OPERATOR = re.compile(
     r" (?:(IS NULL|IS NOT NULL)|(?:OPERATOR\([^()]*\.)?([-+*/<>=~!@#%^&|?]+)\)? )"
 )
-_CAST = re.compile(rf"\(({_NAME})\)::[^()]+")
+_CAST = re.compile(rf"\(({NAME})\)::[^()]+")
 
 
 def usable_prefix(index: LeafIndex, condition: str | None, alias: str) -> list[str]:
@@ -58,24 +58,39 @@ def _comparisons(condition: str) -> Iterator[tuple[str, str]]:
     """The server prints each with the index's key on the left."""
     if not condition:
         return
-    inner = condition[1:-1]
-    flat = _flattened(inner)
-    if " AND " in flat:
-        cuts = [match.span() for match in re.finditer(" AND ", flat)]
-        starts, ends = [0, *(end for _, end in cuts)], [*(start for start, _ in cuts), len(inner)]
-        for start, end in zip(starts, ends, strict=True):
-            yield from _comparisons(inner[start:end])
-        return
-    for space in re.finditer(" ", flat):
+    for part in operands(condition, "AND"):
+        if found := comparison(part):
+            yield found[:2]
+
+
+def operands(condition: str, word: str) -> list[str]:
+    """What AND, or OR, joins in a condition as the server prints it, however it is nested."""
+    inner = _inside(condition)
+    cuts = [match.span() for match in re.finditer(f" {word} ", _flattened(inner))]
+    if not cuts:
+        return [condition]
+    starts, ends = [0, *(end for _, end in cuts)], [*(start for start, _ in cuts), len(inner)]
+    pieces = (inner[start:end] for start, end in zip(starts, ends, strict=True))
+    return [part for piece in pieces for part in operands(piece, word)]
+
+
+def comparison(condition: str) -> tuple[str, str, str] | None:
+    """Its left side, its operator and its right side."""
+    inner = _inside(condition)
+    for space in re.finditer(" ", _flattened(inner)):
         if match := _OPERATOR.match(inner, space.start()):
-            yield inner[: space.start()], match[1] or match[2]
-            return
+            return inner[: space.start()], match[1] or match[2], inner[match.end() :]
+    return None
+
+
+def _inside(condition: str) -> str:
+    return condition[1:-1] if condition.startswith("(") else condition
 
 
 def _flattened(text: str) -> str:
     """The same length, with all that is quoted or in parentheses blanked."""
     depth, found = 0, []
-    for char in re.sub(_QUOTED, lambda match: "_" * len(match[0]), text):
+    for char in re.sub(QUOTED, lambda match: "_" * len(match[0]), text):
         depth += char == "("
         found.append("_" if depth else char)
         depth -= char == ")"
@@ -86,15 +101,15 @@ def _normal(text: str, alias: str) -> str:
     """A column's bare name, or an expression without its alias and spare punctuation."""
 
     def unqualified(match: re.Match[str]) -> str:
-        return "" if match[1] and _unquote(match[1]) == alias else match[0]
+        return "" if match[1] and unquote(match[1]) == alias else match[0]
 
-    text = re.sub(rf"({_NAME})\.|{_QUOTED}", unqualified, text)
+    text = re.sub(rf"({NAME})\.|{QUOTED}", unqualified, text)
     if cast := _CAST.fullmatch(text):
         text = cast[1]
-    if re.fullmatch(_NAME, text):
-        return _unquote(text)
-    return re.sub(rf"[()\s]|{_NAME}\.", "", text).removesuffix("::text")
+    if re.fullmatch(NAME, text):
+        return unquote(text)
+    return re.sub(rf"[()\s]|{NAME}\.", "", text).removesuffix("::text")
 
 
-def _unquote(name: str) -> str:
+def unquote(name: str) -> str:
     return name[1:-1].replace('""', '"') if name.startswith('"') else name

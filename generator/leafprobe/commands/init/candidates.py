@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from leafprobe.catalog import facts as catalog_facts
 from leafprobe.catalog import layout as catalog_layout
@@ -64,6 +65,20 @@ class Search:
     indexes: Sequence[LeafIndex]
     in_key: Sequence[str]
     _tried: dict[tuple[str, ...], Candidate] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, catalog: Catalog, table: Relation) -> "Search":
+        root = catalog.tree(table.oid)
+        fullest = sorted(root.leaves(), key=lambda leaf: -leaf.counted_pages)[:3]
+        by_leaf = catalog.indexes([table.oid, *(leaf.oid for leaf in fullest)])
+        indexes = [index for own in by_leaf.values() for index in own]
+        in_key = [column for key in root.all_keys() for column in key.columns]
+        return cls(catalog, table, catalog.columns(table.oid), indexes, in_key)
+
+    @cached_property
+    def ranked(self) -> list[Column]:
+        """The columns that could be the id, the likeliest first."""
+        return id_columns.ranked(self.table.name.name, self.columns, self.indexes, self.in_key)
 
     def exactly(self, id_: str, scope: Sequence[str] = ()) -> Candidate:
         names = tuple(dict.fromkeys([id_, *scope]))

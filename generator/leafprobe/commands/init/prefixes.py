@@ -19,6 +19,10 @@ class Prefixes:
         """`run_events` for run_id of events, unless one of its names is or may come to be taken."""
         if published := self._published.get((str(table), spell(column))):
             return published
+        return self.fresh(table, column)
+
+    def fresh(self, table: Name, column: str) -> str:
+        """The same for a further entry, which may not share a published one's prefix."""
         taken = self._taken_in(table.schema)
         stem = id_columns.stem(column)
         wish = f"{stem}_{table.name}" if stem else f"{table.name}_by_{column.lower()}"

@@ -11,7 +11,6 @@ from leafprobe.catalog.entries import BY_INHERITANCE, Relation, find, inheritanc
 from leafprobe.catalog.id_indexes import IdIndexes
 from leafprobe.catalog.reading import Catalog
 from leafprobe.commands.bench.verdict import needless
-from leafprobe.commands.init import id_columns
 from leafprobe.commands.init.candidates import Candidate, Search
 from leafprobe.commands.init.prefixes import Prefixes
 from leafprobe.config import Table
@@ -27,7 +26,7 @@ log = logging.getLogger("leafprobe")
 
 _OTHERS = 3
 _THOROUGH = 0.5
-_ALL_OVER = "the rows of one value lie all over the table, so there are few leaves to skip"
+ALL_OVER = "the rows of one value lie all over the table, so there are few leaves to skip"
 
 
 @dataclass(frozen=True)
@@ -87,30 +86,41 @@ def _propose(
     log.info("looking at %s", table.name)
     session = prefixes.session
     catalog = Catalog(session)
-    root, columns = catalog.tree(table.oid), catalog.columns(table.oid)
+    root = catalog.tree(table.oid)
     leaves, keys = root.leaves(), root.all_keys()
     bare = Proposal(str(table.name), len(leaves), tuple(dict.fromkeys(map(str, keys))))
     if len(leaves) > preparing.MOST_LEAVES:
         reason = f"it has too many leaves; the limit is {preparing.MOST_LEAVES:,}"
         return [dataclasses.replace(bare, left_out=reason)]
-    fullest = sorted(leaves, key=lambda leaf: -leaf.counted_pages)[:3]
-    by_leaf = catalog.indexes([table.oid, *(leaf.oid for leaf in fullest)])
-    indexes = [index for own in by_leaf.values() for index in own]
-    in_key = [column for key in keys for column in key.columns]
-    ranked = id_columns.ranked(table.name.name, columns, indexes, in_key)
-    search = Search(catalog, table, columns, indexes, in_key)
+    search = Search.of(catalog, table)
     if given:
         id_ = catalog_layout.describe(catalog, locate(session, Table(bare.table, given))).id
-        chosen = search.named(id_)
-        found = dataclasses.replace(bare, other_ids=_others(ranked, chosen))
-        if chosen.identifies or chosen.sample.layout.partitioned_by_id:
-            return [_entry(catalog, found, chosen, asked_for)]
-        wide = [_ALL_OVER] if spread.all_over(chosen.sample) else []
-        return [_of_many_rows(catalog, prefixes, found, chosen, wide)]
-    first = _guess(search, bare, ranked, asked_for)
+        found = by_column(search, bare, search.named(id_), asked_for)
+        if found.unique:
+            return [found]
+        return [dataclasses.replace(found, prefix=prefixes.claim(table.name, id_.name))]
+    first = _guess(search, bare, search.ranked, asked_for)
     parents = search.parents([parse_identifier(name) for name in first.scope])
     worthwhile = (parent for parent in parents if asked_for or not needless(parent.sample.layout))
-    return [first, *(_of_many_rows(catalog, prefixes, bare, parent) for parent in worthwhile)]
+    return [
+        first,
+        *(
+            dataclasses.replace(
+                _of_many_rows(catalog, bare, parent),
+                prefix=prefixes.claim(table.name, parent.sample.layout.id.name),
+            )
+            for parent in worthwhile
+        ),
+    ]
+
+
+def by_column(search: Search, bare: Proposal, chosen: Candidate, asked_for: bool) -> Proposal:
+    """The entry for a column that the user wants rows by, as yet with no prefix."""
+    found = dataclasses.replace(bare, other_ids=_others(search.ranked, chosen))
+    if chosen.identifies or chosen.sample.layout.partitioned_by_id:
+        return _entry(search.catalog, found, chosen, asked_for)
+    wide = [ALL_OVER] if spread.all_over(chosen.sample) else []
+    return _of_many_rows(search.catalog, found, chosen, wide)
 
 
 def _guess(search: Search, found: Proposal, ids: list[Column], asked_for: bool) -> Proposal:
@@ -145,7 +155,6 @@ def _passed_over(candidate: Candidate) -> str:
 
 def _of_many_rows(
     catalog: Catalog,
-    prefixes: Prefixes,
     found: Proposal,
     chosen: Candidate,
     doubts: Sequence[str] = (),
@@ -160,7 +169,6 @@ def _of_many_rows(
         seal=not little,
         notes=(*([little] if little else doubts), *IdIndexes.read(catalog, layout).warnings),
         unique=False,
-        prefix=prefixes.claim(layout.name, layout.id.name),
     )
 
 

@@ -1,12 +1,14 @@
 """From proposals to a commented config file."""
 
+import dataclasses
 import json
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from leafprobe.commands.init.propose import Proposal
+from leafprobe.config import Table
 from leafprobe.errors import ConfigError
 
 _HEAD = """\
@@ -28,6 +30,16 @@ _OPTIONAL = """\
 def text(proposals: Sequence[Proposal]) -> str:
     entries = ("".join(f"{line}\n" for line in _entry(proposal)) for proposal in proposals)
     return "\n".join([_HEAD, *entries, _OPTIONAL])
+
+
+def entry_text(table: Table, comments: Sequence[str], remarks: Mapping[str, str]) -> str:
+    """An entry with each key that is not at its default. `remarks` go beside their keys."""
+    lines = [*(line for comment in comments for line in _comment(comment)), "[[table]]"]
+    for key in dataclasses.fields(table):
+        if (value := getattr(table, key.name)) != key.default:
+            remark = f"  # {_printable(remarks[key.name])}" if key.name in remarks else ""
+            lines.append(f"{key.name} = {_value(value)}{remark}")
+    return "".join(f"{line}\n" for line in lines)
 
 
 def check_free(path: Path, force: bool) -> None:
@@ -90,6 +102,17 @@ def _comment(words: str) -> list[str]:
 
 def _printable(words: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f]", " ", words)
+
+
+def _value(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str):
+        return _string(value)
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_value, value))}]"
+    keys = (f"{key} = {_value(inner)}" for key, inner in vars(value).items() if inner is not None)
+    return f"{{ {', '.join(keys)} }}"
 
 
 def _string(value: str) -> str:

@@ -72,7 +72,7 @@ def _run(name: str, arguments: list[str], alias: str) -> None:
             raise CommandError(_NO_DSN, returncode=2)
         given["dsn"] = _dsn(alias)
         own_choice = any(given.get(key) for key in ("path", "table", "id_", "prefix", "everything"))
-        if "path" in given and not own_choice and name != "init":
+        if "path" in given and not own_choice and name not in ("init", "advise"):
             given["path"] = getattr(settings, "LEAFPROBE_CONFIG", None)
         command.invoke(context)
 

@@ -1,0 +1,1 @@
+"""`advise`: which statements visit every leaf, and what would serve them."""

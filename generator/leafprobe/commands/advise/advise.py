@@ -1,0 +1,185 @@
+"""`advise`: going through the statements, the costliest first, for as long as there is time."""
+
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from leafprobe.catalog.entries import find
+from leafprobe.commands.advise import files, mending, remedies, statements, tokens
+from leafprobe.commands.advise.entries import Entries
+from leafprobe.commands.advise.planning import MARGIN, NoRoomError, Planner, UnplannedError
+from leafprobe.commands.advise.remedies import Remedy
+from leafprobe.commands.advise.statements import Statement
+from leafprobe.commands.advise.tables import Tables
+from leafprobe.commands.advise.tokens import Token
+from leafprobe.config import Table
+from leafprobe.database import Deadline, Session, connect
+from leafprobe.errors import BusyError, ConfigError, DeadlineError
+from leafprobe.sqltext.names import spell
+
+log = logging.getLogger("leafprobe")
+
+LEFT_OUT = {
+    "pruned": "PostgreSQL prunes already",
+    "served": "through leafprobe already",
+    "elsewhere": "no search of a partitioned table",
+    "utility": "not a query",
+}
+SKIPPED = {
+    "hidden": "run by other roles; to see them, this role needs pg_read_all_stats",
+    "no_text": "the server no longer has the text",
+    "denied": "this role may not run them, and so may not plan them",
+    "unknown_name": "a table was not found; if it still exists, give --search-path",
+    "nested": "run inside a function, and cannot be planned outside it",
+    "unplannable": "PostgreSQL cannot plan the text as it stands",
+    "locked": "another session had locked a table; try again later",
+    "lock_table": "planning could fill the lock table; raise max_locks_per_transaction",
+    "timeout": "time ran out; allow more with --timeout",
+}
+_BY_SQLSTATE = {
+    "42501": "denied",
+    "42P01": "unknown_name",
+    "55P03": "locked",
+    "40P01": "locked",
+    "53200": "lock_table",
+    "57014": "timeout",
+}
+# How leafprobe's own statements name a table, in its functions and in its commands.
+_OWN = re.compile(r'"\."(?:[^"]|"")+" AS h\b')
+
+
+@dataclass(frozen=True)
+class SlowStatement:
+    sql: str  # on one line, and with no string's content
+    calls: int | None
+    total_ms: float | None
+    rows: int | None
+    line: int | None  # where it starts in the file
+    remedies: tuple[Remedy, ...]
+
+
+@dataclass(frozen=True)
+class Advice:
+    statements: tuple[SlowStatement, ...]  # the costliest first
+    entries: tuple[Table, ...]  # to add, or to put in place of published ones
+    config: str  # the same as TOML
+    total: int  # of distinct statements; those that are not listed are counted below
+    left_out: dict[str, int]
+    skipped: dict[str, int]
+    warnings: tuple[str, ...]
+
+
+def advise(
+    dsn: str | None = None,
+    *,
+    file: str | os.PathLike[str] | None = None,
+    table: str | None = None,
+    search_path: str | None = None,
+    timeout: float = 120,
+) -> Advice:
+    """The statements that visit every leaf, from pg_stat_statements or `file`. None is run."""
+    deadline = Deadline(timeout)
+    given = None if file is None else files.read(file, deadline)
+    with connect(dsn, deadline) as session:
+        review = session.transact(lambda: _Review(session, table, search_path), one_snapshot=True)
+        if given is None:
+            given = session.transact(lambda: statements.recorded(session), one_snapshot=True)
+        return review.of(statements.costliest_first(given))
+
+
+class _Review:
+    def __init__(self, session: Session, table: str | None, search_path: str | None) -> None:
+        self._session = session
+        self._only = find(session, table, "p").name if table else None
+        self._tables = Tables(session)
+        if not self._tables.roots:
+            raise ConfigError(
+                f"the database {spell(session.connection.info.dbname)} has no partitioned table",
+                "check --dsn; a plain table needs only an index on its id",
+            )
+        if self._only and self._only not in (root.name for root in self._tables.roots.values()):
+            raise ConfigError(f"{self._only} is a partition", "name the table that it is part of")
+        if search_path is not None and not all(
+            token.name or token.word in (",", "$") for token in tokens.of(search_path)
+        ):
+            raise ConfigError("--search-path is not a list of schemas", "write it as app,public")
+        self._search_path = search_path
+        self._planner = Planner(session, self._tables)
+        self._entries = Entries(session)
+
+    def of(self, given: Sequence[Statement]) -> Advice:
+        found, counts = [], Counter[str]()
+        for statement in given:
+            outcome = self._outcome(statement)
+            if isinstance(outcome, str):
+                counts[outcome] += 1
+            else:
+                found.append(outcome)
+        entries = self._entries.new
+        return Advice(
+            tuple(found),
+            tuple(entry.config for entry in entries),
+            "\n".join(entry.text() for entry in entries),
+            len(given),
+            {reason: counts[reason] for reason in LEFT_OUT if counts[reason]},
+            {reason: counts[reason] for reason in SKIPPED if counts[reason]},
+            tuple(
+                f"{table}: judged by plans for one of its leaves, as {room}"
+                for table, room in self._planner.cramped.items()
+            ),
+        )
+
+    def _outcome(self, statement: Statement) -> SlowStatement | str:
+        if statement.hidden:
+            return "hidden"
+        if statement.text is None:
+            return "no_text"
+        if self._session.deadline.remaining < 2 * MARGIN:
+            return "timeout"
+        if not (body := mending.body(tokens.of(statement.text))):
+            return "utility"
+        try:
+            return self._judged(statement, body)
+        except UnplannedError as error:
+            otherwise = "nested" if statement.nested else "unplannable"
+            reason, cause = _BY_SQLSTATE.get(error.sqlstate, otherwise), str(error)
+            reason = otherwise if statement.nested and reason == "unknown_name" else reason
+        except NoRoomError as error:
+            reason, cause = "lock_table", str(error)
+        except DeadlineError as error:
+            reason, cause = "locked" if isinstance(error, BusyError) else "timeout", error.message
+        place = f" line {statement.line}" if statement.line else ""
+        log.debug("skipped%s (%s): %s", place, cause, tokens.shown(body))
+        return reason
+
+    def _judged(self, statement: Statement, body: Sequence[Token]) -> SlowStatement | str:
+        text, names = str(statement.text), {name for token in body if (name := token.name)}
+        calls_ours = not names.isdisjoint(self._entries.function_names)
+        if _OWN.search(text) and (statement.nested or "pg_catalog." in text):
+            return "served"
+        if statement.nested and text.startswith('PREPARE "leafprobe_'):
+            return "utility"  # with track = all, an earlier run's EXPLAIN is recorded so
+        leads, views = not names.isdisjoint(self._tables.leads), names & self._tables.indirect
+        if not leads or (self._only and self._only.name not in names and not views):
+            return "served" if calls_ours else "elsewhere"
+        visits, pruned = self._planner.visits(body, self._path(statement, names))
+        wanted = [visit for visit in visits if self._only in (None, visit.table.name)]
+        found = (remedies.find(self._entries, visit, statement, views) for visit in wanted)
+        if not (kept := tuple(dict.fromkeys(filter(None, found)))):
+            return "served" if calls_ours else "pruned" if wanted or pruned else "elsewhere"
+        figures = statement.calls, statement.total_ms, statement.rows, statement.line
+        return SlowStatement(tokens.shown(body), *figures, kept)
+
+    def _path(self, statement: Statement, names: set[str]) -> str:
+        """The server does not record the application's, so this is the best that is known."""
+        if self._search_path is not None:
+            return self._search_path
+        role = [spell(statement.role)] if statement.role else []
+        if statement.search_path:
+            first = [statement.search_path.replace('"$user"', (*role, '"$user"')[0])]
+        else:
+            first = [*role, *map(spell, self._session.schemas)]
+        return ", ".join([*first, *map(spell, self._tables.homes(names))])

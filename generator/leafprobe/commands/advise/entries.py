@@ -1,0 +1,178 @@
+"""The config entries that the statements call for: those that `init` finds, or published ones."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from leafprobe.codegen import stamps
+from leafprobe.commands.advise.tables import Partitioned
+from leafprobe.commands.advise.tokens import printable
+from leafprobe.commands.init import writing
+from leafprobe.commands.init.prefixes import Prefixes
+from leafprobe.commands.init.propose import ALL_OVER, Proposal, by_column
+from leafprobe.config import Table
+from leafprobe.database import Session
+from leafprobe.probing import closing
+from leafprobe.probing.cover import Cover
+from leafprobe.seals import building
+from leafprobe.sqltext.labels import configured_label
+from leafprobe.sqltext.names import parse_identifier, spell
+
+
+@dataclass
+class Entry:
+    config: Table  # grows with what each statement needs
+    proposal: Proposal
+    unsealable: str | None  # why it can have no seals
+    published: stamps.Stamp | None = None
+    used: bool = False
+
+    @property
+    def prefix(self) -> str | None:
+        return self.config.prefix and parse_identifier(self.config.prefix)
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it differs from what is published."""
+        return self.used and not (self.published and self.published.config == self.config)
+
+    def text(self) -> str:
+        label = configured_label(self.config.name, self.config.prefix)
+        comments = [f"This replaces the entry for {label}."] if self.published else []
+        comments += [f"Note: {note}." for note in self.proposal.notes]
+        remarks = {"id": self.proposal.id_kind}
+        return writing.entry_text(self.config, list(map(printable, comments)), remarks)
+
+
+class Entries:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._prefixes = Prefixes(session)
+        functions = stamps.read_all(session)
+        self.function_names = {function.name for function in functions}
+        self._published = {f.stamp.config: f.stamp for f in functions if f.stamp}
+        self._proposals: dict[object, Proposal] = {}
+        self._own_ids: dict[Partitioned, tuple[str, tuple[str, ...]] | None] = {}
+        self._repeating: set[object] = set()  # what has been seen to return several rows a call
+        self._entries: dict[object, Entry] = {}
+
+    @property
+    def new(self) -> list[Entry]:
+        return [entry for entry in self._entries.values() if entry.is_new]
+
+    def by(
+        self, table: Partitioned, column: str, given: Collection[str], many: bool
+    ) -> Entry | None:
+        """For a statement that also has the columns `given`. None if the rows lie all over."""
+        known = {spell(name) for name in given}
+        if many:
+            self._repeating.add((table, column, frozenset(given)))
+        many = (table, column, frozenset(given)) in self._repeating
+        fitting = [
+            config
+            for config in self._published_for(table, column)
+            if known.issuperset(config.scope) and not (many and config.unique)
+        ]
+        if fitting:
+            return self._of_published(table, max(fitting, key=lambda config: len(config.scope)))
+        proposal = self._proposal(table, column, None)
+        if not known.issuperset(proposal.scope):
+            scope = [parse_identifier(name) for name in proposal.scope if name in known]
+            proposal = self._proposal(table, column, tuple(scope))
+        if ALL_OVER in proposal.notes:
+            return None
+        return self._of_proposal(table, column, proposal, proposal.unique and not many)
+
+    def for_pages(self, table: Partitioned, order: str, scope: Sequence[str]) -> Entry | None:
+        """None if the table has no id that would tell a page's rows apart."""
+        if not (own := self.own_id(table)) or own[0] in scope or not set(own[1]) <= set(scope):
+            return None
+        column, wanted = own[0], set(map(spell, scope))
+
+        def fits(config: Table) -> bool:
+            return config.unique and (not config.list or config.list.order_by == spell(order))
+
+        for config in self._published_for(table, column):
+            if set(config.scope) == wanted and fits(
+                (e := self._of_published(table, config)).config
+            ):
+                return e
+        proposal = self._proposal(table, column, tuple(scope))
+        # With the whole partition key in the scope, `init` sees no use in an entry. Pages do.
+        entry = self._of_proposal(table, column, proposal, True)
+        return (
+            entry if fits(entry.config) else self._of_proposal(table, column, proposal, True, order)
+        )
+
+    def own_id(self, table: Partitioned) -> tuple[str, tuple[str, ...]] | None:
+        """The id and the scope that `init` chooses when it is given none."""
+        if table not in self._own_ids:
+            search = table.search
+            best = self._session.transact(lambda: search.best(search.ranked), one_snapshot=True)
+            self._own_ids[table] = None
+            if best:
+                layout = best.sample.layout
+                self._own_ids[table] = layout.id.name, tuple(c.name for c in layout.scope)
+        return self._own_ids[table]
+
+    def _published_for(self, table: Partitioned, column: str) -> list[Table]:
+        return [c for c in self._published if (c.name, c.id) == (str(table.name), spell(column))]
+
+    def _of_published(self, table: Partitioned, config: Table) -> Entry:
+        if config not in self._entries:
+            scope = tuple(map(parse_identifier, config.scope))
+            proposal = self._proposal(table, parse_identifier(config.id), scope)
+            self._entries[config] = Entry(
+                config, proposal, self._unsealable(table, config), self._published[config]
+            )
+        return self._entries[config]
+
+    def _of_proposal(
+        self, table: Partitioned, column: str, proposal: Proposal, unique: bool, order: str = ""
+    ) -> Entry:
+        key = table, column, frozenset(proposal.scope), unique, order
+        if key not in self._entries:
+            scope = tuple(map(parse_identifier, proposal.scope))
+            taken = any(
+                config.name == str(table.name) and config.prefix == spell(table.name.name)
+                for config in self._published
+            )
+            prefix = None
+            if taken or order or not unique or self.own_id(table) != (column, scope):
+                own = self.own_id(table) if scope and unique else None
+                stem = order or (scope[0] if own and own[0] == column else column)
+                prefix = self._session.transact(
+                    lambda: self._prefixes.fresh(table.name, stem), one_snapshot=True
+                )
+            config = Table(
+                proposal.table, spell(column), prefix, scope=proposal.scope, unique=unique
+            )
+            self._entries[key] = Entry(config, proposal, self._unsealable(table, config))
+        return self._entries[key]
+
+    def _unsealable(self, table: Partitioned, config: Table) -> str | None:
+        def find() -> str | None:
+            scope = tuple(map(parse_identifier, config.scope))
+            layout = table.search.exactly(parse_identifier(config.id), scope).sample.layout
+            if not closing.possible(Cover(layout, dict.fromkeys(layout.root.leaves(), 0))):
+                return "no leaf ever closes, as the partitions follow no time or rising number"
+            cause = building.unsealable(self._session, table.search.table.oid, layout.id)
+            return cause and f"{config.id} can have none, as {cause}"
+
+        return self._session.transact(find, one_snapshot=True)
+
+    def _proposal(self, table: Partitioned, column: str, scope: tuple[str, ...] | None) -> Proposal:
+        """With no `scope`, that is found from the rows too."""
+        search = table.search
+
+        def propose() -> Proposal:
+            id_ = search.columns[column]
+            chosen = search.named(id_) if scope is None else search.exactly(column, scope)
+            found = by_column(search, Proposal(str(table.name)), chosen, asked_for=True)
+            if chosen.sample.rows or id_ in search.ranked[:1]:
+                return found
+            # With no rows to judge by, only a reader of all rows is sure to be right.
+            return replace(found, unique=False)
+
+        if (key := (table, column, scope)) not in self._proposals:
+            self._proposals[key] = self._session.transact(propose, one_snapshot=True)
+        return self._proposals[key]

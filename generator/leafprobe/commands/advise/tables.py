@@ -1,0 +1,116 @@
+"""The partitioned tables, and the names through which a statement can reach one."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from leafprobe.catalog.bounds import Range
+from leafprobe.catalog.entries import Relation
+from leafprobe.catalog.indexes import LeafIndex
+from leafprobe.catalog.reading import Catalog
+from leafprobe.catalog.tree import Branch, Key, Leaf
+from leafprobe.commands.init.candidates import Search
+from leafprobe.database import Session
+from leafprobe.sqltext.names import Name
+
+
+@dataclass(frozen=True, eq=False)
+class Partitioned:
+    search: Search
+    root: Branch
+    leaves: Mapping[Name, Leaf]
+    indexes: Mapping[Name, LeafIndex]
+    descending: frozenset[int]  # the indexes whose first key is DESC
+    stand_in: Name | None  # a leaf that this role may read, in the table's own schema
+    _least: dict[frozenset[Key], int] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, session: Session, relation: Relation) -> "Partitioned":
+        catalog = Catalog(session)
+        root = catalog.tree(relation.oid)
+        leaves = root.leaves()
+        oids = [leaf.oid for leaf in leaves]
+        indexes = {index.name: index for own in catalog.indexes(oids).values() for index in own}
+        row = session.row("advise/leaves", relation.oid, oids)
+        return cls(
+            Search.of(catalog, relation),
+            root,
+            {leaf.name: leaf for leaf in leaves},
+            indexes,
+            frozenset(row.descending),
+            Name(root.name.schema, row.stand_in) if row.stand_in else None,
+        )
+
+    @property
+    def name(self) -> Name:
+        return self.root.name
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        return self.root.all_keys()
+
+    def is_ranged_by(self, column: str) -> bool:
+        """Whether some level is partitioned by ranges of that column alone."""
+        return any(
+            [part.column for part in node.key.parts] == [column]
+            and any(isinstance(child.bound, Range) for child in node.children)
+            for node in self.root.walk()
+            if isinstance(node, Branch)
+        )
+
+    def least(self, bounded: frozenset[Key], present: Collection[Name] | None = None) -> int:
+        """How many leaves remain, of all or of those `present`, once these keys have values."""
+        if present is not None:
+            return _least(self.root, present, bounded)
+        if bounded not in self._least:
+            self._least[bounded] = _least(self.root, self.leaves, bounded)
+        return self._least[bounded]
+
+    @cached_property
+    def locks(self) -> int:
+        """How many it takes to plan a statement that visits every leaf."""
+        return sum(1 for _ in self.root.walk()) + len(self.indexes)
+
+
+class Tables:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.lock_timeout = "1s"  # reading a key's expression locks its table
+        self._read: dict[int, Partitioned] = {}
+        rows = session.rows("advise/names")
+        self.roots = {r.oid: Relation(r.oid, Name(r.nspname, r.name)) for r in rows if r.is_root}
+        self._by_name = {root.name.name: oid for oid, root in self.roots.items()}
+        self.leads = {row.name for row in rows if row.leads}
+        self.indirect = self.leads - self._by_name.keys()  # such as views
+        self.functions = {row.name for row in rows if row.is_function}
+        schemas = defaultdict(set)
+        for row in rows:
+            if not row.is_function:
+                schemas[row.name].add(row.nspname)
+        self._homes = {name: min(found) for name, found in schemas.items() if len(found) == 1}
+
+    def get(self, oid: int) -> Partitioned:
+        if oid not in self._read:
+            self._session.set(lock_timeout=self.lock_timeout)
+            self._read[oid] = Partitioned.read(self._session, self.roots[oid])
+        return self._read[oid]
+
+    def named(self, names: Collection[str | None]) -> list[Partitioned] | None:
+        """The tables that these names stand for, if they can stand for nothing else."""
+        leading = sorted(self.leads.intersection(names))
+        if not all(name in self._by_name and name in self._homes for name in leading):
+            return None
+        return [self.get(self._by_name[name]) for name in leading]
+
+    def homes(self, names: Collection[str]) -> list[str]:
+        """The schemas of those names that only one schema has."""
+        return sorted({self._homes[name] for name in names if name in self._homes})
+
+
+def _least(node: Branch | Leaf, present: Collection[Name], bounded: Collection[Key]) -> int:
+    """A level whose key is bounded counts as its largest partition."""
+    if isinstance(node, Leaf):
+        return int(node.name in present)
+    counts = [_least(child, present, bounded) for child in node.children]
+    return max(counts, default=0) if node.key in bounded else sum(counts)

@@ -1,0 +1,273 @@
+"""From a plan to its visits: each time that it reads a partitioned table, and how."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from leafprobe.commands.advise import conditions
+from leafprobe.commands.advise.conditions import OWN, Conditions
+from leafprobe.commands.advise.tables import Partitioned
+from leafprobe.commands.check_plans.nodes import Node
+from leafprobe.sqltext.names import Name
+
+# What a statement does with the rows that it finds. A write's is the plan's own word for it.
+READS, LOCKS, CLAIMS = "read", "lock", "claim"
+UPDATES, DELETES, MERGES = "update", "delete", "merge"
+
+_OF_SCANS = ("Index Cond", "Recheck Cond", "TID Cond", "Filter")
+_OF_JOINS = ("Hash Cond", "Merge Cond", "Join Filter")
+_OF_GATES = ("One-Time Filter", "Filter")
+_GATHERING = {"Append", "Merge Append", "Result", "Sort", "Incremental Sort"}
+# These hand on the rows that they get, so the statement's count of rows is the scan's.
+_PASSING = {*_GATHERING, "Limit", "LockRows", "ModifyTable", "Subquery Scan"}
+# The side of a join whose unmatched rows are not needed.
+_MATCHED_ONLY = {"Left": "Inner", "Anti": "Inner", "Right": "Outer", "Right Anti": "Outer"}
+_FEW_ROWS = 1000  # on the other side of a join; for more, reading the table once may well be best
+_LATE = r"InitPlan|SubPlan|^ANY \((?!\(*ARRAY\[|')"
+
+
+@dataclass(frozen=True)
+class Visit:
+    table: Partitioned
+    conditions: Conditions
+    action: str
+    order: tuple[tuple[str | None, bool], ...]  # under a LIMIT: columns, and whether they descend
+    counted: bool  # whether the statement's rows are this visit's
+    leaves: int  # at the least, once the values are known
+    gated: bool  # whether a condition above the scan can drop its rows
+    joined: bool  # whether a join can
+    limited: bool  # whether a LIMIT keeps it from locking some rows
+    computed: bool  # whether an UPDATE's new values depend on a row
+    in_with: bool  # whether it is a write in a WITH, which runs even if nothing reads it
+
+
+def find(plan: Node, tables: Collection[Partitioned], *, pruned: bool = False) -> list[Visit]:
+    """With `pruned`, the server is known to prune this plan as it starts."""
+    owners = {leaf: table for table in tables for leaf in table.leaves}
+    found = []
+    for (table, _, own), scans in _groups(plan, owners).items():
+        present = {scan.relation for scan in scans}
+        # A bound that looks good may be of no use, as with a volatile value. The server decides.
+        trusted = pruned or len(present) < len(table.leaves)
+        keys = own.bounded if trusted else own.bounded_late
+        found.append(_visit(plan, table, scans, own, table.least(keys, present)))
+    return found
+
+
+def of_stand_ins(plan: Node, tables: Collection[Partitioned]) -> list[Visit]:
+    """The same for a plan in which one leaf stands in for each table, and no pruning shows."""
+    owners = {table.stand_in: table for table in tables if table.stand_in}
+    return [
+        _visit(plan, table, scans, own, table.least(own.bounded))
+        for (table, _, own), scans in _groups(plan, owners).items()
+    ]
+
+
+def likeness(plan: Node, tables: Collection[Partitioned]) -> tuple[object, ...]:
+    """Equal for those plans on stand-ins whose plans on the tables would be judged alike."""
+    in_key = {table.stand_in: table.search.in_key for table in tables}
+    found: list[object] = [*of_stand_ins(plan, tables)]
+    for node in plan.walk():
+        if _reads(node) and node.relation in in_key:
+            parts = _parts(node)
+            # On the table, a NOT NULL constraint can rule out every leaf.
+            telling = [*in_key[node.relation], " IS NULL"]
+            texts = [part for part in parts if any(text in part for text in telling)]
+        elif _reads(node) or "Join Type" in node.fields:
+            texts = [node.fields.get(key, "") for key in ("Join Type", *_OF_SCANS, *_OF_JOINS)]
+        else:
+            continue
+        alike = (re.sub(r"\$\d+(, \$\d+)*", "$", text) for text in texts)
+        found.append((node.relation, *sorted(alike)))
+    return tuple(found)
+
+
+def _groups(
+    plan: Node, owners: Mapping[Name, Partitioned]
+) -> dict[tuple[Partitioned, int, Conditions], list[Node]]:
+    """UNION ALL puts several visits under one Append, so their conditions tell them apart."""
+    nodes = list(plan.walk())
+    # Before 17, an InitPlan's result is printed like a parameter.
+    names = " ".join(node.fields.get("Subplan Name", "") for node in nodes)
+    late = "|".join([_LATE, *(rf"\${number}\b" for number in re.findall(r"\$(\d+)", names))])
+    read = cache(conditions.read)
+    groups, joins = defaultdict(list), dict[tuple[int, str], tuple[str, ...]]()
+    for node in nodes:
+        if _reads(node) and (table := owners.get(node.relation)):
+            top = _top(node)
+            place = id(top.fields), _aliases(node)[-1]
+            if place not in joins:
+                joins[place] = tuple(_joins(top, _aliases(node)))
+            groups[table, place[0], read(table, _parts(node), joins[place], late)].append(node)
+    return groups
+
+
+def _reads(node: Node) -> bool:
+    return "Relation Name" in node.fields and node.kind.endswith("Scan")
+
+
+def _parts(scan: Node) -> tuple[str, ...]:
+    texts = (scan.fields[key] for key in _OF_SCANS if key in scan.fields)
+    owned = (conditions.own(text, [scan.fields["Alias"]]) for text in texts)
+    return tuple(part for text in owned for part in conditions.conjuncts(text))
+
+
+def _aliases(scan: Node) -> list[str]:
+    """Above an Append, the columns go by the table's alias. A leaf's has a number added."""
+    alias = scan.fields["Alias"]
+    return [alias] if _top(scan) is scan else [alias, re.sub(r"_\d+$", "", alias)]
+
+
+def _top(scan: Node) -> Node:
+    """The Append that gathers all its sibling leaves, or the scan if there is none."""
+    top = scan
+    for below, above in _ascent(scan):
+        if above.kind not in _GATHERING or _is_subplan(below):
+            break
+        if "Append" in above.kind:
+            top = above
+    return top
+
+
+def _ascent(node: Node) -> Iterator[tuple[Node, Node]]:
+    return zip([node, *node.ancestors()], node.ancestors(), strict=False)
+
+
+def _is_subplan(node: Node) -> bool:
+    return node.fields.get("Parent Relationship") in ("InitPlan", "SubPlan")
+
+
+def _joins(top: Node, aliases: Sequence[str]) -> Iterator[str]:
+    """The conditions by which a few rows of something else pick this table's rows."""
+    for below, above in _ascent(top):
+        if _is_subplan(below) or above.kind == "Limit":
+            return
+        kind, side = above.fields.get("Join Type"), below.fields.get("Parent Relationship")
+        if not kind or kind == "Full" or _MATCHED_ONLY.get(kind, side) != side:
+            continue
+        others = [c for c in above.children if c.fields is not below.fields and not _is_subplan(c)]
+        if all(other.fields["Plan Rows"] <= _FEW_ROWS for other in others):
+            texts = (conditions.own(above.fields.get(key, ""), aliases) for key in _OF_JOINS)
+            yield from (p for text in texts for p in conditions.conjuncts(text) if OWN in p)
+
+
+def _visit(
+    plan: Node, table: Partitioned, scans: list[Node], own: Conditions, leaves: int
+) -> Visit:
+    scan = max(scans, key=lambda each: table.leaves[each.relation].counted_pages)
+    action = _action(table, scan)
+    direct = all(
+        above.kind in _PASSING and not _is_subplan(below) for below, above in _ascent(scan)
+    )
+    alone = sum(map(_reads, plan.walk())) == len(scans)
+    above = list(_consumers(scan))
+    gated = any(key in node.fields for node in above for key in _OF_GATES)
+    return Visit(
+        table,
+        own,
+        action,
+        _order(table, scan, own),
+        direct and alone and not gated,
+        leaves,
+        gated=gated,
+        joined=any("Join Type" in node.fields for node in above),
+        limited=action == LOCKS and any(node.kind == "Limit" for node in above),
+        computed=action == UPDATES and _is_computed(table, scan),
+        in_with=any(node.kind == "ModifyTable" and _is_subplan(node) for node in above),
+    )
+
+
+def _consumers(scan: Node) -> Iterator[Node]:
+    """The nodes that its rows pass through, within its own query."""
+    for below, above in _ascent(scan):
+        if _is_subplan(below):
+            return
+        yield above
+
+
+def _is_computed(table: Partitioned, scan: Node) -> bool:
+    """The node under ModifyTable puts out the new values. An Append leaves that to its children."""
+    outputs: list[str] = []
+    for below, above in _ascent(scan):
+        outputs = below.fields.get("Output", outputs)
+        if above.kind == "ModifyTable":
+            break
+    # A whole row is there to identify a foreign table's row, or a sub-select's.
+    return any(conditions.uses_a_row(table, text) for text in outputs if not text.endswith(".*"))
+
+
+def _action(table: Partitioned, scan: Node) -> str:
+    alias, tested = scan.fields["Alias"], False
+    for below, above in _ascent(scan):
+        if above.kind == "LockRows" and not tested:
+            return LOCKS
+        tested = tested or _is_subplan(below) or "Anti" in above.fields.get("Join Type", "")
+        if above.kind != "ModifyTable":
+            continue
+        targets = [above.fields, *above.fields.get("Target Tables", [])]
+        if above.fields["Operation"] != "Insert":
+            written = any(target["Alias"] == alias for target in targets)
+            return str(above.fields["Operation"]).lower() if written else READS
+        return CLAIMS if tested and _absent(scan) and _is_of(table, above.relation) else READS
+    return READS
+
+
+def _is_of(table: Partitioned, relation: Name) -> bool:
+    return relation == table.name or relation in table.leaves
+
+
+def _absent(scan: Node) -> bool:
+    """Whether the plan goes on only if the scan finds nothing."""
+    for below, above in _ascent(scan):
+        if _is_subplan(below):
+            return _is_negated(below)
+        kind = above.fields.get("Join Type", "")
+        if kind.endswith("Anti") and _MATCHED_ONLY[kind] == below.fields["Parent Relationship"]:
+            return True
+    return False
+
+
+def _is_negated(subplan: Node) -> bool:
+    name, _, result = subplan.fields["Subplan Name"].partition(" (returns ")
+    # Before 17, an InitPlan's result is printed like a parameter.
+    use = re.escape(result) if result else rf".*\b{re.escape(name)}\)"
+    # An InitPlan hangs from the top of the plan, and not from the node that tests it.
+    *_, top = subplan.ancestors()
+    tests = (node.fields.get(key, "") for node in top.walk() for key in _OF_GATES)
+    return any(re.match(rf"\(NOT {use}", p) for text in tests for p in conditions.conjuncts(text))
+
+
+def _order(table: Partitioned, scan: Node, own: Conditions) -> tuple[tuple[str | None, bool], ...]:
+    keys = None
+    for below, above in _ascent(scan):
+        if _is_subplan(below) or above.kind not in _PASSING:
+            break
+        keys = above.fields.get("Sort Key", keys)
+        # min and max are planned as a LIMIT too, in an InitPlan.
+        if above.kind == "Limit" and not _is_subplan(above):
+            if keys:
+                return tuple(_sort_key(table, conditions.own(k, _aliases(scan))) for k in keys)
+            return _index_order(table, scan, own)
+    return ()
+
+
+def _sort_key(table: Partitioned, text: str) -> tuple[str | None, bool]:
+    column = conditions.column(table, text.removesuffix(" NULLS LAST").removesuffix(" DESC"))
+    if not column:
+        return None, False
+    endings = (" DESC", " DESC NULLS LAST") if column.not_null else (" DESC",)
+    return column.name, text.endswith(endings)
+
+
+def _index_order(
+    table: Partitioned, scan: Node, own: Conditions
+) -> tuple[tuple[str | None, bool], ...]:
+    """Leaves that follow one another in the order are read with no sort, each by an index."""
+    index = table.indexes.get(Name(scan.relation.schema, scan.fields.get("Index Name", "")))
+    key = index and next((k for k in index.shape.keys if k.column not in dict(own.equal)), None)
+    if not (index and key):
+        return ()
+    backward = scan.fields.get("Scan Direction") == "Backward"
+    return ((key.column, bool(key.options & 1) ^ (index.oid in table.descending) ^ backward),)

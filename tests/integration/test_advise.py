@@ -1,0 +1,620 @@
+"""`advise`, on a server that has pg_stat_statements."""
+
+import json
+import os
+import tomllib
+from contextlib import closing
+
+import psycopg
+import pytest
+from click.testing import CliRunner
+
+import leafprobe
+from leafprobe.cli import main
+from leafprobe.commands.advise import planning
+from leafprobe.config import load
+from leafprobe.demo.server import Server
+from tests.integration.test_cli import run
+from tests.integration.test_seals import V4, V7
+from tests.support import Database, bounds, day, sole_database
+
+DAYS = 40
+ID = "'0190a000-0000-7000-8000-000000000001'"
+EVENTS = "SELECT * FROM app.events"
+RESET = "SELECT stats.pg_stat_statements_reset()"
+
+
+def daily(db, table, days=DAYS):
+    db(
+        "; ".join(
+            f"CREATE TABLE {table}_{n} PARTITION OF {table} {bounds(-n)}" for n in range(days)
+        )
+    )
+
+
+@pytest.fixture(scope="module")
+def world():
+    settings = {"pg_stat_statements.track": "all", "autovacuum": "off"}
+    with (
+        Server(shared_preload_libraries="pg_stat_statements", **settings) as server,
+        sole_database(server) as db,
+    ):
+        db.client("postgres")("""
+            CREATE SCHEMA stats; GRANT USAGE ON SCHEMA stats TO PUBLIC;
+            CREATE EXTENSION pg_stat_statements SCHEMA stats;
+            GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA stats TO owner;
+            GRANT pg_read_all_stats TO owner; CREATE ROLE web LOGIN; CREATE ROLE guest LOGIN
+        """)
+        db("""
+            CREATE DOMAIN app.code AS bigint NOT NULL;
+            CREATE TABLE app.events (
+                id uuid, run_id uuid, kind text, ref varchar(40), code app.code, note text,
+                at timestamptz, body jsonb, PRIMARY KEY (id, at)
+            ) PARTITION BY RANGE (at);
+            CREATE INDEX ON app.events (run_id); CREATE INDEX ON app.events (ref);
+            CREATE INDEX ON app.events (code); CREATE INDEX ON app.events (at);
+            CREATE TABLE app.orders (tenant_id int, id bigint, class text, at timestamptz,
+                PRIMARY KEY (tenant_id, id, class, at)) PARTITION BY LIST (class);
+            CREATE TABLE app.orders_a PARTITION OF app.orders FOR VALUES IN ('a') PARTITION BY RANGE (at);
+            CREATE TABLE app.orders_b PARTITION OF app.orders FOR VALUES IN ('b') PARTITION BY RANGE (at);
+            CREATE TABLE app.small (id int, at timestamptz) PARTITION BY RANGE (at);
+            CREATE TABLE app.links (n int PRIMARY KEY, event_id uuid, at timestamptz);
+            CREATE VIEW app.named AS SELECT id AS event, note FROM app.events;
+            CREATE FUNCTION app.inlined(uuid) RETURNS SETOF app.events STABLE LANGUAGE sql
+                AS 'SELECT * FROM app.events WHERE id = $1';
+            CREATE SEQUENCE app.counter
+        """)
+        for table, days in (
+            ("app.events", DAYS),
+            ("app.orders_a", DAYS),
+            ("app.orders_b", 2),
+            ("app.small", 3),
+        ):
+            daily(db, table, days)
+        moments = f"""generate_series(0, {(DAYS - 1) * 200 - 1}) n,
+            LATERAL (SELECT '{day(1 - DAYS)}'::timestamptz + n * interval '432s' AS at) t"""
+        db(f"""
+            INSERT INTO app.events SELECT {V7}::uuid, md5((n / 4)::text)::uuid, 'k' || n % 3,
+                {V4}, n, 'note ' || n, at FROM {moments};
+            INSERT INTO app.orders SELECT n % 5, n / 5, 'a', at FROM {moments};
+            INSERT INTO app.links SELECT code, id, at FROM app.events;
+            GRANT USAGE ON SCHEMA app TO web, guest; GRANT SELECT ON app.events TO web;
+            ANALYZE app.events, app.orders, app.links
+        """)
+        db.server.run("psql", "-X", server.dsn("template1"), "-c", "CREATE DATABASE bare")
+        yield db
+
+
+@pytest.fixture
+def site(world):
+    world(RESET)
+    return world
+
+
+@pytest.fixture
+def of_file(world, tmp_path):
+    def advise(content, dsn=world.dsn, **options):
+        path = tmp_path / "statements"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return leafprobe.advise(dsn, file=path, **options)
+
+    return advise
+
+
+def functions(advice):
+    return [remedy.function for each in advice.statements for remedy in each.remedies]
+
+
+DETAIL, MANY, ROWS = "app.events_detail", "app.events_detail_many", "app.run_events_rows"
+LIST = "app.events_list"
+# Each is run, so that the server normalises it. None stands for one that is not listed.
+CASES = {
+    f"{EVENTS} WHERE id = {ID}": DETAIL,
+    f"{EVENTS} WHERE uuid {ID} = id AND kind <> text 'x'": DETAIL,
+    f'SELECT "T3"."id" FROM "app"."events" "T3" WHERE "T3"."id" = {ID}::uuid LIMIT 21': DETAIL,
+    f"SELECT app.events.id AS app_events_id FROM app.events WHERE app.events.id = {ID}": DETAIL,
+    f"SELECT events_1.note FROM app.events AS events_1 WHERE events_1.id IN ({ID}, {ID}, {ID})": MANY,
+    f"{EVENTS} WHERE id = ANY(ARRAY[{ID}, {ID}]::uuid[])": MANY,
+    f"{EVENTS} WHERE id = ANY('{{}}')": MANY,
+    f"{EVENTS} WHERE id = {ID} OR id = {ID}": MANY,
+    f"SELECT * FROM app.named WHERE event = {ID}": DETAIL,
+    f"SELECT * FROM app.inlined({ID})": DETAIL,
+    f"WITH e AS MATERIALIZED ({EVENTS} WHERE id = {ID}) SELECT count(1) FROM e": DETAIL,
+    f"SELECT EXISTS ({EVENTS} WHERE id = {ID})": DETAIL,
+    f"{EVENTS} WHERE id = (SELECT event_id FROM app.links WHERE n = 1)": DETAIL,
+    "SELECT e.* FROM app.links l JOIN app.events e ON e.id = l.event_id WHERE l.n = 1": DETAIL,
+    "SELECT e.* FROM app.links l LEFT JOIN app.events e ON e.id = l.event_id WHERE l.n IN (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12)": DETAIL,
+    f"SELECT json_build_object('a', 1), extract(epoch FROM at), 1 + 2, at - interval '1' day FROM app.events WHERE id = {ID}": DETAIL,
+    f"SELECT sum(CASE WHEN kind = 'a' THEN 1 ELSE 0 END) FROM app.events WHERE run_id = {ID} AND 'x' IS NOT NULL": ROWS,
+    f"SELECT timestamp with time zone '2020-01-01', numeric(5, 2) '1' FROM app.events WHERE id = {ID}": DETAIL,
+    f"{EVENTS} WHERE id = {ID} AND at > clock_timestamp() - interval '1 day'": DETAIL,
+    f"{EVENTS} WHERE id = {ID} AND at::date = '2020-01-01'": DETAIL,
+    f"{EVENTS} WHERE id = {ID} FOR UPDATE": "app.events_lock",
+    f"{EVENTS} WHERE id = {ID} FOR SHARE SKIP LOCKED": "app.events_lock",
+    f"UPDATE app.events SET code = 1 WHERE id = {ID}": "app.events_update",
+    f"UPDATE app.links SET n = 0 FROM app.events e WHERE e.id = {ID} AND n = e.code": DETAIL,
+    f"DELETE FROM app.events WHERE id = {ID}": "app.events_delete",
+    f"DELETE FROM app.events WHERE id IN ({ID}, {ID})": "app.events_delete_many",
+    f"INSERT INTO app.events (id, code, at) SELECT {ID}, 1, now() WHERE NOT EXISTS ({EVENTS} WHERE id = {ID})": "app.events_claim",
+    f"INSERT INTO app.events (id, code, at) SELECT {ID}, 1, now() WHERE NOT EXISTS ({EVENTS} WHERE id = {ID} AND kind <> 'x')": DETAIL,
+    f"{EVENTS} WHERE run_id = {ID} ORDER BY at": ROWS,
+    f"{EVENTS} WHERE run_id IN ({ID}, {ID})": "app.run_events_rows_many",
+    f"{EVENTS} WHERE ref = 'x' AND kind = 'k1'": "app.ref_events_detail",
+    f"{EVENTS} WHERE code = 5": "app.code_events_detail",
+    f"{EVENTS} WHERE note = 'x'": "app.note_events_detail",
+    f"{EVENTS} ORDER BY at DESC LIMIT 5": LIST,
+    f"{EVENTS} WHERE (at, id) < (now(), {ID}) ORDER BY at DESC, id DESC LIMIT 5": LIST,
+    f"{EVENTS} WHERE kind = 'k1' ORDER BY at DESC LIMIT 5": "app.kind_events_list",
+    "SELECT * FROM app.orders WHERE tenant_id = 1 AND id = 2": "app.orders_detail",
+    "SELECT * FROM app.orders WHERE tenant_id = 1 AND id = 2 AND class = 'a'": "app.orders_detail",
+    f"{EVENTS} ORDER BY at LIMIT 5": "both descending",
+    f"{EVENTS} WHERE id::text = 'x'": "a cast or a function of id",
+    f"{EVENTS} WHERE lower(ref) = 'x'": "a cast or a function of ref",
+    f"{EVENTS} WHERE id = {ID} OR run_id = {ID}": "an OR of different columns",
+    f"{EVENTS} WHERE code BETWEEN 1 AND 2": "a range",
+    f"{EVENTS} WHERE kind = 'x'": "all over the table",
+    "SELECT max(at) FROM app.events": "looks no row up",
+    "SELECT date_trunc('day', at), count(*) FROM app.events GROUP BY date_trunc('day', at)": "looks no row up",
+    "SELECT count(*) FROM app.events e JOIN app.links l ON e.id = l.event_id": "looks no row up",
+    "SELECT * FROM app.small WHERE id = 1": "so few leaves",
+    f"{EVENTS} WHERE id = {ID} AND at = '2020-01-01'": None,
+    f"{EVENTS} WHERE id = {ID} AND at > now() - interval '1 day'": None,
+    f"{EVENTS} WHERE id = {ID} AND at > now() - '1 day'::interval * 2": None,
+    f"{EVENTS} WHERE at = ANY('{{}}')": None,
+    f"{EVENTS} WHERE (id, at) IN (({ID}, now()), ({ID}, '2020-01-01'))": None,
+    f"{EVENTS} WHERE id = {ID} AND at = (SELECT at FROM app.links WHERE n = 1)": None,
+    "SELECT (SELECT note FROM app.events e WHERE e.id = l.event_id AND e.at = l.at) FROM app.links l WHERE n = 1": None,
+    f"UPDATE app.events SET note = 'x' WHERE id = {ID} AND at = now()": None,
+    "SELECT * FROM app.orders WHERE id = 2 AND at = now()": None,
+    "SELECT count(*) FROM app.orders WHERE class = 'a'": None,
+    f"SELECT * FROM app.events_3 WHERE id = {ID}": None,
+    f"INSERT INTO app.events (id, code, at) VALUES ({ID}, 1, now())": None,
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def judged(world):
+    """All in one run. Each is numbered in a name that the server's normalising keeps."""
+    rows = []
+    for sql in CASES:
+        world(RESET)
+        with world.connection.transaction(force_rollback=True):
+            world(sql)
+        texts = "SELECT query FROM stats.pg_stat_statements WHERE toplevel AND query ~ 'app'"
+        rows.append(world.value(texts))
+    path = world.server.directory / "cases.csv"
+    path.write_text("query\n" + "".join('"' + text.replace('"', '""') + '"\n' for text in rows))
+    advice = leafprobe.advise(world.dsn, file=path)
+    cases = list(CASES)
+    return advice, {cases[each.line - 2]: each.remedies for each in advice.statements}
+
+
+def test_what_serves_each_statement(judged):
+    advice, found = judged
+    wrong = {}
+    for sql, expected in CASES.items():
+        said = [remedy.function or remedy.cannot_help for remedy in found.get(sql, [])]
+        if expected and not expected.startswith("app."):
+            said = [expected if expected in text else text for text in said]
+        if said != ([expected] if expected else []):
+            wrong[sql] = said
+    assert not wrong, "\n".join(f"{sql}: {said}" for sql, said in wrong.items())
+    assert advice.skipped == {}
+
+
+def test_seals_scopes_and_notes(judged):
+    def remedy(part):
+        return next(remedies[0] for sql, remedies in judged[1].items() if part in sql)
+
+    assert remedy("LIMIT 21").seals == ()
+    assert "many rows" in remedy("ORDER BY at").seals[0]
+    assert "do not say which leaf" in remedy("ref = 'x'").seals[0]
+    assert "claim" in remedy("NOT EXISTS").seals[0]
+    assert "other conditions" in remedy("ref = 'x'").notes[0]
+    assert "no index" in remedy("note = 'x'").notes[0]
+    assert "LATERAL" in remedy("l.n = 1").notes[0]
+    partly = remedy("id = 2 AND class")
+    assert (partly.scope, partly.leaves, partly.of_leaves) == (("tenant_id",), DAYS, DAYS + 2)
+
+
+def test_what_a_function_would_do_differently_is_said(of_file):
+    update, delete = "UPDATE app.events e SET note =", "DELETE FROM app.events WHERE id = $1"
+    further, computed = "no further conditions", "only constants"
+    cases = {
+        f"{update} $2, at = now() WHERE id = $1 RETURNING e.kind": [],
+        f"{update} note || $2 WHERE id = $1": [computed],
+        f"{update} kind WHERE id = $1": [computed],
+        f"{update} (SELECT n::text FROM app.links WHERE n = e.code) WHERE id = $1": [computed],
+        f"{update} $2 FROM app.links l WHERE id = $1 AND l.at > e.at": [further],
+        f"{update} $2 WHERE run_id = $1 AND kind <> $3": ["one by one", further],
+        delete: [],
+        f"{delete} AND $2": [further],
+        f"{delete} AND EXISTS (SELECT FROM app.links WHERE n = 3)": [further],
+        f"{delete} AND id = ANY($2)": [further],
+        f"{EVENTS} WHERE id = $1 LIMIT 21 FOR UPDATE": [],
+        f"{EVENTS} WHERE id = $1 FOR UPDATE SKIP LOCKED": ["with p_wait => 'skip locked'"],
+        f"{EVENTS} WHERE id = $1 FOR KEY SHARE NOWAIT": ["'key share', p_wait => 'nowait'"],
+        f"{EVENTS} WHERE id = $1 AND kind <> $2 FOR UPDATE": ["also locks"],
+        f"{EVENTS} WHERE run_id = $1 FOR UPDATE": [],
+        f"WITH l AS (TABLE app.links FOR UPDATE NOWAIT) {EVENTS} WHERE id = $1 FOR UPDATE": [],
+        f"WITH e AS ({EVENTS} WHERE id = $1 FOR UPDATE SKIP LOCKED) SELECT * FROM app.links l, e FOR SHARE OF l NOWAIT": ["with p_wait => 'skip locked'"],
+        f"{EVENTS} e WHERE id = $1 FOR SHARE FOR UPDATE OF e NOWAIT": ["clause that applies"],
+        "SELECT * FROM app.named WHERE event = $1 FOR SHARE OF named": ["'share'"],
+        f"WITH d AS ({delete}) SELECT 1": ["only if the statement reads"],
+        f"{EVENTS} ORDER BY at DESC LIMIT 5": ["next page"],
+        f"{EVENTS} ORDER BY at DESC FETCH FIRST 5 ROWS WITH TIES": ["next page", "that tie"],
+        f"{EVENTS} ORDER BY at DESC FETCH FIRST ROW WITH TIES": ["next page", "that tie"],
+        f"WITH ties AS ({EVENTS} ORDER BY at DESC FETCH FIRST 5 ROWS ONLY) TABLE ties": ["next page"],
+        f"{EVENTS} ORDER BY code DESC LIMIT 5": ["next page", "only the planning"],
+        f"{EVENTS} ORDER BY note DESC LIMIT 5": ["next page", "only the planning", "note has no index"],
+        f"{EVENTS} WHERE run_id = $1 LIMIT 1 FOR UPDATE SKIP LOCKED": ["within its LIMIT"],
+    }  # fmt: skip
+    found = of_file(";".join(cases)).statements
+    for (sql, expected), statement in zip(cases.items(), found, strict=True):
+        (remedy,) = statement.remedies
+        said = [remedy.cannot_help] if remedy.cannot_help else remedy.notes
+        assert len(said) == len(expected), (sql, said)
+        assert all(part in text for part, text in zip(expected, said, strict=True)), (sql, said)
+
+
+def test_each_table_and_each_sub_select_has_its_own_verdict(of_file):
+    insert, by_id = "INSERT INTO app.events (id, code, at) SELECT", f"{EVENTS} WHERE id ="
+    joined = f"{EVENTS} AS e JOIN app.links l ON l.event_id = e.id WHERE e.id = $1 FOR UPDATE OF"
+    claim, lock = "app.events_claim", "app.events_lock"
+    cases = {
+        f"{insert} $1, 1, now() WHERE EXISTS ({by_id} $2) AND NOT EXISTS (TABLE app.links)": [DETAIL],
+        f"{insert} $1, 1, now() WHERE EXISTS ({by_id} $2) AND NOT EXISTS ({by_id} $1)": [claim, DETAIL],
+        f"{insert} $1, 1, now() WHERE $2 OR NOT EXISTS ({by_id} $1)": [DETAIL],
+        f"{insert} event_id, 1, now() FROM app.links WHERE n = 1 AND NOT EXISTS ({by_id} event_id)": [claim],
+        f"{joined} l": [DETAIL],
+        f"{joined} l, e": [lock],
+        f"{EVENTS} * e WHERE id = $1 FOR UPDATE OF e": [lock],
+        "SELECT note AS events FROM app.named v WHERE event = $1 FOR UPDATE OF v": [lock],
+        "WITH v AS (SELECT * FROM app.named WHERE event = $1 FOR UPDATE) DELETE FROM app.events USING v WHERE id = $1": ["app.events_delete", lock],
+        f"SELECT * FROM ({by_id} $1) s, app.links WHERE n = 1 FOR UPDATE OF s": [lock],
+    }  # fmt: skip
+    found = of_file(";".join(cases)).statements
+    said = (sorted(remedy.function for remedy in each.remedies) for each in found)
+    assert dict(zip(cases, said, strict=True)) == cases
+
+
+def test_publishing_a_table_with_no_pins_is_not_listed(site):
+    site("CREATE SCHEMA h; CREATE TABLE h.t (id uuid, tenant int) PARTITION BY HASH (tenant)")
+    try:
+        site("CREATE TABLE h.t0 PARTITION OF h.t FOR VALUES WITH (MODULUS 1, REMAINDER 0)")
+        leafprobe.publish(site.dsn, leafprobe.Config([leafprobe.Table("h.t", "id")]))
+        assert leafprobe.advise(site.dsn).statements == ()
+    finally:
+        site("DROP SCHEMA h CASCADE")
+
+
+def test_a_cursor_is_not_taken_for_a_miss(of_file):
+    query = f"{EVENTS} WHERE id = $1"
+    cursor, plain = of_file(
+        f"query,calls,rows\nDECLARE c CURSOR FOR {query},9,0\n{query},8,0"
+    ).statements
+    assert cursor.remedies[0].seals == ()
+    assert plain.remedies[0].seals == ("100% of the calls find no row",)
+
+
+def test_seals_that_cannot_be_made_are_not_advised(db, of_file):
+    db("""
+        CREATE TABLE app.hashed (id uuid, tenant int) PARTITION BY HASH (tenant);
+        CREATE TABLE app.t (
+            n bigint, id bigint GENERATED ALWAYS AS (n) STORED,
+            run_id bigint GENERATED ALWAYS AS (n / 4) STORED, at timestamptz
+        ) PARTITION BY RANGE (at);
+        CREATE INDEX ON app.hashed (id); CREATE INDEX ON app.t (id); CREATE INDEX ON app.t (run_id)
+    """)
+    daily(db, "app.t")
+    for n in range(DAYS):
+        db(
+            f"CREATE TABLE app.h{n} PARTITION OF app.hashed FOR VALUES WITH (MODULUS {DAYS}, REMAINDER {n})"
+        )
+    db(f"""
+        INSERT INTO app.hashed SELECT md5(n::text)::uuid, n FROM generate_series(1, 4000) n;
+        INSERT INTO app.t (n, at) SELECT n, '{day(1 - DAYS)}'::timestamptz + n * interval '432s'
+        FROM generate_series(0, {(DAYS - 1) * 200 - 1}) n;
+        ANALYZE app.hashed, app.t
+    """)
+    advice = of_file(
+        """query,calls,rows
+        SELECT * FROM app.hashed WHERE id = $1,30,30
+        SELECT * FROM app.t WHERE run_id = $1,20,80
+        SELECT * FROM app.t WHERE id = $1,10,5""",
+        db.dsn,
+    )
+    (random,), (many,), (missing,) = (each.remedies for each in advice.statements)
+    assert "no leaf ever closes" in random.cannot_help
+    assert "generated column" in many.cannot_help
+    assert (missing.function, missing.seals) == ("app.t_detail", ())
+    assert "50% of the calls find no row; only seals" in missing.notes[0]
+    assert [entry.seal for entry in advice.entries] == [False]
+
+
+def test_a_long_file_is_read_within_the_deadline(of_file):
+    with pytest.raises(leafprobe.DeadlineError, match="gave up"):
+        of_file("SELECT 1" + " + 1" * 5_000_000 + " 'never closed", timeout=0.5)
+
+
+def test_a_refuted_statement_does_not_hide_its_like(of_file):
+    refuted, slow = f"{EVENTS} WHERE id IS NULL", f"{EVENTS} WHERE body IS NULL"
+    for text in f"{refuted}; {slow}", f"{slow}; {refuted}":
+        assert [each.sql for each in of_file(text).statements] == [slow]
+
+
+def test_a_wrapped_query_is_judged(of_file):
+    query = f"{EVENTS} WHERE id = $1"
+    advice = of_file(f"""
+        COPY ({query}) TO STDOUT (FORMAT csv); CREATE TEMP TABLE t AS {query} WITH DATA;
+        SELECT * INTO TEMP t FROM app.events WHERE id = $1; CREATE VIEW v AS {query};
+        CREATE TABLE t AS {query} WITH NO DATA; CREATE TABLE t (n int GENERATED ALWAYS AS (1) STORED)
+    """)
+    assert [each.sql for each in advice.statements] == [query] * 3
+    assert (functions(advice), advice.left_out) == ([DETAIL] * 3, {"utility": 3})
+
+
+def test_input_that_is_closed_or_never_ends(world, monkeypatch):
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as pipe, os.fdopen(writing, "w"):
+        monkeypatch.setattr("sys.stdin", pipe)
+        with pytest.raises(leafprobe.DeadlineError, match="end of the statements"):
+            leafprobe.advise(world.dsn, file="-", timeout=0.1)
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(leafprobe.ConfigError, match="closed"):
+        leafprobe.advise(world.dsn, file="-")
+
+
+def test_the_entries_agree_with_init(world, judged):
+    advised = {(t.name, t.id, t.scope, t.prefix, t.unique) for t in judged[0].entries}
+    proposed = [p for p in leafprobe.propose(world.dsn) if not p.left_out]
+    assert len(proposed) == 3
+    assert {(p.table, p.id, p.scope, p.prefix, p.unique) for p in proposed} <= advised
+
+
+def test_costs_order_and_misses(site):
+    there = site.value("SELECT event_id FROM app.links LIMIT 1")
+    web = site.client("web")
+    for client, id_ in (site, there), (web, there), (web, there), (web, ID.strip("'")):
+        client(f"{EVENTS} WHERE id = $1", str(id_))
+    site("SELECT count(*), pg_sleep(0.2) FROM app.events")
+    with psycopg.connect(site.server.dsn("bare")) as other:
+        other.execute("CREATE SCHEMA app; CREATE TABLE app.events (id uuid, run_id uuid)")
+        other.execute(f"{EVENTS} WHERE run_id = {ID}")
+    slowest, by_id = leafprobe.advise(site.dsn).statements
+    assert slowest.total_ms > 200
+    assert (by_id.calls, by_id.rows) == (4, 3)
+    assert by_id.remedies[0].seals == ("25% of the calls find no row",)
+
+
+def test_the_entries_publish_and_the_functions_work(world, tmp_path, unlinted):
+    world.close()
+    world.server.run(
+        "psql", "-X", world.server.dsn("template1"), "-c", "CREATE DATABASE copy TEMPLATE postgres OWNER owner"
+    )  # fmt: skip
+    world.__init__(world.server, "postgres")
+    with closing(Database(world.server, "copy")) as db:
+        id_, run_id = db.one("SELECT id, run_id FROM app.events_5 LIMIT 1")
+        path = tmp_path / "leafprobe.toml"
+        leafprobe.publish(
+            db.dsn, leafprobe.Config([leafprobe.Table("app.events", "id", lookup=["kind"])])
+        )
+        db(RESET)
+        db(f"{EVENTS} WHERE id = $1", id_)
+        db("UPDATE app.events SET note = $2 WHERE id = $1", id_, "x")
+        db(f"{EVENTS} WHERE run_id = $1", run_id)
+        db(f"{EVENTS} WHERE kind = 'k1' ORDER BY at DESC LIMIT 5")
+        advice = leafprobe.advise(db.dsn)
+        found = {r.function: (r.published, r.lacks) for s in advice.statements for r in s.remedies}
+        assert found == {
+            DETAIL: (True, ()),
+            "app.events_update": (True, ("write",)),
+            ROWS: (False, ()),
+            "app.kind_events_list": (False, ()),
+        }
+        path.write_text(advice.config)
+        assert load(path).tables == advice.entries
+        assert [t.lookup for t in advice.entries if t.write] == [("kind",)]
+        leafprobe.publish(db.dsn, path)
+        lacking = [r.lacks for s in leafprobe.advise(db.dsn).statements for r in s.remedies]
+        assert sorted(lacking) == [(), (), (), ("seal",)]
+        leafprobe.seal(db.dsn, path)
+        assert len(db(f"SELECT * FROM {DETAIL}($1)", id_)) == 1
+        assert db(f"SELECT * FROM {DETAIL}({ID})") == []
+        assert db.one("""SELECT * FROM app.events_update($1, '{"note": "y"}')""", id_).note == "y"
+        assert len(db(f"SELECT * FROM {ROWS}($1)", run_id)) == 4
+        assert len(db("SELECT * FROM app.kind_events_list(5, p_kind => 'k1')")) == 5
+        leafprobe.verify(db.dsn, load(path))
+        after = leafprobe.advise(db.dsn)
+        assert sorted(functions(after)) == sorted(found)
+        assert (after.config, after.left_out["served"] > 5) == ("", True)
+
+
+def test_the_search_path(site, of_file):
+    admin = site.client("postgres")
+    web = site.client("web")
+    web("SET search_path = app")
+    web(f"SELECT * FROM events WHERE id = {ID}")
+    assert functions(leafprobe.advise(site.dsn)) == [DETAIL]
+    admin("CREATE SCHEMA twin; CREATE TABLE twin.events (id uuid)")
+    try:
+        assert leafprobe.advise(site.dsn).skipped == {"unknown_name": 1}
+        assert functions(leafprobe.advise(site.dsn, search_path="app, public")) == [DETAIL]
+        admin("ALTER ROLE web SET search_path = app")
+        assert functions(leafprobe.advise(site.dsn)) == [DETAIL]
+    finally:
+        admin("DROP SCHEMA twin CASCADE; ALTER ROLE web RESET search_path")
+
+
+def test_what_a_role_may_not_see_or_plan(site, of_file):
+    site(f"{EVENTS} WHERE id = {ID}")
+    web, guest = (site.server.dsn(user=user) for user in ("web", "guest"))
+    advice = leafprobe.advise(web)
+    assert (advice.statements, advice.skipped["hidden"] >= 2) == ((), True)
+    both = f"{EVENTS} WHERE id = $1; DELETE FROM app.events WHERE id = $1"
+    advice = of_file(both, web)
+    assert (functions(advice), advice.skipped) == ([DETAIL], {"denied": 1})
+    assert of_file(both, guest).skipped == {"denied": 2}
+
+
+def test_nothing_is_run_and_nothing_is_left(site, of_file):
+    def state():
+        counter = site.one("SELECT last_value, is_called FROM app.counter")
+        return counter, site.value("SELECT count(*) FROM app.events")
+
+    before, xid = state(), site.value("SELECT pg_current_xact_id()::text::bigint")
+    advice = of_file("""
+        SELECT nextval('app.counter') FROM app.events; COMMIT; DELETE FROM app.events;
+        EXPLAIN ANALYZE DELETE FROM app.events; DO $$ BEGIN DELETE FROM app.events; END $$;
+        WITH gone AS (DELETE FROM app.events RETURNING 1) SELECT * FROM gone; TRUNCATE app.events;
+    """)
+    assert (len(advice.statements), advice.left_out) == (3, {"utility": 4})
+    of_file("SELECT * INTO app.made FROM app.events")
+    assert of_file('query\n"TABLE app.events; COMMIT; DELETE FROM app.events"').skipped == {
+        "unplannable": 1
+    }
+    assert site.value("SELECT pg_current_xact_id()::text::bigint") == xid + 1
+    assert state() == before
+
+
+def test_no_password_and_no_escape_is_printed(site, tmp_path):
+    site.client("postgres")("ALTER ROLE guest PASSWORD 'hunter2'")
+    site(f'SELECT 1 AS "\x1b[2J" /* hunter2 */ FROM app.events WHERE id = {ID}')
+    path = tmp_path / "q.sql"
+    path.write_text("""
+        SELECT 'password=hunter2', $x$hunter2$x$, E'\\'hunter2' FROM app.events;
+        SELECT * FROM app.events WHERE id = 'hunter2'; SELECT * FROM app.events 'hunter2'
+    """)
+    for source in [], ["--file", str(path)]:
+        for form in "-v", "--json":
+            printed = run("advise", "--dsn", site.dsn, form, *source).output
+            assert "FROM app.events" in printed
+            assert not any(bad in printed for bad in ("hunter2", "\x1b", "u001b"))
+
+
+def test_a_locked_table_is_skipped(site, of_file, monkeypatch):
+    monkeypatch.setattr(planning, "_LOCK_WAITS", 1)
+    holder = site.client()
+    many = "".join(f"SELECT {n} FROM app.orders WHERE id = $1;" for n in range(60))
+    with holder.connection.transaction():
+        holder("LOCK app.orders")
+        advice = of_file(f"{many} {EVENTS} WHERE id = $1", timeout=10)
+    assert (functions(advice), advice.skipped) == ([DETAIL], {"locked": 60})
+
+
+def test_at_the_deadline_it_gives_what_it_has(site, of_file):
+    site("""CREATE OR REPLACE FUNCTION app.slow() RETURNS uuid IMMUTABLE LANGUAGE plpgsql
+            AS 'BEGIN PERFORM pg_sleep(60); RETURN NULL; END'""")
+    advice = of_file(
+        f"query,total_exec_time\nTABLE app.small,1\n{EVENTS} WHERE id = app.slow(),2\n{EVENTS},3",
+        timeout=2,
+    )
+    assert ([each.total_ms for each in advice.statements], advice.skipped) == ([3], {"timeout": 2})
+
+
+def test_alike_statements_are_planned_on_the_table_once(of_file, monkeypatch):
+    planned, real = [], planning.Planner._planned
+    monkeypatch.setattr(planning.Planner, "_planned", lambda *a: planned.append(1) or real(*a))
+    by_id = [f"SELECT note AS n{n} FROM app.events e{n} WHERE id = $1" for n in range(20)]
+    advice = of_file(";".join([*by_id, f"{by_id[0]} AND at = $2", f"{by_id[0]} AND at <> $2"]))
+    assert (functions(advice), advice.left_out) == ([DETAIL] * 21, {"pruned": 1})
+    assert len(planned) == 3
+
+
+def test_a_full_lock_table(site, of_file):
+    holder = site.client()
+    slots = site.value("SELECT current_setting('max_locks_per_transaction')::int * 100")
+    with holder.connection.transaction():
+        holder("SELECT pg_advisory_xact_lock(n) FROM generate_series(1, $1::int) n", slots * 3 // 4)
+        advice = of_file(f"{EVENTS} WHERE id = $1; {EVENTS} WHERE at = $1; TABLE app.named")
+    assert functions(advice) == [DETAIL]
+    assert (advice.left_out, advice.skipped) == ({"pruned": 1}, {"lock_table": 1})
+    assert "one of its leaves" in advice.warnings[0]
+
+
+def test_files_as_people_save_them(of_file):
+    text = f"""\\timing on
+        -- it's a comment; with a semicolon
+        SELECT ';', $$;$$, "id" /* a /* nested; */ one */ FROM app.events WHERE id = {ID};;
+        {EVENTS} WHERE id=%s AND body ? 'a' AND code % 2 = 0;
+        {EVENTS} WHERE id IN %(ids)s;
+        {EVENTS} WHERE id = :id::uuid LIMIT ? \\g
+        PREPARE one (uuid) AS {EVENTS} WHERE id = $1;
+        DECLARE c NO SCROLL CURSOR WITH HOLD FOR {EVENTS} WHERE run_id = $3 -- the end"""
+    for data in text.replace("\n", "\r\n").encode("utf-8-sig"), text.encode("utf-16"):
+        advice = of_file(data)
+        assert functions(advice) == [DETAIL, DETAIL, MANY, DETAIL, DETAIL, ROWS]
+        assert [each.line for each in advice.statements] == [3, 4, 5, 6, 7, 8]
+
+
+def test_an_export(site, of_file):
+    site(f'SELECT "id",\n note FROM app.events WHERE id = {ID}')
+    copy = "COPY (TABLE stats.pg_stat_statements) TO STDOUT (FORMAT csv, HEADER, DELIMITER '{}')"
+    for title, delimiter in (b"", ","), (b"Monday's export\n\n", ";"):
+        with site.connection.cursor().copy(copy.format(delimiter)) as rows:
+            data = title + b"".join(rows)
+        (found,) = of_file(data).statements
+        assert (found.calls, found.rows, found.remedies[0].function) == (1, 0, DETAIL)
+    lost = of_file(f"Total Exec Time,Query\n1,\n2,<insufficient privilege>\n3,{EVENTS}")
+    assert lost.skipped == {"hidden": 1, "no_text": 1}
+    assert lost.statements[0].total_ms == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "has no SELECT"),
+        ("SELECT 1;\n\nSELECT 'hunter2", "line 3 opens a quote"),
+        (b"SELECT '\xe9'", "not UTF-8"),
+        ("query;calls\nSELECT 1;1.234,5", "line 2: calls is not a whole number"),
+        ("query,calls\nSELECT 1, 2,3", "line 2: it has more cells"),
+        ('query\n"SELECT 1', "not valid CSV"),
+    ],
+)
+def test_a_bad_file(of_file, content, message):
+    with pytest.raises(leafprobe.ConfigError, match=message):
+        of_file(content)
+
+
+def test_without_the_extension(db):
+    db("CREATE TABLE app.t (id int) PARTITION BY HASH (id)")
+    result = run("advise", "--dsn", db.dsn)
+    assert result.exit_code == 2
+    assert all(s in result.stderr for s in ("shared_preload_libraries", "CREATE EXT", "--file"))
+    db.client("postgres")("CREATE EXTENSION pg_stat_statements")
+    assert "CREATE EXT" not in (said := run("advise", "--dsn", db.dsn).stderr)
+    assert "not loaded" in said
+
+
+def test_loaded_but_not_created(world):
+    dsn = world.server.dsn("bare")
+    with psycopg.connect(dsn) as bare:
+        bare.execute("CREATE TABLE t (id int) PARTITION BY HASH (id)")
+    with pytest.raises(leafprobe.ConfigError, match="hint: run CREATE EXTENSION"):
+        leafprobe.advise(dsn)
+
+
+def test_the_command(world):
+    columns = ", ".join(f"events.{c} AS events_{c}" for c in ("id", "run_id", "kind", "note"))
+    sql = f"SELECT {columns} FROM app.events WHERE run_id = $1; TABLE app.small; TABLE app.orders"
+
+    def printed(*options):
+        arguments = ["advise", "--dsn", world.dsn, "--file", "-", *options]
+        return CliRunner().invoke(main, arguments, input=sql, catch_exceptions=False).stdout
+
+    short = printed("--limit", "1")
+    assert short.startswith("Of 3 statements, 3 visit every leaf")
+    assert "1. SELECT ... FROM app.events WHERE run_id = $1\n" in short
+    assert f"use {ROWS}, which needs seals" in short
+    assert "2 more are not shown" in short
+    document = json.loads(printed("--json", "--table", "app.events"))
+    assert [columns in each["sql"] for each in document["statements"]] == [True]
+    assert tomllib.loads(document["config"])["table"] == [
+        {
+            "name": "app.events",
+            "id": "run_id",
+            "prefix": "run_events",
+            "seal": True,
+            "unique": False,
+        }
+    ]
