@@ -1,4 +1,9 @@
 DROP VIEW IF EXISTS leafprobe.status;
+DROP FUNCTION IF EXISTS leafprobe.seals(oid, name, oid, text);
+DROP FUNCTION IF EXISTS leafprobe.seal_numbers(oid, oid[], jsonb, jsonb);
+DROP FUNCTION IF EXISTS leafprobe.store_prefix(text);
+DROP FUNCTION IF EXISTS leafprobe.seal_hash(text);
+DROP FUNCTION IF EXISTS leafprobe.seal_ground(oid, name, oid[], oid);
 DROP FUNCTION IF EXISTS leafprobe.facts(oid, oid, name, name, name[]);
 DROP FUNCTION IF EXISTS leafprobe.relation(text);
 DROP FUNCTION IF EXISTS leafprobe.stamp(text);

@@ -802,6 +802,10 @@ FOR v_found IN
     p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck"}') AS is_helper,
     -- One comment also lists the leaves, so that status can say which have come and gone.
     CASE WHEN p.proname = 't_list_snapshot' THEN '{"leaves": ["app.jan_1", "app.jan_2"]}' ELSE '{}' END::jsonb AS leaf_list,
+    -- The same one says when they were published. Nothing but a report reads that.
+    CASE WHEN p.proname = 't_list_snapshot' THEN jsonb_build_object(
+      'published_at', to_char(timezone('UTC', statement_timestamp()), 'YYYY-MM-DD"T"HH24:MI:SS"Z"')
+    ) ELSE '{}' END AS published,
     encode(sha256(convert_to(
         concat_ws('|', p.prosrc, p.provolatile, p.prosecdef, p.proisstrict, p.proparallel, p.proconfig),
         'UTF8'
@@ -816,7 +820,7 @@ FOR v_found IN
 LOOP
   EXECUTE format(
     'COMMENT ON FUNCTION %s IS %L',
-    v_found.signature, 'leafprobe ' || (v_stamp || v_found.leaf_list || jsonb_build_object('digest', v_found.digest))::text
+    v_found.signature, 'leafprobe ' || (v_stamp || v_found.leaf_list || v_found.published || jsonb_build_object('digest', v_found.digest))::text
   );
   IF v_found.old_owner IS NOT NULL THEN
     FOR v_grant IN SELECT * FROM aclexplode(v_found.default_grants) LOOP

@@ -1,5 +1,6 @@
 """A publication is whole or not at all, and touches only what leafprobe made."""
 
+import re
 import subprocess
 
 import pytest
@@ -218,7 +219,11 @@ def test_rendered_sql_installs_the_same_readers_elsewhere(new_db):
     assert other.status().state == "current"
     assert_agree(other)
     source.publish()
-    assert [f[::2] for f in source.functions()] == [f[::2] for f in other.functions()]
+    own, theirs = (
+        [(name, re.sub(r'"published_at": "[^"]*"', "", stamp)) for name, _, stamp in db.functions()]
+        for db in (source, other)
+    )
+    assert own == theirs
 
 
 def test_rendered_sql_is_right_on_a_database_with_other_leaves(new_db):

@@ -13,6 +13,10 @@ OBJECTS = """
     WHERE refclassid = 'pg_namespace'::regclass AND objid > 16383
     UNION ALL SELECT nspname FROM pg_namespace UNION ALL SELECT evtname FROM pg_event_trigger ORDER BY 1
 """
+COLUMNS = """
+    SELECT table_name, prefix, stale, reasons, published_leaves, leaves, sealed_leaves, broken_seals, strays, seal_bytes
+    FROM leafprobe.status
+"""
 
 
 def test_a_monitor_needs_no_privilege_and_no_setting(published):
@@ -20,16 +24,34 @@ def test_a_monitor_needs_no_privilege_and_no_setting(published):
     assert not leafprobe.install(published.dsn).changed
     monitor = published.client("other")
     monitor("SET TimeZone = 'Asia/Tokyo'; SET DateStyle = German; SET search_path = ''")
-    assert monitor("TABLE leafprobe.status") == [("app.history", "history", False, [], 14, 14)]
+    assert monitor.one(COLUMNS) == (
+        "app.history",
+        "history",
+        False,
+        [],
+        14,
+        14,
+        None,
+        None,
+        None,
+        None,
+    )
     published.leaf("a", 5)
-    assert monitor("TABLE leafprobe.status") == [("app.history", "history", True, ["tree"], 14, 15)]
+    assert monitor.one(COLUMNS)[2:6] == (True, ["tree"], 14, 15)
     published("ALTER TABLE app.history RENAME TO past")
     assert monitor.value("SELECT reasons FROM leafprobe.status") == ["table"]
 
 
 @pytest.mark.parametrize(
     "remark",
-    ["{nope}", '{"config": 1}', '{"config": {"name": "a b"}}', '{"config": {}, "functions": 1}'],
+    [
+        "{nope}",
+        '{"config": 1}',
+        '{"config": {"name": "a b"}}',
+        '{"config": {}, "functions": 1}',
+        '{"config": {"name": "a.b"}, "published_at": "soon"}',
+        "seals {nope}",
+    ],
 )
 def test_a_stray_comment_does_not_break_the_view(published, remark):
     leafprobe.install(published.dsn)

@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from leafprobe.catalog.entries import LocatedEntry
@@ -55,6 +56,7 @@ class InstalledFunction:
     edited: bool
     open_to_all: bool
     leaves: list[str] | None  # those of its publication, which one function's comment lists
+    published_at: datetime | None = None  # in that same comment; no part of the stamp proper
 
 
 def leaf_list(leaves: Iterable[Name]) -> str:
@@ -93,7 +95,15 @@ def _installed(row: Row) -> InstalledFunction:
         edited=bool(fields) and fields.get("digest") != row.digest,
         open_to_all=row.open_to_all,
         leaves=leaves if isinstance(leaves := fields.get("leaves"), list) else None,
+        published_at=_moment(fields.get("published_at")),
     )
+
+
+def _moment(text: Any) -> datetime | None:
+    try:
+        return datetime.strptime(text, "%Y-%m-%dT%H:%M:%S%z")
+    except (TypeError, ValueError):
+        return None
 
 
 def _fields(remark: str | None) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import leafprobe
 from leafprobe.demo.server import Server
 from tests.integration.test_cli import run
+from tests.integration.test_status_view import SEALS, reported
 from tests.stack.test_copies import conda_programs
 from tests.support import config, sole_database
 
@@ -24,6 +25,17 @@ def test_install_upgrades_the_schema_under_a_users_view(old):
     assert "grant" in [reason.code for reason in old.status(CONFIG).reasons]
 
 
+def test_the_releases_readers_have_no_age_and_its_seals_show_in_the_view(old):
+    leafprobe.install(old.dsn)
+    assert leafprobe.stats(old.dsn, CONFIG)[0].age_seconds is None
+    assert old.value("SELECT published_at FROM leafprobe.status") is None
+    assert old.one(SEALS) == reported(old.dsn, CONFIG)
+    old.publish(CONFIG)
+    assert leafprobe.stats(old.dsn, CONFIG)[0].age_seconds is not None
+    assert old.one(SEALS) == reported(old.dsn, CONFIG)
+    assert old.one(SEALS).sealed_leaves > 0
+
+
 def test_alter_extension_update(release):
     with Server(conda_programs(18)) as server, sole_database(server) as db:
         files = server.directory / "share/extension"
@@ -34,6 +46,7 @@ def test_alter_extension_update(release):
         db.client("postgres")(f"ALTER DATABASE postgres SET {path}")
         owner = db.client()
         owner("CREATE EXTENSION leafprobe")
+        owner("CREATE VIEW app.monitor AS TABLE leafprobe.status")
         db.history(days=[0]).publish(config(write=True))
         owner("REVOKE ALL ON FUNCTION app.history_delete FROM PUBLIC")
         assert owner.value(REASONS) == ["grant"]
@@ -41,4 +54,5 @@ def test_alter_extension_update(release):
         run("install", "--extension-files", str(files))
         owner("ALTER EXTENSION leafprobe UPDATE")
         assert (owner.value("SELECT leafprobe.version()"), owner.value(REASONS)) == (2, [])
+        assert owner("TABLE app.monitor") == [owner.one("TABLE leafprobe.status")[:6]]
         assert leafprobe.install(db.dsn) == leafprobe.Installation(2, True, False, changed=False)
