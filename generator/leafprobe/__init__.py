@@ -1,9 +1,12 @@
 """Fast reads and writes by id in PostgreSQL tables that are partitioned by something else."""
 
+from leafprobe.commands.advise.advise import Advice, advise
 from leafprobe.commands.bench.bench import Benchmark, bench
 from leafprobe.commands.check_plans.check import Verdict, assert_plan, check_plans
 from leafprobe.commands.init.propose import Proposal, propose
 from leafprobe.commands.install import Installation, install
+from leafprobe.commands.stats.prometheus import prometheus_text
+from leafprobe.commands.stats.stats import Stats, stats
 from leafprobe.commands.status import Status, status
 from leafprobe.commands.uninstall import uninstall
 from leafprobe.commands.verify.verify import Verification, verify
@@ -31,6 +34,7 @@ from leafprobe.upkeep.duties import Removal
 from leafprobe.watch import Watcher
 
 __all__ = [
+    "Advice",
     "Benchmark",
     "BusyError",
     "Config",
@@ -55,12 +59,14 @@ __all__ = [
     "SealStatus",
     "Sealing",
     "State",
+    "Stats",
     "Status",
     "Table",
     "Unsealing",
     "Verdict",
     "Verification",
     "Watcher",
+    "advise",
     "assert_plan",
     "bench",
     "check_plans",
@@ -70,10 +76,12 @@ __all__ = [
     "migrating",
     "on_startup",
     "on_startup_async",
+    "prometheus_text",
     "propose",
     "publish",
     "render",
     "seal",
+    "stats",
     "status",
     "uninstall",
     "unseal",

@@ -4,13 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Self
 
 from leafprobe.catalog.entries import LocatedEntry, locate
 from leafprobe.catalog.reading import Catalog
 from leafprobe.codegen import kinds, lint
+from leafprobe.commands.stats.jumps import SweepAlarm
 from leafprobe.commands.upkept import UPKEPT
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
@@ -30,6 +31,9 @@ _POLL_TIMEOUT = 15
 _SLICE = 0.05
 # Some changes do not show in the pulse: a renamed schema or key function, a leaf that has closed.
 _FULL_LOOK_EVERY = 300
+# A server process may hold its counts back for about as long.
+_COUNT_EVERY = 10
+_COUNT_TIMEOUT = 5
 
 
 @dataclass
@@ -38,6 +42,8 @@ class _Followed:
     backoff: Backoff
     entry: LocatedEntry | None = None
     outcome: Outcome | None = None
+    alarm: SweepAlarm = field(default_factory=SweepAlarm)
+    count_failed: bool = False
 
 
 class Watcher:
@@ -105,6 +111,9 @@ class Watcher:
 
     def _follow(self, session: Session, backoff: Backoff) -> None:
         last, last_time, listening = None, 0.0, False
+        count_due = 0.0
+        for table in self._tables:
+            table.alarm.last = None
         while not self._stop.is_set():
             # Read before looking, so that a change made meanwhile shows in the next one.
             pulse = self._pulse(session)
@@ -119,8 +128,13 @@ class Watcher:
             if changed:
                 self._find_watched(session)
                 self._wake()
+                for table in self._tables:
+                    table.alarm.meter = None
             if changed and not listening:
                 listening = self._listen(session)
+            if time.monotonic() >= count_due:
+                self._count_sweeps(session)
+                count_due = time.monotonic() + _COUNT_EVERY
             self._pause(session, listening)
 
     def _wake(self) -> None:
@@ -168,6 +182,29 @@ class Watcher:
             table.backoff.failed(error)
         else:
             table.backoff.passed()
+
+    def _count_sweeps(self, session: Session) -> None:
+        counted = set()
+        for table in self._tables:
+            if not (entry := table.entry) or table.backoff.failures:
+                continue
+            # Entries on one column have the same counters, and one warning does for all.
+            column = (entry.table.oid, entry.config.id, *entry.config.scope)
+            if column in counted:
+                continue
+            counted.add(column)
+            session.deadline = self._deadline(_COUNT_TIMEOUT)
+            try:
+                table.alarm.look(session, entry)
+            except Exception as error:
+                if session.connection.closed or self._stop.is_set():
+                    raise
+                if not table.count_failed:
+                    cause = error.message if isinstance(error, LeafprobeError) else repr(error)
+                    log.warning("%s: cannot count sweeps: %s", table.backoff.subject, cause)
+                table.count_failed = True
+            else:
+                table.count_failed = False
 
     def _report(self, table: _Followed, result: Publication) -> None:
         before, table.outcome = table.outcome, result.outcome

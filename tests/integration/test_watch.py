@@ -9,8 +9,9 @@ import sys
 import pytest
 
 import leafprobe
-from leafprobe import Config, ConfigError, Table, Watcher
+from leafprobe import Config, ConfigError, Table, Watcher, watch
 from leafprobe.demo.server import Server
+from tests.integration.test_stats import MISS, send
 from tests.support import HISTORY, bounds, config, eventually, plain, sole_database
 
 OURS = "FROM pg_stat_activity WHERE application_name = 'leafprobe' AND datname = current_database()"
@@ -45,7 +46,8 @@ def test_each_change_is_published_and_logged_in_one_line(db, caplog):
     eventually(lambda: not db(f"SELECT {OURS}"))
 
 
-def test_an_idle_watcher_sends_one_query_an_interval(published):
+def test_an_idle_watcher_sends_one_query_an_interval(published, monkeypatch):
+    monkeypatch.setattr(watch, "_COUNT_EVERY", 3600)
     admin = published.client("postgres")
     admin(f"ALTER ROLE owner IN DATABASE {published.name} SET log_statement = 'all'")
     log = published.server.directory / "log"
@@ -148,3 +150,36 @@ def test_the_event_trigger_wakes_it(published, caplog):
         for change in f"CREATE TABLE app.x PARTITION OF app.a {bounds(9)}", "DROP TABLE app.x":
             published(change)
             assert becomes_current(published)
+
+
+def test_a_jump_in_sweeps_is_logged_once_and_so_is_its_end(published, caplog, monkeypatch):
+    caplog.set_level(logging.INFO, "leafprobe")
+    watcher = Watcher(published.dsn, config(), interval=0.01)
+    counted, count_sweeps = [], watcher._count_sweeps
+    periods = [0, 0, 0, 30, 30, 30, 30, 30, 0, 0, 0, 0]
+
+    def count_after_a_period(session):
+        if len(counted) < len(periods):
+            send(published, *[MISS] * periods[len(counted)])
+            count_sweeps(session)
+            counted.append(len(caplog.messages))
+
+    monkeypatch.setattr(watch, "_COUNT_EVERY", 0)
+    monkeypatch.setattr(watcher, "_count_sweeps", count_after_a_period)
+    with watcher:
+        eventually(lambda: len(counted) == len(periods), 120)
+    assert counted == [0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2]
+    assert [record.levelname for record in caplog.records] == ["WARNING", "INFO"]
+    assert caplog.messages[0].startswith("app.history: sweeps have jumped from about 0.0 to ")
+    assert "seal = true" in caplog.messages[0]
+    assert "back to normal" in caplog.messages[1]
+
+
+def test_a_failure_to_count_sweeps_stops_no_publication(published, caplog, monkeypatch):
+    published.client("postgres")("REVOKE ALL ON FUNCTION pg_stat_get_tuples_returned FROM PUBLIC")
+    monkeypatch.setattr(watch, "_COUNT_EVERY", 0)
+    with Watcher(published.dsn, config(), interval=0.02):
+        eventually(lambda: "cannot count sweeps" in caplog.text)
+        published.leaf("a", 5)
+        becomes_current(published)
+    assert sum("permission denied" in message for message in caplog.messages) == 1

@@ -4,7 +4,18 @@ from typing import Any
 
 import click
 
-from leafprobe.cli import demo, first_steps, indexes, installing, operations, plans, readers, seals
+from leafprobe.cli import (
+    advise,
+    demo,
+    first_steps,
+    indexes,
+    installing,
+    operations,
+    plans,
+    readers,
+    seals,
+    stats,
+)
 from leafprobe.database.dsn import holds_password
 
 
@@ -35,11 +46,13 @@ def main() -> None:
 
 
 for command in (
+    advise.advise,
     first_steps.init,
     readers.publish,
     first_steps.bench,
     readers.render,
     readers.status,
+    stats.stats,
     operations.verify,
     operations.watch,
     indexes.index,

@@ -23,6 +23,8 @@ _SHOWN = 10
 def watch(options: Options, interval: float, no_indexes: bool) -> None:
     """Keep readers, indexes and seals current as partitions change, until SIGTERM or Ctrl-C.
 
+    It also logs a warning when sweeps jump.
+
     \b
     Example:
       leafprobe watch --interval 10

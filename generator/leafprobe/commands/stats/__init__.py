@@ -1,0 +1,1 @@
+"""`stats`: what PostgreSQL's own counters say about each entry."""

@@ -1,0 +1,222 @@
+"""`stats`: for each entry, its sweeps, its busiest leaves, its seals and its age."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import TypeVar
+
+import psycopg
+
+from leafprobe.catalog.entries import LocatedEntry, locate, locate_all, possible_names
+from leafprobe.catalog.reading import Catalog
+from leafprobe.codegen import kinds, stamps
+from leafprobe.codegen.signatures import Asked
+from leafprobe.commands.stats import traffic
+from leafprobe.commands.stats.counters import Meter, Reading
+from leafprobe.commands.stats.traffic import Traffic
+from leafprobe.config import Config, ConfigSource, Table, load
+from leafprobe.database import Deadline, Session, connect
+from leafprobe.database.deadline import positive
+from leafprobe.database.failures import explain
+from leafprobe.errors import BusyError, ConfigError, LeafprobeError
+from leafprobe.readers.staleness import InstalledReaders, State
+from leafprobe.seals import report
+from leafprobe.seals.report import SealStatus
+from leafprobe.sqltext import labels
+from leafprobe.sqltext.names import Name, parse_qualified, some, spell
+
+_T = TypeVar("_T")
+
+_LOCK_TIMEOUT = "250ms"
+_LONGEST_INTERVAL = 86400
+
+
+@dataclass(frozen=True)
+class Stats:
+    table: str
+    prefix: str
+    error: str | None = None  # why the entry could not be read; it then has no figures
+    state: State | None = None
+    leaves: int | None = None
+    published_at: datetime | None = None
+    age_seconds: float | None = None
+    traffic: Traffic | None = None
+    seals: SealStatus | None = None
+    notes: tuple[str, ...] = ()  # what the figures leave out, and why
+
+    @property
+    def label(self) -> str:
+        return labels.label(self.table, self.prefix)
+
+
+@dataclass(frozen=True)
+class _Metered:
+    entry: LocatedEntry
+    meter: Meter
+    reading: Reading
+
+
+def stats(
+    dsn: str | None = None,
+    config: ConfigSource = None,
+    *,
+    interval: float | None = None,
+    timeout: float = 60,
+) -> list[Stats]:
+    """Each entry's figures: the totals, or those of the next `interval` seconds.
+
+    This reads no leaf, and writes nothing. The interval comes on top of the timeout.
+    """
+    loaded = load(config)
+    pause = 0 if interval is None else positive("interval", interval)
+    if pause > _LONGEST_INTERVAL:
+        raise ConfigError(
+            f"the interval must be at most a day, not {pause:g} seconds",
+            "leave it out to get the totals",
+        )
+    with connect(dsn, Deadline(positive("timeout", timeout) + pause)) as session:
+        before: list[_Metered | LeafprobeError | None] = [None] * len(loaded.tables)
+        if pause:
+            before[:] = session.transact(lambda: _meter_all(Catalog(session), loaded))
+            time.sleep(pause)
+        return session.transact(lambda: _report_all(Catalog(session), loaded, before))
+
+
+def _attempt(session: Session, work: Callable[[], _T]) -> _T | LeafprobeError:
+    """So that one entry cannot cost the others' figures. The rollback gives the locks back."""
+    try:
+        with session.connection.transaction(force_rollback=True):
+            session.set(lock_timeout=_LOCK_TIMEOUT)
+            return work()
+    except (ConfigError, BusyError) as error:
+        return error
+    except psycopg.Error as error:
+        if session.connection.closed:
+            raise
+        return explain(error)
+
+
+def _meter_all(catalog: Catalog, config: Config) -> list[_Metered | LeafprobeError]:
+    session = catalog.session
+    found = [_attempt(session, partial(_meter, catalog, table)) for table in config.tables]
+    # This refuses two entries with one prefix, whose metrics could not be told apart.
+    locate_all(session, Config([one.entry.config for one in found if isinstance(one, _Metered)]))
+    return found
+
+
+def _meter(catalog: Catalog, table: Table) -> _Metered:
+    session = catalog.session
+    entry = locate(session, table)
+    meter = Meter.of(catalog, entry)
+    by_id = {k.function_name(entry.prefix) for k in kinds.PUBLIC if k.asked is not Asked.FOR_A_PAGE}
+    functions = [f.oid for f in stamps.read(session, entry) if f.ours and f.name in by_id]
+    return _Metered(entry, meter, meter.read(session, functions))
+
+
+def _report_all(
+    catalog: Catalog, config: Config, before: list[_Metered | LeafprobeError | None]
+) -> list[Stats]:
+    session, found = catalog.session, _meter_all(catalog, config)
+    entries = [one.entry for one in found if isinstance(one, _Metered)]
+    results = []
+    for table, now, then in zip(config.tables, found, before, strict=True):
+        result: Stats | LeafprobeError
+        if isinstance(now, LeafprobeError):
+            result = now
+        elif isinstance(then, LeafprobeError):
+            result = then
+        else:
+            result = _attempt(session, partial(_report, catalog, now, then, entries))
+        if isinstance(result, LeafprobeError):
+            schema, name = parse_qualified(table.name)
+            spelt = str(Name(schema, name)) if schema else spell(name)
+            result = Stats(spelt, possible_names(session, table)[0], error=result.message)
+        results.append(result)
+    return results
+
+
+def _report(
+    catalog: Catalog, now: _Metered, then: _Metered | None, entries: list[LocatedEntry]
+) -> Stats:
+    entry = now.entry
+    measured = traffic.measure(now.meter, now.reading, then.reading if then else None)
+    notes = list(_traffic_notes(now, measured, entries))
+    found = _attempt(catalog.session, partial(_with_seals, catalog, entry))
+    if isinstance(found, LeafprobeError):
+        installed, seals = _without_seals(catalog.session, entry), None
+        notes.append(_why_no_seals(entry, found))
+    else:
+        installed, seals, estimated = found
+        if estimated:
+            notes.append(
+                f"the strays in {installed.store.store.strays} are an estimate, "
+                "as this role may not read that table"
+            )
+    published = next((f.published_at for f in installed.functions if f.published_at), None)
+    return Stats(
+        table=str(entry.table.name),
+        prefix=entry.prefix,
+        state=_state(installed, seals_seen=not isinstance(found, LeafprobeError)),
+        leaves=installed.facts.leaves,
+        published_at=published,
+        age_seconds=max(0, (now.reading.taken_at - published).total_seconds())
+        if published
+        else None,
+        traffic=measured,
+        seals=seals,
+        notes=tuple(notes),
+    )
+
+
+def _with_seals(
+    catalog: Catalog, entry: LocatedEntry
+) -> tuple[InstalledReaders, SealStatus | None, bool]:
+    """With whether the role has to go by an estimate of the strays."""
+    installed = InstalledReaders.read(catalog.session, entry)
+    oid = installed.store.oid(installed.store.store.strays)
+    sizes = catalog.session.rows("seals/size", oid) if oid else []
+    return installed, report.read(catalog, installed), any(not size.may_read for size in sizes)
+
+
+def _without_seals(session: Session, entry: LocatedEntry) -> InstalledReaders:
+    unsealed = dataclasses.replace(entry, config=dataclasses.replace(entry.config, seal=False))
+    return dataclasses.replace(InstalledReaders.read(session, unsealed), entry=entry)
+
+
+def _state(installed: InstalledReaders, *, seals_seen: bool) -> State:
+    state = installed.state
+    if state is State.STALE and not seals_seen:
+        return state if any(r.code != "seals" for r in installed.reasons()) else State.CURRENT
+    return state
+
+
+def _why_no_seals(entry: LocatedEntry, error: LeafprobeError) -> str:
+    note = f"the seals are left out, also of whether the readers are current: {error.message}"
+    if isinstance(error, BusyError):
+        return note
+    return f"{note}; seeing them takes USAGE on the schema {spell(entry.table.name.schema)}"
+
+
+def _traffic_notes(
+    now: _Metered, measured: Traffic | None, entries: list[LocatedEntry]
+) -> Iterator[str]:
+    entry, reading, leaves = now.entry, now.reading, now.meter.layout.root.leaves()
+    if not reading.counts_scans:
+        yield "the server counts no scans, as track_counts is off"
+    elif measured is None:
+        yield "the server's counters were reset between the two readings"
+    if reading.standby:
+        yield "this is a standby, which counts only its own reads"
+    if foreign := [leaf.name for leaf in leaves if leaf.foreign]:
+        yield f"foreign leaves are not counted: {some(foreign)}"
+    if lacking := [leaf.name for leaf in leaves if leaf.oid in now.meter.lacking]:
+        yield f"any scan counts in {some(lacking)}, for want of an index on {entry.config.id}"
+    if sharing := [
+        spell(other.prefix)
+        for other in entries
+        if other is not entry and (other.table, other.config.id) == (entry.table, entry.config.id)
+    ]:
+        yield f"the scans include those of {some(sharing)}, which reads by the same column"
