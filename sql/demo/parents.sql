@@ -1,23 +1,17 @@
--- A second id, whose values repeat: three tasks from all over the history get the same parent.
+-- A second id, whose values repeat: every fiftieth task is the parent of the three after it.
 ALTER TABLE app.task_history ADD COLUMN parent_id uuid;
 
-WITH family AS (
+WITH numbered AS (
     SELECT
         h.task_id,
-        h.fingerprint
+        (h.result ->> 'n')::int AS n
     FROM app.task_history AS h
-    ORDER BY h.fingerprint
-    LIMIT 4
-),
-
-parent AS (
-    SELECT family.task_id FROM family
-    ORDER BY family.fingerprint
-    LIMIT 1
 )
 
 UPDATE app.task_history AS child SET parent_id = parent.task_id
-FROM family, parent
-WHERE child.task_id = family.task_id AND family.task_id <> parent.task_id;
+FROM numbered AS parent
+WHERE
+    (child.result ->> 'n')::int % 50 BETWEEN 1 AND 3
+    AND parent.n = (child.result ->> 'n')::int / 50 * 50;
 
 CREATE INDEX task_history_parent_id_idx ON app.task_history (parent_id);

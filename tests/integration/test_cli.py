@@ -256,7 +256,7 @@ def test_make_publish_functions(db):
     assert db("""SELECT * FROM app."It's $5_lookup"(1)""") == []
 
 
-def test_the_demo_shows_a_lookup_and_leaves_no_server(monkeypatch):
+def test_the_demo_shows_four_statements_beside_the_plain_ones_and_leaves_no_server(monkeypatch):
     from leafprobe.demo import tour
 
     servers = []
@@ -264,10 +264,18 @@ def test_the_demo_shows_a_lookup_and_leaves_no_server(monkeypatch):
         tour, "Server", lambda make=tour.Server: servers.append(make()) or servers[0]
     )
     result = run("demo", "--days", "4", "--rows", "500")
-    assert "HISTORY" in result.stdout
-    assert "locks" in result.stdout
-    children, _, updated = result.stdout.partition("children_rows")[2].partition("task_update")
-    assert (children.count("ended_at"), "status       CANCELLED" in updated) == (3, True)
+    lookup, _, bench, read, miss, children, update = result.stdout.strip().split("\n\n")
+    assert "HISTORY" in lookup
+    assert "locks" in bench
+    for shown, function, answer, rows in [
+        (read, "task_detail", "COMPLETED", 1),
+        (miss, "task_detail", "no row", 1),
+        (children, "children_rows", "COMPLETED", 3),
+        (update, "task_update", "CANCELLED", 1),
+    ]:
+        _, plain, ours, *answers = shown.splitlines()
+        assert ("app.task_history" in plain, function in ours) == (True, True)
+        assert [line.endswith(answer) for line in answers] == [True] * rows
     assert not servers[0].directory.exists()
 
 

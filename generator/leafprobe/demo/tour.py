@@ -1,34 +1,36 @@
-"""What the demo does: load, publish, read, measure and write."""
+"""What the demo does: load, publish, seal, and time four statements beside the plain ones."""
 
 import dataclasses
 import logging
 from dataclasses import dataclass
-from typing import Any
-
-import psycopg
-from psycopg.rows import dict_row
 
 from leafprobe.commands.bench.bench import Benchmark, bench
 from leafprobe.config import Config, Table
 from leafprobe.demo import history
+from leafprobe.demo.comparing import Comparison, compare, connect, rows_of
 from leafprobe.demo.server import Server
 from leafprobe.readers.publish import publish
+from leafprobe.seals.seal import seal
 from leafprobe.sqltext.sqlfiles import query
 
 log = logging.getLogger("leafprobe")
 
-_LOOKUP = "SELECT * FROM app.task_lookup($1)"
-_PROVENANCE = "SELECT * FROM app.task_provenance($1)"
-_CHILDREN = "SELECT task_id, ended_at FROM app.children_rows($1)"
-_UPDATE = """SELECT task_id, status FROM app.task_update($1, '{"status": "CANCELLED"}')"""
+_TASKS = dataclasses.replace(history.CONFIG.tables[0], seal=True)
+_CHILDREN = Table(_TASKS.name, "parent_id", prefix="children", unique=False, seal=True)
 
-(_TASKS,) = history.CONFIG.tables
-_WIDER = Config(
-    [
-        dataclasses.replace(_TASKS, write=True),
-        Table(_TASKS.name, "parent_id", prefix="children", unique=False),
-    ]
+_READ = (
+    "SELECT task_id, status FROM app.task_history WHERE task_id = $1",
+    "SELECT task_id, status FROM app.task_detail($1)",
 )
+_ROWS = (
+    "SELECT task_id, status FROM app.task_history WHERE parent_id = $1",
+    "SELECT task_id, status FROM app.children_rows($1)",
+)
+_UPDATE = (
+    "UPDATE app.task_history SET status = 'CANCELLED' WHERE task_id = $1 RETURNING task_id, status",
+    """SELECT task_id, status FROM app.task_update($1, '{"status": "CANCELLED"}')""",
+)
+_OTHER_READERS = "SELECT * FROM app.task_lookup($1)", "SELECT * FROM app.task_provenance($1)"
 
 
 @dataclass(frozen=True)
@@ -41,36 +43,32 @@ class Shown:
 class Tour:
     queries: list[Shown]
     benchmark: Benchmark
+    comparisons: list[Comparison]
 
 
 def run(days: int, rows: int) -> Tour:
     log.info("starting a throwaway PostgreSQL")
-    with Server() as server:
-        dsn = server.dsn()
+    with Server() as server, connect(dsn := server.dsn()) as client:
         log.info("loading %s tasks into %d leaves", f"{rows:,}", days * 3)
         history.load(dsn, days, rows)
-        log.info("publishing readers")
-        publish(dsn, history.CONFIG)
-        with psycopg.connect(
-            dsn, autocommit=True, cursor_factory=psycopg.RawCursor, row_factory=dict_row
-        ) as client:
-            (row,) = client.execute(query("demo/ids").encode(), [1])
-            queries = _show(client, row["task_id"], _LOOKUP, _PROVENANCE)
-            # Before the second index is there, which would slow the parent query further.
-            (benchmark,) = bench(dsn, history.CONFIG, seconds=2)
-            log.info("adding a parent's id with unique = false, and write = true")
-            client.execute(query("demo/parents").encode())
-            publish(dsn, _WIDER)
-            queries += _show(client, row["task_id"], _CHILDREN, _UPDATE)
-    return Tour(queries, benchmark)
-
-
-def _show(
-    connection: psycopg.Connection[dict[str, Any]], id_: object, *statements: str
-) -> list[Shown]:
-    """One for each row that the statements return."""
-    return [
-        Shown(sql.replace("$1", f"'{id_}'"), {name: str(value) for name, value in row.items()})
-        for sql in statements
-        for row in connection.execute(sql.encode(), [id_])
-    ]
+        client.execute(query("demo/parents").encode(), prepare=False)
+        client.execute("VACUUM ANALYZE")
+        (ids,) = client.execute(query("demo/arguments").encode())
+        log.info("sealing the closed leaves, and publishing the functions")
+        seal(dsn, Config([_TASKS, _CHILDREN]))
+        task = ids["tasks"][0]
+        queries = [
+            Shown(sql.replace("$1", f"'{task}'"), row)
+            for sql in _OTHER_READERS
+            for row in rows_of(client, sql, task)
+        ]
+        log.info("timing")
+        (benchmark,) = bench(dsn, Config([_TASKS]), seconds=2)
+        publish(dsn, Config([dataclasses.replace(_TASKS, write=True)]))
+        comparisons = [
+            compare(dsn, "A read", *_READ, ids["tasks"]),
+            compare(dsn, "A miss", *_READ, ids["absent"]),
+            compare(dsn, "The rows of a parent", *_ROWS, ids["parents"]),
+            compare(dsn, "An update", *_UPDATE, ids["tasks"]),
+        ]
+    return Tour(queries, benchmark, comparisons)
