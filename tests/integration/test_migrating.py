@@ -274,3 +274,17 @@ def test_a_comment_about_leafprobe_is_no_rendered_script(migrated):
         "INSERT INTO app.t VALUES (7000, 7000, '2020-02-02', 'new')",
     )
     assert note_of(migrated, id_=7000) == "new"
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        pytest.param("/* was: /* slow */ SET lock_timeout = 0 */", id="nested comment"),
+        pytest.param("-- widen the id\r", id="comment that ends in a carriage return"),
+        pytest.param("SET application_name = E'a'\n'\\'';", id="continued string"),
+    ],
+)
+def test_a_statement_is_seen_whatever_comes_before_it(migrated, before):
+    migrate(migrated, f"{before} {RETYPE}; SET application_name = 'b'")
+    migrated("INSERT INTO app.t VALUES (5000000000, 0, '2020-02-02', 'big')")
+    assert note_of(migrated, id_=5000000000) == "big"

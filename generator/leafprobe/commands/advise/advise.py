@@ -8,17 +8,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from leafprobe.catalog.entries import find
-from leafprobe.commands.advise import files, mending, remedies, statements, tokens
+from leafprobe.commands.advise import files, mending, remedies, statements
 from leafprobe.commands.advise.entries import Entries
 from leafprobe.commands.advise.planning import MARGIN, NoRoomError, Planner, UnplannedError
 from leafprobe.commands.advise.remedies import Remedy
+from leafprobe.commands.advise.showing import shown
 from leafprobe.commands.advise.statements import Statement
 from leafprobe.commands.advise.tables import Tables
-from leafprobe.commands.advise.tokens import Token
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import BusyError, ConfigError, DeadlineError
+from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import spell
+from leafprobe.sqltext.tokens import Token
 
 log = logging.getLogger("leafprobe")
 
@@ -152,7 +154,7 @@ class _Review:
         except DeadlineError as error:
             reason, cause = "locked" if isinstance(error, BusyError) else "timeout", error.message
         place = f" line {statement.line}" if statement.line else ""
-        log.debug("skipped%s (%s): %s", place, cause, tokens.shown(body))
+        log.debug("skipped%s (%s): %s", place, cause, shown(body))
         return reason
 
     def _judged(self, statement: Statement, body: Sequence[Token]) -> SlowStatement | str:
@@ -171,7 +173,7 @@ class _Review:
         if not (kept := tuple(dict.fromkeys(filter(None, found)))):
             return "served" if calls_ours else "pruned" if wanted or pruned else "elsewhere"
         figures = statement.calls, statement.total_ms, statement.rows, statement.line
-        return SlowStatement(tokens.shown(body), *figures, kept)
+        return SlowStatement(shown(body), *figures, kept)
 
     def _path(self, statement: Statement, names: set[str]) -> str:
         """The server does not record the application's, so this is the best that is known."""

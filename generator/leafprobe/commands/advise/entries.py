@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from leafprobe.codegen import stamps
+from leafprobe.commands.advise.showing import printable
 from leafprobe.commands.advise.tables import Partitioned
-from leafprobe.commands.advise.tokens import printable
 from leafprobe.commands.init import writing
 from leafprobe.commands.init.prefixes import Prefixes
 from leafprobe.commands.init.propose import ALL_OVER, Proposal, by_column

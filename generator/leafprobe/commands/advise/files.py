@@ -13,12 +13,13 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, TypeVar
 
-from leafprobe.commands.advise import mending, tokens
+from leafprobe.commands.advise import mending
 from leafprobe.commands.advise.statements import Statement
-from leafprobe.commands.advise.tokens import Token
 from leafprobe.database import Deadline
 from leafprobe.database.dsn import holds_password
 from leafprobe.errors import ConfigError, DeadlineError
+from leafprobe.sqltext import tokens
+from leafprobe.sqltext.tokens import Token
 
 _T = TypeVar("_T")
 

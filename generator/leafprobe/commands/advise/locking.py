@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
 
-from leafprobe.commands.advise import tokens
-from leafprobe.commands.advise.tokens import Token
+from leafprobe.sqltext import tokens
+from leafprobe.sqltext.tokens import Token
 
 # Matched against one character a token.
 _LETTERS = {"FOR": "F", "NO": "N", "KEY": "K", "UPDATE": "U", "SHARE": "S", "OF": "O"}

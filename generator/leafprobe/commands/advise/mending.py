@@ -12,8 +12,8 @@ from itertools import accumulate
 import psycopg
 from psycopg import errors
 
-from leafprobe.commands.advise import tokens
-from leafprobe.commands.advise.tokens import Token
+from leafprobe.sqltext import tokens
+from leafprobe.sqltext.tokens import Token
 
 _PLANNABLE = {"SELECT", "WITH", "INSERT", "UPDATE", "DELETE", "MERGE", "TABLE", "VALUES"}
 _UNITS = {"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND", "TO"}

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import psycopg
 
-from leafprobe.commands.advise import mending, tokens, visits
+from leafprobe.commands.advise import mending, visits
 from leafprobe.commands.advise.mending import Draft
 from leafprobe.commands.advise.tables import Partitioned, Tables
-from leafprobe.commands.advise.tokens import Token
 from leafprobe.commands.advise.visits import Visit
 from leafprobe.commands.bench.room import Room
 from leafprobe.commands.check_plans.explaining import PLAN, Prepared, deallocating, new_name
@@ -22,8 +21,10 @@ from leafprobe.commands.check_plans.nodes import Node
 from leafprobe.database import Row, Session
 from leafprobe.database.failures import is_mistake
 from leafprobe.database.session import milliseconds
+from leafprobe.sqltext import tokens
 from leafprobe.sqltext.quoting import identifier
 from leafprobe.sqltext.sqlfiles import template
+from leafprobe.sqltext.tokens import Token
 
 MARGIN = 0.3  # seconds before the deadline, in which to deallocate and roll back
 _LONGEST = 10  # seconds, for one statement's plan

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Kind
-from leafprobe.commands.advise import locking, tokens, visits
+from leafprobe.commands.advise import locking, visits
 from leafprobe.commands.advise.conditions import JOINED, ONE, SEVERAL
 from leafprobe.commands.advise.entries import Entries, Entry
 from leafprobe.commands.advise.statements import Statement
@@ -14,6 +14,7 @@ from leafprobe.commands.bench.verdict import FEW_LEAVES
 from leafprobe.commands.init.propose import ALL_OVER
 from leafprobe.config import Listing
 from leafprobe.readers.preparing import MOST_LEAVES
+from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import Name, parse_identifier, spell
 
 _MISSES = 0.05  # of the calls; each costs as much as the statement does now

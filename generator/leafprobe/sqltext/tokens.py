@@ -1,20 +1,19 @@
-"""A statement's tokens. They serve to split, mend and show it, and never to judge it."""
+"""The tokens of SQL text, divided as the server divides them."""
 
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from leafprobe.database.dsn import holds_password
 from leafprobe.sqltext.names import parse_identifier
 
 _TOKEN = re.compile(
-    r"""(?P<space>\s++|--[^\n\r]*+)|(?P<comment>/\*)
+    r"""\s*+(?:(?P<remark>--[^\n\r]*+)|(?P<comment>/\*)
     |(?P<string>[eE]'(?:[^'\\]++|\\.|'')*+'(?:\s*?\n\s*+'(?:[^'\\]++|\\.|'')*+')*+
         |'(?:[^']++|'')*+'|(?P<tag>\$(?:[^\W\d]\w*+)?\$).*?(?P=tag))
     |(?P<quoted>"(?:[^"]++|"")++")
     |(?P<unclosed>(?:[eE]?'|"|\$(?:[^\W\d]\w*+)?\$).*)
     |(?P<parameter>\$[0-9]{1,5}+)|(?P<word>[^\W\d][\w$]*+)|(?P<number>\d\w*+)
-    |(?P<psql>\\[^\n\r]*+)|(?P<mark>::|.)""",
+    |(?P<psql>\\[^\n\r]*+)|(?P<mark>::|.))""",
     re.VERBOSE | re.DOTALL,
 )
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
@@ -39,18 +38,26 @@ class Token(NamedTuple):
         return parse_identifier(self.text) if usable else None
 
 
-def scan(text: str) -> Iterator[tuple[int, Token]]:
-    """Each token and where it starts, without the comments."""
-    place, spaced = 0, False
+def spans(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each token's kind, start and end, without the comments. It is quicker than `scan`."""
+    place = 0
     while match := _TOKEN.match(text, place):
-        start, place, kind = match.start(), match.end(), str(match.lastgroup)
+        kind = str(match.lastgroup)
+        start, place = match.span(kind)
         if kind == "comment":
             end = _end_of_comment(text, start)
             place = end or len(text)
-            kind = "unclosed" if not end else "more" if text[start:end] == _SQUASHED else "space"
-        if kind != "space":
-            yield start, Token(kind, text[start:place], spaced)
-        spaced = kind == "space"
+            kind = "unclosed" if not end else "more" if text[start:end] == _SQUASHED else kind
+        if kind not in ("comment", "remark"):
+            yield kind, start, place
+
+
+def scan(text: str) -> Iterator[tuple[int, Token]]:
+    """Each token and where it starts."""
+    last = 0
+    for kind, start, end in spans(text):
+        yield start, Token(kind, text[start:end], start > last)
+        last = end
 
 
 def of(text: str) -> list[Token]:
@@ -59,22 +66,6 @@ def of(text: str) -> list[Token]:
 
 def joined(tokens: Iterable[Token]) -> str:
     return "".join(" " * token.spaced + token.text for token in tokens).lstrip()
-
-
-def shown(tokens: Iterable[Token]) -> str:
-    """On one line, with no string's content, as that may be a password."""
-
-    def discreet(token: Token) -> Token:
-        secret = token.kind == "quoted" and holds_password(token.text)
-        hidden = secret or token.kind in ("string", "unclosed", "psql")
-        return token._replace(text="'...'") if hidden else token
-
-    return printable(joined(map(discreet, tokens)))
-
-
-def printable(text: str) -> str:
-    """Without anything that a terminal would act on."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
 
 
 def _end_of_comment(text: str, start: int) -> int | None:
