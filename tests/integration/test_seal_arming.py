@@ -204,3 +204,19 @@ def test_strays_are_not_taken_from_a_column_with_the_name_of_the_id(
     db(SWAP)
     assert db.seal(NUMBERED).ok
     assert db.column("SELECT other FROM app.t_detail(777777)") == [10100]
+
+
+def test_unsealing_drops_no_trigger_from_a_table_that_takes_the_name_of_a_leaf(db, monkeypatch):
+    db.history().seal()
+    run_before(db, monkeypatch, f"{NAMESAKE}; {RIVAL}", Session, "execute", 'ON "app"."a_m3"')
+    leafprobe.unseal(db.dsn, SEALED)
+    assert db.column(CALLED) == ["app.theirs"]
+    assert db.column(CALLED.replace("a_m3", "moved")) == []
+
+
+def test_unsealing_keeps_a_trigger_that_has_taken_the_place_of_a_seal(db, monkeypatch):
+    db.history().seal()
+    theirs = f"DROP TRIGGER leafprobe_history_seal ON app.a_m3; {RIVAL}"
+    run_before(db, monkeypatch, theirs, Session, "execute", "DROP TRIGGER")
+    leafprobe.unseal(db.dsn, SEALED)
+    assert db.column(CALLED) == ["app.theirs"]

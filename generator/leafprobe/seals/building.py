@@ -10,7 +10,7 @@ from leafprobe.catalog.entries import LocatedEntry, find
 from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.database import Session
-from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
+from leafprobe.errors import BusyError, ConfigError, DatabaseError, LeafprobeError
 from leafprobe.seals import patience
 from leafprobe.sqltext.names import some, spell
 from leafprobe.sqltext.sqlfiles import template
@@ -104,30 +104,37 @@ def inventory(session: Session, store: Store) -> tuple[StoreParts, list[Seal]]:
 def take_down(session: Session, store: Store) -> None:
     """One short transaction for each leaf. Readers sweep from the first one on."""
 
-    def release(seal: Seal) -> None:
+    def release(parts: StoreParts, seal: Seal) -> None:
         session.lock([store.lock_key])
-        disarm(session, seal)
+        session.set(lock_timeout=BRIEFLY)
+        disarm(session, parts, seal.oid)
 
-    def drop_unless_in_use() -> list[Seal]:
+    def drop_unless_in_use() -> tuple[StoreParts, list[Seal]]:
         session.lock([store.lock_key])
         parts, found = inventory(session, store)
         seals = [seal for seal in found if seal.may_change]
         session.set(lock_timeout=BRIEFLY)
         for part in () if seals else parts.ours:
             session.execute(template("seals/drop", part=part))
-        return seals
+        return parts, seals
 
-    relations = [
-        part.oid for part in session.transact(partial(inventory, session, store))[0].relations
-    ]
-    while seals := patience.transact(session, drop_unless_in_use, relations):
+    parts, _ = session.transact(partial(inventory, session, store))
+    relations = [part.oid for part in parts.relations]
+    while True:
+        parts, seals = patience.transact(session, drop_unless_in_use, relations)
+        if not seals:
+            return
         for seal in seals:
-            patience.transact(session, partial(release, seal), [seal.oid])
+            patience.transact(session, partial(release, parts, seal), [seal.oid])
 
 
-def disarm(session: Session, seal: Seal) -> None:
-    session.set(lock_timeout=BRIEFLY)
-    session.execute(template("seals/disarm", seal=seal))
+def disarm(session: Session, parts: StoreParts, leaf: int) -> None:
+    """DROP goes by names, so they are read just before it, and its effect is checked."""
+    look = partial(catalog_seals.triggers, session, parts, [], leaf)
+    for seal in look():
+        session.execute(template("seals/disarm", seal=seal))
+    if left := look():
+        raise BusyError(f"{left[0].leaf} was renamed while its seal was being removed")
 
 
 def _check_ours(parts: StoreParts) -> None:

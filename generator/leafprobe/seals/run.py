@@ -207,7 +207,8 @@ class SealRun:
         with self.session.transaction():
             if sealer.unbroken(seal.oid):
                 return None
-            building.disarm(self.session, seal)
+            self.session.set(lock_timeout=building.BRIEFLY)
+            building.disarm(self.session, sealer.parts, seal.oid)
         return LeafSeal(str(seal.leaf), "released")
 
     def _forget(self, packer: Packer) -> None:

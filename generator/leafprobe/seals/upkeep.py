@@ -106,14 +106,13 @@ def discard(session: Session, schema: str, prefix: str) -> bool:
 
 def _disarm(session: Session, store: Store, leaves: set[int]) -> None:
     session.lock([store.lock_key])
-    parts, seals = building.inventory(session, store)
+    parts, _ = building.inventory(session, store)
     triggers = session.rows("seals/armed", parts.oid(store.add))
     # Queries lock a table before its leaves.
     for root in sorted({row.root for row in triggers if row.leaf in leaves}):
         session.execute(template("seals/lock_root", root=root))
-    for seal in seals:
-        if seal.oid in leaves:
-            session.execute(template("seals/disarm", seal=seal))
+    for leaf in sorted(leaves):
+        building.disarm(session, parts, leaf)
 
 
 def _stores(session: Session, config: Config | None) -> list[Store]:
