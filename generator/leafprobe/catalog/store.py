@@ -127,6 +127,12 @@ class StoreParts:
         return any(part.stamp.get("format", 0) > FORMAT for part in self.ours)
 
     @property
+    def older(self) -> bool:
+        """Whether it still runs as an older release made it. Its seals cannot be judged here."""
+        adders = (part for part in self.ours if part.name == self.store.add and part.definer)
+        return any(_stamp_in(part.body).get("format", FORMAT) < FORMAT for part in adders)
+
+    @property
     def table(self) -> str | None:
         """The one that it was made for."""
         return next((str(part.stamp["table"]) for part in self.ours if part.stamp), None)

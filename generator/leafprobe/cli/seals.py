@@ -74,7 +74,12 @@ def show(label: str, status: leafprobe.SealStatus) -> None:
             f"{output.count(status.strays, 'stray', 'strays')}, {decimal(status.bytes)}",
         ]
     )
-    output.items([f"{output.count(status.broken, 'seal is', 'seals are')} broken"][: status.broken])
+    faults = {"broken": status.broken, "in the format of an older leafprobe": status.outdated}
+    output.items(
+        f"{output.count(count, 'seal is', 'seals are')} {fault}"
+        for fault, count in faults.items()
+        if count
+    )
     if not status.wanted:
         output.items(["next: add seal = true to the config, or run leafprobe unseal"])
     elif not status.ok:

@@ -75,6 +75,7 @@ def _show(result: leafprobe.Stats) -> None:
     if seals := result.seals:
         parts = [f"{seals.sealed:,} of {seals.closed:,} closed leaves"]
         parts += [f"{seals.broken:,} broken"] if seals.broken else []
+        parts += [f"{seals.outdated:,} in an older format"] if seals.outdated else []
         parts += [output.count(seals.strays, "stray", "strays"), decimal(seals.bytes)]
         rows.append(("seals", ", ".join(parts)))
     rows += [("note", note) for note in result.notes]

@@ -29,10 +29,11 @@ class SealStatus:
     strays: int
     bytes: int
     grantees: tuple[str, ...]  # roles that have been given rights on the strays table or a run
+    outdated: int = 0  # still as 0.1.0 made them, and so counted neither as sealed nor as broken
 
     @property
     def ok(self) -> bool:
-        return self.wanted and not self.overdue and not self.broken
+        return self.wanted and not (self.overdue or self.broken or self.outdated)
 
 
 def read(catalog: Catalog, installed: InstalledReaders) -> SealStatus | None:
@@ -57,10 +58,11 @@ def read(catalog: Catalog, installed: InstalledReaders) -> SealStatus | None:
         sealed=len(inventory.holding),
         directories=sum(seal.ends is None for seal in inventory.holding.values()),
         overdue=len(inventory.unsealed(inventory.closed(_GRACE))),
-        broken=len(inventory.broken),
+        broken=0 if parts.older else len(inventory.broken),
         strays=plain + sum(run.strays for run in parts.runs),
         bytes=sum(size.bytes for size in sizes.values()),
         grantees=tuple(sorted({role for size in sizes.values() for role in size.grantees})),
+        outdated=len(inventory.broken) if parts.older else 0,
     )
 
 

@@ -36,6 +36,18 @@ def test_the_releases_readers_have_no_age_and_its_seals_show_in_the_view(old):
     assert old.one(SEALS).sealed_leaves > 0
 
 
+def test_the_releases_seals_are_not_called_broken(old, today):
+    leafprobe.install(old.dsn)
+    seals = old.status(CONFIG).seals
+    assert (seals.broken, seals.outdated, seals.ok) == (0, 10, False)
+    assert old.one(SEALS).broken_seals == 0
+    assert "10 in an older format" in today(old, "stats").stdout
+    old.publish(CONFIG)
+    old("ALTER TABLE app.a_m3 DISABLE TRIGGER USER")
+    seals = old.status(CONFIG).seals
+    assert (seals.broken, seals.outdated, old.one(SEALS).broken_seals) == (1, 0, 1)
+
+
 def test_alter_extension_update(release):
     with Server(conda_programs(18)) as server, sole_database(server) as db:
         files = server.directory / "share/extension"
