@@ -288,3 +288,22 @@ def test_a_statement_is_seen_whatever_comes_before_it(migrated, before):
     migrate(migrated, f"{before} {RETYPE}; SET application_name = 'b'")
     migrated("INSERT INTO app.t VALUES (5000000000, 0, '2020-02-02', 'big')")
     assert note_of(migrated, id_=5000000000) == "big"
+
+
+@pytest.mark.parametrize("statement", [RETYPE, "ALTER TABLE app.t RENAME TO u"])
+@pytest.mark.parametrize(
+    "meanwhile",
+    [
+        "DROP TRIGGER leafprobe_t_seal ON app.old1",
+        "DROP TABLE app.old1",
+        "ALTER TABLE app.old1 RENAME TO older",
+    ],
+)
+def test_a_seal_that_has_changed_since_the_snapshot(migrated, meanwhile, statement):
+    with psycopg.connect(migrated.dsn) as connection:
+        connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        with leafprobe.migrating(connection, timeout=5):
+            connection.execute("CREATE TABLE app.other (a int)")
+            migrated(meanwhile)
+            connection.execute(statement)
+    assert migrated("SELECT 1 FROM pg_trigger WHERE tgname = 'leafprobe_t_seal'") == []

@@ -4,10 +4,11 @@ import pytest
 
 import leafprobe
 from leafprobe.database import Session
+from leafprobe.seals import building
 from leafprobe.seals.leaves import LeafSealer
 from leafprobe.seals.sampling import Sampler
 from tests.integration.test_seal_writes import INSERT, assert_found
-from tests.support import SEALED, assert_agree, bounds, day, leaf, plain
+from tests.support import SEALED, assert_agree, bounds, day, eventually, in_thread, leaf, plain
 
 DROP = "DROP TABLE app.a_m3"
 CREATE = f"CREATE TABLE app.a_m3 PARTITION OF app.a {bounds(-3)}"
@@ -220,3 +221,23 @@ def test_unsealing_keeps_a_trigger_that_has_taken_the_place_of_a_seal(db, monkey
     run_before(db, monkeypatch, theirs, Session, "execute", "DROP TRIGGER")
     leafprobe.unseal(db.dsn, SEALED)
     assert db.column(CALLED) == ["app.theirs"]
+
+
+@pytest.mark.parametrize(
+    "removal",
+    [
+        pytest.param(f"{DROP}; {CREATE}", id="the leaf"),
+        pytest.param("DROP TRIGGER leafprobe_history_seal ON app.a_m3", id="the trigger"),
+    ],
+)
+def test_unsealing_keeps_a_trigger_that_is_committed_while_it_waits(db, monkeypatch, removal):
+    db.history().seal()
+    monkeypatch.setattr(building, "BRIEFLY", "60s")
+    other = db.client()
+    with other.connection.transaction():
+        other(f"{removal}; {RIVAL}")
+        unsealing = in_thread(leafprobe.unseal, db.dsn, SEALED)
+        eventually(lambda: db("SELECT 1 FROM pg_locks WHERE NOT granted"))
+    unsealing.result(60)
+    assert db.column(CALLED) == ["app.theirs"]
+    assert db.value("SELECT to_regclass('app.history_strays')") is None

@@ -1,5 +1,6 @@
 """Making a store, and taking one down."""
 
+from contextlib import suppress
 from functools import partial
 
 import psycopg
@@ -12,11 +13,16 @@ from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.database import Session
 from leafprobe.errors import BusyError, ConfigError, DatabaseError, LeafprobeError
 from leafprobe.seals import patience
-from leafprobe.sqltext.names import some, spell
+from leafprobe.sqltext.names import Name, some, spell
 from leafprobe.sqltext.sqlfiles import template
 
 # Whoever queues behind a change to a leaf's triggers waits this long at most.
 BRIEFLY = "250ms"
+_NOT_FOUND = (
+    psycopg.errors.InvalidSchemaName,
+    psycopg.errors.UndefinedTable,
+    psycopg.errors.UndefinedObject,
+)
 
 
 def unsealable(session: Session, table_oid: int, id_: Column) -> str | None:
@@ -129,12 +135,16 @@ def take_down(session: Session, store: Store) -> None:
 
 
 def disarm(session: Session, parts: StoreParts, leaf: int) -> None:
-    """DROP goes by names, so they are read just before it, and its effect is checked."""
-    look = partial(catalog_seals.triggers, session, parts, [], leaf)
-    for seal in look():
-        session.execute(template("seals/disarm", seal=seal))
-    if left := look():
-        raise BusyError(f"{left[0].leaf} was renamed while its seal was being removed")
+    """DROP goes by names. If a trigger that we hold is gone afterwards, it took the right one."""
+    look = partial(session.rows, "seals/held_triggers", parts.oid(parts.store.add), leaf)
+    with suppress(*_NOT_FOUND):
+        found = look()
+        if all(row.is_held for row in found):
+            for (schema, table, trigger), _ in found:
+                session.execute(template("seals/disarm", leaf=Name(schema, table), trigger=trigger))
+            if not look():
+                return
+    raise BusyError("a leaf or its trigger was renamed or replaced while its seal was removed")
 
 
 def _check_ours(parts: StoreParts) -> None:
