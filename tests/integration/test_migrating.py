@@ -282,10 +282,20 @@ def test_a_comment_about_leafprobe_is_no_rendered_script(migrated):
         pytest.param("/* was: /* slow */ SET lock_timeout = 0 */", id="nested comment"),
         pytest.param("-- widen the id\r", id="comment that ends in a carriage return"),
         pytest.param("SET application_name = E'a'\n'\\'';", id="continued string"),
+        pytest.param("SET application_name = E'a' -- b\n '\\'';", id="continued past a comment"),
+        pytest.param("SET application_name = E'a'\r'\\'';", id="continued past a carriage return"),
+        pytest.param("SET application_name = $पाठ$'$पाठ$;", id="tag with a combining mark"),
     ],
 )
 def test_a_statement_is_seen_whatever_comes_before_it(migrated, before):
     migrate(migrated, f"{before} {RETYPE}; SET application_name = 'b'")
+    migrated("INSERT INTO app.t VALUES (5000000000, 0, '2020-02-02', 'big')")
+    assert note_of(migrated, id_=5000000000) == "big"
+
+
+def test_a_statement_is_seen_after_a_string_in_the_old_style(migrated):
+    migrated("SET standard_conforming_strings = off")
+    migrate(migrated, f"SET application_name = 'it\\'s'; {RETYPE}")
     migrated("INSERT INTO app.t VALUES (5000000000, 0, '2020-02-02', 'big')")
     assert note_of(migrated, id_=5000000000) == "big"
 

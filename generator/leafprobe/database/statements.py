@@ -7,6 +7,9 @@ from psycopg import sql
 
 from leafprobe.sqltext import tokens
 
+# Stands for what follows a misread quote, as with standard_conforming_strings off.
+UNREADABLE = "?"
+
 
 @lru_cache(maxsize=1)  # a migration asks several times about each text, which can be long
 def words(text: str) -> list[list[str]]:
@@ -17,6 +20,8 @@ def words(text: str) -> list[list[str]]:
             found[-1].append(text[start:end].upper())
         elif text[start] == ";":
             found.append([])
+        elif kind in ("unclosed", "psql"):
+            found.append([UNREADABLE])
     return [statement for statement in found if statement]
 
 

@@ -22,7 +22,7 @@ TIMEOUT = 120
 _CONTROL = {"ABORT", "BEGIN", "COMMIT", "END", "RELEASE", "ROLLBACK", "SAVEPOINT", "START"}
 _INERT = {"LOCK", "RESET", "SET", "SHOW", *_CONTROL}
 _LOCKING = {"LOCK", "RESET", "SET"}
-_MAY_BREAK = {"ALTER", "CALL", "DO", "DROP"}
+_MAY_BREAK = {"ALTER", "CALL", "DO", "DROP", statements.UNREADABLE}
 # active_sql_transaction and invalid_transaction_termination
 _NEEDS_AUTOCOMMIT = ("25001", "2D000")
 # The first line of a script from `render`

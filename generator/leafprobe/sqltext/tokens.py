@@ -6,13 +6,18 @@ from typing import NamedTuple
 
 from leafprobe.sqltext.names import parse_identifier
 
+# To the server, all that is not ASCII is a letter.
+_LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s])"
+_TAG = rf"\$(?:{_LETTER}(?:{_LETTER}|[0-9])*+)?\$"
+_ESCAPED = r"'(?:[^'\\]++|\\.|'')*+'"
+_LINE_BREAK = r"[ \t\f]*+(?:--[^\n\r]*+)?[\n\r](?:\s|--[^\n\r]*+)*"
 _TOKEN = re.compile(
-    r"""\s*+(?:(?P<remark>--[^\n\r]*+)|(?P<comment>/\*)
-    |(?P<string>[eE]'(?:[^'\\]++|\\.|'')*+'(?:\s*?\n\s*+'(?:[^'\\]++|\\.|'')*+')*+
-        |'(?:[^']++|'')*+'|(?P<tag>\$(?:[^\W\d]\w*+)?\$).*?(?P=tag))
+    rf"""\s*+(?:(?P<remark>--[^\n\r]*+)|(?P<comment>/\*)
+    |(?P<string>[eE]{_ESCAPED}(?:{_LINE_BREAK}{_ESCAPED})*|'(?:[^']++|'')*+'
+        |(?P<tag>{_TAG}).*?(?P=tag))
     |(?P<quoted>"(?:[^"]++|"")++")
-    |(?P<unclosed>(?:[eE]?'|"|\$(?:[^\W\d]\w*+)?\$).*)
-    |(?P<parameter>\$[0-9]{1,5}+)|(?P<word>[^\W\d][\w$]*+)|(?P<number>\d\w*+)
+    |(?P<unclosed>(?:[eE]?'|"|{_TAG}).*)
+    |(?P<parameter>\$[0-9]{{1,5}}+)|(?P<word>{_LETTER}(?:[\w$]++|{_LETTER})*+)|(?P<number>\d\w*+)
     |(?P<psql>\\[^\n\r]*+)|(?P<mark>::|.))""",
     re.VERBOSE | re.DOTALL,
 )
