@@ -521,6 +521,31 @@ def test_alike_statements_are_planned_on_the_table_once(of_file, monkeypatch):
     assert len(planned) == 3
 
 
+@pytest.mark.parametrize(
+    ("lookup", "leaves"),
+    [
+        ("app.events WHERE id = $1", DAYS - 2),
+        ("app.orders WHERE tenant_id = $1 AND id = $2", DAYS - 2),
+    ],
+)
+@pytest.mark.parametrize("cast", ["", "::text::timestamptz"], ids=["as it plans", "as it starts"])
+def test_a_bound_that_prunes_hardly_anything(of_file, lookup, leaves, cast):
+    bounded = f"SELECT * FROM {lookup} AND at < '{{}}'{cast}"
+    advice = of_file(f"{bounded.format(day(-1))}; {bounded.format(day(-10))}")
+    (found,) = advice.statements
+    assert (found.line, found.remedies[0].leaves, advice.left_out) == (1, leaves, {"pruned": 1})
+
+
+def test_a_misspelt_table_in_a_file(of_file):
+    advice = of_file("SELECT * FROM app.evnts WHERE id = $1; SELECT n AS event FROM app.links")
+    assert (advice.skipped, advice.left_out) == ({"unknown_name": 1}, {"elsewhere": 1})
+
+
+def test_the_search_path_also_finds_the_one_table(of_file):
+    advice = of_file("SELECT * FROM events WHERE id = $1", table="events", search_path="app")
+    assert functions(advice) == [DETAIL]
+
+
 def test_a_full_lock_table(site, of_file):
     holder = site.client()
     slots = site.value("SELECT current_setting('max_locks_per_transaction')::int * 100")

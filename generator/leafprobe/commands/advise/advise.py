@@ -34,7 +34,7 @@ SKIPPED = {
     "hidden": "run by other roles; to see them, this role needs pg_read_all_stats",
     "no_text": "the server no longer has the text",
     "denied": "this role may not run them, and so may not plan them",
-    "unknown_name": "a table was not found; if it still exists, give --search-path",
+    "unknown_name": "a table was not found; check its name, or give --search-path",
     "nested": "run inside a function, and cannot be planned outside it",
     "unplannable": "PostgreSQL cannot plan the text as it stands",
     "locked": "another session had locked a table; try again later",
@@ -95,6 +95,10 @@ def advise(
 class _Review:
     def __init__(self, session: Session, table: str | None, search_path: str | None) -> None:
         self._session = session
+        path = tokens.of(search_path or "")
+        if not all(token.name or token.word in (",", "$") for token in path):
+            raise ConfigError("--search-path is not a list of schemas", "write it as app,public")
+        session.schemas = [*(name for token in path if (name := token.name)), *session.schemas]
         self._only = find(session, table, "p").name if table else None
         self._tables = Tables(session)
         if not self._tables.roots:
@@ -104,10 +108,6 @@ class _Review:
             )
         if self._only and self._only not in (root.name for root in self._tables.roots.values()):
             raise ConfigError(f"{self._only} is a partition", "name the table that it is part of")
-        if search_path is not None and not all(
-            token.name or token.word in (",", "$") for token in tokens.of(search_path)
-        ):
-            raise ConfigError("--search-path is not a list of schemas", "write it as app,public")
         self._search_path = search_path
         self._planner = Planner(session, self._tables)
         self._entries = Entries(session)
@@ -165,6 +165,8 @@ class _Review:
         if statement.nested and text.startswith('PREPARE "leafprobe_'):
             return "utility"  # with track = all, an earlier run's EXPLAIN is recorded so
         leads, views = not names.isdisjoint(self._tables.leads), names & self._tables.indirect
+        # A slip in a file is planned too, or it would pass for a statement with nothing to gain.
+        leads = leads or bool(statement.line and any(map(self._tables.is_misspelt, names)))
         if not leads or (self._only and self._only.name not in names and not views):
             return "served" if calls_ours else "elsewhere"
         visits, pruned = self._planner.visits(body, self._path(statement, names))

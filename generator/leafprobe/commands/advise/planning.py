@@ -124,10 +124,13 @@ class Planner:
             count = mending.highest(draft.tokens)
             statement = Prepared(self._session, self._name, count, self._settings)
             plan = statement.at_start()
+            found = visits.find(plan, tables)
             # NULLs that prune one level leave nothing to be seen of the others.
             if plan.removed and any(len(table.keys) > 1 for table in tables):
-                return Reading(visits.find(statement.generic()[0], tables, pruned=True), True)
-            return Reading(visits.find(plan, tables), pruned=bool(plan.removed))
+                few = (1 - visits.NEARLY_ALL) * min(len(table.leaves) for table in tables)
+                if not found or plan.removed > few:
+                    found = visits.find(statement.generic()[0], tables, pruned=True)
+            return Reading(found, pruned=bool(plan.removed))
 
     def _on_stand_ins(
         self, draft: Draft, tables: Collection[Partitioned], *, alone: bool

@@ -1,5 +1,6 @@
 """The partitioned tables, and the names through which a statement can reach one."""
 
+import difflib
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from leafprobe.catalog.tree import Branch, Key, Leaf
 from leafprobe.commands.init.candidates import Search
 from leafprobe.database import Session
 from leafprobe.sqltext.names import Name
+
+_CLOSE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +81,7 @@ class Tables:
         self._session = session
         self.lock_timeout = "1s"  # reading a key's expression locks its table
         self._read: dict[int, Partitioned] = {}
+        self._misspelt: dict[str, bool] = {}
         rows = session.rows("advise/names")
         self.roots = {r.oid: Relation(r.oid, Name(r.nspname, r.name)) for r in rows if r.is_root}
         self._by_name = {root.name.name: oid for oid, root in self.roots.items()}
@@ -102,6 +106,12 @@ class Tables:
         if not all(name in self._by_name and name in self._homes for name in leading):
             return None
         return [self.get(self._by_name[name]) for name in leading]
+
+    def is_misspelt(self, name: str) -> bool:
+        """Whether it could be a slip for the name of a partitioned table."""
+        if name not in self._misspelt:
+            self._misspelt[name] = bool(difflib.get_close_matches(name, self._by_name, 1, _CLOSE))
+        return self._misspelt[name]
 
     def homes(self, names: Collection[str]) -> list[str]:
         """The schemas of those names that only one schema has."""

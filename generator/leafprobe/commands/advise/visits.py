@@ -25,6 +25,7 @@ _PASSING = {*_GATHERING, "Limit", "LockRows", "ModifyTable", "Subquery Scan"}
 # The side of a join whose unmatched rows are not needed.
 _MATCHED_ONLY = {"Left": "Inner", "Anti": "Inner", "Right": "Outer", "Right Anti": "Outer"}
 _FEW_ROWS = 1000  # on the other side of a join; for more, reading the table once may well be best
+NEARLY_ALL = 0.9  # of the leaves; a bound like `<= now()` prunes only those that were made ahead
 _LATE = r"InitPlan|SubPlan|^ANY \((?!\(*ARRAY\[|')"
 
 
@@ -50,7 +51,7 @@ def find(plan: Node, tables: Collection[Partitioned], *, pruned: bool = False) -
     for (table, _, own), scans in _groups(plan, owners).items():
         present = {scan.relation for scan in scans}
         # A bound that looks good may be of no use, as with a volatile value. The server decides.
-        trusted = pruned or len(present) < len(table.leaves)
+        trusted = pruned or len(present) < NEARLY_ALL * len(table.leaves)
         keys = own.bounded if trusted else own.bounded_late
         found.append(_visit(plan, table, scans, own, table.least(keys, present)))
     return found
