@@ -20,6 +20,7 @@ groups:
         expr: >-
           max without (state) (leafprobe_readers{state=~"stale|missing"}) == 1
           or leafprobe_broken_seals > 0
+          or leafprobe_outdated_seals > 0
           or leafprobe_overdue_leaves > 0
           or leafprobe_up == 0
         for: 30m

@@ -29,7 +29,7 @@ class SealStatus:
     strays: int
     bytes: int
     grantees: tuple[str, ...]  # roles that have been given rights on the strays table or a run
-    outdated: int = 0  # still as 0.1.0 made them, and so counted neither as sealed nor as broken
+    outdated: int = 0  # made by 0.1.0; until their store is secured, neither sealed nor broken
 
     @property
     def ok(self) -> bool:
@@ -52,6 +52,7 @@ def read(catalog: Catalog, installed: InstalledReaders) -> SealStatus | None:
     # A sealer may drop a run at any moment.
     sizes = {p.oid: row for p in parts.relations for row in session.rows("seals/size", p.oid)}
     plain = _strays(session, parts.store, sizes[oid]) if oid in sizes else 0
+    inherited = sum(seal.inherited for seal in inventory.holding.values())
     return SealStatus(
         wanted=entry.config.seal,
         closed=len({leaf.oid for leaf in inventory.closed()}.union(inventory.holding)),
@@ -62,7 +63,7 @@ def read(catalog: Catalog, installed: InstalledReaders) -> SealStatus | None:
         strays=plain + sum(run.strays for run in parts.runs),
         bytes=sum(size.bytes for size in sizes.values()),
         grantees=tuple(sorted({role for size in sizes.values() for role in size.grantees})),
-        outdated=len(inventory.broken) if parts.older else 0,
+        outdated=len(inventory.broken) if parts.older else inherited,
     )
 
 

@@ -36,16 +36,25 @@ def test_the_releases_readers_have_no_age_and_its_seals_show_in_the_view(old):
     assert old.one(SEALS).sealed_leaves > 0
 
 
-def test_the_releases_seals_are_not_called_broken(old, today):
+def test_the_releases_seals_are_outdated_until_they_are_made_anew(old, today):
+    def counts():
+        seals = old.status(CONFIG).seals
+        found = seals.sealed, seals.broken, seals.outdated
+        view = "SELECT sealed_leaves, broken_seals, outdated_seals FROM leafprobe.status"
+        assert old.one(view) == found
+        return (*found, seals.ok)
+
     leafprobe.install(old.dsn)
-    seals = old.status(CONFIG).seals
-    assert (seals.broken, seals.outdated, seals.ok) == (0, 10, False)
-    assert old.one(SEALS).broken_seals == 0
+    old("ALTER TABLE app.a_m3 DISABLE TRIGGER USER")
+    assert counts() == (0, 0, 10, False)
     assert "10 in an older format" in today(old, "stats").stdout
     old.publish(CONFIG)
-    old("ALTER TABLE app.a_m3 DISABLE TRIGGER USER")
-    seals = old.status(CONFIG).seals
-    assert (seals.broken, seals.outdated, old.one(SEALS).broken_seals) == (1, 0, 1)
+    assert counts() == (9, 1, 9, False)
+    assert "9 seals are in the format of an older" in today(old, "status", exits=3).stdout
+    metrics = leafprobe.prometheus_text(leafprobe.stats(old.dsn, CONFIG))
+    assert 'leafprobe_outdated_seals{table="app.history",prefix="history"} 9' in metrics
+    old.seal(CONFIG)
+    assert counts() == (10, 0, 0, True)
 
 
 def test_alter_extension_update(release):

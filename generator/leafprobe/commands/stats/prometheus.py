@@ -26,6 +26,7 @@ _HELP = {
     "sealed_leaves": "Leaves whose seals hold.",
     "overdue_leaves": "Leaves that closed an hour ago or more, and have no seal.",
     "broken_seals": "Seals that no longer hold.",
+    "outdated_seals": "Seals in the format of an older leafprobe.",
     "strays": "Ids that the seals list one by one.",
     "seal_bytes": "Size of the store of strays.",
 }
@@ -72,5 +73,6 @@ def _samples(result: Stats) -> Iterator[_Sample]:
         yield "sealed_leaves", {}, seals.sealed
         yield "overdue_leaves", {}, seals.overdue
         yield "broken_seals", {}, seals.broken
+        yield "outdated_seals", {}, seals.outdated
         yield "strays", {}, seals.strays
         yield "seal_bytes", {}, seals.bytes
