@@ -317,3 +317,16 @@ def test_a_seal_that_has_changed_since_the_snapshot(migrated, meanwhile, stateme
             migrated(meanwhile)
             connection.execute(statement)
     assert migrated("SELECT 1 FROM pg_trigger WHERE tgname = 'leafprobe_t_seal'") == []
+
+
+def test_a_seal_that_has_become_the_users_trigger_since_the_snapshot_is_kept(migrated):
+    migrated("CREATE FUNCTION app.theirs() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN END'")
+    theirs = "leafprobe_t_seal AFTER DELETE ON app.old1 EXECUTE FUNCTION app.theirs()"
+    with psycopg.connect(migrated.dsn) as connection:
+        connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        with leafprobe.migrating(connection, timeout=5):
+            connection.execute("CREATE TABLE app.other (a int)")
+            migrated(f"CREATE OR REPLACE TRIGGER {theirs}")
+            connection.execute(RETYPE)
+    called = "SELECT tgfoid::regproc::text FROM pg_trigger WHERE tgname = 'leafprobe_t_seal'"
+    assert migrated.column(called) == ["app.theirs"]

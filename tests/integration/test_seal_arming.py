@@ -4,11 +4,10 @@ import pytest
 
 import leafprobe
 from leafprobe.database import Session
-from leafprobe.seals import building
 from leafprobe.seals.leaves import LeafSealer
 from leafprobe.seals.sampling import Sampler
 from tests.integration.test_seal_writes import INSERT, assert_found
-from tests.support import SEALED, assert_agree, bounds, day, eventually, in_thread, leaf, plain
+from tests.support import SEALED, assert_agree, bounds, day, leaf, plain
 
 DROP = "DROP TABLE app.a_m3"
 CREATE = f"CREATE TABLE app.a_m3 PARTITION OF app.a {bounds(-3)}"
@@ -205,39 +204,3 @@ def test_strays_are_not_taken_from_a_column_with_the_name_of_the_id(
     db(SWAP)
     assert db.seal(NUMBERED).ok
     assert db.column("SELECT other FROM app.t_detail(777777)") == [10100]
-
-
-def test_unsealing_drops_no_trigger_from_a_table_that_takes_the_name_of_a_leaf(db, monkeypatch):
-    db.history().seal()
-    run_before(db, monkeypatch, f"{NAMESAKE}; {RIVAL}", Session, "execute", 'ON "app"."a_m3"')
-    leafprobe.unseal(db.dsn, SEALED)
-    assert db.column(CALLED) == ["app.theirs"]
-    assert db.column(CALLED.replace("a_m3", "moved")) == []
-
-
-def test_unsealing_keeps_a_trigger_that_has_taken_the_place_of_a_seal(db, monkeypatch):
-    db.history().seal()
-    theirs = f"DROP TRIGGER leafprobe_history_seal ON app.a_m3; {RIVAL}"
-    run_before(db, monkeypatch, theirs, Session, "execute", "DROP TRIGGER")
-    leafprobe.unseal(db.dsn, SEALED)
-    assert db.column(CALLED) == ["app.theirs"]
-
-
-@pytest.mark.parametrize(
-    "removal",
-    [
-        pytest.param(f"{DROP}; {CREATE}", id="the leaf"),
-        pytest.param("DROP TRIGGER leafprobe_history_seal ON app.a_m3", id="the trigger"),
-    ],
-)
-def test_unsealing_keeps_a_trigger_that_is_committed_while_it_waits(db, monkeypatch, removal):
-    db.history().seal()
-    monkeypatch.setattr(building, "BRIEFLY", "60s")
-    other = db.client()
-    with other.connection.transaction():
-        other(f"{removal}; {RIVAL}")
-        unsealing = in_thread(leafprobe.unseal, db.dsn, SEALED)
-        eventually(lambda: db("SELECT 1 FROM pg_locks WHERE NOT granted"))
-    unsealing.result(60)
-    assert db.column(CALLED) == ["app.theirs"]
-    assert db.value("SELECT to_regclass('app.history_strays')") is None

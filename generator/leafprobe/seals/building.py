@@ -1,6 +1,5 @@
 """Making a store, and taking one down."""
 
-from contextlib import suppress
 from functools import partial
 
 import psycopg
@@ -11,18 +10,14 @@ from leafprobe.catalog.entries import LocatedEntry, find
 from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.database import Session
-from leafprobe.errors import BusyError, ConfigError, DatabaseError, LeafprobeError
+from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
 from leafprobe.seals import patience
-from leafprobe.sqltext.names import Name, some, spell
+from leafprobe.seals.disarming import disarm
+from leafprobe.sqltext.names import some, spell
 from leafprobe.sqltext.sqlfiles import template
 
 # Whoever queues behind a change to a leaf's triggers waits this long at most.
 BRIEFLY = "250ms"
-_NOT_FOUND = (
-    psycopg.errors.InvalidSchemaName,
-    psycopg.errors.UndefinedTable,
-    psycopg.errors.UndefinedObject,
-)
 
 
 def unsealable(session: Session, table_oid: int, id_: Column) -> str | None:
@@ -132,19 +127,6 @@ def take_down(session: Session, store: Store) -> None:
             return
         for seal in seals:
             patience.transact(session, partial(release, parts, seal), [seal.oid])
-
-
-def disarm(session: Session, parts: StoreParts, leaf: int) -> None:
-    """DROP goes by names. If a trigger that we hold is gone afterwards, it took the right one."""
-    look = partial(session.rows, "seals/held_triggers", parts.oid(parts.store.add), leaf)
-    with suppress(*_NOT_FOUND):
-        found = look()
-        if all(row.is_held for row in found):
-            for (schema, table, trigger), _ in found:
-                session.execute(template("seals/disarm", leaf=Name(schema, table), trigger=trigger))
-            if not look():
-                return
-    raise BusyError("a leaf or its trigger was renamed or replaced while its seal was removed")
 
 
 def _check_ours(parts: StoreParts) -> None:

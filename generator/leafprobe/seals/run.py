@@ -22,6 +22,7 @@ from leafprobe.errors import BusyError, DatabaseError, DeadlineError
 from leafprobe.readers import securing
 from leafprobe.sampling.survey import Survey
 from leafprobe.seals import building, merging
+from leafprobe.seals.disarming import disarm
 from leafprobe.seals.inventory import SealInventory
 from leafprobe.seals.leaves import FEW, Filling, LeafSealer, store_changed
 from leafprobe.seals.lookout import Lookout
@@ -208,7 +209,7 @@ class SealRun:
             if sealer.unbroken(seal.oid):
                 return None
             self.session.set(lock_timeout=building.BRIEFLY)
-            building.disarm(self.session, sealer.parts, seal.oid)
+            disarm(self.session, sealer.parts, seal.oid)
         return LeafSeal(str(seal.leaf), "released")
 
     def _forget(self, packer: Packer) -> None:

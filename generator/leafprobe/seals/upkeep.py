@@ -11,6 +11,7 @@ from leafprobe.database import Session
 from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.seals import building, report
 from leafprobe.seals.background import SealChore
+from leafprobe.seals.disarming import disarm
 from leafprobe.seals.report import SealStatus
 from leafprobe.sqltext.names import Name, some
 from leafprobe.sqltext.sqlfiles import template
@@ -110,9 +111,9 @@ def _disarm(session: Session, store: Store, leaves: set[int]) -> None:
     triggers = session.rows("seals/armed", parts.oid(store.add))
     # Queries lock a table before its leaves.
     for root in sorted({row.root for row in triggers if row.leaf in leaves}):
-        session.execute(template("seals/lock_root", root=root))
+        session.execute(template("seals/lock_table", table=root))
     for leaf in sorted(leaves):
-        building.disarm(session, parts, leaf)
+        disarm(session, parts, leaf)
 
 
 def _stores(session: Session, config: Config | None) -> list[Store]:
