@@ -536,14 +536,33 @@ def test_a_bound_that_prunes_hardly_anything(of_file, lookup, leaves, cast):
     assert (found.line, found.remedies[0].leaves, advice.left_out) == (1, leaves, {"pruned": 1})
 
 
-def test_a_misspelt_table_in_a_file(of_file):
-    advice = of_file("SELECT * FROM app.evnts WHERE id = $1; SELECT n AS event FROM app.links")
+def test_a_bound_whose_parameter_has_a_wide_default_counts_as_pruning(of_file):
+    advice = of_file(f"{EVENTS} WHERE id = $1 AND at < coalesce($2::timestamptz, '{day(-1)}')")
+    assert advice.left_out == {"pruned": 1}
+
+
+def test_files_that_were_joined_or_pasted(of_file):
+    advice = of_file(f"\ufeff{EVENTS} WHERE id = $1;\n\ufeff{EVENTS}\u200b WHERE run_id = $1")
+    assert functions(advice) == [DETAIL, ROWS]
+
+
+@pytest.mark.parametrize("table", [None, "app.events"])
+def test_a_misspelt_table_in_a_file(of_file, table):
+    advice = of_file("SELECT * FROM app.evnts WHERE id = $1; TABLE gone ORDER BY 1", table=table)
     assert (advice.skipped, advice.left_out) == ({"unknown_name": 1}, {"elsewhere": 1})
 
 
-def test_the_search_path_also_finds_the_one_table(of_file):
+def test_the_search_path_also_finds_the_one_table(site, of_file):
     advice = of_file("SELECT * FROM events WHERE id = $1", table="events", search_path="app")
     assert functions(advice) == [DETAIL]
+    site("ALTER SCHEMA app RENAME TO owner")
+    try:
+        advice = of_file("TABLE events", table="events", search_path='"$user"')
+        assert advice.statements[0].remedies[0].table == "owner.events"
+    finally:
+        site("ALTER SCHEMA owner RENAME TO app")
+    with pytest.raises(leafprobe.ConfigError, match="not a list of schemas"):
+        of_file(EVENTS, search_path="app public")
 
 
 def test_a_full_lock_table(site, of_file):

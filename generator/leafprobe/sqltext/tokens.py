@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from leafprobe.sqltext.names import parse_identifier
 
-# To the server, all that is not ASCII is a letter.
-_LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s])"
-_TAG = rf"\$(?:{_LETTER}(?:{_LETTER}|[0-9])*+)?\$"
+# To the server, all that is not ASCII is a letter. Pasted text can hold such spaces by mistake.
+_SPACES = r"\s\u200b\ufeff"
+_LETTER = rf"(?:[A-Za-z_]|[^\x00-\x7f{_SPACES}])"
+_TAG = r"\$(?![0-9])(?:\w|[^\x00-\x7f])*+\$"
 _ESCAPED = r"'(?:[^'\\]++|\\.|'')*+'"
 _LINE_BREAK = r"[ \t\f]*+(?:--[^\n\r]*+)?[\n\r](?:\s|--[^\n\r]*+)*"
 _TOKEN = re.compile(
-    rf"""\s*+(?:(?P<remark>--[^\n\r]*+)|(?P<comment>/\*)
+    rf"""[{_SPACES}]*+(?:(?P<remark>--[^\n\r]*+)|(?P<comment>/\*)
     |(?P<string>[eE]{_ESCAPED}(?:{_LINE_BREAK}{_ESCAPED})*|'(?:[^']++|'')*+'
         |(?P<tag>{_TAG}).*?(?P=tag))
     |(?P<quoted>"(?:[^"]++|"")++")

@@ -5,7 +5,11 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
+
+from psycopg.errors import InvalidParameterValue
 
 from leafprobe.catalog.entries import find
 from leafprobe.commands.advise import files, mending, remedies, statements
@@ -49,6 +53,7 @@ _BY_SQLSTATE = {
     "53200": "lock_table",
     "57014": "timeout",
 }
+_BEFORE_A_TABLE = {"FROM", "JOIN", "ONLY", "TABLE", "UPDATE", "USING", "."}
 # How leafprobe's own statements name a table, in its functions and in its commands.
 _OWN = re.compile(r'"\."(?:[^"]|"")+" AS h\b')
 
@@ -92,13 +97,19 @@ def advise(
         return review.of(statements.costliest_first(given))
 
 
+def _schemas(session: Session, search_path: str) -> list[str]:
+    if all(token.name or token.word in (",", "$") for token in tokens.of(search_path)):
+        with suppress(InvalidParameterValue), session.scratch():
+            session.set(search_path=search_path)
+            return list(session.row("session/search_path").schema_names)
+    raise ConfigError("--search-path is not a list of schemas", "write it as app,public")
+
+
 class _Review:
     def __init__(self, session: Session, table: str | None, search_path: str | None) -> None:
         self._session = session
-        path = tokens.of(search_path or "")
-        if not all(token.name or token.word in (",", "$") for token in path):
-            raise ConfigError("--search-path is not a list of schemas", "write it as app,public")
-        session.schemas = [*(name for token in path if (name := token.name)), *session.schemas]
+        if search_path is not None:
+            session.schemas = [*_schemas(session, search_path), *session.schemas]
         self._only = find(session, table, "p").name if table else None
         self._tables = Tables(session)
         if not self._tables.roots:
@@ -165,9 +176,9 @@ class _Review:
         if statement.nested and text.startswith('PREPARE "leafprobe_'):
             return "utility"  # with track = all, an earlier run's EXPLAIN is recorded so
         leads, views = not names.isdisjoint(self._tables.leads), names & self._tables.indirect
+        unrelated = not leads or (self._only and self._only.name not in names and not views)
         # A slip in a file is planned too, or it would pass for a statement with nothing to gain.
-        leads = leads or bool(statement.line and any(map(self._tables.is_misspelt, names)))
-        if not leads or (self._only and self._only.name not in names and not views):
+        if unrelated and not (statement.line and self._has_a_slip(body)):
             return "served" if calls_ours else "elsewhere"
         visits, pruned = self._planner.visits(body, self._path(statement, names))
         wanted = [visit for visit in visits if self._only in (None, visit.table.name)]
@@ -176,6 +187,10 @@ class _Review:
             return "served" if calls_ours else "pruned" if wanted or pruned else "elsewhere"
         figures = statement.calls, statement.total_ms, statement.rows, statement.line
         return SlowStatement(shown(body), *figures, kept)
+
+    def _has_a_slip(self, body: Sequence[Token]) -> bool:
+        names = (token.name for before, token in pairwise(body) if before.word in _BEFORE_A_TABLE)
+        return any(map(self._tables.is_misspelt, filter(None, names)))
 
     def _path(self, statement: Statement, names: set[str]) -> str:
         """The server does not record the application's, so this is the best that is known."""

@@ -47,6 +47,11 @@ def own(text: str, aliases: Iterable[str]) -> str:
     return _QUALIFIER.sub(lambda m: OWN if m[1] and unquote(m[1]) in names else m[0], text)
 
 
+def named(text: str) -> list[str]:
+    """The scan's own columns in a condition."""
+    return [unquote(name) for name in _COLUMN.findall(text)]
+
+
 def uses_a_row(table: Partitioned, expression: str) -> bool:
     """Whether it names a column, and is not just one by which a write finds its rows."""
     if "(SubPlan " in expression:  # a sub-select that is run for each row
@@ -91,7 +96,7 @@ def read(table: Partitioned, parts: Iterable[str], joins: Iterable[str], late: s
                 other = other or first_of.setdefault(found.name, part) != part
                 equal[found.name] = ONE if equal.get(found.name) == ONE else how
                 continue
-            wrapped.update(map(unquote, _COLUMN.findall(first.side)))
+            wrapped.update(named(first.side))
         elif len(arms) > 1:
             either = either or len(set(_COLUMN.findall(part))) > 1
         elif first and first.side.startswith("ROW(") and first.operator == "<":

@@ -81,8 +81,8 @@ class Tables:
         self._session = session
         self.lock_timeout = "1s"  # reading a key's expression locks its table
         self._read: dict[int, Partitioned] = {}
-        self._misspelt: dict[str, bool] = {}
         rows = session.rows("advise/names")
+        self._misspelt = {row.name: False for row in rows}
         self.roots = {r.oid: Relation(r.oid, Name(r.nspname, r.name)) for r in rows if r.is_root}
         self._by_name = {root.name.name: oid for oid, root in self.roots.items()}
         self.leads = {row.name for row in rows if row.leads}

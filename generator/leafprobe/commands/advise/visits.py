@@ -51,7 +51,8 @@ def find(plan: Node, tables: Collection[Partitioned], *, pruned: bool = False) -
     for (table, _, own), scans in _groups(plan, owners).items():
         present = {scan.relation for scan in scans}
         # A bound that looks good may be of no use, as with a volatile value. The server decides.
-        trusted = pruned or len(present) < NEARLY_ALL * len(table.leaves)
+        enough = 1 if _has_a_key_parameter(table, scans[0]) else NEARLY_ALL
+        trusted = pruned or len(present) < enough * len(table.leaves)
         keys = own.bounded if trusted else own.bounded_late
         found.append(_visit(plan, table, scans, own, table.least(keys, present)))
     return found
@@ -113,6 +114,12 @@ def _parts(scan: Node) -> tuple[str, ...]:
     texts = (scan.fields[key] for key in _OF_SCANS if key in scan.fields)
     owned = (conditions.own(text, [scan.fields["Alias"]]) for text in texts)
     return tuple(part for text in owned for part in conditions.conjuncts(text))
+
+
+def _has_a_key_parameter(table: Partitioned, scan: Node) -> bool:
+    """If so, the NULL that stood for it may have pruned less than a value would, as in COALESCE."""
+    texts = (part for part in _parts(scan) if re.search(r"\$\d", part))
+    return any(name in table.search.in_key for text in texts for name in conditions.named(text))
 
 
 def _aliases(scan: Node) -> list[str]:
