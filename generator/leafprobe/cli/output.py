@@ -3,6 +3,8 @@
 import dataclasses
 import json
 from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
 
 import click
 from rich import box
@@ -12,7 +14,11 @@ from rich.text import Text
 
 
 def as_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2, default=dataclasses.asdict))
+    click.echo(json.dumps(value, indent=2, default=_plain))
+
+
+def _plain(value: Any) -> object:
+    return value.isoformat() if isinstance(value, datetime) else dataclasses.asdict(value)
 
 
 def headline(subject: str, verdict: str, good: bool, detail: str = "") -> None:

@@ -1,10 +1,7 @@
 """The command that says how the readers are doing."""
 
-import json
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict
-from datetime import datetime
 
 import click
 from rich.filesize import decimal
@@ -47,8 +44,7 @@ def stats(options: Options, interval: float | None, prometheus: bool) -> None:
     if prometheus:
         click.echo(leafprobe.prometheus_text(results).encode(), nl=False)
     elif options.as_json:
-        tables = list(map(asdict, results))
-        click.echo(json.dumps({"tables": tables}, indent=2, default=datetime.isoformat))
+        output.as_json({"tables": results})
     else:
         for result in results:
             _show(result)
