@@ -108,6 +108,12 @@ def _too_long() -> ConfigError:
     return ConfigError("it has a number that is too long", "write the number as a string")
 
 
+def encoding_of(data: bytes) -> str:
+    """Windows editors and PowerShell save with a byte order mark, some of them in UTF-16."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return "utf-16" if wide else "utf-8-sig"
+
+
 def _text(path: Path) -> str:
     most = _MOST_MEGABYTES * 2**20
     try:
@@ -117,10 +123,8 @@ def _text(path: Path) -> str:
         raise ConfigError(f"cannot read the file: {error.strerror}", "check the path") from None
     if len(data) > most:
         raise ConfigError(f"the file is larger than {_MOST_MEGABYTES} MB", "check the path")
-    # Windows editors and PowerShell save with a byte order mark, some of them in UTF-16.
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return data.decode("utf-16" if wide else "utf-8-sig")
+        return data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"line {line} is not UTF-8", "save the file as UTF-8") from None

@@ -1,6 +1,5 @@
 """Statements from a file: SQL, or a CSV export of pg_stat_statements."""
 
-import codecs
 import csv
 import io
 import math
@@ -15,6 +14,7 @@ from typing import IO, TypeVar
 
 from leafprobe.commands.advise import mending
 from leafprobe.commands.advise.statements import Statement
+from leafprobe.config.loading import encoding_of
 from leafprobe.database import Deadline
 from leafprobe.database.dsn import holds_password
 from leafprobe.errors import ConfigError, DeadlineError
@@ -102,9 +102,8 @@ def _text(name: str, deadline: Deadline) -> str:
         raise ConfigError(f"cannot read the file: {error.strerror}", "check the path") from None
     if len(data) > most:
         raise ConfigError(f"it is larger than {_MOST_MEGABYTES} MB", "keep the costliest part")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), "utf-16" if wide else "utf-8-sig").read()
+        text = io.TextIOWrapper(io.BytesIO(data), encoding_of(data)).read()
     except UnicodeError:
         text = None
     if text is None or "\0" in text:
