@@ -26,6 +26,7 @@ from leafprobe.migrations.settling import Migration
 from leafprobe.readers.publish import Outcome, Publication, publish
 from leafprobe.readers.render import render
 from leafprobe.readers.staleness import Reason, State
+from leafprobe.seals.inventory import OpenLeaves
 from leafprobe.seals.report import SealStatus
 from leafprobe.seals.seal import Sealing, seal
 from leafprobe.seals.unseal import Unsealing, unseal
@@ -50,6 +51,7 @@ __all__ = [
     "Listing",
     "Live",
     "Migration",
+    "OpenLeaves",
     "Outcome",
     "Proposal",
     "Publication",

@@ -152,7 +152,7 @@ class Watcher:
         oids, tables, functions = (list(chain(*x)) for x in zip(own, *self._watched, strict=True))
         session.deadline = self._deadline(_POLL_TIMEOUT)
         with session.guarded():
-            return oids, session.row("catalog/pulse", oids, tables, functions).pulse
+            return oids, session.row("catalog/pulse", oids, tables, functions)
 
     def _find_watched(self, session: Session) -> None:
         session.deadline = self._deadline(_POLL_TIMEOUT)

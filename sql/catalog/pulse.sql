@@ -1,5 +1,6 @@
 -- A number that changes with anything that could make readers stale. It compares row versions,
--- so it prints no bound and takes no lock. It runs alone, under whatever search_path there is.
+-- so it prints no bound and locks no table. It runs alone, under whatever search_path there is.
+-- Beside it are the values of the sequences among the names, which a late write changes.
 -- $1 are the tables and live tables, $2 their names in the config, $3 the functions' names.
 -- noqa: disable=layout.spacing
 WITH RECURSIVE members AS (
@@ -42,5 +43,14 @@ versions AS (
     SELECT t.xmin FROM pg_catalog.pg_event_trigger AS t
 )
 
-SELECT pg_catalog.sum(pg_catalog.hashtext(versions.xmin::pg_catalog.text)) AS pulse
+SELECT
+    pg_catalog.sum(pg_catalog.hashtext(versions.xmin::pg_catalog.text)) AS pulse,
+    ARRAY(
+        SELECT pg_catalog.pg_sequence_last_value(c.oid) FROM pg_catalog.pg_class AS c
+        WHERE
+            c.relname OPERATOR(pg_catalog.=) ANY($2::pg_catalog.name[])
+            AND c.relkind OPERATOR(pg_catalog.=) 'S'
+            AND pg_catalog.has_table_privilege(c.oid, 'SELECT')
+        ORDER BY c.oid
+    ) AS marks
 FROM versions

@@ -1,5 +1,7 @@
 DROP VIEW IF EXISTS leafprobe.status;
 DROP FUNCTION IF EXISTS leafprobe.seals(oid, name, oid, text);
+DROP FUNCTION IF EXISTS leafprobe.seal_triggers(oid[], oid[], int8, oid[]);
+DROP FUNCTION IF EXISTS leafprobe.store_stamp(text);
 DROP FUNCTION IF EXISTS leafprobe.seal_numbers(oid, oid[], jsonb, jsonb);
 DROP FUNCTION IF EXISTS leafprobe.store_prefix(text);
 DROP FUNCTION IF EXISTS leafprobe.seal_hash(text);

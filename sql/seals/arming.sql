@@ -1,29 +1,34 @@
 {% import "seals/parts.sql.j2" as parts %}
--- What goes into the number of a seal that this transaction puts on the leaf $1. A rival is a
--- trigger with our name $2 that does not call our function $3. The id is the column $4 of the
--- table $5.
+-- For a seal that this transaction puts on the leaf $1 of the table $2, whose id is $3. $4 are its
+-- triggers' names, $5 the store's functions, $6 its tag and $7 the seal's word.
+WITH named AS (
+    SELECT
+        t.oid,
+        t.tgname,
+        t.tgfoid = any($5::oid[]) AS is_ours,
+        t.tgenabled = 'A' AND t.xmin = pg_current_xact_id()::xid AS is_new
+    FROM pg_trigger AS t
+    WHERE t.tgrelid = $1::oid AND t.tgname = any($4::name[])
+),
+
+own AS (
+    SELECT
+        pg_current_xact_id()::xid AS armed,
+        ({{ parts.path("$1::oid") }}) AS attached
+)
+
 SELECT
-    pg_current_xact_id()::xid::text::int8 AS armed,
-    ({{ parts.path("$1::oid") }}) AS attached,
+    {{ parts.number("$6::int8", "$7::oid", "own.armed", "own.attached") }} AS seal,
+    extract(EPOCH FROM now())::int8 AS made_at,
     (
         SELECT a.attnum FROM pg_attribute AS a
-        WHERE a.attrelid = $1::oid AND a.attname = $4::name
+        WHERE a.attrelid = $1::oid AND a.attname = $3::name
     ) AS column_number,
     EXISTS(
-        SELECT 1 FROM pg_trigger AS t
-        WHERE t.tgrelid = $1::oid AND t.tgname = $2::name AND t.tgfoid <> $3::oid
-    ) AS rival,
-    EXISTS(
         SELECT 1 FROM pg_partition_ancestors($1::oid) AS up
-        WHERE up.relid = $5::oid
+        WHERE up.relid = $2::oid
     ) AS in_tree,
-    (
-        SELECT t.oid FROM pg_trigger AS t
-        WHERE t.tgrelid = $1::oid AND t.tgname = $2::name
-    ) AS trigger_oid,
-    EXISTS(
-        SELECT 1 FROM pg_trigger AS t
-        WHERE
-            t.tgrelid = $1::oid AND t.tgname = $2::name
-            AND t.tgenabled = 'A' AND t.xmin = pg_current_xact_id()::xid
-    ) AS done
+    (SELECT min(named.tgname) FROM named WHERE NOT named.is_ours) AS rival,
+    (SELECT coalesce(jsonb_object_agg(named.tgname, named.oid), '{}') FROM named) AS triggers,
+    (SELECT count(*) = cardinality($4::name[]) FROM named WHERE named.is_new) AS done
+FROM own

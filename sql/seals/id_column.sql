@@ -1,5 +1,6 @@
 -- What could make a seal on the column $2 of the table $1 unsound.
 SELECT
+    a.attnum,
     a.atttypid AS type_oid,
     a.attgenerated <> '' AS is_generated,
     coalesce(NOT coll.collisdeterministic, FALSE) AS is_loose

@@ -9,7 +9,7 @@ import pytest
 import leafprobe
 from leafprobe import ConfigError, LeafprobeError
 from leafprobe.probing import grouping
-from leafprobe.seals.leaves import LeafSealer
+from leafprobe.seals.arming import Sealer
 from tests.integration.test_cli import run
 from tests.integration.test_seal_writes import MISS, OPEN
 from tests.support import (

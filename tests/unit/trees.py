@@ -75,7 +75,7 @@ def layout(root, id="int8", scope=(), order=None):
 
 def outline(root, sealed=(), **options):
     rows = {own: own.counted_rows for own in root.leaves()}
-    seals = {x.oid: Seal(x.oid, x.name, "seal", None, 1, [], 0, x.oid, False) for x in sealed}
+    seals = {x.oid: Seal(x.oid, x.name, x.oid, x.oid, 1, []) for x in sealed}
     return plan.Outline.of(layout(root, **options), rows, seals)
 
 

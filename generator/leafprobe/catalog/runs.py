@@ -1,22 +1,17 @@
-"""Runs: the strays of many leaves, packed into buckets.
+"""Runs: the strays of many leaves, packed into buckets. A seal is complete once a run lists it."""
 
-The function that reads the runs lists them in a comment, so that the two cannot disagree.
-"""
-
-import hashlib
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from leafprobe.catalog.store import RUN, StorePart, StoreParts
 from leafprobe.sqltext.names import Name
-
-_MARK = "-- runs "
 
 
 class Run(NamedTuple):
     name: Name
-    tag: str  # the end of its name
+    gate: Name  # the view through which readers see it
     oid: int
+    turn: int  # the transaction that made it
     buckets: int
     seals: tuple[int | None, ...]  # by slot, and None where the seal has gone
     counts: tuple[int, ...]  # of each slot's strays
@@ -26,30 +21,30 @@ class Run(NamedTuple):
         return sum(n for seal, n in zip(self.seals, self.counts, strict=True) if seal is not None)
 
 
-def listing(runs: Sequence[Run]) -> str:
-    return _MARK + json.dumps([run[1:] for run in runs], separators=(",", ":"))
+def listed(parts: StoreParts) -> list[Run]:
+    """Those that readers could use, going by their stamps."""
+    return [run for part in parts.ours if part.kind == RUN and (run := _run(parts, part))]
 
 
-def edition(runs: Sequence[Run]) -> int | None:
-    """A number for just these runs. It is negative, unlike any seal's number or turn."""
-    digest = hashlib.sha256(listing(runs).encode()).digest()
-    return -1 - int.from_bytes(digest[:7]) if runs else None
+def needed(runs: Iterable[Run], seals: Collection[int | None]) -> tuple[Run, ...]:
+    """Each of these seals in the newest run that has it, and no other seal. The newest first."""
+    left, found = set(seals), []
+    for run in sorted(runs, key=lambda run: -run.turn):
+        if not left.isdisjoint(run.seals):
+            found.append(run._replace(seals=tuple(s if s in left else None for s in run.seals)))
+            left.difference_update(run.seals)
+    return tuple(found)
 
 
-def parse(body: str, name: Callable[[str], Name]) -> tuple[Run, ...]:
-    """None from a body that has been tampered with, which then does not fit."""
-    line = body.partition("\n")[2].partition("\n")[0]
+def _run(parts: StoreParts, part: StorePart) -> Run | None:
+    stamp, store = part.stamp, parts.store
     try:
-        return tuple(
-            Run(
-                name(tag),
-                tag,
-                int(oid),
-                int(buckets),
-                tuple(None if seal is None else int(seal) for seal in seals),
-                tuple(int(count) for count, _ in zip(counts, seals, strict=True)),
-            )
-            for tag, oid, buckets, seals, counts in json.loads(line.removeprefix(_MARK))
-        )
-    except (ValueError, TypeError, RecursionError):
-        return ()
+        slots = [(int(seal), int(count)) for seal, count in stamp["seals"]]
+        name, gate = store.run(stamp["run"]), store.gate(stamp["run"])
+        numbers = part.oid, int(stamp["turn"]), int(stamp["buckets"])
+    except (KeyError, TypeError, ValueError):
+        return None
+    view = parts.named(gate)
+    if not (part.name == name and view and view.readable and view.owner == part.owner):
+        return None
+    return Run(name, gate, *numbers, tuple(s for s, _ in slots), tuple(n for _, n in slots))

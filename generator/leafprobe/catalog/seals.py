@@ -5,36 +5,37 @@ gives a row an old version back, so a seal that has once been broken stays broke
 """
 
 import hashlib
-import json
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
+from leafprobe.catalog import marks as catalog_marks
+from leafprobe.catalog import runs as catalog_runs
 from leafprobe.catalog.entries import LocatedEntry
+from leafprobe.catalog.marks import Marks
+from leafprobe.catalog.runs import Run
 from leafprobe.catalog.store import StoreParts
 from leafprobe.database import Row, Session
 from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.sqlfiles import template
 
 Ends = tuple[str, str]  # of a range, as SQL constants; the second is not in it
-Versions = list[list[int]]  # pairs of an OID and a version
 
 
 @dataclass(frozen=True)
 class Seal:
-    """A trigger of ours, on a leaf or on a table that was one."""
+    """Our triggers on a leaf, or on a table that was one."""
 
     oid: int
     leaf: Name
-    trigger: str
-    ends: Ends | None  # None for a directory
-    armed: int
-    attached: Versions
     number: int | None  # None once it is broken
-    may_change: bool
-    inherited: bool = False  # from a store of format 1: it serves until it is made anew
+    mark: int | None  # None if it was made under another tag
+    armed: int  # the version of its triggers
+    attached: list[list[int]]  # each OID on its path, with the version of its attachment
+    ends: Ends | None = None  # None for a directory
+    made_at: int = 0  # in seconds since 1970
+    reopenings: int = 0  # how many seals in a row the leaf has reopened soon, before this one
+    may_change: bool = True
+    outdated: bool = False  # of an older format
 
 
 @dataclass(frozen=True)
@@ -44,84 +45,76 @@ class Seals:
     parts: StoreParts
     fingerprint: Row
     found: tuple[Seal, ...]
-    turns: Mapping[int, int]  # by number: the order in which seals were completed
+    runs: tuple[Run, ...]  # the newest first
+    marks: Marks
 
     @cached_property
-    def holding(self) -> dict[int, Seal]:
-        return {seal.oid: seal for seal in self.found if seal.number in self.turns}
+    def complete(self) -> dict[int, Seal]:
+        listed = {number for run in self.runs for number in run.seals if number is not None}
+        return {seal.oid: seal for seal in self.found if seal.number in listed}
 
     @property
-    def last_turn(self) -> int:
-        """Seals are completed one at a time, so a snapshot that sees this one sees them all."""
-        return max(self.turns[seal.number or 0] for seal in self.holding.values())
+    def holding(self) -> dict[int, Seal]:
+        """Those that readers go by. They find out for themselves which have been reopened."""
+        return {} if self.marks.void else self.complete
+
+    @cached_property
+    def reopened(self) -> dict[int, Seal]:
+        return {oid: s for oid, s in self.complete.items() if self.marks.is_set(s.mark or 0)}
+
+    @property
+    def newest(self) -> Run:
+        """Runs are made one at a time, so a snapshot that sees this one sees them all."""
+        return self.runs[0]
 
     @property
     def digest(self) -> str:
         if not self.holding:
             return ""
-        found = [(seal.oid, seal.armed, self.turns.get(seal.number or 0)) for seal in self.found]
+        found = [(run.oid, run.seals) for run in self.runs]
         return f"{hashed(tuple(self.fingerprint), found):016x}"
 
 
-@dataclass(frozen=True)
-class Inheritance:
-    """What a store of format 1 rested on, so that its seals can serve until they are made anew."""
-
-    table: int
-    id: str
-    former: Versions
-    under: int  # a hash of the ground that took over; once that changes, nothing is inherited
-
-    def remark(self) -> str:
-        return json.dumps(asdict(self))
-
-    @classmethod
-    def ground_under(cls, session: Session, parts: StoreParts, rests_on: Versions) -> Versions:
-        for row in session.rows("seals/inheritance", parts.oid(parts.store.strays)):
-            with suppress(TypeError, ValueError):
-                noted = cls(**json.loads(row.remark))
-                if noted.under != hashed(rests_on):
-                    break
-                # Their triggers know the id by its name, so they still rest on that.
-                column = session.row("seals/former_ground", noted.table, noted.id, [], None).ground
-                return noted.former if column and column[0] in noted.former else []
-        return []
-
-
 def read(session: Session, entry: LocatedEntry, parts: StoreParts) -> Seals | None:
-    """None without a store that fits. Each step is read before what relies on it."""
-    if not parts.fit(entry):
+    """None without a store that fits."""
+    if not parts.fit(session, entry):
         return None
-    fingerprint = session.row("seals/fingerprint", *_ground_of(entry, parts))
-    found = triggers(session, parts, ground(session, entry, parts))
-    turns = dict(session.execute(template("seals/complete", store=parts.store)))
-    return Seals(parts, fingerprint, tuple(found), turns)
+    id_ = parse_identifier(entry.config.id)
+    fingerprint = session.row("seals/fingerprint", entry.table.oid, id_)
+    found = triggers(session, parts)
+    return Seals(
+        parts, fingerprint, tuple(found), runs(session, parts, found), marks(session, parts)
+    )
 
 
-def ground(session: Session, entry: LocatedEntry, parts: StoreParts) -> Versions:
-    versions: Versions = session.row("seals/ground", *_ground_of(entry, parts)).ground
-    return versions
+def runs(session: Session, parts: StoreParts, seals: list[Seal]) -> tuple[Run, ...]:
+    listed = catalog_runs.listed(parts)
+    sizes = session.rows("seals/sizes", [run.oid for run in listed], None, None)
+    filled = {size.oid for size in sizes if size.filled}
+    unbroken = {seal.number for seal in seals} - {None}
+    return catalog_runs.needed((run for run in listed if run.oid in filled), unbroken)
 
 
-def former_ground(session: Session, entry: LocatedEntry, parts: StoreParts) -> Versions:
-    """That of a store of format 1, before any of it is replaced."""
-    table, id_, _, strays = _ground_of(entry, parts)
-    functions = [part.oid for part in parts.ours if part.kind == "FUNCTION"]
-    versions: Versions = session.row("seals/former_ground", table, id_, functions, strays).ground
-    return versions
+def marks(session: Session, parts: StoreParts) -> Marks:
+    (fuse,) = session.execute(template("seals/fuse", store=parts.store))
+    rows = session.rows("seals/values", [word.oid for word in parts.words.values()])
+    words = {index: row.val or 0 for index, row in zip(parts.words, rows, strict=True)}
+    labelled = all(
+        value & catalog_marks.LABEL == catalog_marks.label(parts.tag, index)
+        for index, value in words.items()
+    )
+    return Marks(words, void=not labelled or fuse.tag != parts.tag)
 
 
-def triggers(
-    session: Session, parts: StoreParts, rests_on: Versions, leaf: int | None = None
-) -> list[Seal]:
-    rows = session.rows("seals/triggers", parts.oid(parts.store.add), leaf and [leaf])
-    inherited = rests_on and any(map(_is_of_format_1, rows))
-    former = Inheritance.ground_under(session, parts, rests_on) if inherited else []
-    return [_seal(row, former if _is_of_format_1(row) else rests_on) for row in rows]
+def triggers(session: Session, parts: StoreParts, leaves: list[int] | None = None) -> list[Seal]:
+    given = parts.trigger_functions, leaves, parts.tag, parts.word_oids
+    current = parts.oid(parts.store.reopen)
+    return [_seal(row, current in row.functions) for row in session.rows("seals/triggers", *given)]
 
 
-def number(rests_on: Versions, attached: Versions, armed: int, ends: Ends | None) -> int:
-    return hashed(rests_on, attached, armed, ends)
+def arguments(row: Row) -> list[str]:
+    """A trigger's: the tag, the mark, the number, its time, the reopenings, and a range's ends."""
+    return bytes(row.tgargs).decode(errors="replace").split("\0")[:-1]
 
 
 def hashed(*values: object) -> int:
@@ -129,35 +122,19 @@ def hashed(*values: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(values).encode()).digest()[:8]) >> 1
 
 
-def _ground_of(entry: LocatedEntry, parts: StoreParts) -> tuple[Any, ...]:
-    # The others only read, so no stray is lost while one of them is amiss.
-    functions = [parts.oid(name) for name in (parts.store.add, parts.store.keep)]
-    id_ = parse_identifier(entry.config.id)
-    return entry.table.oid, id_, functions, parts.oid(parts.store.strays)
-
-
-def _arguments(row: Row) -> list[str]:
-    """A trigger's: the seal's number, where the id is, and the ends of a range."""
-    return bytes(row.tgargs).decode(errors="replace").split("\0")[:-1] or [""]
-
-
-def _is_of_format_1(row: Row) -> bool:
-    """Its second argument is the OID of the strays."""
-    return "".join(_arguments(row)[1:2]).isdigit()
-
-
-def _seal(row: Row, rests_on: Versions) -> Seal:
-    claimed, *rest = _arguments(row)
-    ends = (rest[1], rest[2]) if len(rest) == 3 else None
-    own = number(rests_on, row.attached, row.armed, ends)
+def _seal(row: Row, is_current: bool) -> Seal:
+    given = arguments(row) if is_current else []
+    made_at, reopenings = (int(n) if n.isdecimal() else 0 for n in [*given[3:5], "", ""][:2])
     return Seal(
         oid=row.oid,
         leaf=Name(row.nspname, row.relname),
-        trigger=row.tgname,
-        ends=ends,
+        number=row.seal,
+        mark=row.mark,
         armed=row.armed,
         attached=row.attached,
-        number=own if claimed == str(own) else None,
+        ends=(given[5], given[6]) if len(given) == 7 else None,
+        made_at=made_at,
+        reopenings=reopenings,
         may_change=row.may_change,
-        inherited=_is_of_format_1(row),
+        outdated=not is_current,
     )

@@ -1,23 +1,24 @@
-"""The store: the strays table of a set of readers, its runs, and the functions that guard it."""
+"""The store: the sequences, runs and functions that the seals of one entry share."""
 
 import json
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
-from leafprobe.catalog import runs as catalog_runs
+from leafprobe.catalog import marks
 from leafprobe.catalog.entries import LocatedEntry, lock_key
-from leafprobe.catalog.runs import Run
 from leafprobe.database import Row, Session
 from leafprobe.sqltext import names
 from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.sqlfiles import template
 
-FORMAT = 2
+FORMAT = 3
 RUN = "MATERIALIZED VIEW"
 # The stamp is in each comment and starts each body, so that no one loss disowns a part.
-_MARK = "leafprobe seals "
+MARK = "leafprobe seals "
+TAG_LENGTH = 8  # of a run's
+_DIGITS = 6  # of a word's index, at most
 
 
 @dataclass(frozen=True)
@@ -25,61 +26,80 @@ class Store:
     schema: str
     prefix: str
 
+    # Triggers fire in the order of their names.
+    LAST: ClassVar[str] = "~leafprobe_"
+
     @classmethod
     def of(cls, entry: LocatedEntry) -> "Store":
         return cls(entry.table.name.schema, entry.prefix)
 
     @property
-    def strays(self) -> Name:
-        return self._name("")
+    def fuse(self) -> Name:
+        return self._name("_seal_fuse")
 
     @property
-    def add(self) -> Name:
-        return self._name("_add")
-
-    @property
-    def find(self) -> Name:
-        return self._name("_find")
-
-    @property
-    def done(self) -> Name:
-        return self._name("_done")
-
-    @property
-    def keep(self) -> Name:
-        return self._name("_keep")
+    def reopen(self) -> Name:
+        return self._name("_seal_reopen")
 
     @property
     def feed(self) -> Name:
         """The function that runs are made from. It comes with the first of them."""
-        return self._name("_feed")
+        return self._name("_seal_feed")
+
+    @property
+    def word_stem(self) -> str:
+        return names.fit(self.prefix, "_seal_marks_" + "0" * _DIGITS)[:-_DIGITS]
+
+    @property
+    def gate_stem(self) -> str:
+        return self.gate("0" * TAG_LENGTH).name[:-TAG_LENGTH]
+
+    def word(self, index: int) -> Name:
+        return Name(self.schema, f"{self.word_stem}{index}")
+
+    def index_of(self, name: Name) -> int | None:
+        """Of the word with this name."""
+        found = re.fullmatch(rf"{re.escape(self.word_stem)}(0|[1-9][0-9]*)", name.name)
+        return int(found[1]) if found else None
 
     def run(self, tag: str) -> Name:
-        return self._name("_" + tag)
+        return self._name(f"_seal_run_{tag}")
+
+    def gate(self, tag: str) -> Name:
+        return self._name(f"_seal_gate_{tag}")
 
     @property
-    def functions(self) -> tuple[Name, ...]:
-        return self.add, self.find, self.done, self.keep
+    def former_table(self) -> Name:
+        """Older formats have one, which only its name may give away."""
+        return self._name("_strays")
 
     @property
-    def trigger(self) -> str:
-        return names.fit(f"leafprobe_{self.prefix}", "_seal")
+    def triggers(self) -> dict[tuple[str, str], str]:
+        return {
+            (timing, event): names.fit(f"{start}{self.prefix}", end)
+            for timing, start in (("BEFORE", self.LAST), ("AFTER", "leafprobe_"))
+            for event, end in (("INSERT", "_seal"), ("UPDATE", "_seal_update"))
+        }
 
     @property
     def lock_key(self) -> int:
         """Not the readers' lock: a long fill must not hold up a publication."""
         return lock_key(self.schema, f"{self.prefix}\0seals")
 
-    def stamp(self, entry: LocatedEntry) -> str:
-        return stamp(entry.config.name, self.prefix)
+    @property
+    def marks_lock_key(self) -> int:
+        return lock_key(self.schema, f"{self.prefix}\0marks")
+
+    def stamp(self, entry: LocatedEntry, **fields: object) -> str:
+        return stamp(entry.config.name, self.prefix, **fields)
 
     def _name(self, suffix: str) -> Name:
-        return Name(self.schema, names.fit(self.prefix, f"_strays{suffix}"))
+        return Name(self.schema, names.fit(self.prefix, suffix))
 
 
 @dataclass(frozen=True)
 class StorePart:
-    """A run, or a table or a function that has one of a store's names."""
+    """A relation or a function that has a store's stamp, or one of its names."""
 
     kind: str
     oid: int
@@ -88,49 +108,54 @@ class StorePart:
     body: str | None
     owner: int
     may_change: bool
-    usable: bool  # a table has its guards, and a reader may call a function
+    readable: bool  # by PUBLIC
     definer: bool
+    filenode: int
+    unlogged: bool
+    made: int | None  # the version of a function's body, or of the fuse's owner and grants
     stamp: dict[str, Any]
+
+    @property
+    def is_trigger_function(self) -> bool:
+        return self.kind == "FUNCTION" and self.signature.endswith("()")
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it belongs to a store of an older format."""
+        own = read_stamp(self.body) or self.stamp
+        return self.kind == "TABLE" or own.get("format", FORMAT) < FORMAT
 
     def __str__(self) -> str:
         return f"{self.kind.lower()} {self.signature}"
 
 
-class Intruders(NamedTuple):
-    """A trigger on the strays runs with the rights of their owner."""
-
-    grantees: list[str]  # who may make one, quoted by the server
-    untrusted: list[
-        str
-    ]  # triggers with another role's function, or a condition that could call one
-    trusted: list[str]
-
-
 @dataclass(frozen=True)
 class StoreParts:
     store: Store
-    ours: tuple[StorePart, ...]
+    ours: tuple[StorePart, ...]  # of any format, in an order in which they can be dropped
     foreign: tuple[StorePart, ...]
 
     @classmethod
     def read(cls, session: Session, store: Store) -> "StoreParts":
-        wanted = [name.name for name in (store.strays, store.feed, *store.functions)]
-        found = [_part(row) for row in session.rows("seals/objects", store.schema, wanted, _MARK)]
-        # One that has been renamed is known by its stamp.
-        found = [p for p in found if p.name.name in wanted or p.stamp.get("prefix") == store.prefix]
-        vouched = any(part.stamp for part in found)
-        ours = [p for p in found if p.stamp or (vouched and p.kind == "TABLE")]
-        return cls(store, tuple(ours), tuple(part for part in found if part not in ours))
+        wanted = [store.fuse, store.reopen, store.feed]
+        spelt = [name.name for name in (*wanted, store.former_table)]
+        stems = store.word_stem, store.gate_stem
+        found = [_part(r) for r in session.rows("seals/objects", store.schema, spelt, MARK, *stems)]
+        stamped = {part.oid: part for part in found if part.stamp.get("prefix") == store.prefix}
+        named = [p for p in found if p.name in wanted or store.index_of(p.name) is not None]
+        # What has lost its comment is vouched for by the other parts of its format.
+        vouched = {part.is_outdated for part in stamped.values()}
+        bare = [p for p in named if p.kind == "SEQUENCE" and False in vouched]
+        runs = (p.name.name[-TAG_LENGTH:] for p in stamped.values() if p.kind == RUN)
+        gates = set(map(store.gate, runs))
+        bare += [p for p in found if p.kind == "VIEW" and p.name in gates]
+        bare += [p for p in found if p.name == store.former_table and True in vouched]
+        ours = [p for p in found if p.oid in stamped or (p in bare and not p.stamp)]
+        return cls(store, tuple(ours), tuple(part for part in named if part not in ours))
 
     @property
     def newer(self) -> bool:
         return any(part.stamp.get("format", 0) > FORMAT for part in self.ours)
-
-    @property
-    def older(self) -> bool:
-        """Whether it still runs as an older release made it. Its seals cannot be judged here."""
-        adders = (part for part in self.ours if part.name == self.store.add and part.definer)
-        return any(_stamp_in(part.body).get("format", FORMAT) < FORMAT for part in adders)
 
     @property
     def table(self) -> str | None:
@@ -139,69 +164,108 @@ class StoreParts:
 
     @property
     def renewable(self) -> bool:
-        """Whether the table can stay, with its grants, while the rest is made again."""
-        proper = {self.store.strays, self.store.feed, *self.store.functions}
-        return (
-            self.oid(self.store.strays) is not None
-            and len({part.owner for part in self.ours}) == 1
-            and all(part.name in proper or part.kind == RUN for part in self.ours)
+        """Whether its sequences and functions have their names, so that they can be made as new."""
+        store = self.store
+        return all(
+            part.name in (store.fuse, store.reopen, store.feed) or part in self.words.values()
+            for part in self.ours
+            if part.kind in ("SEQUENCE", "FUNCTION") and not part.is_outdated
         )
 
     @cached_property
-    def runs(self) -> tuple[Run, ...]:
-        """Those that readers consult."""
-        body = next((part.body for part in self.ours if part.name == self.store.find), None)
-        return catalog_runs.parse(body or "", self.store.run)
+    def words(self) -> dict[int, StorePart]:
+        found = ((self.store.index_of(part.name), part) for part in self.ours)
+        return {index: part for index, part in found if index is not None}
+
+    @property
+    def word_oids(self) -> list[int | None]:
+        """From word 1 on."""
+        last = max(self.words, default=0)
+        return [self.oid(self.store.word(index)) for index in range(1, last + 1)]
+
+    @property
+    def sequences(self) -> list[StorePart]:
+        return [part for part in self.ours if part.kind == "SEQUENCE"]
 
     @property
     def relations(self) -> list[StorePart]:
         return [part for part in self.ours if part.kind != "FUNCTION"]
 
-    def bodies(self, entry: LocatedEntry, runs: Sequence[Run] = ()) -> dict[Name, str]:
-        """What the functions should hold."""
-        store = self.store
-        context = {
-            "store": store,
-            "stamp": store.stamp(entry),
-            "id": parse_identifier(entry.config.id),
-            "table": entry.table.oid,
-            "strays": self.oid(store.strays) or 0,
-        }
-        files = {store.add: "add", store.done: "done", store.keep: "keep"}
-        bodies = {
-            name: template(f"seals/{file}", runs=(), **context) for name, file in files.items()
-        }
-        listed = {"listing": catalog_runs.listing(runs), "edition": catalog_runs.edition(runs)}
-        return bodies | {store.find: template("seals/find", runs=runs, **listed, **context)}
+    @property
+    def trigger_functions(self) -> list[int]:
+        return [part.oid for part in self.ours if part.is_trigger_function]
 
-    def intruders(self, session: Session) -> "Intruders":
-        oid = self.oid(self.store.strays)
-        rows = session.rows("seals/intruders", oid) if oid else []
-        return Intruders(*rows[0]) if rows else Intruders([], [], [])
+    @property
+    def tag(self) -> int:
+        """A random number, which is new each time that the store is made as new."""
+        return self._noted("tag")
+
+    @property
+    def made(self) -> int:
+        """The version that the transaction which did so gave to catalog rows."""
+        return self._noted("made")
+
+    def named(self, name: Name) -> StorePart | None:
+        return self._by_name.get(name)
 
     def oid(self, name: Name) -> int | None:
-        return next((part.oid for part in self.ours if part.name == name), None)
+        return part.oid if (part := self.named(name)) else None
 
-    def fit(self, entry: LocatedEntry) -> bool:
-        """Whether all are there, and as this release would make them for this config."""
-        if not self.renewable or not all(part.usable for part in self.ours):
+    def body(self, entry: LocatedEntry, tag: int, made: int, column: int) -> str:
+        """What the trigger function should hold."""
+        table, fuse = entry.table.oid, self.oid(self.store.fuse)
+        given = {"tag": tag, "made": made}
+        stamp = self.store.stamp(entry, oid=table, column=column, **given)
+        context = {"store": self.store, "marks": marks, "table": table, "fuse": fuse}
+        return template("seals/reopen", stamp=stamp, **context, **given)
+
+    def fit(self, session: Session, entry: LocatedEntry) -> bool:
+        """Whether the catalog has it as it was made, and for this config."""
+        function, fuse = self.named(self.store.reopen), self.named(self.store.fuse)
+        if not (function and function.definer and fuse and 0 in self.words and self.renewable):
             return False
-        functions = [p for p in self.ours if p.body and (p.definer or p.name == self.store.keep)]
-        return {part.name: part.body for part in functions} == self.bodies(entry, self.runs)
+        id_ = session.rows("seals/id_column", entry.table.oid, parse_identifier(entry.config.id))
+        return (
+            bool(id_)
+            and function.body == self.body(entry, self.tag, self.made, id_[0].attnum)
+            and function.made == fuse.made == self.made
+            and all(
+                part.readable
+                and part.owner == function.owner
+                and part.stamp.get("filenode") == part.filenode
+                for part in self.sequences
+            )
+        )
+
+    @cached_property
+    def _by_name(self) -> dict[Name, StorePart]:
+        return {part.name: part for part in self.ours}
+
+    def _noted(self, field: str) -> int:
+        function = self.named(self.store.reopen)
+        value = read_stamp(function.body if function else None).get(field)
+        return value if isinstance(value, int) else 0
 
 
-def stamp(table: str, prefix: str) -> str:
-    return _MARK + json.dumps({"format": FORMAT, "table": table, "prefix": prefix})
+def stamp(table: str, prefix: str, /, **fields: object) -> str:
+    return MARK + json.dumps({"format": FORMAT, "table": table, "prefix": prefix, **fields})
 
 
-def unsafe_functions(session: Session, schema: str) -> list[StorePart]:
-    """Those of format 1 trust their caller to say which table is the store."""
-    found = map(_part, session.rows("seals/unsafe", schema, f'-- {_MARK}{{"format": 1,'))
-    return [part for part in found if part.stamp]
+def read_stamp(text: str | None) -> dict[str, Any]:
+    """That of a comment, or of a body's first line."""
+    line = (text or "").removeprefix("-- ").partition("\n")[0]
+    if not line.startswith(MARK):
+        return {}
+    try:
+        fields = json.loads(line.removeprefix(MARK))
+        known = {key: str(fields[key]) for key in ("table", "prefix")}
+        return {**fields, **known, "format": int(fields["format"])}
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return {}
 
 
 def all_stores(session: Session) -> list[Store]:
-    found = map(_part, session.rows("seals/objects", None, None, _MARK))
+    found = map(_part, session.rows("seals/objects", None, None, MARK, None, None))
     return list(dict.fromkeys(Store(p.name.schema, p.stamp["prefix"]) for p in found if p.stamp))
 
 
@@ -214,21 +278,10 @@ def _part(row: Row) -> StorePart:
         body=row.body,
         owner=row.owner_oid,
         may_change=row.may_change,
-        usable=row.usable,
+        readable=bool(row.readable),
         definer=row.definer,
-        stamp=_stamp(row.remark or "") or _stamp_in(row.body),
+        filenode=row.filenode,
+        unlogged=row.unlogged,
+        made=row.made,
+        stamp=read_stamp(row.remark) or read_stamp(row.body),
     )
-
-
-def _stamp_in(body: str | None) -> dict[str, Any]:
-    return _stamp((body or "").removeprefix("-- "))
-
-
-def _stamp(text: str) -> dict[str, Any]:
-    if not text.startswith(_MARK):
-        return {}
-    try:
-        fields = json.loads(text.removeprefix(_MARK).partition("\n")[0])
-        return {"format": int(fields["format"]), **{k: str(fields[k]) for k in ("table", "prefix")}}
-    except (ValueError, TypeError, KeyError, RecursionError):
-        return {}

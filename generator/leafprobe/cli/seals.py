@@ -2,6 +2,7 @@
 
 import dataclasses
 import sys
+from collections.abc import Iterable
 
 import click
 from rich.filesize import decimal
@@ -80,6 +81,9 @@ def show(label: str, status: leafprobe.SealStatus) -> None:
         for fault, count in faults.items()
         if count
     )
+    if status.reopened:
+        output.items([f"{output.count(status.reopened, 'leaf is', 'leaves are')} reopened"])
+    _show_open(status.open)
     if not status.wanted:
         output.items(["next: add seal = true to the config, or run leafprobe unseal"])
     elif not status.ok:
@@ -106,7 +110,15 @@ def _show_sealing(result: leafprobe.Sealing, dry_run: bool) -> None:
     for leaf in result.leaves:
         if not leaf.kind:
             output.items([f"{leaf.leaf}: {leaf.outcome}{leaf.detail and ': '}{leaf.detail}"])
+    _show_open(result.open)
     if result.forgotten:
         output.items([f"deleted {output.count(result.forgotten, 'old stray', 'old strays')}"])
     if result.publication:
         output.items([f"readers: {result.publication.outcome}"])
+
+
+def _show_open(groups: Iterable[leafprobe.OpenLeaves]) -> None:
+    for group in groups:
+        output.items(
+            [f"{group.count:,} open ({group.leaves}): {group.reason}", f"  {group.remedy}"]
+        )

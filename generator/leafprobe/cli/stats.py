@@ -70,6 +70,7 @@ def _show(result: leafprobe.Stats) -> None:
     rows = list(_traffic(result.traffic)) if result.traffic else []
     if seals := result.seals:
         parts = [f"{seals.sealed:,} of {seals.closed:,} closed leaves"]
+        parts += [f"{seals.reopened:,} reopened"] if seals.reopened else []
         parts += [f"{seals.broken:,} broken"] if seals.broken else []
         parts += [f"{seals.outdated:,} in an older format"] if seals.outdated else []
         parts += [output.count(seals.strays, "stray", "strays"), decimal(seals.bytes)]

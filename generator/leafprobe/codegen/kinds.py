@@ -18,6 +18,7 @@ _TOKEN = Argument("p_token", builtin("int8"))
 _NUMBERING = Argument("p_numbering", builtin("int8"))
 _PROBE = Output("probe", builtin("int2"), checked=False)
 _TRIED = Argument("p_tried", builtin("int2"), array=True)
+_OPEN = Argument("p_open", builtin("int2"), array=True)
 
 
 def _id(table: TableLayout) -> Argument:
@@ -127,10 +128,18 @@ ROWS_PROBES = Kind(
     set_clauses=settings.for_many_rows,
     helpers=(RECHECK_OUTDATED,),
 )
+SEAL_OPEN = Kind(
+    name="seal_open",
+    template="seals/open",
+    arguments=lambda _: [_TOKEN],
+    scalar="int2[]",
+    asked=Asked.NO_ID,
+    is_helper=True,
+)
 SEAL_PROBES = Kind(
     name="seal_probes",
     template="seals/probes",
-    arguments=lambda table: [_TOKEN, _id(table), _TRIED],
+    arguments=lambda table: [_TOKEN, _id(table), _TRIED, _OPEN],
     scalar="int2[]",
     asked=Asked.NO_ID,
     is_helper=True,
@@ -148,7 +157,7 @@ SEAL_TREE = Kind(
 SEAL_CHANGES = Kind(
     name="seal_changes",
     template="seals/changes",
-    arguments=lambda _: [_TOKEN, Argument("p_unrecorded", builtin("bool"))],
+    arguments=lambda _: [_TOKEN],
     scalar="jsonb",
     asked=Asked.NO_ID,
     is_helper=True,
@@ -177,7 +186,7 @@ SEAL_DOUBTS = Kind(
     is_helper=True,
     set_clauses=settings.for_the_catalog,
 )
-SEAL_HELPERS = (SEAL_PROBES, SEAL_TREE, SEAL_CHANGES, SEAL_PLANNED, SEAL_DOUBTS)
+SEAL_HELPERS = (SEAL_OPEN, SEAL_PROBES, SEAL_TREE, SEAL_CHANGES, SEAL_PLANNED, SEAL_DOUBTS)
 
 # Readers
 

@@ -48,7 +48,7 @@ _PROCEDURAL = [
         (r"(?:CLOSE \w+|RAISE .*)$()", ""),
         (r"(?:DO 'x'|FETCH \w+ INTO \w+|GET (?:STACKED )?DIAGNOSTICS .*|v_\w+ \S+)$()", ""),
         (r"(?:ELS)?IF (.*?) THEN ", "SELECT {}"),
-        (r"FOREACH \w+ IN ARRAY (.*?) LOOP ", "SELECT {}"),
+        (r"(?:FOREACH \w+ IN ARRAY|WHILE) (.*?) LOOP ", "SELECT {}"),
         (r"FOR \w+ IN (.*?) \.\. (.*?) LOOP ", "SELECT {}, {}"),
         (r"FOR \w+(?:, \w+)* IN (.*?) LOOP ", "{}"),
         (r"(SELECT .*) INTO v_\w+(?:, v_\w+)*(.*)", "{}{}"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
+from leafprobe.catalog import marks
 from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.facts import CatalogFacts
 from leafprobe.catalog.layout import TableLayout
@@ -128,6 +129,7 @@ class ReaderScript:
             "sealed": self.seals
             and plan.skipping
             and SealTables(self.seals, plan.skipping, numbers, line),
+            "marks": marks,
             "layout": self.layout,
             "plan": plan,
             "ordered": self.ordered_search,

@@ -6,13 +6,13 @@ from functools import cached_property, partial
 from itertools import accumulate
 from typing import NamedTuple
 
-from leafprobe.catalog.seals import Seals, hashed
+from leafprobe.catalog import marks
+from leafprobe.catalog.runs import Run
+from leafprobe.catalog.seals import Seal, Seals, hashed
 from leafprobe.catalog.tree import Leaf
 from leafprobe.probing.ids import Line
 from leafprobe.probing.probes import Probe
 from leafprobe.probing.skipping import Skipping
-
-_FEW_BRANCHES = 16
 
 
 class Reach(NamedTuple):
@@ -33,6 +33,13 @@ class Member(NamedTuple):
     probe: int
 
 
+class Word(NamedTuple):
+    oid: int
+    label: int
+    summary: int  # its bit there
+    probes: list[int | None]  # by mark
+
+
 @dataclass(frozen=True)
 class SealTables:
     seals: Seals
@@ -51,10 +58,20 @@ class SealTables:
         return [self.numbers[probe] for probe in self.skipping.open]
 
     @cached_property
-    def by_number(self) -> list[tuple[int | None, int]]:
-        """Each seal's number with its probe's."""
-        pairs = self.skipping.sealed.items()
-        return sorted((seal.number, self.numbers[probe]) for probe, own in pairs for seal in own)
+    def runs(self) -> list[tuple[Run, list[int | None]]]:
+        """Those that have strays, each with the probes of its slots."""
+        probes = {seal.number: probe for seal, probe in self._probes}
+        return [(run, list(map(probes.get, run.seals))) for run in self.seals.runs if run.strays]
+
+    @cached_property
+    def words(self) -> list[Word]:
+        parts, found = self.seals.parts, dict[int, Word]()
+        for seal, probe in self._probes:
+            index, mark = marks.word_of(seal.mark or 0), seal.mark or 0
+            label, summary = marks.label(parts.tag, index), marks.mask(index - 1)
+            empty = Word(parts.words[index].oid, label, summary, [None] * marks.PER_WORD)
+            found.setdefault(index, empty).probes[mark % marks.PER_WORD] = probe
+        return [found[index] for index in sorted(found)]
 
     @cached_property
     def reaches(self) -> list[Reach]:
@@ -81,25 +98,13 @@ class SealTables:
     @property
     def watched(self) -> list[int]:
         """The relations whose change discards a planned check."""
-        parts = self.seals.parts
-        strays = parts.oid(parts.store.strays) or 0
-        return [strays, *self.seals.fingerprint.branches, *self.known]
+        sequences = (part.oid for part in self.seals.parts.sequences)
+        return [*sequences, *self.seals.fingerprint.branches, *self.known]
 
     @cached_property
     def known(self) -> list[int]:
         """The leaves, sealed or not."""
         return list(dict.fromkeys([*self.seals.holding, *(leaf.oid for leaf in self.leaves)]))
-
-    @property
-    def branches_to_lock(self) -> list[int]:
-        """A miss may not grow with the tree."""
-        branches: list[int] = self.seals.fingerprint.branches
-        return branches if len(branches) <= _FEW_BRANCHES else []
-
-    @property
-    def inherited(self) -> bool:
-        """Whether some triggers do not tell a transaction that it has written a stray."""
-        return any(seal.inherited for seal in self.seals.holding.values())
 
     @property
     def leaves(self) -> list[Leaf]:
@@ -109,3 +114,8 @@ class SealTables:
     def cuts(self) -> list[int]:
         """Probe n has the leaves after the nth of these, up to the next."""
         return list(accumulate((len(probe.leaves) for probe in self.numbers), initial=0))
+
+    @property
+    def _probes(self) -> list[tuple[Seal, int]]:
+        pairs = self.skipping.sealed.items()
+        return [(seal, self.numbers[probe]) for probe, own in pairs for seal in own]

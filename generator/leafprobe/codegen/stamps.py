@@ -17,7 +17,7 @@ from leafprobe.errors import ConfigError
 from leafprobe.sqltext.names import Name
 
 FORMAT = 1  # of the stamp
-REVISION = 6  # of the generated SQL: raise it with every change to sql/readers/
+REVISION = 7  # of the generated SQL: raise it with every change to sql/readers/
 # Each body starts with this, so that a function is still known for ours without its comment.
 MARK = "-- Published by leafprobe."
 

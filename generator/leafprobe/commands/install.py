@@ -6,13 +6,14 @@ from pathlib import Path
 
 import psycopg
 
+from leafprobe.catalog import marks
 from leafprobe.codegen import kinds, lint
 from leafprobe.database import Deadline, Row, Session, transact
 from leafprobe.database.session import PINNED_SETTINGS
 from leafprobe.errors import DatabaseError, LeafprobeError
 from leafprobe.sqltext import sqlfiles
 
-VERSION = 2
+VERSION = 3
 
 _REMARK = "leafprobe schema, version "
 _LENT = ", in a schema that was there before"
@@ -124,6 +125,7 @@ def _objects() -> str:
     return sqlfiles.template(
         "install/objects",
         version=VERSION,
+        marks=marks,
         settings=PINNED_SETTINGS,
         helper_endings=kinds.helper_names(""),
     )

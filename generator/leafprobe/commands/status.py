@@ -79,8 +79,10 @@ def _status(catalog: Catalog, installed: InstalledReaders, sealed: SealStatus | 
             raise
         warnings.append(f"the config no longer fits: {error.message}")
     if sealed and sealed.grantees:
-        strays = installed.store.store.strays
-        warnings.append(f"{strays} is granted to {some(sealed.grantees)}; only a backup needs that")
+        warnings.append(
+            f"{some(sealed.grantees)} may read the seals' runs but not the table, and so could "
+            "learn which ids exist; leafprobe seal revokes that"
+        )
     return Status(
         table=str(entry.table.name),
         prefix=entry.prefix,

@@ -13,7 +13,7 @@ from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.database.borrowed import BorrowedSession
 from leafprobe.database.drivers import Psycopg
-from leafprobe.readers import preparing, securing, trial
+from leafprobe.readers import preparing, trial, upgrade
 from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State
 from leafprobe.sqltext import labels
 
@@ -104,7 +104,7 @@ def bring_up_to_date(
     notes: list[str] = []
     if installed.can_secure:
         preparing.require_rights(session, entry)
-        notes += filter(None, [securing.secure(session, entry)])
+        notes += upgrade.disable(session, entry)
         installed, catalog = InstalledReaders.read(session, entry), Catalog(session)
     result = settled(installed)
     if result and (result.outcome is Outcome.NEWER or not force):

@@ -11,11 +11,12 @@ from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.facts import CatalogFacts
 from leafprobe.catalog.reading import Catalog
 from leafprobe.catalog.seals import Seals
-from leafprobe.catalog.store import Intruders, Store, StorePart, StoreParts, unsafe_functions
+from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.codegen import kinds, stamps
 from leafprobe.codegen.stamps import InstalledFunction, Stamp
 from leafprobe.config import Table
-from leafprobe.database import Session
+from leafprobe.database import Row, Session
+from leafprobe.readers import upgrade
 from leafprobe.sqltext.names import Name, some, spell
 
 UNUSED_SEALS = (
@@ -47,43 +48,27 @@ class InstalledReaders:
     functions: list[InstalledFunction]
     store: StoreParts
     seals: Seals | None
-    unsafe: list[StorePart]
-    intruders: Intruders
+    unsafe: list[Row]
 
     @classmethod
     def read(cls, session: Session, entry: LocatedEntry) -> "InstalledReaders":
         store = StoreParts.read(session, Store.of(entry))
         seals = catalog_seals.read(session, entry, store) if entry.config.seal else None
         facts = catalog_facts.read(session, entry)
-        functions, unsafe = (
-            stamps.read(session, entry),
-            unsafe_functions(session, entry.table.name.schema),
-        )
-        return cls(entry, facts, functions, store, seals, unsafe, store.intruders(session))
+        unsafe = upgrade.unsafe_functions(session, entry)
+        return cls(entry, facts, stamps.read(session, entry), store, seals, unsafe)
 
     @property
     def dangers(self) -> list[str]:
-        strays, (grantees, triggers, _) = self.store.store.strays, self.intruders
-        found = [
-            f"{part.signature} is unsafe: a role that may execute it can run code as its owner; "
-            "run leafprobe seal or leafprobe publish as that owner"
-            for part in self.unsafe[:1]
+        return [
+            f"{function.signature} is unsafe: a role that may execute it can run code as its "
+            "owner; run leafprobe seal or leafprobe publish as that owner"
+            for function in self.unsafe[:1]
         ]
-        if grantees:
-            found.append(
-                f"{strays} is unsafe: {some(grantees)} may put a trigger on it, which would run "
-                "with its owner's rights; leafprobe seal revokes that"
-            )
-        if triggers:
-            found.append(
-                f"{strays} is unsafe: the trigger {some(triggers)} on it may not be its owner's, "
-                "so seal and writes of strays refuse to run it; drop that trigger"
-            )
-        return found
 
     @property
     def can_secure(self) -> bool:
-        return any(part.may_change for part in self.unsafe)
+        return any(function.may_change for function in self.unsafe)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -91,13 +76,7 @@ class InstalledReaders:
         helper = kinds.SEAL_PROBES.function_name(self.entry.prefix)
         stamp = self.stamp
         unused = stamp and stamp.seals and helper not in stamp.functions
-        found = [*self.dangers, *([UNUSED_SEALS] if unused else [])]
-        if triggers := self.intruders.trusted:
-            found.append(
-                f"leafprobe did not put the trigger {some(triggers)} on {self.store.store.strays}; "
-                "if it fails there, so do seal and writes to sealed leaves; drop it"
-            )
-        return tuple(found)
+        return (*self.dangers, *([UNUSED_SEALS] if unused else []))
 
     @property
     def stamp(self) -> Stamp | None:

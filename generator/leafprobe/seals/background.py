@@ -1,8 +1,10 @@
 """Sealing on the side, for the watcher."""
 
 import logging
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from leafprobe.catalog.entries import locate
 from leafprobe.config import Table
@@ -17,6 +19,8 @@ from leafprobe.upkeep.chores import Chore
 
 log = logging.getLogger("leafprobe")
 
+_SOONEST = 1
+
 
 @dataclass(kw_only=True)
 class SealChore(Chore):
@@ -26,7 +30,7 @@ class SealChore(Chore):
     report: Callable[[Publication], object]
 
     def _pass(self) -> bool:
-        settled = True
+        settled, self.next_look = True, None
         for table in self.config.tables:
             label = configured_label(table.name, table.prefix)
             try:
@@ -46,17 +50,18 @@ class SealChore(Chore):
                 return True
 
             def publish() -> None:
-                self.report(
-                    session.deadline.retry(lambda: following.catch_up(session, table, defer=True))
-                )
+                whole, session.deadline = session.deadline, Deadline(self.timeout, self.stop)
+                catch_up = partial(following.catch_up, session, table, defer=True)
+                self.report(session.deadline.retry(catch_up))
+                session.deadline = whole
 
-            run = SealRun(session, installed.entry, self.dsn, publish, logging.DEBUG)
+            run = SealRun(session, installed.entry, self.dsn, publish, unasked=True)
             run.carry_out()
+            if run.next_look is not None:
+                self.next_look = min(self.next_look or math.inf, max(_SOONEST, run.next_look))
             if sealed := sum(leaf.outcome == "sealed" for leaf in run.leaves):
                 log.info("%s: sealed %d of its leaves", label, sealed)
             failed = [f"{x.leaf}: not sealed: {x.detail}" for x in run.leaves if x.detail]
             for message in (*run.warnings, *failed):
                 self._warn_once(f"{label}: {message}")
-            session.deadline = Deadline(self.timeout, self.stop)
-            publish()
         return not failed

@@ -1,19 +1,22 @@
-"""Making a store, and taking one down."""
+"""Making a store, and taking one down, of any format."""
 
+import secrets
 from functools import partial
 
 import psycopg
 
+from leafprobe.catalog import marks
 from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import LocatedEntry, find
 from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.store import Store, StoreParts
-from leafprobe.database import Session
+from leafprobe.database import Row, Session
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
 from leafprobe.seals import patience
 from leafprobe.seals.disarming import disarm
-from leafprobe.sqltext.names import some, spell
+from leafprobe.sqltext.names import Name, parse_identifier, spell
+from leafprobe.sqltext.quoting import identifier
 from leafprobe.sqltext.sqlfiles import template
 
 # Whoever queues behind a change to a leaf's triggers waits this long at most.
@@ -53,53 +56,81 @@ def check_store(session: Session, entry: LocatedEntry, parts: StoreParts) -> Non
     _check_ours(parts)
     if parts.table not in (None, entry.config.name) and _exists(session, str(parts.table)):
         raise LeafprobeError(
-            f"{parts.store.strays} belongs to the seals of {parts.table}",
+            f"{parts.ours[0].signature} belongs to the seals of {parts.table}",
             "give the readers of this table another prefix",
         )
 
 
+def is_sound(session: Session, entry: LocatedEntry, parts: StoreParts) -> bool:
+    return parts.fit(session, entry) and not catalog_seals.marks(session, parts).void
+
+
 def create(session: Session, entry: LocatedEntry) -> None:
-    """Make the store, or renew what is there. That breaks every seal."""
+    """Make the store, or make what is there as new. That breaks every seal.
+
+    No sequence is dropped, since a pg_dump that is under way would fail without it.
+    """
     store = Store.of(entry)
-    # A publication may be replacing the functions too.
-    session.lock([store.lock_key, entry.lock_key])
+    session.lock([store.lock_key])
     parts = StoreParts.read(session, store)
-    if parts.fit(entry):
+    if is_sound(session, entry, parts):
         return  # another sealer was quicker
     check_store(session, entry, parts)
-    if new := not parts.ours:
-        session.execute(template("seals/store", store=store, stamp=store.stamp(entry)))
-        parts = StoreParts.read(session, store)
-    context = {"store": store, "stamp": store.stamp(entry), "bodies": parts.bodies(entry)}
+    maker = session.row("seals/maker", parts.oid(store.fuse))
     session.set(lock_timeout=BRIEFLY)
-    for step in ("functions", "guards"):
-        session.execute(template(f"seals/{step}", **context))
-    grantees = [row.grantee for row in session.rows("seals/grantees")] if new else []
-    owner = session.row("seals/size", parts.oid(store.strays)).owner_name
-    session.execute(template("seals/grants", store=store, grantees=grantees, owner=owner))
+    _make_sequence(session, entry, parts, store.fuse, 2**61 + secrets.randbits(60), maker)
+    tag = int(session.execute(template("seals/fuse", store=store))[0].tag)
+    for index in sorted({0, *parts.words}):
+        _make_sequence(session, entry, parts, store.word(index), marks.label(tag, index), maker)
+    id_ = session.row("seals/id_column", entry.table.oid, parse_identifier(entry.config.id))
+    body = StoreParts.read(session, store).body(entry, tag, maker.turn % 2**32, id_.attnum)
+    given = {"store": store, "body": body, "stamp": store.stamp(entry), "maker": maker}
+    session.execute(template("seals/function", **given))
 
 
-def shut_out_intruders(session: Session, parts: StoreParts) -> None:
-    grantees, triggers, _ = parts.intruders(session)
-    if triggers:
-        raise LeafprobeError(
-            f"the trigger {some(triggers)} on {parts.store.strays} may not be its owner's",
-            "drop it",
-        )
-    if grantees:
-        session.execute(template("seals/revoke_trigger", store=parts.store, grantees=grantees))
+def add_word(session: Session, entry: LocatedEntry, parts: StoreParts, index: int) -> None:
+    maker = session.row("seals/maker", parts.oid(parts.store.fuse))
+    label = marks.label(parts.tag, index)
+    _make_sequence(session, entry, parts, parts.store.word(index), label, maker)
 
 
-def unguard(session: Session, number: int | None) -> None:
-    """Let this transaction complete the seal, or delete its strays."""
-    session.set(**{"leafprobe.seal": str(number)})
+def unmark(session: Session, parts: StoreParts) -> None:
+    """Clear the marks of seals that have gone, so that others can have them.
+
+    A reader that still goes by such a seal reads the marks first, and then finds it broken.
+    """
+    kept = {index: marks.LABEL for index in parts.words if index}
+    for seal in catalog_seals.triggers(session, parts):
+        if seal.mark is not None and (index := marks.word_of(seal.mark)) in kept:
+            kept[index] |= marks.mask(seal.mark)
+    values, summary = catalog_seals.marks(session, parts).words, marks.LABEL
+    for index, bits in kept.items():
+        summary |= marks.mask(index - 1) if values[index] & bits > marks.LABEL else 0
+    if any(values[index] & ~bits for index, bits in {0: summary, **kept}.items()):
+        words = [(index, parts.words[index].oid, bits) for index, bits in kept.items()]
+        given = {"store": parts.store, "summary": parts.words[0].oid, "kept": words}
+        session.execute(template("seals/unmark", marks=marks, **given))
+
+
+def restamp(session: Session, entry: LocatedEntry, kind: str, name: Name, **fields: object) -> None:
+    stamp = Store.of(entry).stamp(entry, **fields)
+    session.execute(template("seals/stamp", kind=kind, name=name, stamp=stamp))
+
+
+def _make_sequence(
+    session: Session, entry: LocatedEntry, parts: StoreParts, name: Name, value: int, maker: Row
+) -> None:
+    given = {"name": name, "old": parts.named(name), "is_fuse": name == parts.store.fuse}
+    session.execute(template("seals/sequence", value=value, maker=maker, **given))
+    filenode = session.row("seals/filenode", identifier(name)).filenode
+    restamp(session, entry, "SEQUENCE", name, filenode=filenode)
 
 
 def inventory(session: Session, store: Store) -> tuple[StoreParts, list[Seal]]:
     """All that there is to remove."""
     parts = StoreParts.read(session, store)
     _check_ours(parts)
-    return parts, catalog_seals.triggers(session, parts, [])
+    return parts, catalog_seals.triggers(session, parts)
 
 
 def take_down(session: Session, store: Store) -> None:
@@ -132,14 +163,14 @@ def take_down(session: Session, store: Store) -> None:
 def _check_ours(parts: StoreParts) -> None:
     if parts.newer:
         raise LeafprobeError(
-            f"{parts.store.strays} was made by a newer leafprobe", "upgrade leafprobe"
+            f"{parts.ours[0].signature} was made by a newer leafprobe", "upgrade leafprobe"
         )
     if theirs := [part for part in parts.ours if not part.may_change]:
         raise DatabaseError(
             f"permission denied: another role owns {theirs[0].signature}",
             "seal and unseal as the role that owns the table; if that has changed, give it the "
-            "store's table, materialized views and functions with ALTER ... OWNER TO, or seal "
-            "once as a superuser",
+            "store's sequences, views and functions with ALTER ... OWNER TO, or seal once as a "
+            "superuser",
         )
 
 

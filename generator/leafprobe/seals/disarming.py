@@ -1,4 +1,4 @@
-"""Dropping a seal's trigger. DROP goes by names, which may have passed to something else."""
+"""Dropping a seal's triggers. DROP goes by names, which may have passed to something else."""
 
 from functools import partial
 
@@ -13,25 +13,26 @@ from leafprobe.sqltext.sqlfiles import template
 
 
 def disarm(session: Session, parts: StoreParts, leaf: int) -> None:
-    function = parts.oid(parts.store.add)
-    look = partial(session.rows, "seals/own_triggers", function, leaf)
+    look = partial(session.rows, "seals/own_triggers", parts.trigger_functions, leaf)
     for trigger in look():
         name = Name(trigger.nspname, trigger.relname)
-        if _hold(session, name, trigger, function):
+        if _hold(session, name, trigger):
             session.execute(template("seals/disarm", leaf=name, trigger=trigger.tgname))
             # Nobody else could drop it, so if it is gone, DROP took the right one.
             if trigger.oid in (left.oid for left in look()):
                 raise _changed(name)
 
 
-def _hold(session: Session, leaf: Name, trigger: Row, function: int | None) -> bool:
+def _hold(session: Session, leaf: Name, trigger: Row) -> bool:
     """False if it has been given another function, and so is no longer ours."""
     try:
         # DROP TRIGGER would wait with a weaker lock in hand, and deadlock a reader that goes on
         # to drop the leaf. An owner that has given up its right to write cannot avoid that.
         if trigger.may_lock:
             session.execute(template("seals/lock_table", table=identifier(leaf)))
-        found = session.row("seals/hold_trigger", trigger.oid, function, *leaf, trigger.tgname)
+        found = session.row(
+            "seals/hold_trigger", trigger.oid, trigger.tgfoid, *leaf, trigger.tgname
+        )
     except (errors.InvalidSchemaName, errors.UndefinedTable, errors.UndefinedObject):
         raise _changed(leaf) from None
     if not found.is_held:

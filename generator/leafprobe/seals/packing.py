@@ -1,63 +1,39 @@
-"""Making, merging and retiring runs.
+"""Making, merging and dropping runs. A run never changes, and its stamp says what it holds."""
 
-Each change is one transaction, which replaces both the function that reads the runs and the row of
-the strays table that names them. A run that is no longer named is dropped afterwards.
-"""
-
+import math
 import secrets
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from leafprobe.catalog import runs as catalog_runs
 from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.runs import Run
-from leafprobe.catalog.seals import Seal
-from leafprobe.catalog.store import RUN, StoreParts
+from leafprobe.catalog.seals import Ends, Seal
+from leafprobe.catalog.store import RUN, TAG_LENGTH
 from leafprobe.database import Session
 from leafprobe.errors import BusyError
-from leafprobe.seals import building, clearing, merging
-from leafprobe.seals.leaves import LeafSealer, leaf_changed, store_changed
+from leafprobe.probing.ids import Line
+from leafprobe.seals import building, merging
+from leafprobe.seals.arming import Sealer, leaf_changed
 from leafprobe.sqltext.quoting import identifier
 from leafprobe.sqltext.sqlfiles import template
-
-# Rows of the strays table are folded into a run from this many on, or this many repeats.
-_MANY = 2000
-_REPEATS = 50
-_PUBLICATION_WAIT = "60s"
 
 
 @dataclass(frozen=True)
 class Packer:
-    sealer: LeafSealer
-    warn: Callable[[str], object]
+    sealer: Sealer
 
-    def start_over_if_lost(self) -> int:
-        """Returns how many strays went.
+    def pack(self, leaves: list[int]) -> list[tuple[Seal, int]]:
+        """Complete those that still need it, in one new run. Returns the strays of each.
 
-        With one run lost, every seal is filled again. A reader checks only that the newest seal it
-        knows is complete, and would go on trusting the others.
+        Writers that came before the triggers have ended, so a snapshot from now has all their rows.
         """
-        parts = self._hold()
-        if not self._lost(parts):
-            return 0
-        self._switch(parts, [])
-        # A reader that has planned its check does not look at the complete seals again.
-        self._session.execute(template("seals/unsettle", store=parts.store))
-        try:
-            gone = clearing.clear(self._session, parts, (), self.warn)
-        except BusyError:
-            # The old strays do no harm, but no seal may count as complete without its run.
-            self._session.execute(template("seals/reopen", store=parts.store))
-            gone = 0
-        return gone + sum(run.strays for run in parts.runs)
-
-    def pack(self, seals: Sequence[Seal]) -> list[tuple[Seal, int]]:
-        """Complete those that still need it, in one new run. Returns the strays of each."""
-        session, parts = self._session, self._hold_whole()
-        wanted = {seal.number for seal in seals} - self._complete(parts)
-        due = [seal for seal in self._unbroken() if seal.number in wanted]
-        if not due:
+        session = self._session
+        self.sealer.hold_store()
+        parts = self.sealer.read_parts()
+        seals = self.sealer.unbroken(leaves)
+        done = {seal for run in catalog_seals.runs(session, parts, seals) for seal in run.seals}
+        if not (due := [seal for seal in seals if seal.number not in done]):
             return []
         # The snapshot that reads the leaves has to be younger than their locks.
         session.execute(template("seals/lock_leaves", seals=due))
@@ -65,123 +41,96 @@ class Packer:
         if not session.row("seals/readable", names, oids).readable:
             raise leaf_changed()
         self.sealer.check_ground()
-        numbers = [seal.number for seal in due]
-        run = self._build(parts, numbers, leaves=[(x, self.sealer.whole(x.ends)) for x in due])
-        self._switch(parts, [*parts.runs, run], numbers)
-        return list(zip(due, run.counts, strict=True))
-
-    def forget(self) -> int:
-        """Let go of the strays of seals that are broken or gone. Returns how many there were."""
-        parts = self._hold_whole()
-        live = {seal.number for seal in self._unbroken() if seal.number is not None}
-        runs = [
-            run._replace(seals=tuple(seal if seal in live else None for seal in run.seals))
-            for run in parts.runs
-        ]
-        if (kept := tuple(run for run in runs if run.strays)) != parts.runs:
-            self._switch(parts, kept)
-        gone = sum(run.strays for run in parts.runs) - sum(run.strays for run in kept)
-        return gone + clearing.clear(self._session, parts, live, self.warn)
-
-    def fold(self) -> bool:
-        """Move the rows of the strays table into a run, if they are many or repeated."""
-        session, parts = self._session, self._hold_whole()
-        seals = self._unbroken()
-        own = self._complete(parts) & {seal.number for seal in seals if not seal.inherited}
-        (late,) = session.execute(template("seals/late", store=parts.store), list(own))
-        if late.strays < _MANY and late.repeats < _REPEATS:
-            return False
-        run = self._build(parts, late.seals, late=True)
-        self._switch(parts, [*parts.runs, run])
-        live = {seal.number for seal in seals if seal.number is not None}
-        clearing.clear(session, parts, live, self.warn, run, late.horizon)
-        return True
+        sources = [(seal, self._whole(seal.ends)) for seal in due]
+        counts = self._build([seal.number for seal in due], leaves=sources, merged=())
+        return list(zip(due, counts, strict=True))
 
     def merge(self, most: int) -> bool:
         """Take a step towards `most` runs. False if there is none to take."""
-        parts = self._hold_whole()
-        if not (old := merging.choose(parts.runs, most)):
+        if not (old := merging.choose(self._needed(), most)):
             return False
-        numbers = sorted({seal for run in old for seal in run.seals if seal is not None})
-        slots: dict[int | None, int] = {seal: slot for slot, seal in enumerate(numbers, 1)}
+        pairs = (pair for run in old for pair in zip(run.seals, run.counts, strict=True))
+        counts = {seal: count for seal, count in pairs if seal is not None}
+        slots: dict[int | None, int] = {seal: slot for slot, seal in enumerate(counts, 1)}
         merged = [(run, [slots.get(seal) for seal in run.seals]) for run in old]
-        new = self._build(parts, numbers, merged=merged)
-        self._switch(parts, [*(run for run in parts.runs if run not in old), new])
+        if self._build(list(counts), leaves=(), merged=merged) != list(counts.values()):
+            raise BusyError("a run was emptied while it was being merged")
         return True
 
-    def drop_unused(self) -> None:
-        """One that a transaction still holds is left for the next time."""
-        session = self._session
-        with suppress(BusyError), session.transaction():
-            parts = self._hold()
-            used = {run.oid for run in parts.runs}
-            session.set(lock_timeout=building.BRIEFLY)
-            for part in parts.ours:
-                if part.kind == RUN and part.oid not in used:
-                    session.execute(template("seals/drop", part=part))
+    def disown_empty(self) -> bool:
+        """Take the list from each run that has lost its rows, so that its seals are filled anew."""
+        sealer = self.sealer
+        sealer.hold_store()
+        runs = catalog_runs.listed(sealer.read_parts())
+        sizes = self._session.rows("seals/sizes", [run.oid for run in runs], None, None)
+        filled = {size.oid for size in sizes if size.filled}
+        empty = [
+            run
+            for run in runs
+            if run.oid in filled
+            and not self._session.execute(template("seals/packed", name=run.name))
+        ]
+        for run in empty:
+            building.restamp(self._session, sealer.entry, RUN, run.name)
+        return bool(empty)
+
+    def drop_unused(self) -> int:
+        """Call it once the readers are published without them. Returns how many strays they had."""
+        session, needed = self._session, self._needed()
+        used = {name for run in needed for name in (run.name, run.gate)}
+        parts = self.sealer.parts
+        views = [part for part in parts.ours if part.kind in ("VIEW", RUN) and not part.is_outdated]
+        unused = [part for part in views if part.name not in used]
+        if not unused or session.rows("seals/dumping"):
+            return 0
+        session.set(lock_timeout=building.BRIEFLY)
+        for part in unused:
+            session.execute(template("seals/drop", part=part))
+        live = {seal for run in needed for seal in run.seals}
+        gone = (run for run in catalog_runs.listed(parts) if run.name not in used)
+        pairs = {pair for run in gone for pair in zip(run.seals, run.counts, strict=True)}
+        return sum(count for seal, count in pairs if seal not in live)
+
+    def shut_out_outsiders(self) -> None:
+        sealer = self.sealer
+        runs = {part.oid: part.name for part in sealer.parts.ours if part.kind == RUN}
+        given = list(runs), sealer.entry.table.oid, sealer.column
+        for size in self._session.rows("seals/sizes", *given):
+            if size.outsiders:
+                sql = template("seals/revoke", name=runs[size.oid], grantees=size.outsiders)
+                self._session.execute(sql)
 
     @property
     def _session(self) -> Session:
         return self.sealer.session
 
-    def _hold(self) -> StoreParts:
+    def _needed(self) -> tuple[Run, ...]:
         """Another sealer may have changed the runs since the last transaction."""
         self.sealer.hold_store()
-        parts = StoreParts.read(self._session, self.sealer.parts.store)
-        if not parts.fit(self.sealer.entry):
-            raise store_changed(parts)
-        return parts
+        parts = self.sealer.read_parts()
+        return catalog_seals.runs(self._session, parts, self.sealer.unbroken())
 
-    def _hold_whole(self) -> StoreParts:
-        """The check also locks the runs, so none can be emptied before it is merged."""
-        parts = self._hold()
-        if self._lost(parts):
-            raise store_changed(parts)
-        return parts
+    def _whole(self, ends: Ends | None) -> list[int]:
+        """The same ends as integers, with which the server can use an integer id's index."""
+        if not ends or Line.of(self.sealer.sampler.survey.layout.id) is not Line.NUMBER:
+            return []
+        return [math.ceil(Line.NUMBER.point(end)) for end in ends]
 
-    def _lost(self, parts: StoreParts) -> bool:
-        named = self._session.execute(template("seals/names_runs", store=parts.store))
-        return bool(parts.runs or named) and not self._complete(parts)
-
-    def _complete(self, parts: StoreParts) -> set[int | None]:
-        rows = self._session.execute(template("seals/complete", store=parts.store))
-        return {row.seal for row in rows}
-
-    def _unbroken(self) -> list[Seal]:
-        found = catalog_seals.triggers(self._session, self.sealer.parts, self.sealer.ground)
-        return [seal for seal in found if seal.number is not None]
-
-    def _build(self, parts: StoreParts, seals: Sequence[int | None], **source: object) -> Run:
-        session, store, tag = self._session, parts.store, secrets.token_hex(4)
-        context = {
-            "name": store.run(tag),
-            "seals": seals,
-            "stamp": store.stamp(self.sealer.entry),
-            "grantees": [row.grantee for row in session.rows("seals/grantees")],
-            "owner": session.row("seals/size", parts.oid(store.strays)).owner_name,
-            "leaves": (),
-            "late": False,
-            "merged": (),
-        }
+    def _build(self, seals: Sequence[int | None], **source: object) -> list[int]:
+        """Returns the strays of each seal."""
+        session, sealer, tag = self._session, self.sealer, secrets.token_hex(TAG_LENGTH // 2)
+        store, entry = sealer.parts.store, sealer.entry
+        maker = session.row("seals/maker", sealer.parts.oid(store.fuse))
+        given = {"table": entry.table.oid, "column": sealer.column, "stamp": store.stamp(entry)}
         session.set(work_mem="32MB", cursor_tuple_fraction="1")
-        session.execute(self.sealer.render("seals/pack", **context | source))
+        session.execute(sealer.render("seals/pack", tag=tag, maker=maker, **given, **source))
         (made,) = session.execute(template("seals/packed", name=store.run(tag)))
         found = dict(zip(made.slots, made.counts, strict=True))
-        counts = tuple(found.get(slot, 0) for slot in range(1, len(seals) + 1))
-        return Run(store.run(tag), tag, made.oid, made.buckets, tuple(seals), counts)
-
-    def _switch(
-        self, parts: StoreParts, runs: Sequence[Run], completed: Sequence[int | None] = ()
-    ) -> None:
-        session, store, entry = self._session, parts.store, self.sealer.entry
-        # A publication that saw half of this change would take every seal for lost.
-        with session.briefly(_PUBLICATION_WAIT):
-            session.lock([entry.lock_key])
-        bodies = {store.find: parts.bodies(entry, runs)[store.find]}
-        session.execute(
-            template("seals/functions", store=store, bodies=bodies, stamp=store.stamp(entry))
-        )
-        edition = catalog_runs.edition(runs)
-        session.execute(
-            template("seals/switch", store=store, completed=list(completed), edition=edition)
-        )
+        counts = [found.get(slot, 0) for slot in range(1, len(seals) + 1)]
+        listed = {
+            "turn": maker.turn,
+            "buckets": made.buckets,
+            "seals": [*zip(seals, counts, strict=True)],
+        }
+        building.restamp(session, entry, RUN, store.run(tag), run=tag, **listed)
+        return counts

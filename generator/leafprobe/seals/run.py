@@ -16,28 +16,24 @@ from leafprobe.catalog.reading import Catalog
 from leafprobe.catalog.seals import Ends, Seal
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.catalog.tree import Leaf
-from leafprobe.codegen import stamps
 from leafprobe.database import Session
 from leafprobe.errors import BusyError, DatabaseError, DeadlineError
-from leafprobe.readers import securing
+from leafprobe.readers import upgrade
 from leafprobe.sampling.survey import Survey
-from leafprobe.seals import building, merging
+from leafprobe.seals import building, merging, patience, quiet
+from leafprobe.seals.arming import Sealer, store_changed
 from leafprobe.seals.disarming import disarm
-from leafprobe.seals.inventory import SealInventory
-from leafprobe.seals.leaves import FEW, Filling, LeafSealer, store_changed
+from leafprobe.seals.inventory import OpenLeaves, SealInventory
 from leafprobe.seals.lookout import Lookout
 from leafprobe.seals.packing import Packer
 from leafprobe.seals.sampling import Sampler
-from leafprobe.sqltext.names import Name, some
-from leafprobe.sqltext.sqlfiles import template
+from leafprobe.sqltext.names import Name
 
 log = logging.getLogger("leafprobe")
 
 _ROUNDS = 4
 _REPORT_EVERY = 2
-# A row of the strays table, and its entries in two indexes.
-_BYTES_PER_ROW = 80
-_BYTES_IN_A_RUN = 8
+_BYTES_PER_STRAY = 8
 # This much is read in one transaction, and is read again if that has to give way.
 _BATCH_ROWS = 2_000_000
 _BATCH_LEAVES = 64
@@ -56,8 +52,7 @@ class LeafSeal:
     @classmethod
     def of(cls, leaf: Name, outcome: str, ends: Ends | None, strays: int) -> "LeafSeal":
         kind = "range" if ends else "directory"
-        each = _BYTES_IN_A_RUN if strays > FEW else _BYTES_PER_ROW
-        return cls(str(leaf), outcome, kind, strays, strays * each)
+        return cls(str(leaf), outcome, kind, strays, strays * _BYTES_PER_STRAY)
 
 
 @dataclass
@@ -65,12 +60,13 @@ class SealRun:
     session: Session
     entry: LocatedEntry
     dsn: str | None  # for the lookout's connection
-    publish: Callable[[], object]  # called now and then in a long run
-    progress_level: int = logging.INFO
+    publish: Callable[[], object]  # called at the end, and now and then in a long run
+    unasked: bool = False  # whether it is a watcher's
     leaves: list[LeafSeal] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     forgotten: int = 0
-    _unpacked: list[Seal] = field(default_factory=list)
+    open: tuple[OpenLeaves, ...] = ()
+    next_look: float | None = None
     _next_report: float = 0
 
     def rehearse(self) -> None:
@@ -81,140 +77,140 @@ class SealRun:
             with self.session.transaction(rollback=True):
                 return LeafSeal.of(leaf.name, "planned", *sampler.choose(leaf))
 
-        self._each(
-            "sampling", [(x.name, partial(plan, x)) for x in inventory.unsealed(inventory.closed())]
-        )
+        self._each("sampling", [(leaf.name, partial(plan, leaf)) for leaf in inventory.due])
+        self._explain(inventory)
 
     def carry_out(self) -> None:
-        securing.secure_if_needed(self.session, self.entry)
-        inventory = self.session.transact(self._checked_inventory)
-        due = inventory.unsealed(inventory.closed())
-        parts = inventory.parts
-        # The first release's readers fail when the store says that it cannot vouch for a snapshot.
-        outdated = self.session.transact(self._has_older_readers)
-        if parts.ours and outdated:
+        session = self.session
+        if session.transact(self._has_old_store):
             self.publish()
-        if not parts.fit(self.entry):
-            if parts.ours and not parts.renewable:
-                building.take_down(self.session, parts.store)
-            if not due and not parts.renewable:
-                return
-            self.session.transact(partial(self._create, parts))
-        sampler, lookout = Sampler(inventory.survey), Lookout(self.session, self.dsn, self._warn)
-
-        def new_packer() -> Packer:
-            parts, ground = self._secured_store()
-            sealer = LeafSealer(self.session, self.entry, parts, ground, sampler, lookout)
-            return Packer(sealer, self._warn)
-
-        # Starting over can change the ground.
-        self.forgotten += self.session.transact(lambda: new_packer().start_over_if_lost())
-        packer = self.session.transact(new_packer)
-        sealer = packer.sealer
-        # A due leaf's trigger is replaced, which unlike a drop holds up no reader.
-        replaced = {leaf.oid for leaf in due}
-        spent = [seal for seal in inventory.broken if seal.oid not in replaced]
-        self._each("releasing", [(s.leaf, partial(self._release, sealer, s)) for s in spent])
-        published, sealed = time.monotonic(), 0
-        for batch in _batches(due, inventory.survey.rows() if due else {}):
-            # A leaf whose trigger is replaced is visited by every miss until the next publication.
-            if time.monotonic() > published + _PUBLISH_EVERY:
+        inventory = session.transact(self._checked_inventory)
+        if not inventory.seals or inventory.seals.marks.void:
+            if not inventory.parts.renewable:
+                building.take_down(session, inventory.parts.store)
+            elif not (inventory.due or inventory.quiet.notes or inventory.parts.ours):
                 self.publish()
-                published = time.monotonic()
-            work = [(leaf.name, partial(self._seal, sealer, leaf)) for leaf in batch]
-            self._each("sealing", work, sealed, len(due))
-            self._pack(packer)
-            sealed += len(batch)
-        # A failed leaf keeps its trigger, and readers may trust a seal that we take for broken.
-        if any(leaf.outcome == "failed" for leaf in self.leaves):
-            self.publish()
-        self._forget(packer)
-        folded = False
-        with self._optional("late strays were not packed"), lookout.transaction():
-            folded = packer.fold()
-        self._merge(packer, merging.AT_REST)
-        if due or self.forgotten or folded:
-            self._vacuum(sealer.parts)
+                return self._explain(inventory)
+            sequences = [part.oid for part in inventory.parts.sequences]
+            patience.transact(session, partial(building.create, session, self.entry), sequences)
+            inventory = session.transact(self._checked_inventory)
+        packer = Packer(session.transact(partial(self._sealer, inventory)))
+        if session.transact(packer.disown_empty):
+            inventory = session.transact(self._checked_inventory)
+        self._seal(packer, inventory)
+        self._tidy(packer, inventory)
+        return self._explain(inventory)
 
-    def _has_older_readers(self) -> bool:
-        found = (function.stamp for function in stamps.read(self.session, self.entry))
-        return any(stamp and stamp.revision < stamps.REVISION for stamp in found)
+    def _has_old_store(self) -> bool:
+        parts = StoreParts.read(self.session, Store.of(self.entry))
+        unsafe = upgrade.unsafe_functions(self.session, self.entry)
+        return bool(unsafe) or any(part.is_outdated for part in parts.ours)
 
     def _checked_inventory(self) -> SealInventory:
         session, entry = self.session, self.entry
         parts = StoreParts.read(session, Store.of(entry))
         catalog = Catalog(session)
         survey = Survey.of(catalog, catalog_layout.describe(catalog, entry))
-        inventory = SealInventory.take(
-            survey, entry, parts, catalog_seals.read(session, entry, parts)
-        )
         building.check_id(session, entry, survey.layout.id)
         building.check_store(session, entry, parts)
-        return inventory
+        seals = catalog_seals.read(session, entry, parts)
+        return SealInventory.take(survey, entry, parts, seals, unasked=self.unasked)
 
-    def _create(self, old: StoreParts) -> None:
-        building.create(self.session, self.entry)
-        parts = StoreParts.read(self.session, old.store)
-        names = self.session.row("seals/size", parts.oid(old.store.strays)).publications
-        if names and not old.renewable:
-            self.warnings.append(
-                f"the new table {old.store.strays} is in the publication {some(names)}; "
-                "create it on the subscribers too, or replication will stop"
-            )
+    def _sealer(self, inventory: SealInventory) -> Sealer:
+        session, entry, id_ = self.session, self.entry, inventory.survey.layout.id
+        if not (found := session.rows("seals/id_column", entry.table.oid, id_.name)):
+            raise store_changed(inventory.parts)
+        sampler, lookout = Sampler(inventory.survey), Lookout(session, self.dsn, self._warn)
+        return Sealer(session, entry, inventory.parts, found[0].attnum, sampler, lookout)
 
-    def _secured_store(self) -> tuple[StoreParts, catalog_seals.Versions]:
-        session, store = self.session, Store.of(self.entry)
-        session.lock([store.lock_key])
-        parts = StoreParts.read(session, store)
-        if not parts.fit(self.entry):
-            raise store_changed(parts)
-        building.shut_out_intruders(session, parts)
-        return parts, catalog_seals.ground(session, self.entry, parts)
+    def _seal(self, packer: Packer, inventory: SealInventory) -> None:
+        sealer, due = packer.sealer, inventory.due
+        # A due leaf's triggers are replaced, which unlike a drop holds up no reader.
+        replaced = {leaf.oid for leaf in due}
+        spent = [seal for seal in inventory.broken if seal.oid not in replaced]
+        self._each("releasing", [(s.leaf, partial(self._release, sealer, s)) for s in spent])
+        armed: list[Leaf] = []
 
-    def _seal(self, sealer: LeafSealer, leaf: Leaf) -> LeafSeal | None:
-        if not (made := sealer.seal(leaf)):
-            return None
-        seal, strays = made
-        if strays is Filling.TOO_MANY:
-            self._unpacked.append(seal)
-        if isinstance(strays, Filling):
-            return None
-        return LeafSeal.of(leaf.name, "sealed", seal.ends, strays)
+        def arm(leaf: Leaf) -> None:
+            old = inventory.reopened.get(leaf.oid)
+            if sealer.arm(leaf, old, inventory.quiet.reopenings(old) if old else 0):
+                armed.append(leaf)
 
-    def _pack(self, packer: Packer) -> None:
+        published, sealed = time.monotonic(), 0
+        for batch in _batches(due, inventory.survey.rows() if due else {}):
+            # A leaf with new triggers is visited by every miss until the next publication.
+            if time.monotonic() > published + _PUBLISH_EVERY:
+                self.publish()
+                published = time.monotonic()
+            self._each("sealing", [(x.name, partial(arm, x)) for x in batch], sealed, len(due))
+            self._pack(packer, armed)
+            armed.clear()
+            sealed += len(batch)
+
+    def _pack(self, packer: Packer, leaves: list[Leaf]) -> None:
         """All in one run if that works, and else one by one, so that a leaf fails alone."""
 
-        def pack(*seals: Seal) -> None:
+        def pack(*own: Leaf) -> None:
             with packer.sealer.lookout.transaction():
-                made = packer.pack(seals)
+                made = packer.pack([leaf.oid for leaf in own])
             self.leaves += [LeafSeal.of(s.leaf, "sealed", s.ends, n) for s, n in made]
             self._merge(packer, merging.WHILE_SEALING)
 
-        seals, self._unpacked = self._unpacked, []
-        for _ in range(2 if len(seals) > 1 else 0):
+        for _ in range(2 if len(leaves) > 1 else 0):
             with suppress(DatabaseError):
-                return pack(*seals)
-        return self._each("packing", [(seal.leaf, partial(pack, seal)) for seal in seals])
+                return pack(*leaves)
+        return self._each("packing", [(leaf.name, partial(pack, leaf)) for leaf in leaves])
 
     def _merge(self, packer: Packer, most: int) -> None:
         with self._optional("runs were not merged"):
             merged = True
             while merged:
-                packer.drop_unused()
                 with packer.sealer.lookout.transaction():
                     merged = packer.merge(most)
 
-    def _release(self, sealer: LeafSealer, seal: Seal) -> LeafSeal | None:
+    def _release(self, sealer: Sealer, seal: Seal) -> LeafSeal | None:
         with self.session.transaction():
-            if sealer.unbroken(seal.oid):
+            sealer.hold_store()
+            if sealer.unbroken([seal.oid]):
                 return None
             self.session.set(lock_timeout=building.BRIEFLY)
             disarm(self.session, sealer.parts, seal.oid)
         return LeafSeal(str(seal.leaf), "released")
 
-    def _forget(self, packer: Packer) -> None:
-        with self._optional("old strays were kept"), packer.sealer.lookout.transaction():
-            self.forgotten += packer.forget()
+    def _tidy(self, packer: Packer, inventory: SealInventory) -> None:
+        session, sealer = self.session, packer.sealer
+        self._merge(packer, merging.AT_REST)
+        self.publish()
+        with self._optional("old runs were kept"), session.transaction():
+            self.forgotten += packer.drop_unused()
+        with self._optional("the store was not tidied"), session.transaction():
+            sealer.hold_store()
+            parts = sealer.read_parts()
+            packer.shut_out_outsiders()
+            self._note(parts, inventory)
+            building.unmark(session, parts)
+        if any(part.is_outdated for part in sealer.parts.ours):
+            with self._optional("the store of an older leafprobe was kept"), session.transaction():
+                sealer.hold_store()
+                found = catalog_seals.triggers(session, sealer.parts)
+                if not any(seal.outdated and seal.may_change for seal in found):
+                    session.set(lock_timeout=building.BRIEFLY)
+                    self.warnings += upgrade.drop(session, sealer.parts.store)
+
+    def _note(self, parts: StoreParts, inventory: SealInventory) -> None:
+        sealed = self._sealed(inventory)
+        notes = {oid: note for oid, note in inventory.quiet.notes.items() if oid not in sealed}
+        if notes != quiet.noted(parts):
+            summary, listed = parts.words[0], [(oid, *note) for oid, note in notes.items()]
+            given = {"filenode": summary.filenode, "quiet": listed}
+            building.restamp(self.session, self.entry, "SEQUENCE", summary.name, **given)
+
+    def _explain(self, inventory: SealInventory) -> None:
+        self.open, self.next_look = inventory.open(self._sealed(inventory)), inventory.next_look
+
+    def _sealed(self, inventory: SealInventory) -> set[int]:
+        names = {leaf.leaf for leaf in self.leaves if leaf.kind}
+        return {leaf.oid for leaf in inventory.due if str(leaf.name) in names}
 
     @contextmanager
     def _optional(self, consequence: str) -> Iterator[None]:
@@ -227,10 +223,6 @@ class SealRun:
     def _warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
-
-    def _vacuum(self, parts: StoreParts) -> None:
-        with self.session.guarded():
-            self.session.execute(template("seals/vacuum", store=parts.store))
 
     def _each(
         self,
@@ -246,7 +238,8 @@ class SealRun:
             for n, (leaf, step) in enumerate(work, before + 1):
                 if time.monotonic() > self._next_report:
                     self._next_report = time.monotonic() + _REPORT_EVERY
-                    log.log(self.progress_level, "%s leaf %d of %d, %s", verb, n, total, leaf)
+                    level = logging.DEBUG if self.unasked else logging.INFO
+                    log.log(level, "%s leaf %d of %d, %s", verb, n, total, leaf)
                 try:
                     if done := step():
                         self.leaves.append(done)

@@ -9,6 +9,7 @@ from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError
 from leafprobe.readers.publish import Publication, bring_up_to_date
 from leafprobe.readers.staleness import InstalledReaders
+from leafprobe.seals.inventory import OpenLeaves
 from leafprobe.seals.run import LeafSeal, SealRun
 from leafprobe.sqltext import labels
 
@@ -23,6 +24,7 @@ class Sealing:
     publication: Publication | None  # None after a dry run
     warnings: tuple[str, ...]
     prefix: str = ""
+    open: tuple[OpenLeaves, ...] = ()  # why the other leaves have no seal
 
     @property
     def label(self) -> str:
@@ -53,16 +55,18 @@ def seal(
 
 
 def _seal(session: Session, dsn: str | None, entry: LocatedEntry, dry_run: bool) -> Sealing:
+    publications: list[Publication] = []
+
     def publish() -> Publication:
         session.lock([entry.lock_key])
         return bring_up_to_date(Catalog(session), InstalledReaders.read(session, entry))
 
-    run = SealRun(session, entry, dsn, lambda: session.transact(publish))
+    run = SealRun(session, entry, dsn, lambda: publications.append(session.transact(publish)))
     if dry_run:
         run.rehearse()
     else:
         run.carry_out()
-    publication = None if dry_run else session.transact(publish)
+    publication = publications[-1] if publications else None
     warnings = (*run.warnings, *(publication.warnings if publication else ()))
     table, leaves = str(entry.table.name), tuple(run.leaves)
-    return Sealing(table, leaves, run.forgotten, publication, warnings, entry.prefix)
+    return Sealing(table, leaves, run.forgotten, publication, warnings, entry.prefix, run.open)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.entries import LocatedEntry, possible_names
 from leafprobe.catalog.reading import Catalog
-from leafprobe.catalog.store import RUN, Store, StoreParts, all_stores
+from leafprobe.catalog.store import Store, StoreParts, all_stores
 from leafprobe.config import Config
 from leafprobe.database import Session
 from leafprobe.readers.staleness import InstalledReaders
@@ -29,10 +29,10 @@ def chore(asked: Watching) -> Chore | None:
 
 def watched(session: Session, config: Config, entries: Sequence[LocatedEntry]) -> Watched:
     stores = [Store.of(entry) for entry in entries if entry.config.seal]
-    runs = [run.name for store in stores for run in StoreParts.read(session, store).runs]
+    relations = [part for store in stores for part in StoreParts.read(session, store).relations]
     return Watched(
-        table_names=[name.name for name in (*(store.strays for store in stores), *runs)],
-        function_names=[name.name for store in stores for name in store.functions],
+        table_names=[*(store.fuse.name for store in stores), *(p.name.name for p in relations)],
+        function_names=[store.reopen.name for store in stores],
     )
 
 
@@ -64,9 +64,7 @@ def tables(session: Session) -> list[Name]:
 def sealed_leaves(session: Session, entry: LocatedEntry) -> frozenset[int]:
     """Those whose seals are unbroken. This reads only the catalog, and locks nothing."""
     parts = StoreParts.read(session, Store.of(entry))
-    if not parts.fit(entry):
-        return frozenset()
-    found = catalog_seals.triggers(session, parts, catalog_seals.ground(session, entry, parts))
+    found = catalog_seals.triggers(session, parts) if parts.fit(session, entry) else []
     return frozenset(seal.oid for seal in found if seal.number is not None)
 
 
@@ -78,9 +76,10 @@ def give_way(session: Session, blamed: Callable[[str, Sequence[int]], list[int]]
     found = False
     for store in all_stores(session):
         parts = StoreParts.read(session, store)
-        catalogs = {"TABLE": "pg_class", RUN: "pg_class", "FUNCTION": "pg_proc"}
-        triggers = session.rows("seals/armed", parts.oid(store.add))
-        if any(blamed(catalogs[part.kind], [part.oid]) for part in parts.ours):
+        triggers = session.rows("seals/armed", parts.trigger_functions)
+        if any(
+            blamed("pg_class" if p in parts.relations else "pg_proc", [p.oid]) for p in parts.ours
+        ):
             found = discard(session, store.schema, store.prefix) or found
         elif named := blamed("pg_trigger", [row.oid for row in triggers]):
             # The server names only the first leaf that is in the way. The store can stay, which
@@ -92,12 +91,12 @@ def give_way(session: Session, blamed: Callable[[str, Sequence[int]], list[int]]
 
 
 def discard(session: Session, schema: str, prefix: str) -> bool:
-    """Remove these readers' seals and strays in the caller's transaction, if there are any."""
+    """Remove these readers' seals in the caller's transaction, if there are any."""
     store = Store(schema, prefix)
     parts, seals = building.inventory(session, store)
     if parts.ours:
         _disarm(session, store, {seal.oid for seal in seals if seal.may_change})
-        # Whoever holds the strays is likely to be waiting for the migration. Its one check for a
+        # Whoever holds the store is likely to be waiting for the migration. Its one check for a
         # deadlock would fail it if that came while we wait, so we hardly do.
         with session.briefly("1ms"):
             for part in parts.ours:
@@ -108,7 +107,7 @@ def discard(session: Session, schema: str, prefix: str) -> bool:
 def _disarm(session: Session, store: Store, leaves: set[int]) -> None:
     session.lock([store.lock_key])
     parts, _ = building.inventory(session, store)
-    triggers = session.rows("seals/armed", parts.oid(store.add))
+    triggers = session.rows("seals/armed", parts.trigger_functions)
     # Queries lock a table before its leaves.
     for root in sorted({row.root for row in triggers if row.leaf in leaves}):
         session.execute(template("seals/lock_table", table=root))
@@ -129,5 +128,5 @@ def _stores(session: Session, config: Config | None) -> list[Store]:
 
 def _describe(session: Session, store: Store) -> list[str]:
     parts, seals = building.inventory(session, store)
-    triggers = [f"the seal's trigger on {some([seal.leaf for seal in seals])}"] if seals else []
+    triggers = [f"the seal's triggers on {some([seal.leaf for seal in seals])}"] if seals else []
     return [*triggers, *map(str, parts.ours)]

@@ -10,6 +10,7 @@ from leafprobe.config import Config
 log = logging.getLogger("leafprobe")
 
 _RETRY_AFTER = 60
+_LONGEST_PAUSE = 3600
 
 
 @dataclass
@@ -18,6 +19,7 @@ class Chore(ABC):
     config: Config
     stop: threading.Event = field(default_factory=threading.Event)
     wake: threading.Event = field(default_factory=threading.Event)
+    next_look: float | None = None  # seconds after a pass, if only time will make work due
     _said: set[str] = field(default_factory=set)
 
     def start(self, *, once: bool = False) -> threading.Thread:
@@ -34,12 +36,12 @@ class Chore(ABC):
         settled = True
         while True:
             # A change wakes it. Work that is left over is also taken up again by the clock.
-            woken = self.wake.wait(_RETRY_AFTER)
+            pauses = [self.next_look, None if settled else _RETRY_AFTER]
+            self.wake.wait(min(filter(None, (*pauses, _LONGEST_PAUSE))))
             self.wake.clear()
             if self.stop.is_set():
                 return
-            if woken or not settled:
-                settled = self._pass()
+            settled = self._pass()
 
     def _warn_once(self, message: str) -> None:
         if message not in self._said and not self.stop.is_set():

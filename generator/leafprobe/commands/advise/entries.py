@@ -154,7 +154,7 @@ class Entries:
             scope = tuple(map(parse_identifier, config.scope))
             layout = table.search.exactly(parse_identifier(config.id), scope).sample.layout
             if not closing.possible(Cover(layout, dict.fromkeys(layout.root.leaves(), 0))):
-                return "no leaf ever closes, as the partitions follow no time or rising number"
+                return "no condition on the key selects a leaf, so readers could skip none"
             cause = building.unsealable(self._session, table.search.table.oid, layout.id)
             return cause and f"{config.id} can have none, as {cause}"
 

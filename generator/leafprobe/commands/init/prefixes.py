@@ -55,5 +55,5 @@ class Prefixes:
 
 def _names(schema: str, prefix: str) -> set[str]:
     store = Store(schema, prefix)
-    of_seals = (name.name for name in (store.strays, store.feed, *store.functions))
+    of_seals = (name.name for name in (store.fuse, store.reopen, store.feed, store.word(0)))
     return {prefix, *kinds.all_names(prefix), *of_seals}

@@ -24,11 +24,12 @@ _HELP = {
     "busy_leaf_scans_ratio": "Share of the scans by id that go to one of the busiest leaves.",
     "closed_leaves": "Leaves that may be sealed.",
     "sealed_leaves": "Leaves whose seals hold.",
+    "reopened_leaves": "Sealed leaves that a late write has reopened.",
     "overdue_leaves": "Leaves that closed an hour ago or more, and have no seal.",
     "broken_seals": "Seals that no longer hold.",
     "outdated_seals": "Seals in the format of an older leafprobe.",
     "strays": "Ids that the seals list one by one.",
-    "seal_bytes": "Size of the store of strays.",
+    "seal_bytes": "Size of the seals' store.",
 }
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
@@ -71,6 +72,7 @@ def _samples(result: Stats) -> Iterator[_Sample]:
     if seals := result.seals:
         yield "closed_leaves", {}, seals.closed
         yield "sealed_leaves", {}, seals.sealed
+        yield "reopened_leaves", {}, seals.reopened
         yield "overdue_leaves", {}, seals.overdue
         yield "broken_seals", {}, seals.broken
         yield "outdated_seals", {}, seals.outdated

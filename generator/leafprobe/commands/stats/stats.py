@@ -149,12 +149,7 @@ def _report(
         installed, seals = _without_seals(catalog.session, entry), None
         notes.append(_why_no_seals(entry, found))
     else:
-        installed, seals, estimated = found
-        if estimated:
-            notes.append(
-                f"the strays in {installed.store.store.strays} are an estimate, "
-                "as this role may not read that table"
-            )
+        installed, seals = found
     published = next((f.published_at for f in installed.functions if f.published_at), None)
     return Stats(
         table=str(entry.table.name),
@@ -173,12 +168,9 @@ def _report(
 
 def _with_seals(
     catalog: Catalog, entry: LocatedEntry
-) -> tuple[InstalledReaders, SealStatus | None, bool]:
-    """With whether the role has to go by an estimate of the strays."""
+) -> tuple[InstalledReaders, SealStatus | None]:
     installed = InstalledReaders.read(catalog.session, entry)
-    oid = installed.store.oid(installed.store.store.strays)
-    sizes = catalog.session.rows("seals/size", oid) if oid else []
-    return installed, report.read(catalog, installed), any(not size.may_read for size in sizes)
+    return installed, report.read(catalog, installed)
 
 
 def _without_seals(session: Session, entry: LocatedEntry) -> InstalledReaders:

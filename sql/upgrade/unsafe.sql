@@ -1,15 +1,8 @@
 -- The SECURITY DEFINER functions whose body starts with $2: in the schema $1, or this role's own.
 SELECT
-    'FUNCTION' AS kind,
-    p.oid,
-    n.nspname,
-    p.proname AS object_name,
-    p.proowner AS owner_oid,
     p.oid::regprocedure::text AS signature,
     ltrim(p.prosrc, E'\r\n') AS body,
-    p.prosecdef AS definer,
-    FALSE AS usable,
-    NULL AS remark,
+    p.prorettype = 'trigger'::regtype AS is_trigger,
     pg_has_role(p.proowner, 'USAGE') AS may_change
 FROM pg_proc AS p
 INNER JOIN pg_namespace AS n ON p.pronamespace = n.oid

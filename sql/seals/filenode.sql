@@ -1,0 +1,1 @@
+SELECT pg_relation_filenode($1::text::regclass) AS filenode
