@@ -1,4 +1,4 @@
-"""Today's readers beside those of the first release, on one table and in one run."""
+"""Today's readers beside those of the last release, on one table and in one run."""
 
 import os
 import subprocess
@@ -20,7 +20,7 @@ def released(table, sealed):
     table.server.run(*admin, f"CREATE DATABASE {name} TEMPLATE {table.ids}_{table.leaves}")
     dsn, config = table.server.dsn(name), table.server.directory / "released.toml"
     config.write_text(CONFIG.replace('"task"', '"old"') + f"seal = {str(sealed).lower()}")
-    source = subprocess.check_output([INSTALL], text=True, timeout=120).strip()
+    source = subprocess.check_output([INSTALL, "0.2.0"], text=True, timeout=120).strip()
     command = [sys.executable, "-m", "leafprobe", "seal" if sealed else "publish"]
     environment = os.environ | {"PYTHONPATH": source}
     subprocess.run(

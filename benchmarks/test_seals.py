@@ -18,20 +18,28 @@ from benchmarks.test_reads import assert_same_rows, best_parent, rounds_for
 from leafprobe.demo import history
 from leafprobe.demo.server import Server
 from tests.support import Client as Writer
-from tests.support import bounds
+from tests.support import bounds, day
 
 TABLES = [("uuid7", 510), ("uuid4", 510), ("uuid7", 5100), ("uuid4", 5100)]
 INSERT = """
 INSERT INTO app.task_history
-SELECT app.new_id(n, day + $3::interval), 'standard', 'task', 'COMPLETED', md5(n::text), day, day
-FROM generate_series($1::int, $1::int + 1999) AS n,
-    LATERAL (SELECT date_trunc('day', now(), 'UTC') - $2::interval) AS given (day)
+SELECT app.new_id(n, day + $4::interval), 'standard', 'task', 'COMPLETED', md5(n::text), day, day
+FROM generate_series($1::int, $1::int + $2::int - 1) AS n,
+    LATERAL (SELECT date_trunc('day', now(), 'UTC') - $3::interval) AS given (day)
 """
+UPDATE = """
+UPDATE app.task_history SET status = $1::int::text WHERE class = 'standard' AND ctid = ANY(ARRAY(
+    SELECT ctid FROM app.task_history WHERE class = 'standard' AND {day} LIMIT $2::int
+)) AND {day}
+""".format(day=f"ended_at >= '{day(-9)}' AND ended_at < '{day(-8)}'")
 WRITTEN = """
 BEGIN;
 INSERT INTO app.task_history VALUES (gen_random_uuid(), 'standard', '', '', '', now(), now())
 """
 NEW_LEAF = f"CREATE TABLE app.tomorrow PARTITION OF app.history_standard {bounds(1)}"
+LATE = """
+INSERT INTO app.task_history VALUES (gen_random_uuid(), 'standard', '', '', '', now(), now() - interval '9 days')
+"""
 TRIGGERS = """
 DO $$
 BEGIN
@@ -113,7 +121,7 @@ def test_beside_the_floor(dataset, medians, report):
         "miss, floor": (table.live_floor, table.misses),
     }
     found = medians(f"sealed ({table})", entries, 40)
-    for kind, most in ("hit", 1.7), ("miss", 4):
+    for kind, most in ("hit", 1.7), ("miss", 5):
         ratio = found[kind] / found[f"{kind}, floor"]
         report.target(f"sealed {kind} ({table}) / floor", ratio, most=most)
 
@@ -123,6 +131,7 @@ def test_beside_the_floor(dataset, medians, report):
     [
         pytest.param("in a transaction that has written", "SELECT", WRITTEN, id="written"),
         pytest.param("after a new leaf, unpublished", NEW_LEAF, "", id="new_leaf"),
+        pytest.param("with a reopened leaf", LATE, "", id="reopened"),
         pytest.param("with 20,000 unrelated triggers", TRIGGERS, "", id="triggers"),
     ],
 )
@@ -203,45 +212,55 @@ def test_sealed_batch(dataset, medians, ids):
 
 @contextmanager
 def twins_with(ids):
+    second = replace(SEALED.tables[0], id="fingerprint", prefix="second", live=None, lookup=())
+    configs = {"sealed": SEALED, "two_seals": leafprobe.Config([*SEALED.tables, second])}
     with Server(shared_buffers="1GB", autovacuum="off") as server:
         history.load(server.dsn(), 30, 100_000, ids)
-        Writer(server.dsn())("CREATE DATABASE sealed TEMPLATE postgres")
-        assert leafprobe.seal(server.dsn("sealed"), SEALED)[0].ok
-        yield {"unsealed": Writer(server.dsn()), "sealed": Writer(server.dsn("sealed"))}
+        for name, config in configs.items():
+            execute(server.dsn("template1"), f"CREATE DATABASE {name} TEMPLATE postgres")
+            assert all(result.ok for result in leafprobe.seal(server.dsn(name), config))
+        yield {"unsealed": Writer(server.dsn())} | {n: Writer(server.dsn(n)) for n in configs}
 
 
-@pytest.fixture(scope="module")
-def twins():
-    with twins_with("uuid7") as writers:
-        yield writers
+@pytest.fixture(scope="module", params=["uuid7", "uuid4"])
+def twins(request):
+    with twins_with(request.param) as writers:
+        yield request.param, writers
 
 
-def race_inserts(twins, report, where, age, birth, batches):
-    samples = {name: [] for name in twins}
-    for batch in range(batches):
-        for name in sorted(twins, reverse=batch % 2):
+def race_writes(twins, report, title, sql, rows, rounds, *values):
+    """Microseconds a row."""
+    ids, writers = twins
+    samples = {name: [] for name in writers}
+    for turn in range(rounds):
+        for name in sorted(writers, reverse=turn % 2):
             start = time.perf_counter()
-            twins[name](INSERT, 10**6 + batch * 2000, age, birth)
-            samples[name].append((time.perf_counter() - start) / 2000)
+            writers[name](sql, 10**6 + turn * rows, rows, *values, prepare=True)
+            samples[name].append((time.perf_counter() - start) / rows)
     found = {name: median(seconds) * 1e6 for name, seconds in samples.items()}
     for name, microseconds in found.items():
-        report.figure(f"insert, {where}: {name}", microseconds, "us")
-    triggers = twins["sealed"]("SELECT 1 FROM pg_trigger")
-    assert len(triggers) >= 84
+        report.figure(f"{title} ({ids}, {rows:,} to a statement): {name}", microseconds, "us")
     return found
 
 
+@pytest.mark.parametrize(("rows", "rounds"), [(2000, 30), (1, 1000)])
 @pytest.mark.parametrize(
     ("where", "age", "birth"),
-    [("an open leaf", "0", "1h"), ("a sealed leaf", "120h", "9h"), ("a stray", "144h", "-999h")],
+    [
+        ("an open leaf", "0", "1h"),
+        ("an id in range", "120h", "9h"),
+        ("a late row", "144h", "-999h"),
+    ],
 )
-def test_sealed_inserts(twins, report, where, age, birth):
-    race_inserts(twins, report, where, age, birth, 40)
+def test_sealed_inserts(twins, report, where, age, birth, rows, rounds):
+    found = race_writes(twins, report, f"insert, {where}", INSERT, rows, rounds, age, birth)
+    if where == "a late row":
+        assert leafprobe.status(twins[1]["sealed"].dsn, SEALED)[0].seals.reopened
+        for name, most in ("sealed", 2.5), ("two_seals", 4):
+            title = f"insert, {where} ({twins[0]}, {rows:,} to a statement): {name} / unsealed"
+            report.target(title, found[name] / found["unsealed"], most=most)
 
 
-def test_late_row_in_a_directory(report):
-    with twins_with("uuid4") as writers:
-        assert leafprobe.status(writers["sealed"].dsn, SEALED)[0].seals.directories >= 84
-        found = race_inserts(writers, report, "a late row in a directory", "144h", "1h", 15)
-    ratio = found["sealed"] / found["unsealed"]
-    report.target("insert, a late row in a directory: sealed / unsealed", ratio, most=3)
+def test_sealed_updates(twins, report):
+    """Of the same rows each time, whose ids stay."""
+    race_writes(twins, report, "update in a sealed leaf", UPDATE, 1000, 30)

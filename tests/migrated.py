@@ -45,6 +45,6 @@ def sealed_leaves(db, what=BOTH):
 def ours(db):
     return db.column(
         "SELECT proname FROM pg_proc WHERE prosrc LIKE '%leafprobe%' "
-        "UNION ALL SELECT relname FROM pg_class WHERE relname LIKE '%strays' "
-        "UNION ALL SELECT tgname FROM pg_trigger WHERE tgname LIKE 'leafprobe%'"
+        "UNION ALL SELECT relname FROM pg_class WHERE relname LIKE '%seal%' "
+        "UNION ALL SELECT tgname FROM pg_trigger WHERE tgname LIKE '%leafprobe%'"
     )

@@ -140,7 +140,6 @@ def test_a_config_publishes_a_new_table_but_not_offline(db, tmp_path):
 
 def test_autogenerate_overlooks_what_is_ours(migrated):
     migrated("CREATE TABLE app.plain (x int); CREATE INDEX theirs ON app.plain (x)")
-    migrated("CREATE TABLE app.their_strays ()")
     index = leafprobe.Index("app.plain", "falling", "x DESC NULLS LAST")
     assert leafprobe.index(migrated.dsn, leafprobe.Config(BOTH.tables, [index])).actions
     metadata = sa.MetaData()
@@ -152,7 +151,7 @@ def test_autogenerate_overlooks_what_is_ours(migrated):
     }
     with sa.create_engine(url(migrated, "psycopg"), poolclass=sa.NullPool).connect() as connection:
         context = MigrationContext.configure(connection, opts=options)
-        assert "t_strays" in {change[1].name for change in compare_metadata(context, metadata)}
+        assert len({change[1].name for change in compare_metadata(context, metadata)}) > 1
         attach(context)
         offered = {change[1].name for change in compare_metadata(context, metadata)}
-    assert offered == {"theirs", "their_strays"}
+    assert offered == {"theirs"}

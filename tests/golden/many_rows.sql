@@ -525,7 +525,7 @@ BEGIN
     BEGIN
       IF v_tried IS NULL THEN
         v_next := ARRAY(
-          SELECT DISTINCT pg_catalog.unnest(COALESCE("app"."t_seal_probes"(N, asked.id, '{}'), '{0}'))
+          SELECT DISTINCT pg_catalog.unnest(COALESCE("app"."t_seal_probes"(N, asked.id, '{}', (SELECT "app"."t_seal_open"(N))), '{0}'))
           FROM (SELECT pg_catalog.unnest($1) AS id) AS asked
           WHERE pg_catalog.num_nulls(asked.id) OPERATOR(pg_catalog.=) 0
         );
@@ -535,8 +535,8 @@ BEGIN
         v_next := pg_catalog.array_remove(v_next, '0');
       END IF;
     EXCEPTION
-      -- The seals have been removed, or the right to consult them.
-      WHEN syntax_error_or_access_rule_violation OR internal_error THEN
+      -- The store has been removed or changed, or the right to consult it.
+      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
         v_next := NULL;
     END;
     EXIT WHEN v_next IS NULL OR 0 OPERATOR(pg_catalog.=) ANY(v_next);
@@ -599,7 +599,7 @@ BEGIN
 END
 $function$
 
-CREATE OR REPLACE FUNCTION app.t_seal_changes(p_token bigint, p_unrecorded boolean)
+CREATE OR REPLACE FUNCTION app.t_seal_changes(p_token bigint)
  RETURNS jsonb
  LANGUAGE plpgsql
  STRICT
@@ -612,62 +612,73 @@ AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 -- Being VOLATILE, this takes a new snapshot, unless the transaction is bound to one. It returns NULL
--- if no seal can be trusted. $2 says that this transaction may have written strays, and the caller's
--- snapshot may show such a row without its record.
+-- if no seal can be trusted.
 DECLARE
   v_next xid8 := pg_snapshot_xmax(pg_current_snapshot());
   v_now int8 := v_next::text::int8 + age(v_next::xid);
   v_fresh bool := current_setting('transaction_isolation') LIKE 'read %';
   v_known oid[] := '{N,N}'::oid[];
   v_branches oid[] := '{N}'::oid[];
-  v_sum numeric;
+  v_whole bool;
   v_probes int2[];
+  v_overtaken int2[];
   v_new oid[];
   v_newest int8;
 BEGIN
-  IF $1 <> N OR $2 AND NOT current_setting('track_counts')::bool THEN
+  IF $1 <> N THEN
     RETURN NULL;
   END IF;
-  SELECT sum(hashint8((v_now - age(named.xmin)) & 4294967295)) INTO v_sum
+  -- The columns have their names, the trigger function its body, the fuse its owner and grants,
+  -- and each sequence its file.
+  SELECT count(*) = 7 INTO v_whole
   FROM (
-    SELECT a.xmin FROM pg_attribute AS a
+    SELECT 1 FROM pg_attribute AS a
     WHERE a.attrelid = 'app.t'::regclass AND a.attrelid = 'N'::oid
-      AND a.attnum = ANY('{1,2}'::int2[]) AND (v_fresh OR (a.xmax = 0 OR pg_xact_status((v_now - age(a.xmax))::text::xid8) = 'aborted'))
+      AND a.attname = ('{"id","at"}'::name[])[array_position('{1,2}'::int2[], a.attnum)]
+      AND (v_fresh OR (a.xmax = 0 OR pg_xact_status((v_now - age(a.xmax))::text::xid8) = 'aborted'))
     UNION ALL
-    SELECT f.xmin FROM pg_proc AS f
-    WHERE f.oid = ANY('{N,N}'::oid[]) AND (v_fresh OR (f.xmax = 0 OR pg_xact_status((v_now - age(f.xmax))::text::xid8) = 'aborted'))
+    SELECT 1 FROM pg_depend AS d
+    WHERE d.classid = 'pg_proc'::regclass AND d.objid = 'N'::oid
+      AND d.refclassid = 'pg_language'::regclass AND d.xmin = 'N'::xid AND (v_fresh OR (d.xmax = 0 OR pg_xact_status((v_now - age(d.xmax))::text::xid8) = 'aborted'))
     UNION ALL
-    SELECT t.xmin FROM pg_type AS t WHERE t.oid = 'N'::oid AND (v_fresh OR (t.xmax = 0 OR pg_xact_status((v_now - age(t.xmax))::text::xid8) = 'aborted'))
+    SELECT 1 FROM pg_attribute AS a
+    WHERE a.attrelid = 'N'::oid AND a.attnum = 1 AND a.xmin = 'N'::xid AND (v_fresh OR (a.xmax = 0 OR pg_xact_status((v_now - age(a.xmax))::text::xid8) = 'aborted'))
     UNION ALL
-    SELECT g.xmin FROM pg_trigger AS g WHERE g.tgrelid = 'N'::oid AND (v_fresh OR (g.xmax = 0 OR pg_xact_status((v_now - age(g.xmax))::text::xid8) = 'aborted'))
-  ) AS named;
-  IF (v_sum = N) IS NOT TRUE OR NOT EXISTS (SELECT 1 FROM "app"."t_strays_done"(N) AS done WHERE done.turn = N) THEN
+    SELECT 1
+    FROM (
+      SELECT
+        unnest('{N,N,N}'::oid[]) AS oid,
+        unnest('{N,N,N}'::oid[]) AS filenode
+    ) AS own
+    WHERE pg_relation_filenode(own.oid) = own.filenode
+  ) AS whole;
+  IF NOT v_whole THEN
     RETURN NULL;
   END IF;
 
-  -- The probes of sealed leaves that have left their place, or whose trigger has changed.
-  v_probes := ARRAY(
-    SELECT DISTINCT member.probe
-    FROM (
-      SELECT
+  -- The probes of sealed leaves that have left their place, or whose triggers have changed. A leaf
+  -- is overtaken if a BEFORE trigger fires after ours: its marks may then come as a statement ends.
+  SELECT
+    COALESCE(array_agg(DISTINCT member.probe) FILTER (WHERE (
+      SELECT i.xmin = member.attached AND (v_fresh OR (i.xmax = 0 OR pg_xact_status((v_now - age(i.xmax))::text::xid8) = 'aborted')) FROM pg_inherits AS i
+      WHERE i.inhrelid = member.oid AND i.inhseqno = 1
+    ) IS NOT TRUE OR member.armed IS NOT NULL AND fired.ours <> 4), '{}'),
+    COALESCE(array_agg(DISTINCT member.probe) FILTER (WHERE member.armed IS NOT NULL AND fired.later), '{}')
+  INTO v_probes, v_overtaken
+  FROM (
+    SELECT
       unnest('{N}'::oid[]) AS oid,
       unnest('{N}'::xid[]) AS attached,
       unnest('{N}'::xid[]) AS armed,
       unnest('{1}'::int2[]) AS probe
-    ) AS member
-    WHERE (
-      SELECT i.xmin = member.attached AND (v_fresh OR (i.xmax = 0 OR pg_xact_status((v_now - age(i.xmax))::text::xid8) = 'aborted')) FROM pg_inherits AS i
-      WHERE i.inhrelid = member.oid AND i.inhseqno = 1
-    ) IS NOT TRUE OR member.armed IS NOT NULL AND (
-      (
-        SELECT t.xmin = member.armed AND (v_fresh OR (t.xmax = 0 OR pg_xact_status((v_now - age(t.xmax))::text::xid8) = 'aborted')) FROM pg_trigger AS t
-        WHERE t.tgrelid = member.oid AND t.tgname = 'leafprobe_t_seal' AND t.tgfoid = 'N'::oid
-      ) IS NOT TRUE
-      OR $2 AND pg_stat_get_xact_tuples_inserted(member.oid) + pg_stat_get_xact_tuples_updated(member.oid) > 0
-      -- COPY FREEZE into a truncated leaf shows its rows to an old snapshot, but not their strays.
-      OR NOT v_fresh AND (SELECT (c.xmax = 0 OR pg_xact_status((v_now - age(c.xmax))::text::xid8) = 'aborted') FROM pg_class AS c WHERE c.oid = member.oid) IS NOT TRUE
-    )
-  );
+  ) AS member
+  CROSS JOIN LATERAL (
+    SELECT
+      count(*) FILTER (WHERE t.tgfoid = 'N'::oid AND t.xmin = member.armed AND (v_fresh OR (t.xmax = 0 OR pg_xact_status((v_now - age(t.xmax))::text::xid8) = 'aborted'))) AS ours,
+      bool_or(t.tgtype & 3 = 3 AND t.tgname > '~leafprobe_' AND NOT starts_with(t.tgname, '~leafprobe_')) AS later
+    FROM pg_trigger AS t
+    WHERE t.tgrelid = member.oid
+  ) AS fired;
 
   -- What has been attached since the publication. No plan is discarded when that changes.
   v_new := ARRAY(
@@ -681,7 +692,7 @@ BEGIN
   IF NOT v_fresh THEN
     SELECT LEAST(max(v_now - age(c.xmin)), v_newest) INTO v_newest FROM pg_class AS c WHERE c.oid = ANY(v_known);
   END IF;
-  RETURN jsonb_build_object('probes', v_probes::text, 'new', v_new::text, 'newest', v_newest);
+  RETURN jsonb_build_object('probes', v_probes::text, 'overtaken', v_overtaken::text, 'new', v_new::text, 'newest', v_newest);
 END
 $function$
 
@@ -700,14 +711,20 @@ AS $function$
 -- It returns the probes that still have to run: NULL for the sweep, and none if the id is absent.
 DECLARE
   v_oldest int8 := pg_snapshot_xmin(pg_current_snapshot())::text::int8;
-  -- Taking a lock brings in the news that discards a plan. Each branch is locked for a moment, to
-  -- wait for a DETACH that is committing.
-  v_heard int8 := pg_relation_size('0'::oid) + pg_relation_size('N'::oid);
+  -- Taking a lock brings in the news that discards a plan.
+  v_heard int8 := pg_relation_size('0'::oid);
+  v_branch oid;
   v_changes jsonb;
+  v_probes int2[];
   v_same bool;
 BEGIN
+  -- Each branch is locked for a moment, to wait for a DETACH that is committing.
+  FOREACH v_branch IN ARRAY '{N}'::oid[] LOOP
+    v_heard := pg_relation_is_updatable(v_branch, FALSE);
+  END LOOP;
+  -- A snapshot that is older than a run may see rows that were deleted before that was made.
   IF $1 <> N OR v_oldest <= N THEN
-    IF $1 <> N OR NOT EXISTS (SELECT 1 FROM "app"."t_strays_done"(N) AS done WHERE done.turn = N) THEN
+    IF $1 <> N OR NOT EXISTS (SELECT 1 FROM pg_class AS c WHERE c.oid = 'N'::oid) THEN
       RETURN NULL;
     END IF;
   END IF;
@@ -716,24 +733,29 @@ BEGIN
   IF current_setting('transaction_isolation') LIKE 'read %' THEN
     v_changes := "app"."t_seal_planned"(
       N,
-      ARRAY['app.t','N','N','N','N']::regclass[],
-      TRUE OR "app"."t_strays_add"() IS NULL OR "app"."t_strays_keep"() IS NULL
-        OR "app"."t_seal_changes"(0, FALSE) IS NULL
+      ARRAY['app.t','N','N','N','N','N','N']::regclass[],
+      TRUE OR "app"."t_seal_reopen"() IS NULL OR "app"."t_seal_changes"(0) IS NULL
     );
   ELSE
     -- This plan may come from another transaction's snapshot, which only a clean answer outlasts.
     v_changes := "app"."t_seal_planned"(
       N,
-      ARRAY['app.t','N','N','N','N']::regclass[],
-      TRUE OR "app"."t_strays_add"() IS NULL OR "app"."t_strays_keep"() IS NULL
-        OR "app"."t_seal_changes"(0, FALSE) IS NULL
+      ARRAY['app.t','N','N','N','N','N','N']::regclass[],
+      TRUE OR "app"."t_seal_reopen"() IS NULL OR "app"."t_seal_changes"(0) IS NULL
     );
     IF (v_changes ->> 'probes' = '{}' AND (v_changes -> 'newest')::int8 < v_oldest) IS NOT TRUE THEN
-      v_changes := "app"."t_seal_changes"($1, FALSE);
+      v_changes := "app"."t_seal_changes"($1);
     END IF;
   END IF;
-  IF v_changes @> '{"probes": "{}", "new": "{}"}' AND (v_changes -> 'newest')::int8 < v_oldest THEN
-    RETURN '{}';
+  IF v_changes @> '{"probes": "{}", "overtaken": "{}"}' AND (v_changes -> 'newest')::int8 < v_oldest THEN
+    IF v_changes ->> 'new' = '{}' THEN
+      RETURN '{}';
+    END IF;
+    SELECT count(*) = cardinality((v_changes ->> 'new')::oid[]) INTO v_same FROM pg_class AS c
+    WHERE c.oid = ANY((v_changes ->> 'new')::oid[]) AND c.xmax = 0 AND c.relkind <> 'p';
+    IF v_same THEN
+      RETURN '{}';
+    END IF;
   END IF;
 
   DECLARE
@@ -743,7 +765,11 @@ BEGIN
     IF v_changes IS NULL THEN
       RETURN NULL;
     END IF;
-    v_same := v_changes ->> 'probes' = '{}' AND NOT EXISTS (
+    v_probes := v_changes ->> 'probes';
+    IF pg_current_xact_id_if_assigned() IS NOT NULL THEN
+      v_probes := v_probes || (v_changes ->> 'overtaken')::int2[];
+    END IF;
+    v_same := v_probes = '{}' AND NOT EXISTS (
       SELECT 1
       FROM (
         SELECT unnest(('{N,N}'::oid[])[
@@ -758,7 +784,50 @@ BEGIN
     );
   END;
   -- Probe 0 does nothing, but then the reader looks for leaves that were emptied under its snapshot.
-  RETURN CASE WHEN v_same THEN '{}' ELSE (v_changes ->> 'probes')::int2[] || 0::int2 END;
+  RETURN CASE WHEN v_same THEN '{}' ELSE v_probes || 0::int2 END;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_seal_open(p_token bigint)
+ RETURNS smallint[]
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- A sequence shows its present value under any snapshot, so no mark comes after its row.
+DECLARE
+  v_summary pg_catalog.int8;
+  v_word pg_catalog.int8;
+  v_probes pg_catalog.int2[];
+BEGIN
+  SELECT pg_catalog.pg_sequence_last_value('N'::pg_catalog.regclass) INTO v_summary
+  FROM "app"."t_seal_fuse" AS fuse
+  WHERE $1 OPERATOR(pg_catalog.=) N AND fuse.last_value OPERATOR(pg_catalog.=) (N OPERATOR(pg_catalog.-) fuse.log_cnt);
+  IF v_summary OPERATOR(pg_catalog.=) N THEN
+    RETURN '{2}'::pg_catalog.int2[];
+  ELSIF ((v_summary OPERATOR(pg_catalog.&) 8388607) OPERATOR(pg_catalog.=) N) IS NOT TRUE THEN
+    RETURN NULL;
+  END IF;
+
+  -- The summary says which words have marks. Each word has a label in its lowest bits.
+  v_probes := '{2}'::pg_catalog.int2[];
+  FOR n IN 1 .. 1 LOOP
+    CONTINUE WHEN (('{8388608}'::pg_catalog.int8[])[n] OPERATOR(pg_catalog.&) v_summary) OPERATOR(pg_catalog.=) 0;
+    v_word := pg_catalog.pg_sequence_last_value(('{N}'::pg_catalog.oid[])[n]);
+    IF ((v_word OPERATOR(pg_catalog.&) 8388607) OPERATOR(pg_catalog.=) ('{N}'::pg_catalog.int8[])[n]) IS NOT TRUE THEN
+      RETURN NULL;
+    END IF;
+    v_word := v_word OPERATOR(pg_catalog.>>) 23;
+    WHILE v_word OPERATOR(pg_catalog.<>) 0 LOOP
+      -- The lowest bit that is set. Once that is cleared, the next.
+      v_probes := pg_catalog.array_append(v_probes, ('{{1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL}}'::pg_catalog.int2[])[n][
+        pg_catalog.bit_count((v_word OPERATOR(pg_catalog.#) (v_word OPERATOR(pg_catalog.-) 1))::bit(64))
+      ]);
+      v_word := v_word OPERATOR(pg_catalog.&) (v_word OPERATOR(pg_catalog.-) 1);
+    END LOOP;
+  END LOOP;
+  RETURN pg_catalog.array_remove(v_probes, NULL);
 END
 $function$
 
@@ -773,11 +842,11 @@ AS $function$
 -- plan when a table changes that the statement names as a regclass, or a function that it mentions.
 -- That is all that the last two arguments are for.
 BEGIN
-  RETURN "app"."t_seal_changes"($1, FALSE);
+  RETURN "app"."t_seal_changes"($1);
 END
 $function$
 
-CREATE OR REPLACE FUNCTION app.t_seal_probes(p_token bigint, p_id integer, p_tried smallint[])
+CREATE OR REPLACE FUNCTION app.t_seal_probes(p_token bigint, p_id integer, p_tried smallint[], p_open smallint[])
  RETURNS smallint[]
  LANGUAGE plpgsql
  STABLE STRICT
@@ -787,25 +856,10 @@ AS $function$
 DECLARE
   v_probes pg_catalog.int2[] := '{}';
   v_probe pg_catalog.int2;
-  v_seals pg_catalog.int8[];
-  v_seal pg_catalog.int8;
 BEGIN
   IF $1 OPERATOR(pg_catalog.<>) N THEN
     RETURN NULL;
   END IF;
-
-  -- The leaves that have the id among their strays. A seal that is not in this list stands for
-  -- some probe or other, which does no harm.
-  v_seals := "app"."t_strays_find"(pg_catalog.hash_array_extended(ARRAY[$2], 0));
-  IF v_seals IS NULL THEN
-    RETURN NULL;  -- the store cannot vouch for this snapshot
-  END IF;
-  FOREACH v_seal IN ARRAY v_seals LOOP
-    v_probe := ('{1}'::pg_catalog.int2[])[
-      GREATEST(1, pg_catalog.width_bucket(v_seal, '{N}'::pg_catalog.int8[]))
-    ];
-    v_probes := pg_catalog.array_append(pg_catalog.array_remove(v_probes, v_probe), v_probe);
-  END LOOP;
 
   -- The leaves whose range holds it. Ranges are sorted by their low ends.
   FOR n IN 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket($2::pg_catalog.numeric, '{"475e-1"}'::pg_catalog.numeric[])
@@ -817,21 +871,7 @@ BEGIN
     v_probes := pg_catalog.array_append(v_probes, v_probe);
   END LOOP;
 
-  -- The open leaves.
-  v_probes := pg_catalog.array_cat(v_probes, '{2}'::pg_catalog.int2[]);
-
-  -- The sealed leaves that this transaction has written to. A statement records its strays as it
-  -- ends, and a function that it calls sees its rows before.
-  IF pg_catalog.current_setting('leafprobe.strayed', TRUE) OPERATOR(pg_catalog.<>) '' THEN
-    FOREACH v_seal IN ARRAY pg_catalog.string_to_array(pg_catalog.current_setting('leafprobe.strayed'), '  ')::pg_catalog.int8[] LOOP
-      v_probe := ('{1}'::pg_catalog.int2[])[
-        pg_catalog.array_position('{N}'::pg_catalog.int8[], v_seal)
-      ];
-      CONTINUE WHEN v_probe IS NULL OR v_probe OPERATOR(pg_catalog.=) ANY(v_probes);
-      v_probes := pg_catalog.array_append(v_probes, v_probe);
-    END LOOP;
-  END IF;
-  RETURN v_probes;
+  RETURN pg_catalog.array_cat(v_probes, $4);
 END
 $function$
 

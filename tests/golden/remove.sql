@@ -29,7 +29,7 @@ PERFORM pg_advisory_xact_lock(1441292014224092889);
 
 -- The entry for "app"."t" with the prefix "t".
 v_schema := (SELECT n.oid FROM pg_namespace AS n WHERE n.nspname = 'app');
-v_names := to_jsonb('{"t_seal_probes","t_seal_tree","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_claim"}'::text[]);
+v_names := to_jsonb('{"t_seal_open","t_seal_probes","t_seal_tree","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_claim"}'::text[]);
 v_before := v_drops;
 
 -- What has this entry's stamp, in its comment or on the first line of its body.
@@ -68,8 +68,8 @@ LOOP
   END IF;
 END LOOP;
 
--- What has lost its comment: a function is known by its first line, the strays by their guards,
--- and a run by the function that it was made from.
+-- What has lost its comment: a function is known by its first line, a sequence by its name, a run
+-- by the function that it was made from, and the table of an older format by its guards.
 v_drops := v_drops || ARRAY(
   SELECT format('DROP function IF EXISTS %s', p.oid::regprocedure)
   FROM pg_proc AS p
@@ -82,12 +82,21 @@ v_drops := v_drops || ARRAY(
   INNER JOIN pg_trigger AS t ON c.oid = t.tgrelid
   WHERE c.relnamespace = v_schema AND c.relname = 't_strays' AND t.tgfoid = ANY(v_functions)
   UNION
-  SELECT format('DROP materialized view IF EXISTS %s', c.oid::regclass)
+  SELECT format('DROP sequence IF EXISTS %s', c.oid::regclass)
+  FROM pg_class AS c
+  INNER JOIN pg_proc AS p ON c.relnamespace = p.pronamespace
+  WHERE p.oid = ANY(v_functions) AND p.proname = 't_seal_reopen' AND c.relnamespace = v_schema AND c.relkind = 'S'
+    AND (c.relname = 't_seal_fuse' OR rtrim(c.relname, '0123456789') = 't_seal_marks_')
+  UNION
+  SELECT unnest(ARRAY[
+    format('DROP materialized view IF EXISTS %s', c.oid::regclass),
+    format('DROP view IF EXISTS %s.%I', v_schema::regnamespace, 't_seal_gate_' || right(c.relname, 8))
+  ])
   FROM pg_proc AS p
   INNER JOIN pg_depend AS d ON p.oid = d.refobjid AND p.tableoid = d.refclassid
   INNER JOIN pg_rewrite AS r ON d.objid = r.oid AND d.classid = r.tableoid
   INNER JOIN pg_class AS c ON r.ev_class = c.oid
-  WHERE p.pronamespace = v_schema AND p.proname = 't_strays_feed' AND p.oid = ANY(v_functions) AND c.relkind = 'm'
+  WHERE p.pronamespace = v_schema AND p.proargnames[2:] = '{bucket,prints,slots}' AND p.oid = ANY(v_functions) AND c.relkind = 'm'
 );
 IF v_drops = v_before THEN
   RAISE NOTICE USING MESSAGE = 'leafprobe has nothing with the prefix t to remove from app.t';
@@ -106,7 +115,7 @@ v_triggers := ARRAY(
   ORDER BY t.tgrelid
 );
 
--- Queries queue behind these locks, and some take the strays before the table. So each attempt
+-- Queries queue behind these locks, and some take the store before the table. So each attempt
 -- gives up before the server would look for a deadlock, and the next starts where it was held up.
 v_deadline := clock_timestamp() + coalesce(nullif(v_lock_timeout, '0'), '30s')::interval;
 v_turn := current_setting('deadlock_timeout')::interval / 4;

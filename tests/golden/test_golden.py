@@ -53,6 +53,13 @@ def test_a_golden_cannot_change_under_its_old_version(tmp_path, monkeypatch):
     assert_golden("x", "new", 2)
 
 
+def steady(sql):
+    """OIDs, row versions, tags and hashes differ from server to server."""
+    kept = "100000|4294967295|2147483648|8388607|8388608"
+    sql = re.sub(r"(seal_gate_|seal_run_|leafprobe.marks_)[0-9a-f]+", r"\1N", sql)
+    return re.sub(rf"(?<![\w.:-])-?(?!(?:{kept})\b)\d{{3,}}(?![\w.:-])", "N", sql)
+
+
 def definitions(db, pattern):
     return "\n".join(
         db.column(
@@ -90,9 +97,7 @@ def test_sealed_readers(db, name, options):
         INSERT INTO app.t SELECT n, '2026-01-01'::timestamptz + n * interval '30 min' FROM generate_series(1, 90) n
     """)
     db.seal(plain(seal=True, **options))
-    # OIDs, row versions and their hashes differ from server to server.
-    varying = r"(?<![\w.:-])-?(?!(?:100000|4294967295)\b)\d{3,}(?![\w.:-])"
-    assert_golden(name, re.sub(varying, "N", definitions(db, "^t_(?!strays)")))
+    assert_golden(name, steady(definitions(db, "^t_(?!seal_reopen|seal_feed)")))
 
 
 @pytest.mark.parametrize(
@@ -124,13 +129,17 @@ def test_the_store(db):
         CREATE TABLE app.old PARTITION OF app.t {bounds(-3)}
     """)
     db.seal(plain(seal=True))
-    functions = re.sub(r"'\d+'::oid", "'OID'::oid", definitions(db, "^t_strays"))
-    others = db.column("""
-        SELECT indexdef FROM pg_indexes WHERE tablename = 't_strays'
-        UNION ALL SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = 'app.t_strays'::regclass
-        ORDER BY 1
+    arguments = db.column("SELECT encode(tgargs, 'escape') FROM pg_trigger")
+    triggers = db.column(
+        "SELECT concat_ws(' ', tgname, tgtype, tgenabled) FROM pg_trigger ORDER BY 1"
+    )
+    stamps = db.column("""
+        SELECT relname || ' ' || obj_description(oid, 'pg_class') FROM pg_class
+        WHERE relname ~ '^t_seal' AND relkind <> 'i' ORDER BY relname
     """)
-    assert_golden("store", "\n".join([functions, *others, ""]), store.FORMAT)
+    found = [definitions(db, "^t_seal_(reopen|feed)"), *triggers, *stamps, *set(arguments), ""]
+    text = re.sub(r'"run": "\w+"', '"run": N', "\n".join(found).replace("\\000", " "))
+    assert_golden("store", steady(text), store.FORMAT)
 
 
 def test_the_manual_shows_a_real_reader():

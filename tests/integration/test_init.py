@@ -149,7 +149,7 @@ def test_a_further_entrys_prefix_collides_with_nothing(db):
         CREATE INDEX ON app.t (run_id); CREATE INDEX ON app.t (run_uuid);
         CREATE TABLE app.run_t (id int) PARTITION BY LIST (id);
         CREATE FUNCTION app.run_t_2_rows() RETURNS int RETURN 1;
-        CREATE TABLE app.run_t_3_strays ()
+        CREATE TABLE app.run_t_3_seal_fuse ()
     """)
     found = leafprobe.propose(db.dsn, table="app.t")
     assert [entry.prefix for entry in found] == [None, "run_t_4", "run_t_5"]

@@ -8,6 +8,7 @@ import pytest
 from psycopg import sql
 
 import leafprobe
+from tests.integration.test_seal_store import each
 from tests.migrated import BOTH, BY_ID, BY_REF, GRANTS, entries, ours, sealed_leaves, table_sql
 from tests.support import assert_agree, eventually, in_thread
 
@@ -205,8 +206,7 @@ def test_a_new_leaf_needs_no_right_to_the_readers(migrated, portable):
         "SELECT oid::regprocedure::text FROM pg_proc WHERE pronamespace = 'app'::regnamespace"
     ):
         admin(f"ALTER FUNCTION {name} OWNER TO postgres")
-    admin("ALTER TABLE app.t_strays OWNER TO postgres")
-    admin("ALTER TABLE app.refs_strays OWNER TO postgres")
+    admin(each("Smv", "ALTER TABLE %s OWNER TO postgres"))
     done = migrate(
         migrated,
         "CREATE TABLE app.rest PARTITION OF app.t DEFAULT",
@@ -231,10 +231,10 @@ def test_a_lock_comes_before_the_snapshot(migrated):
     assert sealed_leaves(migrated) == [0, 2]
 
 
-def test_a_call_that_holds_the_strays_and_waits_for_the_table_goes_on(migrated):
+def test_a_call_that_holds_the_store_and_waits_for_the_table_goes_on(migrated):
     caller = migrated.client()
     with caller.connection.transaction():
-        caller("LOCK TABLE app.t_strays IN ACCESS SHARE MODE")
+        caller("TABLE app.t_seal_fuse")
         with leafprobe.migrating(migrated.connection) as done:
             migrated("ALTER TABLE app.t RENAME TO retired")
             waiting = in_thread(caller.value, "SELECT count(*) FROM app.t")

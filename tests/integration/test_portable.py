@@ -186,7 +186,7 @@ FORGET = """
             EXECUTE format('COMMENT ON FUNCTION %s IS NULL', f);
         END LOOP;
     END $$;
-    COMMENT ON TABLE app.history_strays IS NULL"""
+    COMMENT ON SEQUENCE app.history_seal_fuse IS NULL; COMMENT ON SEQUENCE app.history_seal_marks_1 IS NULL"""
 BEFORE_REMOVAL = {
     "nothing": "SELECT",
     "removed": REMOVE,
@@ -194,9 +194,9 @@ BEFORE_REMOVAL = {
     "dropped": "DROP TABLE app.history CASCADE",
     "a leaf detached": "ALTER TABLE app.a DETACH PARTITION app.a_m3",
     "comments lost": FORGET,
-    "the store renamed": "ALTER TABLE app.history_strays RENAME TO x",
+    "the store renamed": "ALTER TABLE app.history_seal_fuse RENAME TO x",
     "parts of a later release": """
-        CREATE VIEW app.later AS SELECT * FROM app.history_strays;
+        CREATE VIEW app.later AS SELECT * FROM app.history_seal_fuse;
         COMMENT ON VIEW app.later IS 'leafprobe seals {"format": 9, "table": "app.history", "prefix": "history"}';
         CREATE FUNCTION app.history_new() RETURNS SETOF app.later LANGUAGE sql AS 'TABLE app.later';
         COMMENT ON FUNCTION app.history_new IS
@@ -219,7 +219,7 @@ def test_the_removal_takes_all_of_ours_and_nothing_else(sealed, change):
 
 def test_another_entry_of_the_table_keeps_working(writable):
     many = Config(BOTH.tables[1:])
-    theirs = {name for name in objects(writable) if re.match("(leafprobe_)?many_|keep_", name)}
+    theirs = {name for name in objects(writable) if re.match("(~?leafprobe_)?many_", name)}
     writable(leafprobe.render(config=Config(BOTH.tables[:1]), remove=True))
     assert objects(writable) == {*theirs, "tasks"}
     assert writable.status(many).state == "current"
@@ -262,7 +262,7 @@ def test_the_removal_gives_up_on_a_busy_table(sealed):
 def test_the_removal_steps_aside_for_a_query_that_locks_in_the_other_order(writable):
     reader = writable.client()
     with reader.connection.transaction():
-        reader("SELECT FROM app.many_strays")
+        reader("SELECT FROM app.many_seal_fuse")
         removal = in_thread(writable.client(), leafprobe.render(config=BOTH, remove=True))
         writable.wait_until_blocked()
         assert reader("SELECT id FROM app.t")

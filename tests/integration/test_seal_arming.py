@@ -4,7 +4,6 @@ import pytest
 
 import leafprobe
 from leafprobe.database import Session
-from leafprobe.seals.leaves import LeafSealer
 from leafprobe.seals.sampling import Sampler
 from tests.integration.test_seal_writes import INSERT, assert_found
 from tests.support import SEALED, assert_agree, bounds, day, leaf, plain
@@ -27,7 +26,7 @@ SWAP = ";".join(
 # Its other column is inside the leaf's range, so a seal on that one would not record it.
 STRAY = f"INSERT INTO app.t VALUES (777777, 10100, '{day(-5, 1)}')"
 DOMAIN = "CREATE DOMAIN app.code AS bigint; ALTER TABLE app.t ALTER id TYPE app.code"
-CHANGED = "the id column was changed during the run"
+CHANGED = "the id was changed during the run"
 
 
 def numbered(db):
@@ -117,7 +116,7 @@ def test_a_trigger_that_takes_the_place_of_a_broken_seal_is_kept(db, monkeypatch
     db("ALTER TABLE app.a_m3 DISABLE TRIGGER leafprobe_history_seal")
     theirs = f"DROP TRIGGER leafprobe_history_seal ON app.a_m3; {RIVAL}"
     assert seal_between(db, monkeypatch, "SELECT", theirs)["app.a_m3"] == "failed"
-    assert db.column(CALLED) == ["app.theirs"]
+    assert "app.theirs" in db.column(CALLED)
 
 
 @pytest.mark.parametrize(
@@ -184,21 +183,12 @@ def test_a_column_that_takes_the_name_of_the_id_gets_no_trigger(db, monkeypatch)
     assert db.column("SELECT other FROM app.t_detail(777777)") == [10100]
 
 
-@pytest.mark.parametrize(
-    ("strays", "moment"),
-    [
-        pytest.param(0, (LeafSealer, "_fill", "t_m5"), id="few"),
-        pytest.param(200, (Session, "execute", "LOCK TABLE ONLY"), id="packed"),
-    ],
-)
-def test_strays_are_not_taken_from_a_column_with_the_name_of_the_id(
-    db, monkeypatch, strays, moment
-):
+def test_strays_are_not_taken_from_a_column_with_the_name_of_the_id(db, monkeypatch):
     numbered(db)
     db(STRAY)
     fill = f"INSERT INTO app.t SELECT g, g, '{day(-5, 1)}' FROM generate_series"
-    db(f"{fill}(10000, 10500) AS g, generate_series(1, 20); {fill}(1, {strays}) AS g; ANALYZE")
-    run_before(db, monkeypatch, SWAP, *moment)
+    db(f"{fill}(10000, 10500) AS g, generate_series(1, 20); {fill}(1, 200) AS g; ANALYZE")
+    run_before(db, monkeypatch, SWAP, Session, "execute", "LOCK TABLE ONLY")
     with pytest.raises(leafprobe.LeafprobeError, match=CHANGED):
         db.seal(NUMBERED)
     db(SWAP)

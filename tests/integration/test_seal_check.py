@@ -1,22 +1,22 @@
-"""The check of the seals is planned once, and routine changes cost no seal."""
+"""The check of the seals is planned once, and does not outlast what it found."""
 
 import uuid
 
-import psycopg
 import pytest
 
-import leafprobe
+from tests.integration.test_seal_store import COSTLY
 from tests.integration.test_seal_writes import (
     ABSENT,
-    ALL_BROKEN,
     INSERT,
+    LOADED,
     MISS,
     OPEN,
     STRAY,
+    SWAP,
     assert_found,
     old_snapshot,
 )
-from tests.support import SEALED
+from tests.support import bounds, in_thread, leaf, plain
 
 CATALOG_SCANS = """
     SELECT sum(pg_stat_get_xact_numscans(oid))::int FROM pg_class
@@ -57,20 +57,10 @@ def test_no_call_misses_a_row_once_its_writer_has_committed(sealed, start):
     assert_found(reader)
 
 
-def test_a_transaction_that_has_written_strays_also_visits_only_their_leaves(sealed):
-    sealed(f"BEGIN; {INSERT}; UPDATE app.b_m3 SET note = ''")
-    assert sealed.visited(MISS, uuid.uuid4()) == OPEN | {"a_m3", "b_m3"}
-
-
-def test_a_stray_of_another_entry_costs_no_probe(sealed):
-    sealed("BEGIN; SET LOCAL leafprobe.strayed = ' 12345 '")
-    assert sealed.visited(MISS, uuid.uuid4()) == OPEN
-
-
 def test_a_planned_check_ends_with_a_new_trigger_function(sealed):
     reader = sealed.client()
     assert reader(MISS, STRAY) == reader(MISS, STRAY) == []
-    sealed(ALL_BROKEN["trigger function edited"][0])
+    sealed(COSTLY["function edited"][0])
     sealed(INSERT)
     assert_found(reader)
 
@@ -100,50 +90,50 @@ def test_a_check_planned_under_a_new_snapshot_does_not_serve_an_imported_one(sea
     assert_found(reader)
 
 
-ROUTINE = [
-    "GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA app TO reader",
-    "GRANT SELECT (id), UPDATE (id) ON app.history TO reader",
-    "ALTER TABLE app.history ALTER id SET STATISTICS 500",
-    "ALTER TABLE app.history ALTER id SET DEFAULT gen_random_uuid()",
-    f"""ALTER TABLE app.history RENAME id TO x; ALTER TABLE app.history RENAME note TO id; {INSERT};
-    ALTER TABLE app.history RENAME id TO note; ALTER TABLE app.history RENAME x TO id""",
-]
+@pytest.mark.parametrize("loss", ["function edited", "rights revoked"])
+def test_a_check_under_an_old_snapshot_does_not_vouch_for_a_changed_store(sealed, loss):
+    (do, undo), reader = COSTLY[loss], old_snapshot(sealed)
+    sealed(f"{do}; {INSERT}; {undo}")
+    assert reader(MISS, ABSENT) == []
+    reader("COMMIT; BEGIN ISOLATION LEVEL REPEATABLE READ")
+    assert_found(reader)
 
 
-def test_routine_changes_cost_a_publication_and_no_seal(db):
-    """Not on a copy of a database, whose functions may have had other owners for all that one can tell."""
-    db.history().pad().seal()
-    db.add(db.value("SELECT min(at) FROM app.b_m3"), "b", id=ABSENT)
-    for change in ROUTINE:
-        db(change)
-        assert_found(db, ABSENT)
-        db.publish(SEALED)
-        assert db.visited(MISS, uuid.uuid4()) == OPEN
-    assert db.seal().leaves == ()
-    assert_found(db)
+def test_a_miss_waits_for_a_swap_under_any_of_many_branches(db):
+    db("CREATE TABLE app.history (id uuid, class text, at timestamptz) PARTITION BY RANGE (at)")
+    for n in range(-22, -2):
+        branch = "app.a" if n == -3 else f"app.day{-n}"
+        db(f"CREATE TABLE {branch} PARTITION OF app.history {bounds(n)} PARTITION BY RANGE (at)")
+        db(f"CREATE TABLE {leaf('a', n)} PARTITION OF {branch} {bounds(n)}")
+    db.seal(plain("app.history", seal=True))
+    reader, id_ = db.client(), uuid.uuid4()
+    db(LOADED.replace(str(STRAY), str(id_)))
+    assert reader.visited(MISS, id_) == set()
+    with db.connection.transaction():
+        db(SWAP)
+        call = in_thread(reader, MISS, id_)
+        db.wait_until_blocked()
+    assert len(call.result(30)) == 1
 
 
-def test_a_copy_of_the_database_does_not_mend_a_seal(sealed, new_db):
-    admin = sealed.client("postgres")
-    admin(f"ALTER FUNCTION app.history_strays_add OWNER TO other; {INSERT}")
-    admin("ALTER FUNCTION app.history_strays_add OWNER TO owner")
-    sealed.close()
-    copy = new_db(f"TEMPLATE {sealed.name}")
-    copy.publish(SEALED)
-    assert_found(copy)
+def test_a_cursor_that_is_opened_by_the_writing_statement(sealed):
+    sealed(f"""
+        CREATE FUNCTION app.opened(p_id uuid) RETURNS refcursor LANGUAGE plpgsql AS $$
+        DECLARE c refcursor := 'c';
+        BEGIN
+          OPEN c FOR SELECT (SELECT count(*) FROM app.history WHERE id = p_id),
+            (SELECT count(*) FROM app.history_lookup(p_id)) AS found;
+          RETURN c;
+        END $$;
+        BEGIN; {INSERT} RETURNING app.opened(id)
+    """)
+    assert sealed.one("FETCH c") == (1, 1)
 
 
-def test_a_function_that_lacks_its_owners_rights_fails_the_write(sealed):
-    sealed("GRANT USAGE ON SCHEMA app TO other; GRANT INSERT ON app.history TO other")
-    sealed("ALTER FUNCTION app.history_strays_add SECURITY INVOKER")
-    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="does not run as the owner"):
-        sealed.client("other")(INSERT)
-
-
-def test_a_superusers_function_that_is_given_away_fails_the_write(db):
-    """Nothing would show afterwards that it had been."""
-    admin = db.history().client("postgres")
-    assert leafprobe.seal(admin.dsn, SEALED)[0].ok
-    admin("ALTER FUNCTION app.history_strays_add OWNER TO other")
-    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="does not run as the owner"):
-        admin(INSERT)
+def test_an_answer_of_an_outdated_helper_is_not_kept(sealed):
+    """A backend hears of a publication's functions one at a time."""
+    current = sealed.value("SELECT pg_get_functiondef('app.history_seal_changes'::regproc)")
+    sealed(current.replace("IF $1 <>", "IF $1 ="))
+    assert sealed.visited(MISS, STRAY) > OPEN
+    sealed(current)
+    assert sealed.visited(MISS, STRAY) == OPEN

@@ -43,7 +43,7 @@ def test_unsealing_keeps_a_trigger_that_is_committed_while_it_waits(sealed, monk
         eventually(lambda: sealed(WAITING))
     unsealing.result(60)
     assert sealed.column(CALLED) == ["app.theirs"]
-    assert sealed.value("SELECT to_regclass('app.history_strays')") is None
+    assert sealed.value("SELECT to_regclass('app.history_seal_fuse')") is None
 
 
 def test_a_reader_that_goes_on_to_drop_the_leaf_meets_no_deadlock(sealed, monkeypatch):

@@ -1,6 +1,5 @@
-"""The store lends no rights, and no change to its rows hides a row."""
+"""Whatever a script does to the store, no write fails, no row is hidden and no id is given away."""
 
-import contextlib
 import uuid
 
 import psycopg
@@ -11,7 +10,6 @@ from leafprobe.seals import report
 from leafprobe.seals.run import SealRun
 from tests.integration.test_seal_writes import (
     ABSENT,
-    AT,
     INSERT,
     MISS,
     OPEN,
@@ -21,185 +19,295 @@ from tests.integration.test_seal_writes import (
 )
 from tests.support import SEALED, assert_agree, plain
 
-# What a plain role would like to have run with other rights than its own.
-BAIT = """
-    CREATE FUNCTION pg_temp.who() RETURNS int8 LANGUAGE plpgsql IMMUTABLE AS
-        $$BEGIN RAISE 'ran as %', current_user; END$$;
-    CREATE TEMP TABLE history_strays (seal int8, hash int8, turn int8 DEFAULT pg_temp.who());
-    GRANT ALL ON pg_temp.history_strays TO owner WITH GRANT OPTION;
-    CREATE TEMP TABLE own (id uuid) PARTITION BY LIST (id);
-    CREATE TEMP TABLE own_leaf PARTITION OF own DEFAULT
+ACCESS = """
+    GRANT USAGE ON SCHEMA app TO reader, other;
+    GRANT SELECT ON app.history, app.tasks TO reader; GRANT INSERT ON app.history TO reader
 """
+FUNCTION = "app.history_seal_reopen()"
 
 
-def stranger(db):
-    """A plain role, after a script or a restore has opened every function to it."""
-    db("GRANT USAGE, CREATE ON SCHEMA app TO other")
-    db("GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA app TO PUBLIC")
-    client = db.client("other")
-    client(BAIT)
-    return client
+def each(kinds, statement):
+    """A script that runs the statement for each relation of these kinds, whose name is %s or %L."""
+    return f"""
+        DO $script$ DECLARE r regclass; BEGIN
+            FOREACH r IN ARRAY ARRAY(SELECT oid FROM pg_class WHERE relnamespace = 'app'::regnamespace AND strpos('{kinds}', relkind::text) > 0) LOOP
+                EXECUTE format($each${statement} $each$, r);
+            END LOOP;
+        END $script$
+    """
 
 
-def oid(client, name):
-    return client.value("SELECT $1::regclass::oid", name)
+def every(verb, what, role):
+    return (
+        f"{verb} ON ALL {what} IN SCHEMA app {'TO' if verb.startswith('GRANT') else 'FROM'} {role}"
+    )
 
 
-def attach(client, *arguments):
-    client(f"""
-        CREATE TRIGGER t AFTER INSERT ON own_leaf
-        FOR EACH ROW EXECUTE FUNCTION app.history_strays_add({", ".join(map(str, arguments))})
+AUDIT = """
+    CREATE SCHEMA audit; CREATE TABLE audit.log (row_ text); GRANT ALL ON SCHEMA audit TO PUBLIC; GRANT ALL ON audit.log TO PUBLIC;
+    CREATE FUNCTION audit.note() RETURNS trigger LANGUAGE plpgsql SET search_path = audit
+    AS 'BEGIN INSERT INTO log VALUES (NEW); RETURN NULL; END';
+""" + each(
+    "r", "CREATE TRIGGER audit AFTER INSERT ON %s FOR EACH ROW EXECUTE FUNCTION audit.note()"
+)
+FORCE = each(
+    "r",
+    "ALTER TABLE %1$s ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; CREATE POLICY p ON %1$s USING (true)",
+)
+# These cost nothing, even with no publication.
+FREE = {
+    "grants": "; ".join(
+        every("GRANT ALL", what, "other")
+        for what in ("FUNCTIONS", "ROUTINES", "TABLES", "SEQUENCES")
+    ),
+    "column grants": "GRANT SELECT (id, at), UPDATE (id) ON app.history TO other",
+    "defaults": "ALTER TABLE app.history ALTER id SET DEFAULT gen_random_uuid(), ALTER at SET DEFAULT now()",
+    "statistics": "ALTER TABLE app.history ALTER id SET STATISTICS 500; ANALYZE",
+    "refresh": each("m", "REFRESH MATERIALIZED VIEW %s"),
+    "concurrent refresh": each("m", "REFRESH MATERIALIZED VIEW CONCURRENTLY %s"),
+    "audit triggers": AUDIT,
+    "row security": FORCE,
+    "no right to the trigger function": f"REVOKE ALL ON FUNCTION {FUNCTION} FROM PUBLIC, owner",
+    "no settings": f"ALTER FUNCTION {FUNCTION} RESET ALL",
+}
+# Each with what undoes it, if anything does.
+COSTLY = {
+    "setval": (each("S", "SELECT setval(%L, 1)"), ""),
+    "setval, not called": (each("S", "SELECT setval(%L, 1, false)"), ""),
+    "bumped": (each("S", "SELECT setval(%1$L, last_value + 4294967296) FROM %1$s"), ""),
+    "restarted": (each("S", "ALTER SEQUENCE %s RESTART"), ""),
+    "narrowed": (each("S", "ALTER SEQUENCE %s RESTART 5 START 5 MINVALUE 5 MAXVALUE 6"), ""),
+    "one word reset": ("SELECT setval('app.history_seal_marks_1', 1)", ""),
+    "the summary reset": ("SELECT setval('app.history_seal_marks_0', 1)", ""),
+    "sequences dropped": (each("S", "DROP SEQUENCE %s CASCADE"), ""),
+    "the fuse dropped": ("DROP SEQUENCE app.history_seal_fuse", ""),
+    "the summary dropped": ("DROP SEQUENCE app.history_seal_marks_0", ""),
+    "a word renamed": (
+        "ALTER SEQUENCE app.history_seal_marks_1 RENAME TO x",
+        "ALTER SEQUENCE app.x RENAME TO history_seal_marks_1",
+    ),
+    "a word moved": ("ALTER SEQUENCE app.history_seal_marks_1 SET SCHEMA public", ""),
+    "the fuse renamed": ("ALTER SEQUENCE app.history_seal_fuse RENAME TO x", ""),
+    "relations given away": (
+        each("rpSmv", "ALTER TABLE %s OWNER TO other"),
+        each("rpSmv", "ALTER TABLE %s OWNER TO owner"),
+    ),
+    "given away, with no public rights": (
+        each("S", "ALTER TABLE %s OWNER TO other")
+        + ";"
+        + every("REVOKE ALL", "SEQUENCES", "PUBLIC"),
+        each("S", "ALTER TABLE %s OWNER TO owner")
+        + ";"
+        + every("GRANT ALL", "SEQUENCES", "PUBLIC"),
+    ),
+    "rights revoked": (
+        every("REVOKE ALL", "SEQUENCES", "PUBLIC, owner"),
+        every("GRANT ALL", "SEQUENCES", "PUBLIC, owner"),
+    ),
+    "UPDATE revoked": (
+        every("REVOKE UPDATE", "SEQUENCES", "owner"),
+        every("GRANT UPDATE", "SEQUENCES", "owner"),
+    ),
+    "USAGE revoked": (
+        "REVOKE USAGE ON SCHEMA app FROM owner",
+        "GRANT USAGE ON SCHEMA app TO owner",
+    ),
+    "no set_config": (
+        "REVOKE ALL ON FUNCTION set_config FROM PUBLIC",
+        "GRANT ALL ON FUNCTION set_config TO PUBLIC",
+    ),
+    "function given away": (
+        f"ALTER FUNCTION {FUNCTION} OWNER TO other",
+        f"ALTER FUNCTION {FUNCTION} OWNER TO owner",
+    ),
+    "function with its caller's rights": (
+        f"ALTER FUNCTION {FUNCTION} SECURITY INVOKER",
+        f"ALTER FUNCTION {FUNCTION} SECURITY DEFINER",
+    ),
+    "function dropped": (f"DROP FUNCTION {FUNCTION} CASCADE", ""),
+    "function edited": (
+        f"CREATE OR REPLACE FUNCTION {FUNCTION} RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'",
+        "",
+    ),
+    "gates closed": (every("REVOKE ALL", "TABLES", "PUBLIC"), ""),
+    "gates dropped": (each("v", "DROP VIEW %s"), ""),
+    "comments lost": (
+        each("S", "COMMENT ON SEQUENCE %s IS NULL") + ";" + each("v", "COMMENT ON VIEW %s IS NULL"),
+        "",
+    ),
+}
+
+
+@pytest.mark.parametrize("script", FREE)
+def test_a_script_that_costs_nothing(sealed, script):
+    sealed(ACCESS)
+    reader = sealed.client("reader")
+    assert reader.visited(MISS, uuid.uuid4()) == OPEN
+    sealed.client("postgres")(FREE[script])
+    for client in reader, sealed.client("reader"):
+        assert client.visited(MISS, uuid.uuid4()) == OPEN
+    status = sealed.status(SEALED)
+    assert (status.seals.sealed, status.warnings) == (10, ())
+    assert [reason.code for reason in status.reasons] == ["rls"] * (script == "row security")
+    reader(INSERT)
+    assert_agree(reader)
+    assert reader.visited(MISS, uuid.uuid4()) == OPEN | {"a_m3"}
+
+
+def test_a_grant_on_the_function_of_a_key_costs_nothing(db):
+    db("""
+        CREATE FUNCTION app.era(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1 / 10; END';
+        CREATE TABLE app.t (id int, n int) PARTITION BY RANGE (app.era(n));
+        GRANT USAGE ON SCHEMA app TO PUBLIC
     """)
-
-
-@pytest.mark.parametrize("target", ["pg_temp.history_strays", "app.history_strays"])
-def test_the_trigger_function_does_nothing_for_another_table(sealed, target):
-    client, before = stranger(sealed), sealed("TABLE app.history_strays")
-    attach(client, 1, oid(client, target))
-    client("INSERT INTO own VALUES ($1)", STRAY)
-    assert sealed("TABLE app.history_strays") == before
+    for n in range(9):
+        db(f"CREATE TABLE app.t{n} PARTITION OF app.t FOR VALUES FROM ({n}) TO ({n + 1})")
+    db("INSERT INTO app.t SELECT n, n FROM generate_series(0, 89) n")
+    db.seal(what := plain(seal=True))
+    db(FREE["grants"])
+    assert "t4" not in db.visited("SELECT * FROM app.t_lookup($1)", -9)
+    assert db.status(what).state == "current"
+    db(
+        "CREATE OR REPLACE FUNCTION app.era(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 0; END'"
+    )
+    assert_agree(db, table="app.t")
 
 
 @pytest.mark.parametrize("snapshot", ["new", "old"])
-def test_after_a_restore_its_oids_may_be_a_strangers(sealed, snapshot):
-    client = stranger(sealed)
-    attach(client, 1)
-    maker = sealed.client("other")
-    if snapshot == "old":
-        client("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
-    sealed("CREATE SCHEMA theirs; GRANT ALL ON SCHEMA theirs TO other")
-    maker("""
-        CREATE TABLE theirs.history_strays (seal int8, hash int8);
-        GRANT ALL ON theirs.history_strays TO owner WITH GRANT OPTION
-    """)
-    source = sealed.value("SELECT pg_get_functiondef('app.history_strays_add'::regproc)")
-    for ours, theirs in (
-        (oid(sealed, "app.history"), oid(client, "own")),
-        (oid(sealed, "app.history_strays"), oid(maker, "theirs.history_strays")),
-    ):
-        assert f"'{ours}'" in source
-        source = source.replace(f"'{ours}'", f"'{theirs}'")
-    sealed(source)
-    refused = pytest.raises(psycopg.errors.SerializationFailure)
-    with refused if snapshot == "old" else contextlib.nullcontext():
-        client("INSERT INTO own VALUES ($1)", STRAY)
-    client("COMMIT")
-    assert maker("TABLE theirs.history_strays") == []
-
-
-@pytest.mark.parametrize("function", ["find", "done"])
-def test_a_view_in_the_place_of_the_strays_is_not_read(sealed, function):
-    client = stranger(sealed)
-    client(f"SELECT app.history_strays_{function}(0)")
-    sealed("DROP TABLE app.history_strays")
-    client("""
-        CREATE FUNCTION app.who() RETURNS int8 LANGUAGE plpgsql IMMUTABLE AS
-            $$BEGIN RAISE 'ran as %', current_user; END$$;
-        CREATE VIEW app.history_strays AS SELECT app.who() AS seal, app.who() AS hash, app.who() AS turn;
-        GRANT ALL ON app.history_strays TO owner WITH GRANT OPTION
-    """)
-    with pytest.raises(psycopg.errors.UndefinedTable, match="not the one"):
-        client(f"SELECT app.history_strays_{function}(0)")
-    assert_agree(sealed, [ABSENT])
-
-
-def test_nothing_else_runs_with_its_owners_rights(sealed):
-    leafprobe.install(sealed.server.dsn(sealed.name), event_trigger=True)
-    definers = sealed.column("SELECT proname FROM pg_proc WHERE prosecdef ORDER BY 1")
-    assert definers == [f"history_strays_{name}" for name in ("add", "done", "find")]
-
-
-def test_a_trigger_of_a_role_that_was_granted_all_is_not_run(sealed):
-    client = stranger(sealed)
-    sealed("GRANT ALL ON ALL TABLES IN SCHEMA app TO other")
-    assert sealed.status(SEALED).unsafe
-    client("""
-        CREATE FUNCTION app.who() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'ran as %', current_user; END$$;
-        CREATE TRIGGER theirs BEFORE INSERT ON app.history_strays FOR EACH ROW EXECUTE FUNCTION app.who()
-    """)
-    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="not be its owner's"):
-        client(INSERT)
-    with pytest.raises(leafprobe.LeafprobeError, match="theirs"):
-        sealed.seal()
-    client("""
-        DROP FUNCTION app.who CASCADE;
-        CREATE FUNCTION app.who() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'ran as %', current_user; END$$;
-        CREATE OR REPLACE TRIGGER keep_turns BEFORE INSERT ON app.history_strays FOR EACH ROW EXECUTE FUNCTION app.who()
-    """)
-    client(INSERT)
-    assert_found(sealed)
-    assert sealed.seal().ok
-    assert_found(sealed)
-    assert (sealed.status(SEALED).unsafe, sealed.status(SEALED).seals.grantees) == (
-        False,
-        ("other",),
+@pytest.mark.parametrize("script", COSTLY)
+def test_a_script_that_costs_time_and_no_row(sealed, script, snapshot):
+    do, undo = COSTLY[script]
+    sealed(ACCESS)
+    admin, reader, writer = (
+        sealed.client("postgres"),
+        sealed.client("reader"),
+        sealed.client("reader"),
     )
+    assert reader.visited(MISS, STRAY) == OPEN
+    writer("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1" if snapshot == "old" else "BEGIN")
+    admin(do)
+    writer(f"{INSERT}; COMMIT")
+    for step in "SELECT", undo or "SELECT":
+        admin(step)
+        assert_found(reader)
+        assert_found(admin)
+    sealed.publish(SEALED)
+    assert_agree(reader)
+    if snapshot == "new":
+        assert sealed.seal().ok
+        assert reader.visited(MISS, uuid.uuid4()) == OPEN
+        reader(INSERT.replace(str(STRAY), str(ABSENT)))
+        assert_agree(reader)
+        assert sealed.status(SEALED).seals.reopened == 1
 
 
-@pytest.mark.parametrize(
-    "obstacle",
-    [
-        "CREATE RULE r AS ON INSERT TO app.history_strays DO INSTEAD NOTHING",
-        "CREATE TABLE app.x (LIKE app.history_strays); CREATE RULE r AS ON INSERT TO app.history_strays DO INSTEAD INSERT INTO app.x VALUES (NEW.*)",
-        "CREATE TRIGGER t BEFORE INSERT ON app.history_strays FOR EACH ROW EXECUTE FUNCTION app.history_strays_keep()",
-    ],
-)
-def test_a_stray_that_is_turned_away_fails_its_write(sealed, obstacle):
-    sealed(obstacle)
-    refusal = "RETURNING" if "RULE" in obstacle else "from being recorded"
-    with pytest.raises(psycopg.Error, match=refusal):
-        sealed(INSERT)
+def test_a_renamed_schema_costs_time_and_no_row(sealed):
+    sealed("ALTER SCHEMA app RENAME TO x")
+    sealed(
+        "CREATE SCHEMA app CREATE SEQUENCE history_seal_marks_0 CREATE SEQUENCE history_seal_marks_1"
+    )
+    sealed(INSERT.replace("app.", "x."))
+    assert (
+        sealed.column("SELECT last_value FROM pg_sequences WHERE schemaname = 'app'") == [None] * 2
+    )
+    sealed("DROP SCHEMA app CASCADE; ALTER SCHEMA x RENAME TO app")
+    assert_found(sealed)
 
 
-@pytest.mark.parametrize("name", ["theirs", "keep_warning"])
-def test_a_sealer_runs_no_strangers_trigger_as_it_deletes(sealed, name):
-    client = stranger(sealed)
-    sealed("GRANT ALL ON ALL TABLES IN SCHEMA app TO other")
-    client(f"""
-        CREATE FUNCTION app.who() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'ran as %', current_user; END$$;
-        CREATE OR REPLACE TRIGGER {name} AFTER DELETE ON app.history_strays EXECUTE FUNCTION app.who()
-    """)
-    refused = pytest.raises(leafprobe.LeafprobeError, match=r"theirs .* may not be")
-    with refused if name == "theirs" else contextlib.nullcontext():
-        assert sealed.seal().forgotten
-
-
-def test_status_names_an_audit_trigger_on_the_strays(sealed):
-    sealed("""
-        CREATE FUNCTION app.audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-        CREATE TRIGGER audit AFTER INSERT ON app.history_strays FOR EACH ROW EXECUTE FUNCTION app.audit()
-    """)
+def test_values_that_are_put_back_clear_no_mark(sealed):
+    """As a restore of data alone does."""
+    saved = sealed.column(
+        "SELECT format('SELECT setval(''app.%I'', %s)', sequencename, last_value) FROM pg_sequences"
+    )
     sealed(INSERT)
+    sealed(";".join(saved))
     assert_found(sealed)
-    assert "did not put the trigger audit" in sealed.status(SEALED).warnings[0]
+    assert sealed.status(SEALED).seals.reopened == 10
 
 
-def test_a_write_with_row_security_off(sealed):
-    sealed("ALTER TABLE app.history_strays ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
-    sealed.client("postgres")(f"SET row_security = off; {INSERT}")
+def test_the_one_write_that_fails_is_one_that_could_leave_no_trace(sealed):
+    sealed(f"{ACCESS}; ALTER FUNCTION {FUNCTION} SECURITY INVOKER")
+    sealed("REVOKE USAGE ON app.history_seal_fuse FROM PUBLIC")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="history_seal_fuse"):
+        sealed.client("reader")(INSERT)
+
+
+def test_a_role_that_may_not_read_the_table_learns_nothing_of_its_ids(db):
+    db.history()("""
+        ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO other;
+        ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO other; GRANT USAGE ON SCHEMA app TO other
+    """)
+    db.pad().seal()
+    db(every("GRANT ALL", "FUNCTIONS", "other"))
+    other, (run,) = db.client("other"), db.column("SELECT matviewname FROM pg_matviews")
+    token = db.value(
+        r"SELECT substring(prosrc, '<>\) (\d+)')::int8 FROM pg_proc WHERE proname = 'history_seal_probes'"
+    )
+    ask = "SELECT app.history_seal_probes($1, $2, '{}', '{}')"
+    present = db.value("SELECT id FROM app.b_m3")
+    assert db.value(ask, token, present) != db.value(ask, token, uuid.uuid4())
+    assert other.value(ask, token, present) is other.value(ask, token, uuid.uuid4()) is None
+    assert other(f"TABLE app.{run.replace('_run_', '_gate_')}") == []
+    assert other("SELECT * FROM app.history_seal_feed($1)", run) == []
+    assert other("SELECT 1 FROM pg_stats WHERE tablename = $1", run) == []
+    for sql in f"TABLE app.{run}", "SELECT setval('app.history_seal_marks_1', 1)":
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            other(sql)
+    text = db.value("""
+        SELECT string_agg(prosrc, '') || (SELECT string_agg(pg_get_triggerdef(oid), '') FROM pg_trigger)
+        FROM pg_proc WHERE pronamespace = 'app'::regnamespace
+    """).replace("-", "")
+    assert not [id_ for id_ in db.column("SELECT id FROM app.history") if id_.hex in text]
+
+
+def test_a_run_is_taken_from_a_role_that_has_lost_the_table(sealed):
+    sealed(
+        every("GRANT SELECT", "TABLES", "other, reader") + "; REVOKE ALL ON app.history FROM other"
+    )
+    status = sealed.status(SEALED)
+    assert status.seals.grantees == ("other",)
+    assert "could learn which ids exist" in status.warnings[0]
+    sealed.seal()
+    assert sealed.status(SEALED).seals.grantees == ()
+
+
+def test_the_trigger_function_does_nothing_for_another_table(sealed):
+    sealed(f"{ACCESS}; {every('GRANT ALL', 'FUNCTIONS', 'other')}")
+    call = sealed.value(
+        "SELECT substring(pg_get_triggerdef(oid), 'EXECUTE.*') FROM pg_trigger LIMIT 1"
+    )
+    sealed.client("other")(f"""
+        CREATE TEMP TABLE own (id uuid); CREATE TRIGGER t BEFORE INSERT ON own FOR EACH ROW {call};
+        INSERT INTO own VALUES ('{STRAY}')
+    """)
+    assert sealed.status(SEALED).seals.sealed == 10
+
+
+def test_a_superuser_renews_a_store_for_its_owner(sealed):
+    admin = sealed.client("postgres")
+    admin(COSTLY["setval"][0])
+    assert len(leafprobe.seal(admin.dsn, SEALED)[0].leaves) == 10
+    sealed(INSERT)
+    assert len(sealed.seal().leaves) == 1
+
+
+def test_a_writer_whose_snapshot_is_older_than_a_renewal_still_blows_the_fuse(sealed):
+    writer = old_snapshot(sealed)
+    sealed(COSTLY["setval"][0])
+    sealed.seal()
+    do, undo = COSTLY["a word renamed"]
+    sealed(do)
+    writer(f"{INSERT}; COMMIT")
+    sealed(undo)
     assert_found(sealed)
 
 
-def test_a_writer_that_cannot_tell_who_owns_the_strays_is_told_to_try_again(sealed):
-    sealed("GRANT INSERT ON app.history_strays, app.history TO reader WITH GRANT OPTION")
-    admin, writer = sealed.client("postgres"), sealed.client("postgres")
-    writer("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
-    admin("ALTER TABLE app.history_strays OWNER TO other; GRANT USAGE ON SCHEMA app TO other")
-    admin("ALTER FUNCTION app.history_strays_add OWNER TO other")
-    with pytest.raises(psycopg.errors.SerializationFailure):
-        writer(INSERT)
-
-
-@pytest.mark.parametrize("step", ["_forget", "_seal"])
+@pytest.mark.parametrize("step", ["_seal", "_pack"])
 @pytest.mark.parametrize("rival", ["another id", "a new store"])
 def test_a_sealer_stops_when_another_has_renewed_the_store(db, monkeypatch, step, rival):
     db.history(range(-2, 0))("UPDATE app.history SET note = id")
-    theirs = (
-        plain("app.history", "note", seal=True, seal_after="0s")
-        if rival == "another id"
-        else SEALED
-    )
-    original = getattr(SealRun, step)
+    by_note = plain("app.history", "note", seal=True, seal_after="0s")
+    theirs, original = by_note if rival == "another id" else SEALED, getattr(SealRun, step)
 
     def overtaken(*arguments):
         monkeypatch.undo()
@@ -213,73 +321,6 @@ def test_a_sealer_stops_when_another_has_renewed_the_store(db, monkeypatch, step
         db.seal()
     assert db.status(theirs).seals.sealed == 4
     assert_agree(db, id=theirs.tables[0].id)
-
-
-EDITS = [
-    "DELETE FROM app.history_strays",
-    "DELETE FROM app.history_strays WHERE ctid = (SELECT max(ctid) FROM app.history_strays)",
-    "UPDATE app.history_strays SET hash = hash + 1",
-    "UPDATE app.history_strays SET seal = 0 WHERE turn IS NULL",
-]
-
-
-@pytest.mark.parametrize("edit", EDITS)
-@pytest.mark.parametrize("role", ["origin", "replica"])
-def test_the_strays_keep_their_rows(sealed, edit, role):
-    sealed(INSERT)
-    admin, notices = sealed.client("postgres"), []
-    admin.connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
-    admin(f"SET session_replication_role = {role}; {edit}")
-    assert_found(sealed)
-    assert sealed.visited(MISS, uuid.uuid4()) == OPEN
-    assert ["keeps its rows" in notice for notice in notices] == [True]
-
-
-def test_a_delete_that_commits_after_one_more_leaf_is_sealed(sealed):
-    sealed(INSERT)
-    sealed.leaf("a", -6)
-    deleter = sealed.client()
-    with deleter.connection.transaction():
-        deleter("DELETE FROM app.history_strays")
-        assert len(sealed.seal().leaves) == 1
-    assert_found(sealed)
-    assert_agree(sealed)
-
-
-def test_a_seal_is_complete_only_where_it_was_filled(sealed):
-    sealed(INSERT)
-    sealed("""
-        CREATE TEMP TABLE sent AS SELECT * FROM app.history_strays WHERE turn IS NOT NULL;
-        TRUNCATE app.history_strays; INSERT INTO app.history_strays TABLE sent
-    """)
-    assert_found(sealed)
-    sealed.publish(SEALED)
-    assert_found(sealed)
-
-
-def test_the_strays_cannot_be_rewritten(sealed):
-    with pytest.raises(psycopg.errors.FeatureNotSupported):
-        sealed("ALTER TABLE app.history_strays ALTER hash TYPE int8 USING 0")
-
-
-def test_a_store_is_renewed_with_its_grants_and_its_owner(sealed):
-    sealed("GRANT SELECT ON app.history_strays TO other; DROP FUNCTION app.history_strays_find")
-    assert leafprobe.seal(sealed.server.dsn(sealed.name), SEALED)[0].ok
-    status = sealed.status(SEALED).seals
-    assert (status.sealed, status.grantees) == (10, ("other",))
-    assert sealed.visited(MISS, uuid.uuid4()) == OPEN
-
-
-@pytest.mark.parametrize("branch", ["a", "b"])
-def test_an_old_snapshot_finds_rows_that_were_copied_frozen(sealed, branch):
-    reader = old_snapshot(sealed)
-    with sealed.connection.transaction():
-        sealed(f"TRUNCATE app.{branch}_m3")
-        with sealed.connection.cursor().copy(
-            f"COPY app.{branch}_m3 (id, class, at) FROM STDIN (FREEZE)"
-        ) as copy:
-            copy.write_row((STRAY, branch, AT))
-    assert_found(reader)
 
 
 def test_status_counts_the_seals_that_it_judged_the_readers_by(sealed, monkeypatch):

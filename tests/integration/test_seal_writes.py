@@ -1,11 +1,11 @@
-"""A seal never rejects a write and never hides a row, before any new publication."""
+"""A late write goes in and reopens its leaf, so no row is hidden, before any new publication."""
 
 import uuid
 
-import psycopg
 import pytest
 
 import leafprobe
+from leafprobe.catalog.store import Store
 from tests.integration.test_promise import CALLS, CHANGES, REWRITES, ROW
 from tests.support import SEALED, assert_agree, bounds, day, in_thread, plain, uuid7
 
@@ -19,6 +19,7 @@ LOADED = f"CREATE TABLE app.x (LIKE app.history); INSERT INTO app.x VALUES ('{ST
 SWAP = f"""
     ALTER TABLE app.a DETACH PARTITION app.a_m3;
     ALTER TABLE app.a ATTACH PARTITION app.x {bounds(-3)}"""
+CHANGER = f"CREATE FUNCTION app.change() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.id := '{STRAY}'; RETURN NEW; END$$"
 
 
 def assert_found(client, id_=STRAY):
@@ -31,7 +32,7 @@ def around(before, after, write=INSERT):
     return [before, write, after]
 
 
-# These leave the seals whole.
+# These reopen a leaf, and break no seal.
 WRITES = {
     "insert": [INSERT],
     "insert into the leaf": [INSERT.replace("history", "a_m3")],
@@ -46,6 +47,22 @@ WRITES = {
         CREATE TRIGGER zz BEFORE UPDATE ON app.history FOR EACH ROW EXECUTE FUNCTION app.f();
         UPDATE app.history SET note = '' WHERE id = '{ROW}'"""
     ],
+    "insert changed by the last BEFORE trigger": [
+        f"""{CHANGER}; CREATE TRIGGER "~~" BEFORE INSERT ON app.history FOR EACH ROW EXECUTE FUNCTION app.change();
+        INSERT INTO app.history VALUES ('{ROW}', 'a', '{AT}'); DROP TRIGGER "~~" ON app.history"""
+    ],
+    "update by the last BEFORE trigger": [
+        f"""{CHANGER}; CREATE TRIGGER "~~" BEFORE UPDATE ON app.history FOR EACH ROW EXECUTE FUNCTION app.change();
+        UPDATE app.history SET note = '' WHERE id = '{ROW}'; DROP TRIGGER "~~" ON app.history"""
+    ],
+    "after one that was rolled back": [f"BEGIN; {INSERT}; ROLLBACK", INSERT],
+    "with the setting forged": [
+        f"""SELECT set_config(substring(pg_get_triggerdef(oid), 'leafprobe.marks_[0-9]+'), 'held', true)
+        FROM pg_trigger WHERE tgname = 'leafprobe_history_seal'; {INSERT}"""
+    ],
+    "id renamed and back": around(
+        "ALTER TABLE app.history RENAME id TO x", "ALTER TABLE app.history RENAME x TO id"
+    ),
     "upsert": [
         f"""CREATE UNIQUE INDEX ON app.a_m3 (at);
         INSERT INTO app.a_m3 SELECT * FROM app.a_m3 WHERE id = '{ROW}' ON CONFLICT (at) DO UPDATE SET id = '{STRAY}'"""
@@ -59,7 +76,6 @@ WRITES = {
         f"UPDATE app.history SET at = '{day(-5)}', class = 'b' WHERE id = '{STRAY}'",
     ],
     "replica role": around("SET session_replication_role = replica", "RESET ALL"),
-    "strays deleted": [INSERT, "DELETE FROM app.history_strays"],
     "truncate": ["TRUNCATE app.history", INSERT],
     "rewrite": ["VACUUM FULL", INSERT, "VACUUM FULL FREEZE"],
     "DDL rolled back": [
@@ -67,18 +83,6 @@ WRITES = {
         INSERT,
     ],
     "grants on all tables": ["GRANT SELECT ON ALL TABLES IN SCHEMA app TO reader", INSERT],
-    "row-level security on all tables": [
-        "ALTER TABLE app.history_strays ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
-        INSERT,
-    ],
-    "schema swapped and back": around(
-        "ALTER SCHEMA app RENAME TO x; CREATE SCHEMA app AUTHORIZATION owner CREATE TABLE history_strays (seal int8, hash int8)",
-        "DROP SCHEMA app CASCADE; ALTER SCHEMA x RENAME TO app",
-        INSERT.replace("app.", "x."),
-    ),
-    "schema renamed and back": around(
-        "ALTER SCHEMA app RENAME TO x", "ALTER SCHEMA x RENAME TO app", INSERT.replace("app.", "x.")
-    ),
 }
 # These break the seal of app.a_m3, and no other.
 ONE_BROKEN = {
@@ -104,37 +108,6 @@ ONE_BROKEN = {
     ],
 }
 ALL_BROKEN = {
-    "strays truncated": [INSERT, "TRUNCATE app.history_strays"],
-    "strays deleted behind their guard": [
-        INSERT,
-        *around(
-            "ALTER TABLE app.history_strays DISABLE TRIGGER keep_strays",
-            "ALTER TABLE app.history_strays ENABLE ALWAYS TRIGGER keep_strays",
-            "DELETE FROM app.history_strays WHERE turn IS NULL",
-        ),
-    ],
-    "guard dropped": [
-        INSERT,
-        "DROP FUNCTION app.history_strays_keep CASCADE",
-        "DELETE FROM app.history_strays WHERE turn IS NULL",
-    ],
-    "strays dropped": ["DROP TABLE app.history_strays", INSERT],
-    "strays renamed and back": around(
-        "ALTER TABLE app.history_strays RENAME TO x", "ALTER TABLE app.x RENAME TO history_strays"
-    ),
-    "function dropped": ["DROP FUNCTION app.history_strays_find", INSERT],
-    "trigger function dropped": ["DROP FUNCTION app.history_strays_add CASCADE", INSERT],
-    "trigger function edited": [
-        "CREATE OR REPLACE FUNCTION app.history_strays_add() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'",
-        INSERT,
-    ],
-    "function given away and back": around(
-        "ALTER FUNCTION app.history_strays_add OWNER TO other",
-        "ALTER FUNCTION app.history_strays_add OWNER TO owner",
-    ),
-    "id renamed and back": around(
-        "ALTER TABLE app.history RENAME id TO x", "ALTER TABLE app.history RENAME x TO id"
-    ),
     "id replaced by another column": [
         f"""ALTER TABLE app.history RENAME id TO old; ALTER TABLE app.history ADD id uuid;
         UPDATE app.history SET id = '{STRAY}' WHERE old = '{ROW}'"""
@@ -154,13 +127,18 @@ def run(db, steps):
 
 
 @pytest.mark.parametrize("name", WRITES)
-def test_a_write_leaves_the_seals_whole(sealed, name):
+def test_a_late_write_reopens_its_leaf_until_it_is_sealed_again(sealed, name):
     assert sealed.visited(MISS, STRAY) == OPEN
     run(sealed, WRITES[name])
     assert_found(sealed)
     assert sealed.where(STRAY).stage == "likely"
-    assert sealed.client().visited(MISS, ABSENT) <= OPEN | {"a_m5", "b_m5"}
-    assert sealed.status(SEALED).seals.broken == 0
+    status = sealed.status(SEALED)
+    assert (status.state, status.seals.broken, status.seals.ok) == ("current", 0, True)
+    assert status.seals.sealed == 10 - status.seals.reopened
+    assert len(sealed.client().visited(MISS, uuid.uuid4()) - OPEN) == status.seals.reopened <= 2
+    assert len(sealed.seal().leaves) == status.seals.reopened
+    assert_found(sealed)
+    assert sealed.visited(MISS, uuid.uuid4()) == OPEN
 
 
 @pytest.mark.parametrize("name", ONE_BROKEN | ALL_BROKEN)
@@ -206,12 +184,11 @@ def test_merge(sealed):
     assert_found(sealed, ABSENT)
 
 
-def test_only_a_new_id_outside_the_range_is_recorded(sealed):
-    before = sealed.status(SEALED).seals.strays
+def test_only_a_new_id_outside_the_range_reopens_a_leaf(sealed):
     sealed.add(day(-3, 12, 1))
     sealed.add(day(0, 1), id=STRAY)
     sealed("UPDATE app.history SET note = 'changed', id = id")
-    assert sealed.status(SEALED).seals.strays == before
+    assert sealed.status(SEALED).seals.reopened == 0
     assert not sealed("SELECT 1 FROM pg_class WHERE relname = ANY($1) AND relhastriggers", [*OPEN])
 
 
@@ -229,22 +206,23 @@ def test_an_update_to_an_id_with_the_same_hash(db, type_, old, new):
     """)
     db.seal(plain(seal=True))
     db(f"UPDATE app.t SET id = {new} WHERE id IS NOT DISTINCT FROM {old}")
-    assert db.value("SELECT count(*) FROM app.t_strays WHERE hash IS NOT NULL") == 1 + 100 * (
-        old == "NULL"
-    )
+    assert db.status(plain(seal=True)).seals.reopened == 1
     assert db(f"SELECT 1 FROM app.t_lookup({new})")
 
 
-def test_a_stray_that_cannot_be_recorded_is_not_hidden(sealed):
-    sealed("REVOKE USAGE ON SCHEMA app FROM owner")
-    with pytest.raises(psycopg.errors.InsufficientPrivilege):
-        sealed.client("postgres")(INSERT)
-
-
-def test_a_write_that_waits_while_the_strays_are_dropped(sealed):
+@pytest.mark.parametrize(
+    "change",
+    [
+        "DROP SEQUENCE app.history_seal_marks_0",
+        "DROP SEQUENCE app.history_seal_marks_0, app.history_seal_fuse",
+        "ALTER SEQUENCE app.history_seal_marks_1 RESTART",
+        "ALTER SEQUENCE app.history_seal_marks_1 CACHE 9; REVOKE ALL ON ALL SEQUENCES IN SCHEMA app FROM PUBLIC, owner",
+    ],
+)
+def test_a_write_that_waits_while_a_sequence_is_changed(sealed, change):
     dropper = sealed.client()
     with dropper.connection.transaction():
-        dropper("DROP TABLE app.history_strays")
+        dropper(change)
         write = in_thread(sealed.client(), INSERT)
         sealed.wait_until_blocked()
     write.result(30)
@@ -265,7 +243,7 @@ def test_a_writer_needs_insert_alone(sealed):
     assert_found(sealed)
 
 
-def test_repeatable_read_writers_may_add_the_same_stray(sealed):
+def test_repeatable_read_writers_may_reopen_the_same_leaf(sealed):
     writers = sealed.client(), sealed.client()
     for writer in writers:
         writer("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
@@ -305,15 +283,19 @@ def test_a_write_in_flight_holds_up_only_its_own_seal(db):
         CREATE TRIGGER a_first AFTER INSERT ON app.history FOR EACH ROW EXECUTE FUNCTION app.f();
         {INSERT} RETURNING true""",
         f"{INSERT} RETURNING app.seen(id)",
+        f"""CREATE FUNCTION app.f(uuid) RETURNS bool LANGUAGE plpgsql AS 'BEGIN RESET ALL; RETURN app.seen($1); END';
+        {INSERT} RETURNING app.f(id)""",
+        f"""CREATE TRIGGER "!" AFTER INSERT ON app.history FOR EACH ROW WHEN (NOT app.seen(NEW.id))
+        EXECUTE FUNCTION suppress_redundant_updates_trigger(); {INSERT}""",
+        f"""{CHANGER}; CREATE TRIGGER "é" BEFORE INSERT ON app.history FOR EACH ROW EXECUTE FUNCTION app.change();
+        INSERT INTO app.history VALUES ('{ROW}', 'a', '{AT}') RETURNING app.seen(id)""",
         f"UPDATE app.history SET id = '{STRAY}' WHERE id = '{ROW}' RETURNING app.seen(id)",
     ],
-    ids=["AFTER trigger", "inserted", "updated"],
+    ids=["AFTER trigger", "inserted", "RESET ALL", "WHEN clause", "overtaken", "updated"],
 )
-@pytest.mark.parametrize("counts", ["on", "off"])
-def test_a_statement_finds_its_own_row_before_our_trigger_fires(sealed, statement, counts):
+def test_a_statement_finds_its_own_row_before_it_ends(sealed, statement):
     admin = sealed.client("postgres")
-    admin(f"""
-        SET track_counts = {counts};
+    admin("""
         CREATE FUNCTION app.seen(uuid) RETURNS bool VOLATILE LANGUAGE plpgsql AS $$
         BEGIN
           ASSERT EXISTS (SELECT FROM app.history WHERE id = $1);
@@ -340,13 +322,13 @@ def test_a_snapshot_older_than_the_seals(db):
     assert_found(reader)
 
 
-def test_a_snapshot_between_a_trigger_and_its_strays(sealed):
+def test_a_snapshot_from_before_a_leaf_was_sealed_again(sealed):
     sealed(INSERT)
-    sealed("TRUNCATE app.history_strays")  # as if no fill had run yet
     reader = old_snapshot(sealed)
+    sealed("DELETE FROM app.history WHERE id = $1", STRAY)
     sealed.seal()
     assert_found(reader)
-    assert_found(sealed)
+    assert sealed.visited(MISS, uuid.uuid4()) == OPEN
 
 
 def test_a_snapshot_newer_than_the_seals_uses_them(sealed):
@@ -429,35 +411,6 @@ def test_row_level_security(db, forced):
     assert_agree(reader, db.client("postgres").column("SELECT id FROM app.b"))
 
 
-def test_callers_cannot_list_or_add_strays(db):
-    db.history()("""
-        ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO reader;
-        ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO reader;
-        GRANT USAGE, CREATE ON SCHEMA app TO reader; GRANT SELECT ON app.tasks, app.history TO reader
-    """)
-    db.pad().seal()
-    reader = db.client("reader")
-    assert reader.visited(MISS, uuid.uuid4()) == OPEN
-    reader("CREATE TABLE app.own (id uuid)")
-    for sql in (
-        "TABLE app.history_strays",
-        "DELETE FROM app.history_strays",
-        "CREATE TRIGGER t AFTER INSERT ON app.own FOR EACH ROW EXECUTE FUNCTION app.history_strays_add(1)",
-    ):
-        with pytest.raises(psycopg.errors.InsufficientPrivilege):
-            reader(sql)
-    assert leafprobe.status(reader.dsn, SEALED)[0].state == "current"
-    db("GRANT SELECT ON app.history_strays TO other")
-    assert "granted to other" in db.status(SEALED).warnings[0]
-    definers = db("SELECT proconfig FROM pg_proc WHERE prosecdef AND proowner = 'owner'::regrole")
-    assert [config[0] for (config,) in definers] == ["search_path=pg_catalog, pg_temp"] * 3
-    text = db.value("""
-        SELECT string_agg(prosrc, '') || (SELECT string_agg(pg_get_triggerdef(oid), '') FROM pg_trigger)
-        FROM pg_proc WHERE pronamespace = 'app'::regnamespace
-    """).replace("-", "")
-    assert not [id_ for id_ in db.column("SELECT id FROM app.history") if id_.hex in text]
-
-
 @pytest.mark.parametrize("level", ["READ COMMITTED", "REPEATABLE READ"])
 def test_a_check_that_is_planned_under_an_old_snapshot_does_not_outlive_it(sealed, level):
     reader, writer, id_ = sealed.client(), sealed.client(), uuid.uuid4()
@@ -492,3 +445,60 @@ def test_a_planned_check_ends_with_a_swap_under_a_branch_that_no_probe_locks(db)
     assert reader(MISS, id_) == reader(MISS, id_) == []
     db(SWAP)
     assert len(reader(MISS, id_)) == 1
+
+
+@pytest.mark.parametrize("branch", "ab")
+def test_an_old_snapshot_finds_rows_that_were_copied_frozen(sealed, branch):
+    reader, copying = (
+        old_snapshot(sealed),
+        f"COPY app.{branch}_m3 (id, class, at) FROM STDIN (FREEZE)",
+    )
+    with sealed.connection.transaction():
+        sealed(f"TRUNCATE app.{branch}_m3")
+        with sealed.connection.cursor().copy(copying) as copy:
+            copy.write_row((STRAY, branch, AT))
+    assert_found(reader)
+
+
+def test_racing_writers_lose_no_mark(db):
+    """In more leaves than one sequence has marks for."""
+    days = range(-90, 0)
+    db.history(days, "b").seal()
+
+    def write(own):
+        client = db.client()
+        for n in own:
+            client("INSERT INTO app.history VALUES (gen_random_uuid(), 'b', $1)", day(n))
+
+    for writer in [in_thread(write, days[n::6]) for n in range(5)]:
+        writer.result(60)
+    assert db.status(SEALED).seals.reopened == 75
+    assert db.value("SELECT count(*) FROM app.history h, app.history_lookup(h.id)") == 75
+    assert len(db.visited(MISS, uuid.uuid4())) == 75
+
+
+def test_marks_are_used_again(db):
+    db.history(range(-30, 0), "b").seal()
+    for _ in range(4):
+        db(
+            "INSERT INTO app.history SELECT gen_random_uuid(), 'b', unnest($1::timestamptz[])",
+            [*map(day, range(-9, 0))],
+        )
+        assert len(db.seal().leaves) == 9
+    assert db.value("SELECT count(*) FROM pg_sequences") == 3
+    assert db.value("SELECT count(*) FROM app.history h, app.history_lookup(h.id)") == 36
+
+
+def test_a_writer_keeps_no_lock_that_another_needs_and_leaves_lastval_alone(sealed):
+    sealed(f"CREATE SEQUENCE app.theirs; BEGIN; SELECT nextval('app.theirs'); {INSERT}")
+    assert sealed.value("SELECT lastval()") == 1
+    assert not sealed(
+        "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
+    )
+
+
+def test_a_write_goes_in_while_someone_keeps_the_lock_on_the_marks(sealed):
+    sealed.client("other")("SELECT pg_advisory_lock($1)", Store("app", "history").marks_lock_key)
+    sealed(INSERT)
+    assert_found(sealed)
+    assert sealed.status(SEALED).seals.reopened == 10

@@ -77,7 +77,7 @@ def test_kinds_of_id(db, name):
     planned = db.seal(PLAIN, dry_run=True)
     assert (
         db("SELECT 1 FROM pg_trigger")
-        == db("SELECT 1 FROM pg_class WHERE relname = 't_strays'")
+        == db("SELECT 1 FROM pg_class WHERE relname ~ '^t_seal'")
         == []
     )
     done = db.seal(PLAIN)
@@ -262,21 +262,21 @@ def test_a_second_run_changes_nothing(sealed):
 
 
 def test_a_run_resumes_where_it_stopped(db, monkeypatch):
-    fill, filled = LeafSealer._fill, []
+    arm, armed = Sealer._arm, []
 
-    def stop_at_the_fourth(self, seal):
-        filled.append(seal)
-        if len(filled) == 4:
+    def stop_at_the_fourth(self, leaf, reopenings):
+        armed.append(leaf.name)
+        if len(armed) == 4:
             raise KeyboardInterrupt
-        return fill(self, seal)
+        return arm(self, leaf, reopenings)
 
-    monkeypatch.setattr(LeafSealer, "_fill", stop_at_the_fourth)
+    monkeypatch.setattr(Sealer, "_arm", stop_at_the_fourth)
     with pytest.raises(KeyboardInterrupt):
         db.history().seal()
     db.publish(SEALED)
     assert_agree(db)
-    assert len(db.seal().leaves) == 7
-    assert filled[3] == filled[4]
+    assert len(db.seal().leaves) == 10
+    assert armed[3] == armed[4]
 
 
 def test_sealers_may_overlap(db):
@@ -298,9 +298,9 @@ def test_a_busy_leaf_fails_alone(db):
 def test_retired_leaves_leave_nothing_behind(sealed):
     sealed("DROP TABLE app.b_m5; ALTER TABLE app.b DETACH PARTITION app.b_m4")
     result = sealed.seal()
-    assert (kinds(result), result.forgotten) == ({"b_m4": "released"}, 2)
-    assert sealed.value("SELECT count(*) FROM pg_trigger WHERE tgname ~ 'seal'") == 8
-    assert sealed.value("SELECT count(DISTINCT seal) FROM app.history_strays") == 8
+    assert kinds(result) == {"b_m4": "released"}
+    assert sealed.value("SELECT count(DISTINCT tgrelid) FROM pg_trigger") == 8
+    assert sealed.status(SEALED).seals.strays == 3
 
 
 def test_the_room_of_old_strays_is_used_again(db):
@@ -326,7 +326,7 @@ def test_unseal_and_uninstall_remove_it_all(db):
     assert db.status(SEALED).state == "current"
     for arguments in {"config": config()}, {"everything": True}:
         db.seal()
-        assert "table app.history_strays" in leafprobe.uninstall(db.dsn, **arguments).removed
+        assert "sequence app.history_seal_fuse" in leafprobe.uninstall(db.dsn, **arguments).removed
         assert objects(db) == bare
 
 
@@ -336,20 +336,13 @@ def test_parts_that_were_renamed_or_given_away_are_removed_too(db):
     db.client("postgres")("ALTER TABLE app.a_m5 OWNER TO other")
     assert db.seal().ok
     assert db.status(SEALED).seals.ok
-    db("ALTER TABLE app.history_strays RENAME TO strays_x")
+    db("ALTER TABLE app.history_seal_fuse RENAME TO strays_x")
     leafprobe.uninstall(db.dsn, everything=True)
     assert not [name for (name,) in objects(db) if "strays" in name or "seal" in name]
 
 
-def test_seals_work_under_forced_row_level_security_on_the_strays(sealed):
-    sealed("ALTER TABLE app.history_strays ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
-    sealed("ALTER TABLE app.b_m3 DISABLE TRIGGER USER")
-    assert kinds(sealed.seal()) == {"b_m3": "directory"}
-    assert sealed.visited(MISS, uuid.uuid4()) == OPEN
-
-
 def test_seals_are_opt_in(sealed):
-    assert "strays" not in leafprobe.render(sealed.dsn, SEALED)
+    assert "seal_fuse" not in leafprobe.render(sealed.dsn, SEALED)
     with pytest.raises(ConfigError, match="seal = true"):
         sealed.seal(config())
     sealed.publish(config())
@@ -383,8 +376,8 @@ def test_ids_that_cannot_be_sealed(db, column, cause):
 @pytest.mark.parametrize(
     ("theirs", "cause"),
     [
-        ("CREATE TABLE app.history_strays ()", "not made by leafprobe"),
-        ("""CREATE TABLE app.history_strays (); COMMENT ON TABLE app.history_strays IS
+        ("CREATE TABLE app.history_seal_fuse ()", "not made by leafprobe"),
+        ("""CREATE TABLE app.history_seal_fuse (); COMMENT ON TABLE app.history_seal_fuse IS
             'leafprobe seals {"format": 99, "table": "app.history", "prefix": "history"}'""", "newer"),
     ],
 )  # fmt: skip
@@ -406,7 +399,7 @@ def test_awkward_names(db):
     result = db.seal(what)
     assert kinds(result) == {'"o\'ld"': "range"}
     db(f"INSERT INTO app.\"o'ld\" VALUES ('z', '{day(-3)}')")
-    assert db.status(what).seals.strays == 1
+    assert db.status(what).seals.reopened == 1
     assert leafprobe.verify(db.dsn, what)[0].ok
 
 
@@ -429,5 +422,5 @@ def test_the_command_line(db):
     assert {leaf["kind"] for leaf in result["leaves"]} == {"directory"}
     status = run("status", *table)
     assert (status.exit_code, "closed leaves sealed" in status.stdout) == (0, True)
-    assert "table app.history_strays" in run("unseal", *table).stdout
+    assert "sequence app.history_seal_fuse" in run("unseal", *table).stdout
     assert "has no seals" in run("unseal", *table).stdout

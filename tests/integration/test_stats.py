@@ -5,7 +5,6 @@ import json
 import re
 import time
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -81,7 +80,7 @@ def test_hits_are_no_sweeps_and_misses_are(published, during):
 
 def test_sealed_misses_are_no_sweeps_until_the_seals_are_lost(sealed, during):
     assert during(SEALED, *[MISS] * 5).traffic.sweeps == 0
-    result = during(SEALED, "TRUNCATE app.history_strays", *[MISS] * 5)
+    result = during(SEALED, "SELECT setval('app.history_seal_fuse', 1)", *[MISS] * 5)
     assert (result.traffic.sweeps, result.seals.sealed, result.state) == (5, 0, "stale")
 
 
@@ -224,15 +223,14 @@ def test_a_monitor_sees_what_it_may_and_is_told_the_rest(sealed):
     assert "USAGE on the schema app" in blind.notes[0]
     sealed("GRANT USAGE ON SCHEMA app TO other")
     (seeing,) = leafprobe.stats(dsn, SEALED)
-    assert replace(seeing.seals, strays=owners.strays) == owners
-    assert "estimate" in seeing.notes[0]
+    assert seeing.seals == owners
 
 
 def test_ddl_does_not_hold_it_up(sealed):
     holder = sealed.client()
     holder("BEGIN; LOCK app.history")
     assert leafprobe.stats(sealed.dsn, SEALED, timeout=20)[0].seals.sealed == 10
-    holder("LOCK app.history_strays")
+    holder("ALTER SEQUENCE app.history_seal_marks_0 CACHE 1")
     (result,) = leafprobe.stats(sealed.dsn, SEALED, timeout=20)
     assert (result.state, result.seals, result.traffic.sweeps) == ("current", None, 0)
     assert "holds a lock" in result.notes[0]

@@ -1,5 +1,6 @@
-"""Seals on a standby, after a restore, and on both ends of logical replication."""
+"""Seals on a standby, after a crash, and after a restore."""
 
+import signal
 import uuid
 
 import pytest
@@ -27,15 +28,20 @@ def assert_skips(client):
 
 @pytest.mark.parametrize(
     "write",
-    [INSERT, f"ALTER TABLE app.a_m3 DISABLE TRIGGER USER; {INSERT}", f"{LOADED}; {SWAP}"],
-    ids=["stray", "disabled", "swapped"],
+    [
+        INSERT,
+        f"ALTER TABLE app.a_m3 DISABLE TRIGGER USER; {INSERT}",
+        f"{LOADED}; {SWAP}",
+        f"ALTER FUNCTION app.history_seal_reopen OWNER TO other; {INSERT}",
+    ],
+    ids=["late", "disabled", "swapped", "fuse"],
 )
 def test_a_standby(sealed, write):
     with Standby(sealed.server) as standby:
         replica = Client(standby.dsn(sealed.name, "owner"))
         assert_skips(replica)
         assert leafprobe.status(replica.dsn, SEALED)[0].seals.ok
-        sealed(write)
+        sealed.client("postgres")(write + "; ALTER TABLE IF EXISTS app.x OWNER TO owner")
         replay(sealed, replica)
         assert_found(replica)
         assert_agree(replica, [ABSENT])
@@ -57,7 +63,7 @@ def test_an_open_transaction_on_a_standby_reads_a_new_leaf(sealed):
 
 
 def test_a_standby_that_becomes_a_subscriber():
-    """Both ends then have the same seals, so what the publisher deletes is there to be hit."""
+    """Both ends then have the same seals, and a cutover copies the values of all sequences."""
     with Server(conda_programs(18), wal_level="logical") as first, sole_database(first) as source:
         source.history().pad().seal()
         with Standby(first) as second:
@@ -67,28 +73,51 @@ def test_a_standby_that_becomes_a_subscriber():
             second.start()
             with sole_database(second, create=False) as copy:
                 assert_skips(copy)
-                source("ALTER TABLE app.b_m3 DISABLE TRIGGER USER")
-                assert source.seal().forgotten
                 source(INSERT)
                 eventually(lambda: copy("SELECT 1 FROM app.history WHERE id = $1", STRAY))
-                assert_agree(copy)
-                assert_skips(copy)
-
-                # The publisher fills the same seals again, and knows nothing of this row.
-                copy(INSERT.replace(str(STRAY), str(ABSENT)))
-                source("TRUNCATE app.history_strays")
-                source.seal()
-                last = source.add(day(0, 2))
-                eventually(lambda: copy("SELECT 1 FROM app.history WHERE id = $1", last))
-                copy.publish(SEALED)
-                assert_agree(copy)
+                assert_found(copy)
+                copy.add(day(-2), id=ABSENT)
+                copy(first.run("pg_dump", "-a", "-t", "app.*seal*", source.dsn).replace("\\", "--"))
+                assert_found(copy, ABSENT)
                 copy.seal()
                 assert_agree(copy)
                 assert_skips(copy)
 
 
+@pytest.mark.parametrize("end", ["commit", "prepare"])
+def test_a_mark_outlasts_a_crash(end):
+    with Server(max_prepared_transactions="1") as server:
+        with sole_database(server) as db:
+            db.history().pad().seal()
+            db(f"BEGIN; {INSERT}; " + ("COMMIT" if end == "commit" else "PREPARE TRANSACTION 'p'"))
+            server.stop(signal.SIGQUIT)
+        server.start()
+        with sole_database(server, create=False) as db:
+            if end == "prepare":
+                # It may not seal the leaf again without the row that is still to come.
+                assert not db.seal().ok
+                db("COMMIT PREPARED 'p'")
+            assert_found(db)
+            assert db.visited(MISS, uuid.uuid4()) == OPEN | {"a_m3"}
+
+
+def test_a_sequence_that_was_unlogged_during_a_crash_voids_the_seals():
+    with Server(conda_programs(18)) as server:
+        with sole_database(server) as db:
+            db.history().pad().seal()
+            db("ALTER SEQUENCE app.history_seal_marks_1 SET UNLOGGED")
+            db(INSERT)
+            server.stop(signal.SIGQUIT)
+        server.start()
+        with sole_database(server, create=False) as db:
+            assert_found(db)
+            assert len(db.seal().leaves) == 10
+            assert_skips(db)
+
+
 @pytest.mark.parametrize(
-    "options", [[], ["--no-acl"], ["--no-comments"], ["--exclude-table-data=*strays"]]
+    "options",
+    [[], ["--no-acl"], ["--no-comments"], ["--exclude-table-data=*seal*"], ["--no-owner"]],
 )
 def test_dump_and_restore(sealed, new_db, options):
     pack_anew(sealed)
@@ -116,52 +145,3 @@ def test_dump_and_restore(sealed, new_db, options):
 
 def mended(status):
     return status.state == "current" and status.seals.sealed == 10
-
-
-@pytest.mark.parametrize("tables", ["TABLE app.history", "ALL TABLES"])
-def test_logical_replication(tables):
-    with (
-        Server(wal_level="logical") as first,
-        Server() as second,
-        sole_database(first) as source,
-        sole_database(second) as copy,
-    ):
-        source.history().pad()("ALTER TABLE app.a_m5 REPLICA IDENTITY FULL")
-        copy.history()("TRUNCATE app.history")
-        copy.seal()
-        source.client("postgres")(f"CREATE PUBLICATION p FOR {tables}")
-        assert bool(source.seal().warnings) == (tables == "ALL TABLES")
-        subscriber = copy.client("postgres")
-        subscriber(f"CREATE SUBSCRIPTION s CONNECTION '{first.dsn()}' PUBLICATION p")
-        eventually(
-            lambda: not subscriber("SELECT 1 FROM pg_subscription_rel WHERE srsubstate <> 'r'"), 120
-        )
-
-        def arrives(id_):
-            source(INSERT.replace(str(STRAY), str(id_)))
-            eventually(lambda: copy("SELECT 1 FROM app.history WHERE id = $1", id_))
-            for db in source, copy:
-                assert_agree(db)
-                assert_skips(db)
-
-        arrives(STRAY)
-        # Each side deletes strays, and neither may take those that the other relies on.
-        source("ALTER TABLE app.a_m3 DISABLE TRIGGER USER")
-        assert source.seal().forgotten
-        copy.seal()
-        arrives(ABSENT)
-
-        # A subscriber would scan its strays once for each of these that was deleted.
-        source(f"""
-            INSERT INTO app.history SELECT gen_random_uuid(), 'b', '{day(-3, 1)}' FROM generate_series(1, 5000)
-        """)
-        assert source.seal().warnings == ()
-        assert source.value("SELECT count(*) FROM app.history_strays") < 100
-        source("DROP TABLE app.b_m3")
-        assert source.seal().forgotten == 5001
-        last = source.add(day(0, 2))
-        eventually(lambda: copy("SELECT 1 FROM app.history WHERE id = $1", last))
-        assert copy.status(SEALED).seals.sealed == 10
-        assert_skips(copy)
-        assert copy.seal().forgotten >= 5000 * (tables == "ALL TABLES")
-        assert copy.value("SELECT count(*) FROM app.b_m3 h, app.history_lookup(h.id)") == 5001

@@ -59,8 +59,12 @@ class Seals:
         return {} if self.marks.void else self.complete
 
     @cached_property
+    def marked(self) -> dict[int, Seal]:
+        return {s.oid: s for s in self.found if s.mark is not None and self.marks.is_set(s.mark)}
+
+    @cached_property
     def reopened(self) -> dict[int, Seal]:
-        return {oid: s for oid, s in self.complete.items() if self.marks.is_set(s.mark or 0)}
+        return {oid: seal for oid, seal in self.marked.items() if oid in self.complete}
 
     @property
     def newest(self) -> Run:

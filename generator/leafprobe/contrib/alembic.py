@@ -4,7 +4,7 @@ import logging
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, event
@@ -16,8 +16,6 @@ from leafprobe.database import drivers
 from leafprobe.errors import ConfigError
 from leafprobe.indexes import naming
 from leafprobe.migrations.run import TIMEOUT, Run
-from leafprobe.seals import upkeep as seals
-from leafprobe.sqltext.names import Name
 
 # env.py's fileConfig switches off every logger that alembic.ini does not name, but for this family.
 log = logging.getLogger("alembic.leafprobe")
@@ -69,9 +67,7 @@ def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOU
     migration.on_version_apply_callbacks = (after_revision, *migration.on_version_apply_callbacks)
     migration.run_migrations = watched
     _attached.add(migration)
-    migration.opts["include_object"] = _overlooking(
-        migration.opts.get("include_object"), run, driver
-    )
+    migration.opts["include_object"] = _overlooking(migration.opts.get("include_object"))
 
 
 def _driver(connection: Connection) -> drivers.Driver:
@@ -119,25 +115,10 @@ def _watching(connection: Connection, run: Run, driver: drivers.Driver) -> Itera
         yield
 
 
-def _overlooking(
-    theirs: Callable[..., bool] | None, run: Run, driver: drivers.Driver
-) -> Callable[..., bool]:
-    @cache
-    def our_tables() -> set[Name]:
-        return set(run.transact(driver, seals.tables, keep=False))
-
+def _overlooking(theirs: Callable[..., bool] | None) -> Callable[..., bool]:
     def include(object_: Any, name: str, type_: str, reflected: bool, compare_to: Any) -> bool:
-        if reflected and compare_to is None:
-            if type_ == "index" and name and naming.tag_in(name):
-                return False
-            if type_ == "table":
-                schemas = [object_.schema] if object_.schema else search_path()
-                if any(Name(schema, name) in our_tables() for schema in schemas):
-                    return False
+        if reflected and compare_to is None and type_ == "index" and name and naming.tag_in(name):
+            return False
         return theirs is None or theirs(object_, name, type_, reflected, compare_to)
-
-    @cache
-    def search_path() -> list[str]:
-        return run.transact(driver, lambda session: session.schemas, keep=False)
 
     return include

@@ -67,6 +67,11 @@ class SealInventory:
         return self.seals.reopened if self.seals and self.holding else {}
 
     @property
+    def marked(self) -> dict[int, Seal]:
+        """Those too that were reopened before they were complete."""
+        return self.seals.marked if self.seals else {}
+
+    @property
     def broken(self) -> list[Seal]:
         """But for those on leaves that were detached and given away, which are past mending."""
         own = {leaf.oid for leaf in self.survey.pages}

@@ -82,9 +82,10 @@ class SealRun:
 
     def carry_out(self) -> None:
         session = self.session
-        if session.transact(self._has_old_store):
-            self.publish()
         inventory = session.transact(self._checked_inventory)
+        # An old store is made safe, and its readers are replaced, before its triggers go.
+        if any(part.is_outdated for part in inventory.parts.ours):
+            self.publish()
         if not inventory.seals or inventory.seals.marks.void:
             if not inventory.parts.renewable:
                 building.take_down(session, inventory.parts.store)
@@ -100,11 +101,6 @@ class SealRun:
         self._seal(packer, inventory)
         self._tidy(packer, inventory)
         return self._explain(inventory)
-
-    def _has_old_store(self) -> bool:
-        parts = StoreParts.read(self.session, Store.of(self.entry))
-        unsafe = upgrade.unsafe_functions(self.session, self.entry)
-        return bool(unsafe) or any(part.is_outdated for part in parts.ours)
 
     def _checked_inventory(self) -> SealInventory:
         session, entry = self.session, self.entry
@@ -132,8 +128,11 @@ class SealRun:
         armed: list[Leaf] = []
 
         def arm(leaf: Leaf) -> None:
-            old = inventory.reopened.get(leaf.oid)
-            if sealer.arm(leaf, old, inventory.quiet.reopenings(old) if old else 0):
+            old = inventory.marked.get(leaf.oid)
+            reopenings = (
+                inventory.quiet.reopenings(old) if old and leaf.oid in inventory.reopened else 0
+            )
+            if sealer.arm(leaf, old, reopenings):
                 armed.append(leaf)
 
         published, sealed = time.monotonic(), 0

@@ -13,7 +13,7 @@ from leafprobe.seals import building, report
 from leafprobe.seals.background import SealChore
 from leafprobe.seals.disarming import disarm
 from leafprobe.seals.report import SealStatus
-from leafprobe.sqltext.names import Name, some
+from leafprobe.sqltext.names import some
 from leafprobe.sqltext.sqlfiles import template
 from leafprobe.upkeep.chores import Chore
 from leafprobe.upkeep.duties import Removal, Uninstalling, Watched, Watching
@@ -53,12 +53,6 @@ def removal(session: Session, asked: Uninstalling) -> Callable[[], Removal]:
         return Removal(removed, ())
 
     return carry_out
-
-
-def tables(session: Session) -> list[Name]:
-    """All that seals have made in the database."""
-    stores = (StoreParts.read(session, store) for store in all_stores(session))
-    return [part.name for parts in stores for part in parts.relations]
 
 
 def sealed_leaves(session: Session, entry: LocatedEntry) -> frozenset[int]:

@@ -17,6 +17,7 @@ WRITES = "insert", "stray", "id change", "row move", "delete", "live row", "live
 ROUTINE = {
     "grant on tables": "GRANT SELECT ON ALL TABLES IN SCHEMA app TO other",
     "grant on functions": "GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA app TO other",
+    "grant on sequences": "GRANT ALL ON ALL SEQUENCES IN SCHEMA app TO other",
     "grant on a column": "GRANT SELECT (id, run) ON app.t TO other",
     "analyze": "ANALYZE",
     "vacuum": "VACUUM",

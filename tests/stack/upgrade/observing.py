@@ -104,10 +104,10 @@ def grants(db):
 
 
 def unreadable(db, role):
-    """The tables at which this role's pg_dump would stop."""
+    """The relations at which this role's pg_dump would stop."""
     return db.column(
         "SELECT relname FROM pg_class WHERE relnamespace = 'app'::regnamespace "
-        "AND relkind = 'r' AND NOT has_table_privilege($1, oid, 'SELECT')",
+        "AND relkind IN ('r', 'S') AND NOT has_table_privilege($1, oid, 'SELECT')",
         role,
     )
 

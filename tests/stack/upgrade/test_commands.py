@@ -49,10 +49,12 @@ def watch(db):
 
     def settled():
         (status,) = leafprobe.status(db.dsn, CONFIG)
-        return status.state == "current" and status.seals.sealed == 11
+        return status.state == "current" and status.seals.sealed + status.seals.reopened == 11
 
     with leafprobe.Watcher(db.dsn, CONFIG, interval=0.1):
-        eventually(lambda: misses_skip(db) and settled(), 60)
+        eventually(
+            lambda: settled() and not db.value("SELECT to_regclass('app.history_strays')"), 60
+        )
         eventually(lambda: leafprobe.index_status(db.dsn, CONFIG)[0].ok)
 
 
@@ -76,8 +78,11 @@ def test_a_command_and_then_seal(old, step):
         assert built <= set(indexes(old))
         assert len(indexes(old)) == len(built) or step == "watch"
         assert grants(old) == granted
-        # After unseal, the store is a new one. The watcher's test has added a leaf.
-        assert set(unreadable(old, "other")) <= {"a_m6"} or step == "unseal"
+        # The watcher's test has added a leaf.
+        assert set(unreadable(old, "other")) <= {"a_m6"}
+    assert not [name for name in objects(old) if "strays" in name]
+    # The application's writes have reopened two leaves.
+    leafprobe.seal(old.dsn, CONFIG)
     assert misses_skip(old.client("reader"))
     (status,) = leafprobe.status(old.dsn, CONFIG)
     assert (status.state, status.seals.ok) == ("current", True)
@@ -88,6 +93,7 @@ def test_the_whole_upgrade(old, today):
     with in_use(old):
         for step in "install and index", "seal":
             FIRST_STEPS[step](old)
+    leafprobe.seal(old.dsn, CONFIG)
     today(old, "status")
     assert old("SELECT table_name::text, stale FROM leafprobe.status") == [("app.history", False)]
     assert_agree(old, [observing.ABSENT])
@@ -107,11 +113,11 @@ def test_uninstall(old, original, step):
     old.add(day(-3, 2), id=observing.ABSENT)
 
 
-def test_uninstall_of_both_generations_side_by_side(old, original, release):
+def test_uninstall_of_both_generations_side_by_side(old, original, release, version):
     admin = old.client("postgres")
     release(admin, "install", "--event-trigger")
     assert len(old.seal(config(prefix="second", seal=True, seal_after="0s")).leaves) == 10
-    # That has also made the release's store safe, so its readers sweep.
-    assert (hidden(old), misses_skip(old)) == ([], False)
+    # That has also made a store of 0.1.0 safe, so its readers sweep.
+    assert (hidden(old), misses_skip(old)) == ([], version != "0.1.0")
     leafprobe.uninstall(admin.dsn, everything=True, drop_indexes=True)
     assert objects(old) == original.own_objects

@@ -23,3 +23,10 @@ def test_the_removal_takes_its_functions_and_seals(old, original):
     assert {name for name in left if " leafprobe" not in name or " on app." in name} == set(
         original.own_objects
     )
+
+
+def test_the_removal_that_the_last_release_rendered_takes_todays_seals(old, release, version):
+    script = release(old, "render", "--remove").stdout if version != "0.1.0" else None
+    leafprobe.seal(old.dsn, CONFIG)
+    old(script or leafprobe.render(config=CONFIG, remove=True))
+    assert not [name for name in objects(old) if "history_seal" in name]

@@ -55,8 +55,8 @@ def surfaces(server, original, release, today):
             steps = [step for step, _ in STEPS]
             return json.loads(program.python(db, HERE / "describe.py", *steps).stdout)
 
-    then = in_thread(describe, release, "surface_then")
-    now = describe(today, "surface_now")
+    then = in_thread(describe, release, f"{original.name}_then")
+    now = describe(today, f"{original.name}_now")
     return then.result(150), now
 
 
@@ -145,5 +145,5 @@ def test_sql_functions(surfaces):
 
 def test_view_columns(surfaces):
     then, now = (surface["view"] for surface in surfaces)
-    assert len(then) == 6
+    assert len(then) >= 6
     assert_starts_with(now, then, "leafprobe.status")

@@ -1,4 +1,4 @@
-"""The release's trigger function lends its owner's rights to any role that may execute it."""
+"""0.1.0's trigger function lends its owner's rights to any role that may execute it."""
 
 from contextlib import suppress
 
@@ -15,6 +15,8 @@ GRANT = "GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA app TO reader"
 STORE = ["history_strays_add", "history_strays_find", "history_strays_done"]
 STAMPED = "SELECT oid::regprocedure FROM pg_proc WHERE obj_description(oid) ~ '^leafprobe {'"
 COMMANDS = [leafprobe.publish, leafprobe.seal, leafprobe.on_startup]
+
+pytestmark = pytest.mark.parametrize("version", ["0.1.0"], indirect=True, scope="session")
 
 
 class PlainRole:
@@ -83,22 +85,9 @@ def test_a_store_that_no_config_names_any_more_is_made_safe_too(old, stamped):
     moved_on = leafprobe.Config([leafprobe.Table("app.history", "id", prefix="hist")])
     assert leafprobe.status(old.dsn, moved_on)[0].unsafe
     leafprobe.publish(old.dsn, moved_on)
-    # With no stamp to say what it is for, the function is left with only its caller's rights.
-    assert role.effects() == ("" if stamped else "reader", False)
+    assert role.effects() == ("", False)
     assert not leafprobe.status(old.dsn, moved_on)[0].unsafe
     assert hidden(old) == []
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_the_functions_are_replaced_in_place(old, command):
-    strays = "SELECT oid, relacl::text FROM pg_class WHERE oid = 'app.history_strays'::regclass"
-    before, table = store(old), old(strays)
-    command(old.dsn, CONFIG)
-    assert [row.oid for row in store(old)] == [row.oid for row in before]
-    assert not set(store(old)) & set(before)
-    assert misses_skip(old)
-    leafprobe.seal(old.dsn, CONFIG)
-    assert old(strays) == table
 
 
 @pytest.mark.parametrize("command", [leafprobe.publish, leafprobe.on_startup])
@@ -124,42 +113,12 @@ def test_a_worker_that_owns_nothing_starts_with_a_warning(old, caplog):
     assert misses_skip(old)
 
 
-def test_the_old_seals_serve_until_they_are_made_anew(old):
-    with in_use(old):
-        leafprobe.publish(old.dsn, CONFIG)
-        assert misses_skip(old)
-    (status,) = leafprobe.status(old.dsn, CONFIG)
-    assert (status.state, status.seals.sealed, status.seals.broken) == ("current", 10, 0)
-    assert len(leafprobe.seal(old.dsn, CONFIG)[0].leaves) == 10
-
-
-@pytest.mark.parametrize("when", ["before", "after"])
-def test_a_seal_that_was_broken_is_not_inherited(old, when):
-    if when == "after":
-        leafprobe.publish(old.dsn, CONFIG)
-    old("ALTER TABLE app.history RENAME id TO x")
-    old("INSERT INTO app.history VALUES ($1, 'a', $2)", ABSENT, day(-3))
-    old("ALTER TABLE app.history RENAME x TO id")
-    leafprobe.publish(old.dsn, CONFIG)
-    assert hidden(old) == []
-
-
-def test_a_statement_finds_its_own_row_in_a_leaf_with_an_old_seal(old):
-    leafprobe.publish(old.dsn, CONFIG)
-    old("""
-        CREATE FUNCTION app.seen(uuid) RETURNS bool VOLATILE LANGUAGE plpgsql AS
-        'BEGIN RETURN EXISTS (SELECT FROM app.history_lookup($1)); END'
-    """)
-    insert = "INSERT INTO app.history VALUES ($1, 'a', $2) RETURNING app.seen(id)"
-    assert old.value(insert, ABSENT, day(-3))
-
-
 def test_a_writer_of_strays_does_not_hold_up_the_replacement(old):
     old(GRANT)
     role, writer = PlainRole(old), old.client()
     with writer.connection.transaction():
         writer("INSERT INTO app.history VALUES ($1, 'a', $2)", uuid7(day(-500)), day(-3))
         (result,) = leafprobe.publish(old.dsn, CONFIG)
-    assert "broke the seals" in " ".join(result.warnings)
+    assert "were made safe" in " ".join(result.warnings)
     assert role.effects() == ("", False)
     assert hidden(old) == []
