@@ -1,6 +1,7 @@
 {% import "seals/parts.sql.j2" as parts %}
 -- For a seal that this transaction puts on the leaf $1 of the table $2, whose id is $3. $4 are its
--- triggers' names, $5 the store's functions, $6 its tag and $7 the seal's word.
+-- triggers' names, $5 the store's trigger functions of any format, $6 its tag, $7 the seal's
+-- word, and $8 the function to call.
 WITH named AS (
     SELECT
         t.oid,
@@ -28,6 +29,7 @@ SELECT
         SELECT 1 FROM pg_partition_ancestors($1::oid) AS up
         WHERE up.relid = $2::oid
     ) AS in_tree,
+    has_function_privilege($8::oid, 'EXECUTE') AS may_call,
     (SELECT min(named.tgname) FROM named WHERE NOT named.is_ours) AS rival,
     (SELECT coalesce(jsonb_object_agg(named.tgname, named.oid), '{}') FROM named) AS triggers,
     (SELECT count(*) = cardinality($4::name[]) FROM named WHERE named.is_new) AS done

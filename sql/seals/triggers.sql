@@ -9,7 +9,9 @@ WITH armed AS (
         min({{ parts.version("t") }}) AS armed,
         count(*) = 4 AND count(DISTINCT {{ parts.version("t") }}) = 1 AS is_whole
     FROM pg_trigger AS t
-    WHERE t.tgfoid = any($1::oid[]) AND ($2::oid[] IS NULL OR t.tgrelid = any($2::oid[]))
+    WHERE
+        t.tgfoid = any($1::oid[]) AND ($2::oid[] IS NULL OR t.tgrelid = any($2::oid[]))
+        AND NOT starts_with(t.tgname, 'keep_')  -- those are on the table of format 2
     GROUP BY t.tgrelid
 ),
 

@@ -152,6 +152,7 @@ def test_a_script_that_costs_nothing(sealed, script):
     reader(INSERT)
     assert_agree(reader)
     assert reader.visited(MISS, uuid.uuid4()) == OPEN | {"a_m3"}
+    assert sealed.seal().ok != (script == "row security")
 
 
 def test_a_grant_on_the_function_of_a_key_costs_nothing(db):

@@ -87,7 +87,7 @@ class Sealer:
         parts, index = self.parts, marks.word_of(mark)
         names, word = list(parts.store.triggers.values()), parts.words[index].oid
         given = leaf.oid, self.entry.table.oid, id_, names, parts.trigger_functions, parts.tag, word
-        look = partial(session.row, "seals/arming", *given)
+        look = partial(session.row, "seals/arming", *given, parts.oid(parts.store.reopen))
         row = look()
         if not row.in_tree:
             return False
@@ -103,6 +103,7 @@ class Sealer:
                 leaf=leaf.name,
                 ends=ends,
                 replaced=row.triggers,
+                may_call=row.may_call,
                 word=word,
                 label=marks.label(parts.tag, index),
                 mask=marks.mask(mark),
@@ -112,7 +113,7 @@ class Sealer:
         # Nothing locked the leaf until now, and DDL goes by names. A trigger on another table, or
         # for another column, would miss late rows, so it must not be committed.
         after = look()
-        if after != row._replace(done=True, triggers=after.triggers | row.triggers):
+        if after != row._replace(done=True, may_call=True, triggers=after.triggers | row.triggers):
             raise leaf_changed()
         self.check_ground()
         return True

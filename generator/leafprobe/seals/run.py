@@ -128,11 +128,8 @@ class SealRun:
         armed: list[Leaf] = []
 
         def arm(leaf: Leaf) -> None:
-            old = inventory.marked.get(leaf.oid)
-            reopenings = (
-                inventory.quiet.reopenings(old) if old and leaf.oid in inventory.reopened else 0
-            )
-            if sealer.arm(leaf, old, reopenings):
+            old, again = inventory.marked.get(leaf.oid), inventory.reopened.get(leaf.oid)
+            if sealer.arm(leaf, old, inventory.quiet.reopenings(again) if again else 0):
                 armed.append(leaf)
 
         published, sealed = time.monotonic(), 0

@@ -121,7 +121,7 @@ def compare(world, where, client, rng):
         tree = client(_TREE)
         leaves = [part.relid for part in tree if part.isleaf]
         served = {p for p, miss in _MISSES.items() if _skips_most_leaves(client, miss, leaves)}
-        if where == "primary" and rng.random() < 0.2 and _write_a_stray(world, client, rng):
+        if where == "primary" and world.may_write_late(rng) and _write_a_stray(world, client, rng):
             served = set()
         ids, runs = _asked(world, rng, *((8, 4) if writing else (240, 20)))
         if writing:

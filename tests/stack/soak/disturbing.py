@@ -10,7 +10,7 @@ from pathlib import Path
 from psycopg import errors
 from psycopg.conninfo import make_conninfo
 
-from tests.stack.soak.world import CONFIG, DAYS, INSERT, RIVALRY, any_leaf
+from tests.stack.soak.world import CONFIG, DAYS, INSERT, LATE, RIVALRY, RUN, any_leaf
 from tests.support import bounds, day, eventually, in_thread, leaf
 
 WRITES = "insert", "stray", "id change", "row move", "delete", "live row", "live row ended"
@@ -19,16 +19,16 @@ ROUTINE = {
     "grant on functions": "GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA app TO other",
     "grant on sequences": "GRANT ALL ON ALL SEQUENCES IN SCHEMA app TO other",
     "grant on a column": "GRANT SELECT (id, run) ON app.t TO other",
+    "refresh": "DO $$ BEGIN EXECUTE coalesce((SELECT format('REFRESH MATERIALIZED VIEW app.%I', matviewname) FROM pg_matviews LIMIT 1), 'SELECT'); EXCEPTION WHEN undefined_table THEN END $$",
     "analyze": "ANALYZE",
     "vacuum": "VACUUM",
 }
 DDL = "drop", "create", "detach", "attach", "swap", "truncate", "disabled trigger", *ROUTINE
 SEALING = "sealed a range", "sealed a directory", "published"
 KILLS = "killed a sealer", "killed a sealer's backend", "killed another backend"
-DISTURBANCES = *WRITES, *DDL, *SEALING, *KILLS
+DISTURBANCES = *WRITES, LATE, *DDL, *SEALING, *KILLS
 
 _LOST_A_RACE = re.compile("tuple concurrently|cache lookup failed")
-_RUN = "sealer finished a run"
 _END_LIVE_ROW = """
     WITH moved AS (DELETE FROM app.tasks WHERE id = (SELECT id FROM app.tasks LIMIT 1) RETURNING id)
     INSERT INTO app.t SELECT id, 0, $1, $2 FROM moved
@@ -43,14 +43,16 @@ _TERMINATE = """
 
 
 def write(world, client, rng):
-    kind, (branch, n) = rng.choice(WRITES), any_leaf(rng)
+    days = DAYS if world.may_write_late(rng) else DAYS[-1:]
+    kind, (branch, n) = rng.choice(WRITES), any_leaf(rng, days)
     old, at = rng.choice(world.present), day(n, seconds=rng.randrange(86400))
     if kind in ("insert", "stray"):
         like = any_leaf(rng, range(-40, -10)) if kind == "stray" else None
         sql, values = INSERT.format("app.t"), world.rows(rng, branch, n, 1, like)
     elif kind in ("id change", "live row"):
         world.known.append(new := world.new_ids(rng, *any_leaf(rng)))
-        sql, values = "UPDATE app.t SET id = $1, run = $2 WHERE id = $3", (*new, old[0])
+        sql = "UPDATE app.t SET id = $1, run = $2 WHERE id = $3 AND at >= $4"
+        values = *new, old[0], day(days[0])
         if kind == "live row":
             sql, values = "INSERT INTO app.tasks VALUES ($1, 'live')", new[:1]
     elif kind == "row move":
@@ -93,7 +95,7 @@ class Tree:
                     branch, n = any_leaf(self.rng, DAYS[:-1])
                     change(leaf(branch, n), branch, n)
                     # Or the seals would be broken more often than mended, and seldom serve a call.
-                    self.world.await_more(_RUN, seconds=3)
+                    self.world.await_more(RUN, seconds=3)
 
     def execute(self, sql, *values):
         def attempt():
@@ -176,7 +178,7 @@ def seal(world):
             world.count(line.strip())
 
     def let_it_work():
-        world.await_more(_RUN, rng.randrange(1, 4), seconds=30)
+        world.await_more(RUN, rng.randrange(1, 4), seconds=30)
         world.done.wait(rng.uniform(0, 0.5))
 
     while not world.done.is_set():

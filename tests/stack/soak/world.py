@@ -17,6 +17,7 @@ from tests.support import Client, bounds, day, leaf, uuid7
 CONFIG = Path(__file__).with_name("leafprobe.toml")
 DAYS = range(-5, 1)
 ORDERED, RANDOM = "a", "b"
+RUN, LATE = "sealer finished a run", "late write"
 RIVALRY = errors.DeadlockDetected, errors.SerializationFailure
 INSERT = "INSERT INTO {} SELECT * FROM unnest($1::uuid[], $2::int[], $3::text[], $4::timestamptz[])"
 
@@ -65,6 +66,13 @@ class World:
         while self.counts()[what] < wanted and time.monotonic() < end:
             if self.done.wait(0.02):
                 return
+
+    def may_write_late(self, rng):
+        """Twice for each run of a sealer, or every leaf would be reopened all the time."""
+        with self._counting:
+            allowed = self._counts[LATE] <= 2 * self._counts[RUN] and rng.random() < 0.1
+            self._counts[LATE] += allowed
+            return allowed
 
     def new_ids(self, rng, branch, n):
         """An id and a run as that leaf's are. No id is used twice, so the parent has one answer."""

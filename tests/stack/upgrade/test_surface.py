@@ -125,12 +125,12 @@ def test_json_keys(surfaces):
 
 
 def test_config_keys(surfaces):
-    """Both have taken this file, so it only remains to show that it has every key."""
+    """Both have taken this file, so it only remains to show that it has every key of 0.1.0."""
     config = tomllib.loads((HERE / "every_key.toml").read_text())
     (table,), (index,), (query,) = config["table"], config["index"], config["query"]
     entries = {"Table": table, "Index": index, "Query": query}
     for name, entry in (entries | {"Live": table["live"], "Listing": table["list"]}).items():
-        assert list(entry) == surfaces[0]["python"][name]["fields"]
+        assert set(entry) == set(surfaces[0]["python"][name]["fields"]) - {"unique", "write"}
     codes = [run["code"] for run in surfaces[1]["runs"] if run["line"] == f"publish {EVERY_KEY}"]
     assert codes == [0]
 
