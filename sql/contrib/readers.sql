@@ -47,12 +47,15 @@ key_columns AS MATERIALIZED (
     GROUP BY members.root, a.attname
 ),
 
--- In tgtype, 1 is FOR EACH ROW, 2 is BEFORE, and 24 is DELETE or UPDATE.
+-- In tgtype, 1 is FOR EACH ROW, 2 is BEFORE, and 24 is DELETE or UPDATE. A seal's own triggers
+-- may fire any number of times.
 minding AS MATERIALIZED (
     SELECT DISTINCT members.root
     FROM members
     INNER JOIN pg_catalog.pg_trigger AS g ON members.oid = g.tgrelid
-    WHERE g.tgtype & 24 <> 0 AND g.tgtype & 3 <> 1
+    WHERE
+        g.tgtype & 24 <> 0 AND g.tgtype & 3 <> 1
+        AND NOT pg_catalog.starts_with(g.tgname, '~leafprobe_')
 )
 
 SELECT

@@ -1,4 +1,4 @@
--- The triggers that call one of the functions $1, each with the table at the top of its leaf's tree.
+-- The triggers that call one of the functions $1, each with the root of its leaf's tree.
 SELECT
     t.oid,
     t.tgrelid AS leaf,

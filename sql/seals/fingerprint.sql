@@ -48,8 +48,8 @@ named_labels AS (
 
 SELECT
     ARRAY(SELECT k.partrelid FROM branches AS k ORDER BY 1) AS branches,
-    ARRAY(SELECT c.attnum FROM named_columns AS c ORDER BY c.attnum) AS column_numbers,
-    ARRAY(SELECT c.attname FROM named_columns AS c ORDER BY c.attnum) AS column_names,
+    (SELECT array_agg(c.attnum ORDER BY c.attnum) FROM named_columns AS c) AS column_numbers,
+    (SELECT array_agg(c.attname ORDER BY c.attnum) FROM named_columns AS c) AS column_names,
     ARRAY(SELECT named_functions.oid FROM named_functions ORDER BY 1) AS function_oids,
     ARRAY(SELECT named_labels.oid FROM named_labels ORDER BY 1) AS label_oids,
     (

@@ -38,7 +38,7 @@ def test_a_subscriber_and_a_backup_go_on(subscriber_is, unlinted):
         admins[0]("CREATE PUBLICATION p FOR ALL TABLES")
         admins[1](f"CREATE SUBSCRIPTION s CONNECTION '{first.dsn()}' PUBLICATION p")
         eventually(lambda: copy.value(ROWS) == source.value(ROWS), 120)
-        published = source("TABLE pg_publication_tables")
+        published = source("TABLE pg_publication_tables ORDER BY 3")
         sealed = [source, copy] if subscriber_is == "sealed" else [source]
         writer, numbers = source.client("reader"), itertools.count()
 
@@ -63,7 +63,7 @@ def test_a_subscriber_and_a_backup_go_on(subscriber_is, unlinted):
                 admin(undo or "SELECT")
                 assert hidden(admin) == []
             restore(*options)
-        assert source("TABLE pg_publication_tables") == published
+        assert source("TABLE pg_publication_tables ORDER BY 3") == published
         leafprobe.unseal(source.dsn, SEALED)
         writer("INSERT INTO app.history VALUES (gen_random_uuid(), 'b', $1)", day(-3))
         eventually(lambda: copy.value(ROWS) == source.value(ROWS))
