@@ -39,7 +39,7 @@ def sealed_leaves(db, what=BOTH):
     """For each entry, once it is sure that its readers are current."""
     found = leafprobe.status(db.dsn, what)
     assert [(status.state, status.reasons) for status in found] == [("current", ())] * len(found)
-    return [status.seals.sealed for status in found]
+    return [status.seals.sealed + status.seals.reopened for status in found]
 
 
 def ours(db):

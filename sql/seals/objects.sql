@@ -1,6 +1,7 @@
 {% import "seals/parts.sql.j2" as parts %}
 -- The relations and functions that have one of the names $2 or start with $4 or $5, and
--- those whose comment or body starts with the mark $3: in the schema $1, or in all.
+-- those whose comment or body starts with the mark $3: in the schema $1, or in all. Also the
+-- relations whose comment starts with $6, in any schema that has no function $7.
 WITH candidates AS (
     SELECT
         CASE c.relkind
@@ -40,6 +41,8 @@ WITH candidates AS (
         FALSE AS unlogged,
         p.prosecdef AS definer
     FROM pg_proc AS p
+    INNER JOIN pg_namespace AS n ON p.pronamespace = n.oid
+    WHERE n.nspname = coalesce($1::name, n.nspname)
 ),
 
 found AS (
@@ -52,14 +55,16 @@ found AS (
     LEFT JOIN pg_description AS d
         ON candidates.oid = d.objoid AND candidates.catalog_oid = d.classoid AND d.objsubid = 0
     WHERE
-        n.nspname = coalesce($1::name, n.nspname)
-        AND (
+        CASE WHEN n.nspname = coalesce($1::name, n.nspname) THEN (
             candidates.object_name = any($2::name[])
             OR starts_with(candidates.object_name, $4)
             OR starts_with(candidates.object_name, $5)
             OR starts_with(d.description, $3)
             OR starts_with(candidates.body, '-- ' || $3)
-        )
+        ) ELSE starts_with(d.description, $6) AND NOT EXISTS (
+            SELECT 1 FROM pg_proc AS f
+            WHERE f.proname = $7::name AND f.pronamespace = n.oid
+        ) END
 )
 
 SELECT
@@ -69,7 +74,11 @@ SELECT
         WHEN 'FUNCTION' THEN found.oid::regprocedure::text
         ELSE found.oid::regclass::text
     END AS signature,
-    found.kind <> 'FUNCTION' AND has_table_privilege('public', found.oid, 'SELECT') AS readable,
+    CASE found.kind
+        WHEN 'FUNCTION' THEN FALSE
+        WHEN 'MATERIALIZED VIEW' THEN has_table_privilege(found.owner_oid, found.oid, 'SELECT')
+        ELSE has_table_privilege('public', found.oid, 'SELECT')
+    END AS readable,
     CASE found.kind
         WHEN 'FUNCTION'
             THEN (

@@ -736,6 +736,10 @@ BEGIN
       ARRAY['app.t','N','N','N','N','N','N']::regclass[],
       TRUE OR "app"."t_seal_reopen"() IS NULL OR "app"."t_seal_changes"(0) IS NULL
     );
+  ELSIF current_setting('transaction_isolation') = 'serializable'
+    AND NOT (current_setting('transaction_read_only')::bool AND current_setting('transaction_deferrable')::bool)
+  THEN
+    RETURN NULL;  -- a leaf that is skipped gets no predicate lock
   ELSE
     -- This plan may come from another transaction's snapshot, which only a clean answer outlasts.
     v_changes := "app"."t_seal_planned"(

@@ -63,8 +63,11 @@ LOOP
   v_drops := v_drops || format('DROP %s IF EXISTS %s', v_found.type, v_found.identity);
   IF v_found.classoid = 'pg_proc'::regclass THEN
     v_functions := v_functions || v_found.objoid;
-  ELSIF v_found.type = 'table' THEN
-    v_locks := v_locks || format('LOCK TABLE ONLY %s', v_found.identity);
+  ELSIF v_found.classoid = 'pg_class'::regclass THEN
+    -- This changes nothing, but unlike LOCK it takes any kind of relation.
+    v_locks := v_locks || format(
+      'ALTER TABLE %s OWNER TO %s', v_found.identity, (SELECT c.relowner::regrole FROM pg_class AS c WHERE c.oid = v_found.objoid)
+    );
   END IF;
 END LOOP;
 

@@ -36,10 +36,12 @@ BEGIN
       v_bit CONSTANT int8 := 1::int8 << (23 + TG_ARGV[1]::int4 % 40);
       v_label CONSTANT int8 := (N + v_index) & 8388607;
       v_word CONSTANT regclass := format('%I.%I', 'app', 't_seal_marks_' || v_index);
-      v_summary regclass;
+      v_summary CONSTANT regclass := 'N'::oid;
     BEGIN
-      IF pg_sequence_last_value(v_word) & (v_bit | 8388607) IS DISTINCT FROM v_bit | v_label THEN
-        v_summary := '"app"."t_seal_marks_0"'::text;
+      -- The name keeps a caller from choosing the sequence, and the OID is what readers go by.
+      IF v_word IS DISTINCT FROM TG_ARGV[3]::oid THEN
+        RAISE data_corrupted;
+      ELSIF pg_sequence_last_value(v_word) & (v_bit | 8388607) IS DISTINCT FROM v_bit | v_label THEN
         -- Without its label, a sequence has been reset or is someone else's.
         IF (
           pg_sequence_last_value(v_word) & 8388607 = v_label
@@ -103,4 +105,4 @@ t_seal_gate_N leafprobe seals {"format": 3, "table": "app.t", "prefix": "t"}
 t_seal_marks_0 leafprobe seals {"format": 3, "table": "app.t", "prefix": "t", "filenode": N}
 t_seal_marks_1 leafprobe seals {"format": 3, "table": "app.t", "prefix": "t", "filenode": N}
 t_seal_run_N leafprobe seals {"format": 3, "table": "app.t", "prefix": "t", "run": N, "turn": N, "buckets": 1, "seals": [[N, 0]]}
-N 0 N N 0 
+N 0 N N N 0 

@@ -325,7 +325,7 @@ def test_seals_that_cannot_be_made_are_not_advised(db, of_file):
         db.dsn,
     )
     (random,), (many,), (missing,) = (each.remedies for each in advice.statements)
-    assert "no leaf ever closes" in random.cannot_help
+    assert "readers could skip none" in random.cannot_help
     assert "generated column" in many.cannot_help
     assert (missing.function, missing.seals) == ("app.t_detail", ())
     assert "50% of the calls find no row; only seals" in missing.notes[0]

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import uuid
 from dataclasses import dataclass
+from functools import cache
 
 import psycopg
 from hypothesis import given, settings
@@ -204,15 +205,17 @@ def test_sealed_readers_agree_with_the_parent(db, monkeypatch, seed):
     monkeypatch.setattr(ranges, "_FEW", seed.choice([4, 32]))
     # A seal has to be sound on any leaf, closed or not.
     share = seed.choice([0.6, 1])
-    monkeypatch.setattr(
-        closing, "closed", lambda cover, _: [x for x in cover.rows if seed.random() < share]
-    )
+    chosen = cache(lambda oid: seed.random() < share)
+
+    def any_leaves(cover, _):
+        return closing.Closing([leaf for leaf in cover.rows if chosen(leaf.oid)], [], {})
+
+    monkeypatch.setattr(closing.Closing, "of", any_leaves)
     world = World(db, seed)
     world.fill()
     repeating = seed.choice(["epoch", "word", "n", "mood"])
     db(f"CREATE INDEX ON app.t ({repeating})")
     assert all(done.ok for done in leafprobe.seal(db.dsn, world.config(repeating, seal=True)))
-    world.fill()
     world.check()
     for _ in range(2):
         world.change()

@@ -79,9 +79,10 @@ def test_readers_follow_a_new_name(migrated, statement, changes):
     done = migrate(migrated, "ALTER TABLE app.t DROP ref", statement)
     entry = BY_ID | {"prefix": "t"} | changes
     assert note_of(migrated, entry["name"].split(".")[0] + ".t_detail") == "app.old"
-    assert sealed_leaves(migrated, entries(entry)) == [0]
+    kept = "id" in changes
+    assert sealed_leaves(migrated, entries(entry)) == [2 * kept]
     assert migrated(GRANTS) == grants
-    assert any("lost the seal" in note for note in done.notes)
+    assert any("lost the seal" in note for note in done.notes) != kept
     assert not [name for name in ours(migrated) if "refs" in name]
 
 

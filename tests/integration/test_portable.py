@@ -118,7 +118,7 @@ def test_seals_and_grants_outlast_it(sealed):
     assert (status.state, [reason.code for reason in status.reasons]) == ("stale", ["portable"])
     (publication,) = leafprobe.on_startup(sealed.dsn, SEALED)
     assert "they are portable" in publication.summary()
-    assert (signatures(sealed), sealed.visited(MISS, ABSENT)) == (before, visited)
+    assert (signatures(sealed), sealed.visited(MISS, ABSENT)) == (before, visited | {"a_m4"})
     assert sealed(MISS, stray)
 
 

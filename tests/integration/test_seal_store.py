@@ -129,6 +129,8 @@ COSTLY = {
         f"CREATE OR REPLACE FUNCTION {FUNCTION} RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'",
         "",
     ),
+    "runs moved": (each("mv", "ALTER TABLE %s SET SCHEMA public"), ""),
+    "runs closed to their owner": (each("m", "REVOKE ALL ON %s FROM owner"), ""),
     "gates closed": (every("REVOKE ALL", "TABLES", "PUBLIC"), ""),
     "gates dropped": (each("v", "DROP VIEW %s"), ""),
     "comments lost": (
@@ -200,17 +202,24 @@ def test_a_script_that_costs_time_and_no_row(sealed, script, snapshot):
         reader(INSERT.replace(str(STRAY), str(ABSENT)))
         assert_agree(reader)
         assert sealed.status(SEALED).seals.reopened == 1
+    else:
+        leafprobe.uninstall(sealed.dsn, SEALED)
+        assert sealed("SELECT relname FROM pg_class WHERE relname ~ '^history_seal'") == []
 
 
-def test_a_renamed_schema_costs_time_and_no_row(sealed):
+def test_no_mark_goes_to_a_copy_that_has_taken_the_schemas_name(sealed):
     sealed("ALTER SCHEMA app RENAME TO x")
     sealed(
         "CREATE SCHEMA app CREATE SEQUENCE history_seal_marks_0 CREATE SEQUENCE history_seal_marks_1"
     )
+    copied = "SELECT last_value FROM app.history_seal_marks_0 UNION ALL SELECT last_value FROM app.history_seal_marks_1"
+    for n in 0, 1:
+        sealed(
+            f"SELECT setval('app.history_seal_marks_{n}', last_value) FROM x.history_seal_marks_{n}"
+        )
+    before = sealed(copied)
     sealed(INSERT.replace("app.", "x."))
-    assert (
-        sealed.column("SELECT last_value FROM pg_sequences WHERE schemaname = 'app'") == [None] * 2
-    )
+    assert sealed(copied) == before
     sealed("DROP SCHEMA app CASCADE; ALTER SCHEMA x RENAME TO app")
     assert_found(sealed)
 

@@ -3,6 +3,7 @@
 import uuid
 
 import pytest
+from psycopg.errors import SerializationFailure
 
 import leafprobe
 from leafprobe.catalog.store import Store
@@ -502,3 +503,17 @@ def test_a_write_goes_in_while_someone_keeps_the_lock_on_the_marks(sealed):
     sealed(INSERT)
     assert_found(sealed)
     assert sealed.status(SEALED).seals.reopened == 10
+
+
+def test_serializable_writers_cannot_both_find_an_id_absent(sealed):
+    writers, id_ = {"a": sealed.client(), "b": sealed.client()}, uuid.UUID(int=2**127)
+    for writer in writers.values():
+        writer("BEGIN ISOLATION LEVEL SERIALIZABLE")
+        assert writer(MISS, id_) == []
+    for branch, writer in writers.items():
+        writer("INSERT INTO app.history VALUES ($1, $2, $3)", id_, branch, AT)
+    writers["a"]("COMMIT")
+    with pytest.raises(SerializationFailure):
+        writers["b"]("COMMIT")
+    sealed("BEGIN ISOLATION LEVEL SERIALIZABLE READ ONLY DEFERRABLE")
+    assert sealed.visited(MISS, uuid.uuid4()) == OPEN | {"a_m3", "b_m3"}

@@ -395,7 +395,7 @@ def test_awkward_names(db):
         CREATE TABLE app."o'ld" PARTITION OF "My $body$"."it's %s" {bounds(-3)};
         INSERT INTO app."o'ld" SELECT 'a''\\' || 100 + n, '{day(-3)}' FROM generate_series(1, 99) n
     """)
-    what = plain('"My $body$"."it\'s %s"', '"I""d"', prefix="p" * 60, seal=True)
+    what = plain('"My $body$"."it\'s %s"', '"I""d"', prefix='"p\\' + "p" * 58 + '"', seal=True)
     result = db.seal(what)
     assert kinds(result) == {'"o\'ld"': "range"}
     db(f"INSERT INTO app.\"o'ld\" VALUES ('z', '{day(-3)}')")

@@ -278,7 +278,7 @@ def test_a_half_sealed_hash_level_is_skipped_only_while_the_tree_stays_the_same(
 
 
 def closed(root, now=0, **options):
-    found = closing.closed(outline(root, **options).cover, moment(now).timestamp())
+    found = closing.Closing.of(outline(root, **options).cover, moment(now).timestamp()).closed
     return [own.name.name for own in found]
 
 

@@ -45,6 +45,8 @@ def _run(parts: StoreParts, part: StorePart) -> Run | None:
     except (KeyError, TypeError, ValueError):
         return None
     view = parts.named(gate)
-    if not (part.name == name and view and view.readable and view.owner == part.owner):
+    if not (
+        part.name == name and part.readable and view and view.readable and view.owner == part.owner
+    ):
         return None
     return Run(name, gate, *numbers, tuple(s for s, _ in slots), tuple(n for _, n in slots))

@@ -117,7 +117,7 @@ def triggers(session: Session, parts: StoreParts, leaves: list[int] | None = Non
 
 
 def arguments(row: Row) -> list[str]:
-    """A trigger's: the tag, the mark, the number, its time, the reopenings, and a range's ends."""
+    """A trigger's: the tag, mark, number, word, time and reopenings, and a range's ends."""
     return bytes(row.tgargs).decode(errors="replace").split("\0")[:-1]
 
 
@@ -128,7 +128,7 @@ def hashed(*values: object) -> int:
 
 def _seal(row: Row, is_current: bool) -> Seal:
     given = arguments(row) if is_current else []
-    made_at, reopenings = (int(n) if n.isdecimal() else 0 for n in [*given[3:5], "", ""][:2])
+    made_at, reopenings = (int(n) if n.isdecimal() else 0 for n in [*given[4:6], "", ""][:2])
     return Seal(
         oid=row.oid,
         leaf=Name(row.nspname, row.relname),
@@ -136,7 +136,7 @@ def _seal(row: Row, is_current: bool) -> Seal:
         mark=row.mark,
         armed=row.armed,
         attached=row.attached,
-        ends=(given[5], given[6]) if len(given) == 7 else None,
+        ends=(given[6], given[7]) if len(given) == 8 else None,
         made_at=made_at,
         reopenings=reopenings,
         may_change=row.may_change,

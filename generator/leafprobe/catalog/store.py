@@ -60,7 +60,7 @@ class Store:
     def index_of(self, name: Name) -> int | None:
         """Of the word with this name."""
         found = re.fullmatch(rf"{re.escape(self.word_stem)}(0|[1-9][0-9]*)", name.name)
-        return int(found[1]) if found else None
+        return int(found[1]) if found and name.schema == self.schema else None
 
     def run(self, tag: str) -> Name:
         return self._name(f"_seal_run_{tag}")
@@ -108,7 +108,7 @@ class StorePart:
     body: str | None
     owner: int
     may_change: bool
-    readable: bool  # by PUBLIC
+    readable: bool  # by PUBLIC or, for a run, by its owner
     definer: bool
     filenode: int
     unlogged: bool
@@ -139,7 +139,9 @@ class StoreParts:
     def read(cls, session: Session, store: Store) -> "StoreParts":
         wanted = [store.fuse, store.reopen, store.feed]
         spelt = [name.name for name in (*wanted, store.former_table)]
-        stems = store.word_stem, store.gate_stem
+        # A part that was moved to another schema still names this one in its stamp.
+        start = stamp(f"{names.spell(store.schema)}.", "").partition('", "prefix"')[0]
+        stems = store.word_stem, store.gate_stem, start, store.reopen.name
         found = [_part(r) for r in session.rows("seals/objects", store.schema, spelt, MARK, *stems)]
         stamped = {part.oid: part for part in found if part.stamp.get("prefix") == store.prefix}
         named = [p for p in found if p.name in wanted or store.index_of(p.name) is not None]
@@ -217,6 +219,7 @@ class StoreParts:
         given = {"tag": tag, "made": made}
         stamp = self.store.stamp(entry, oid=table, column=column, **given)
         context = {"store": self.store, "marks": marks, "table": table, "fuse": fuse}
+        context["summary"] = self.oid(self.store.word(0))
         return template("seals/reopen", stamp=stamp, **context, **given)
 
     def fit(self, session: Session, entry: LocatedEntry) -> bool:
@@ -265,7 +268,7 @@ def read_stamp(text: str | None) -> dict[str, Any]:
 
 
 def all_stores(session: Session) -> list[Store]:
-    found = map(_part, session.rows("seals/objects", None, None, MARK, None, None))
+    found = map(_part, session.rows("seals/objects", None, None, MARK, *[None] * 4))
     return list(dict.fromkeys(Store(p.name.schema, p.stamp["prefix"]) for p in found if p.stamp))
 
 

@@ -107,7 +107,7 @@ class Sealer:
                 word=word,
                 label=marks.label(parts.tag, index),
                 mask=marks.mask(mark),
-                arguments=[parts.tag, mark, row.seal, row.made_at, reopenings, *(ends or ())],
+                arguments=[parts.tag, mark, row.seal, word, row.made_at, reopenings, *(ends or ())],
             )
         )
         # Nothing locked the leaf until now, and DDL goes by names. A trigger on another table, or

@@ -16,7 +16,6 @@ from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
 from leafprobe.seals import patience
 from leafprobe.seals.disarming import disarm
 from leafprobe.sqltext.names import Name, parse_identifier, spell
-from leafprobe.sqltext.quoting import identifier
 from leafprobe.sqltext.sqlfiles import template
 
 # Whoever queues behind a change to a leaf's triggers waits this long at most.
@@ -122,7 +121,7 @@ def _make_sequence(
 ) -> None:
     given = {"name": name, "old": parts.named(name), "is_fuse": name == parts.store.fuse}
     session.execute(template("seals/sequence", value=value, maker=maker, **given))
-    filenode = session.row("seals/filenode", identifier(name)).filenode
+    filenode = session.row("seals/filenode", str(name)).filenode
     restamp(session, entry, "SEQUENCE", name, filenode=filenode)
 
 

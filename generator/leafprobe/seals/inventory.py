@@ -1,7 +1,6 @@
 """Which leaves are sealed, which are due for a seal, and why the others are not."""
 
 from collections import defaultdict
-from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -110,11 +109,12 @@ class SealInventory:
             moments.append(seen_at + (self.seal_after if outrun else self._wait(leaf)))
         return min((moment - self.now for moment in moments if moment > self.now), default=None)
 
-    def open(self, but: Container[int] = ()) -> tuple[OpenLeaves, ...]:
+    def open(self, *, handled: bool = False) -> tuple[OpenLeaves, ...]:
+        """With `handled`, the leaves that are due have been reported otherwise."""
         why = {leaf: cause for leaf, cause in self._closing.open.items() if self._lacks(leaf)}
         why |= dict.fromkeys(self._waiting, Open.BUSY)
         for leaf in self.survey.pages:
-            if (seal := self.reopened.get(leaf.oid)) and leaf.oid not in but:
+            if (seal := self.reopened.get(leaf.oid)) and (leaf in self._waiting or not handled):
                 why[leaf] = Open.RESTLESS if quiet.is_restless(seal) else Open.REOPENED
         names = defaultdict(list)
         for leaf, cause in why.items():

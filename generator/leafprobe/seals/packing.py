@@ -15,7 +15,6 @@ from leafprobe.errors import BusyError
 from leafprobe.probing.ids import Line
 from leafprobe.seals import building, merging
 from leafprobe.seals.arming import Sealer, leaf_changed
-from leafprobe.sqltext.quoting import identifier
 from leafprobe.sqltext.sqlfiles import template
 
 
@@ -37,7 +36,7 @@ class Packer:
             return []
         # The snapshot that reads the leaves has to be younger than their locks.
         session.execute(template("seals/lock_leaves", seals=due))
-        names, oids = [identifier(seal.leaf) for seal in due], [seal.oid for seal in due]
+        names, oids = [str(seal.leaf) for seal in due], [seal.oid for seal in due]
         if not session.row("seals/readable", names, oids).readable:
             raise leaf_changed()
         self.sealer.check_ground()

@@ -202,7 +202,7 @@ class SealRun:
             building.restamp(self.session, self.entry, "SEQUENCE", summary.name, **given)
 
     def _explain(self, inventory: SealInventory) -> None:
-        self.open, self.next_look = inventory.open(self._sealed(inventory)), inventory.next_look
+        self.open, self.next_look = inventory.open(handled=True), inventory.next_look
 
     def _sealed(self, inventory: SealInventory) -> set[int]:
         names = {leaf.leaf for leaf in self.leaves if leaf.kind}
