@@ -34,7 +34,8 @@ class TableLayout:
     live: LiveTable | None
     order: Column | None
     skew: float
-    unique: bool = True  # whether an id has one row
+    one_row: bool = True  # whether its readers ask for one row of an id
+    unique: bool = False  # whether the user vouches that there is no second
 
     @property
     def partitioned_by_id(self) -> bool:
@@ -72,7 +73,8 @@ def describe(catalog: Catalog, entry: LocatedEntry) -> TableLayout:
         if config.list
         else None,
         skew=seconds(config.skew),
-        unique=config.unique,
+        one_row=config.one_row,
+        unique=bool(config.unique),
     )
 
 

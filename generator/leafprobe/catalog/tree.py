@@ -61,6 +61,7 @@ class Branch:
     bound: bounds.Bound
     key: Key
     children: tuple["Branch | Leaf", ...]
+    oid: int = 0
 
     def walk(self) -> Iterator["Branch | Leaf"]:
         yield self
@@ -85,7 +86,7 @@ def read(session: Session, oid: int) -> Branch:
         if row.kind != "p":
             return Leaf(row.oid, name, bound, row.kind == "f", row.reltuples, row.relpages)
         below = sorted(children[row.oid], key=lambda child: (child.nspname, child.relname))
-        return Branch(name, bound, _key(row), tuple(map(build, below)))
+        return Branch(name, bound, _key(row), tuple(map(build, below)), row.oid)
 
     root = build(children[0][0]) if children[0] else None
     if not isinstance(root, Branch):

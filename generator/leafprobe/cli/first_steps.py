@@ -45,7 +45,7 @@ def init(options: Options, dry_run: bool, force: bool) -> None:
             output.headline(subject, verdict, not entry.left_out, f" ({detail})")
             output.items(entry.notes)
         usable = not all(entry.left_out for entry in found)
-        steps = "check it, then run leafprobe publish and leafprobe bench"
+        steps = "check it, then run leafprobe publish, leafprobe seal and leafprobe bench"
         steps += f" with --config {path}" if options.path else ""
         click.echo(f"wrote {path}; {steps if usable else 'every entry in it is commented out'}")
 

@@ -1,10 +1,11 @@
 """Every kind of function that is published. To add one, define it here and list it in PUBLIC."""
 
-import dataclasses
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.codegen import settings
+from leafprobe.codegen.search import MOST_PARTS, Wanted
 from leafprobe.codegen.signatures import Argument, Asked, Function, Kind, Output, builtin
 from leafprobe.config import Table
 
@@ -16,7 +17,12 @@ _LOCATION = Output("location", builtin("text"))
 _CHANGED = Argument("p_changed", builtin("tid"), array=True)
 _TOKEN = Argument("p_token", builtin("int8"))
 _NUMBERING = Argument("p_numbering", builtin("int8"))
-_PROBE = Output("probe", builtin("int2"), checked=False)
+_WANTED = Argument("p_wanted", builtin("int4"))
+_PROBE = Argument("p_probe", builtin("int2"))
+_COUNT = Argument("p_probes", builtin("int4"))
+_PINS = Argument("p_pins", builtin("text"))
+_SNAPSHOT = Argument("p_snapshot", builtin("text"))
+_FOUND = Argument("p_found", builtin("int4"))
 _TRIED = Argument("p_tried", builtin("int2"), array=True)
 _OPEN = Argument("p_open", builtin("int2"), array=True)
 
@@ -27,6 +33,19 @@ def _id(table: TableLayout) -> Argument:
 
 def _ids(table: TableLayout) -> Argument:
     return Argument("p_ids", table.id.base, array=True)
+
+
+def _several(table: TableLayout) -> Argument:
+    """There is no array of arrays, so an id that is one goes alone."""
+    return _ids(table) if table.id.batchable else _id(table)
+
+
+def _page(table: TableLayout) -> list[Argument]:
+    return [
+        Argument("p_max_rows", builtin("int4")),
+        *([Argument("p_after_value", table.order.base, default="NULL")] if table.order else []),
+        Argument("p_after_id", table.id.base, default="NULL"),
+    ]
 
 
 # Helpers
@@ -67,9 +86,88 @@ RECHECK_OUTDATED = Kind(
     is_helper=True,
     helpers=(RECHECK_CATALOG, LIST_SNAPSHOT, RECHECK_COMMITTED),
 )
+NEW_BRANCHES = Kind(
+    name="new_branches",
+    template="bodies/new_branches",
+    arguments=lambda _: [],
+    scalar="bool",
+    asked=Asked.NO_ID,
+    is_helper=True,
+)
+ROW_TYPE = Kind(
+    name="row_type",
+    template="bodies/row_type",
+    arguments=lambda _: [],
+    scalar="row",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    volatility="IMMUTABLE",
+)
+ROW_PREFIXES = Kind(
+    name="row_prefixes",
+    template="bodies/row_prefixes",
+    arguments=lambda table: [Argument("p_row", table.name)],
+    scalar="text[]",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    set_clauses=settings.for_the_catalog,
+    helpers=(ROW_TYPE,),
+)
+PROBES = Kind(
+    name="probes",
+    template="search/probes",
+    arguments=lambda table: [_id(table), _WANTED, _PROBE, _COUNT, _NUMBERING],
+    scalar="record",
+    asked=Asked.BY_CALLERS,
+    is_helper=True,
+)
+PARTS = tuple(replace(PROBES, name=f"probes_{n}", number=n) for n in range(1, MOST_PARTS + 1))
+SEARCH_PLAIN = replace(
+    PROBES,
+    name="search_plain",
+    template="search/plain",
+    arguments=lambda table: [_id(table), _WANTED],
+    wanted=lambda config: config.one_row,
+)
+SEARCH_ANEW = replace(
+    SEARCH_PLAIN,
+    name="search_anew",
+    template="search/anew",
+    wanted=lambda _: True,
+    volatility="VOLATILE",
+)
+SEARCH = replace(
+    SEARCH_PLAIN,
+    name="search",
+    template="search/search",
+    wanted=lambda _: True,
+    helpers=(RECHECK_OUTDATED, NEW_BRANCHES, ROW_PREFIXES, SEARCH_PLAIN, SEARCH_ANEW),
+)
+GATHER = Kind(
+    name="gather",
+    template="search/gather",
+    arguments=lambda table: [_several(table), _PINS],
+    asked=Asked.BY_CALLERS,
+    is_helper=True,
+    strict=False,
+    rows=100,
+)
+GATHER_ANEW = replace(
+    GATHER,
+    name="gather_anew",
+    arguments=lambda table: [_several(table)],
+    volatility="VOLATILE",
+    block="recheck",
+)
+LIST_RECHECK = replace(
+    GATHER_ANEW,
+    name="list_recheck",
+    template="bodies/page",
+    arguments=lambda table: [replace(argument, default=None) for argument in _page(table)],
+)
 WRITE_PINS = Kind(
     name="write_pins",
-    template="bodies/pins",
+    template="search/pins",
     arguments=lambda _: [_NUMBERING, Argument("p_probes", builtin("int2"), array=True)],
     scalar="text",
     asked=Asked.NO_ID,
@@ -78,55 +176,40 @@ WRITE_PINS = Kind(
 )
 WRITE_OWN = Kind(
     name="write_own",
-    template="bodies/own_row",
+    template="writes/own_row",
     arguments=lambda _: [Argument("p_xmin", builtin("xid"))],
     scalar="bool",
     asked=Asked.NO_ID,
     is_helper=True,
     wanted=lambda config: config.unique,
 )
-WRITE_LOCATE = Kind(
-    name="write_locate",
-    template="bodies/one_row",
+WRITE_FIND = Kind(
+    name="write_find",
+    template="writes/find",
+    arguments=lambda table: [_several(table)],
+    scalar="record",
+    asked=Asked.BY_CALLERS,
+    is_helper=True,
+    strict=False,
+    set_clauses=settings.for_the_search,
+    helpers=(SEARCH, WRITE_PINS),
+)
+WRITE_CHECK = replace(
+    WRITE_FIND,
+    name="write_check",
+    template="writes/check",
+    arguments=lambda table: [_several(table), _SNAPSHOT, _PINS, _FOUND],
+    scalar="bool",
+    set_clauses=settings.inherited,
+    helpers=(WRITE_FIND,),
+)
+WRITE_TAKEN = replace(
+    WRITE_FIND,
+    name="write_taken",
+    template="writes/taken",
     arguments=lambda table: [_id(table)],
-    result=lambda table: [
-        Output("leaf", builtin("regclass")),
-        Output("place", builtin("tid"), checked=False),
-        Output("writer", builtin("xid"), checked=False),
-        _PROBE,
-        *table.keys,
-    ],
-    is_helper=True,
-    wanted=lambda config: config.unique,
-    set_clauses=settings.for_one_id,
-    helpers=(RECHECK_CATALOG,),
-    recheck=(_CHANGED,),
-)
-BATCH_PROBES = Kind(
-    name="batch_probes",
-    template="bodies/batch",
-    arguments=lambda table: [_ids(table)],
-    result=lambda _: [_PROBE, Output("ids", builtin("int4"))],
-    asked=Asked.TO_WRITE,
-    is_helper=True,
-    wanted=lambda config: config.unique,
-    possible=lambda table: table.id.batchable,
-    rows=10,
-    set_clauses=settings.for_many_rows,
-    helpers=(RECHECK_OUTDATED,),
-)
-ROWS_PROBES = Kind(
-    name="rows_probes",
-    template="bodies/rows_probes",
-    arguments=lambda table: [_ids(table), _NUMBERING],
-    result=lambda _: [_PROBE, Output("leaf", builtin("oid"))],
-    asked=Asked.TO_WRITE,
-    is_helper=True,
-    wanted=lambda config: not config.unique,
-    possible=lambda table: table.id.batchable,
-    rows=10,
-    set_clauses=settings.for_many_rows,
-    helpers=(RECHECK_OUTDATED,),
+    scalar="bool",
+    helpers=(SEARCH,),
 )
 SEAL_OPEN = Kind(
     name="seal_open",
@@ -143,16 +226,6 @@ SEAL_PROBES = Kind(
     scalar="int2[]",
     asked=Asked.NO_ID,
     is_helper=True,
-)
-SEAL_TREE = Kind(
-    name="seal_tree",
-    template="seals/tree",
-    arguments=lambda _: [],
-    scalar="bool",
-    asked=Asked.NO_ID,
-    is_helper=True,
-    volatility="VOLATILE",
-    set_clauses=settings.for_the_catalog,
 )
 SEAL_CHANGES = Kind(
     name="seal_changes",
@@ -186,7 +259,7 @@ SEAL_DOUBTS = Kind(
     is_helper=True,
     set_clauses=settings.for_the_catalog,
 )
-SEAL_HELPERS = (SEAL_OPEN, SEAL_PROBES, SEAL_TREE, SEAL_CHANGES, SEAL_PLANNED, SEAL_DOUBTS)
+SEAL_HELPERS = (SEAL_OPEN, SEAL_PROBES, SEAL_CHANGES, SEAL_PLANNED, SEAL_DOUBTS)
 
 # Readers
 
@@ -195,10 +268,10 @@ LOOKUP = Kind(
     template="bodies/one_row",
     arguments=lambda table: [_id(table)],
     result=lambda table: [_LOCATION, table.id, *table.keys, *table.lookup],
-    wanted=lambda config: config.unique,
-    set_clauses=settings.for_one_id,
-    helpers=(RECHECK_CATALOG,),
-    recheck=(_CHANGED,),
+    wanted=lambda config: config.one_row,
+    set_clauses=settings.for_the_search,
+    helpers=(SEARCH,),
+    asks=Wanted.LOOKUP,
 )
 PROVENANCE = Kind(
     name="provenance",
@@ -215,31 +288,31 @@ PROVENANCE = Kind(
         Output("born_at", builtin("timestamptz"), checked=False),
         *table.provenance,
     ],
-    wanted=lambda config: config.unique,
+    wanted=lambda config: config.one_row,
     strict=False,
-    set_clauses=settings.for_one_id,
-    helpers=(RECHECK_CATALOG,),
-    recheck=(Argument("p_probes", builtin("int4")), _CHANGED),
+    set_clauses=settings.for_the_search,
+    helpers=(SEARCH,),
+    asks=Wanted.PROVENANCE,
 )
 DETAIL = Kind(
     name="detail",
     template="bodies/one_row",
     arguments=lambda table: [_id(table)],
-    wanted=lambda config: config.unique,
-    set_clauses=settings.for_one_id,
-    helpers=(RECHECK_CATALOG,),
-    recheck=(_CHANGED,),
+    wanted=lambda config: config.one_row,
+    set_clauses=settings.for_the_search,
+    helpers=(SEARCH,),
+    asks=Wanted.ROW,
 )
 DETAIL_MANY = Kind(
     name="detail_many",
     template="bodies/batch",
     arguments=lambda table: [_ids(table)],
-    wanted=lambda config: config.unique,
+    wanted=lambda config: config.one_row,
     possible=lambda table: table.id.batchable,
     rows=100,
-    set_clauses=settings.for_many_rows,
-    helpers=(RECHECK_CATALOG,),
-    recheck=(_CHANGED,),
+    set_clauses=settings.for_the_search,
+    helpers=(SEARCH, GATHER, GATHER_ANEW),
+    asks=Wanted.ROW,
 )
 RECORD = Kind(
     name="record",
@@ -251,38 +324,33 @@ RECORD = Kind(
         Output("history", table.name),
     ],
     wanted=lambda config: config.live,
-    set_clauses=settings.for_one_id,
-    helpers=(RECHECK_CATALOG,),
-    recheck=(_CHANGED,),
+    set_clauses=settings.for_the_search,
+    helpers=(SEARCH,),
+    asks=Wanted.ROW,
 )
 LIST = Kind(
     name="list",
     template="bodies/page",
-    arguments=lambda table: [
-        Argument("p_max_rows", builtin("int4")),
-        *([Argument("p_after_value", table.order.base, default="NULL")] if table.order else []),
-        Argument("p_after_id", table.id.base, default="NULL"),
-    ],
+    arguments=_page,
     asked=Asked.FOR_A_PAGE,
     wanted=lambda config: config.list,
     strict=False,
     rows=100,
     set_clauses=settings.for_pages,
-    helpers=(RECHECK_CATALOG, LIST_SNAPSHOT),
-    recheck=(_CHANGED,),
+    helpers=(RECHECK_OUTDATED, NEW_BRANCHES, ROW_PREFIXES, LIST_RECHECK),
 )
 ROWS = Kind(
     name="rows",
-    template="bodies/all_rows",
+    template="bodies/batch",
     arguments=lambda table: [_id(table)],
     every_row=True,
-    wanted=lambda config: not config.unique,
+    wanted=lambda config: not config.one_row,
     rows=10,
-    set_clauses=settings.for_many_rows,
-    helpers=(RECHECK_OUTDATED, ROWS_PROBES, WRITE_PINS),
-    recheck=(),
+    set_clauses=settings.for_the_search,
+    helpers=(SEARCH, GATHER, GATHER_ANEW, WRITE_PINS),
+    asks=Wanted.ROW | Wanted.EVERY_LEAF,
 )
-ROWS_MANY = dataclasses.replace(
+ROWS_MANY = replace(
     ROWS,
     name="rows_many",
     arguments=lambda table: [_ids(table)],
@@ -300,22 +368,22 @@ DELETE = Kind(
     wanted=lambda config: config.write,
     volatility="VOLATILE",
     strict=False,
-    helpers=(WRITE_LOCATE, BATCH_PROBES, ROWS_PROBES, WRITE_PINS, WRITE_OWN),
+    helpers=(WRITE_CHECK, WRITE_OWN),
 )
-DELETE_MANY = dataclasses.replace(
+DELETE_MANY = replace(
     DELETE,
     name="delete_many",
     arguments=lambda table: [_ids(table)],
     possible=lambda table: table.id.batchable,
     rows=100,
 )
-UPDATE = dataclasses.replace(
+UPDATE = replace(
     DELETE,
     name="update",
     template="writes/update",
     arguments=lambda table: [_id(table), Argument("p_changes", builtin("jsonb"))],
 )
-LOCK = dataclasses.replace(
+LOCK = replace(
     DELETE,
     name="lock",
     template="writes/lock",
@@ -325,13 +393,13 @@ LOCK = dataclasses.replace(
         Argument("p_wait", builtin("text"), default="'wait'"),
     ],
 )
-CLAIM = dataclasses.replace(
+CLAIM = replace(
     DELETE,
     name="claim",
     template="writes/claim",
     scalar="bool",
-    wanted=lambda config: config.write and config.unique,
-    helpers=(WRITE_LOCATE,),
+    wanted=lambda config: config.write and config.one_row,
+    helpers=(WRITE_TAKEN,),
 )
 
 PUBLIC = (
@@ -339,20 +407,31 @@ PUBLIC = (
     *(LOCK, UPDATE, DELETE, DELETE_MANY, CLAIM),
 )
 
+# Earlier releases published these, and a publication has to know them to drop them.
+_RETIRED = tuple(
+    replace(PROBES, name=name)
+    for name in (
+        *("lookup_recheck", "provenance_recheck", "detail_recheck", "detail_many_recheck"),
+        *("record_recheck", "rows_recheck", "rows_many_recheck", "write_locate_recheck"),
+        *("write_locate", "batch_probes", "rows_probes", "seal_tree"),
+    )
+)
+
 
 def wanted(config: Table) -> list[Kind]:
     return [kind for kind in PUBLIC if kind.wanted(config)]
 
 
-def functions(config: Table, table: TableLayout, *, sealed: bool = False) -> list[Function]:
-    """All of a publication. Each comes after those that it calls."""
+def functions(
+    config: Table, table: TableLayout, *, sealed: bool = False, parts: int = 0
+) -> list[Function]:
+    """All of a publication, whose tree of probes has this many parts."""
 
     def applies(kind: Kind) -> bool:
         return bool(kind.wanted(config) and kind.possible(table))
 
-    found = _with_helpers([*(SEAL_HELPERS if sealed else ()), *PUBLIC], applies)
-    own = (Function.of(kind, table) for kind in dict.fromkeys(found))
-    return [each for function in own for each in (function.recheck, function) if each]
+    found = _with_helpers([*PUBLIC, *(SEAL_HELPERS if sealed else ()), *PARTS[:parts]], applies)
+    return [Function.of(kind, table) for kind in dict.fromkeys(found)]
 
 
 def helper_names(prefix: str) -> list[str]:
@@ -363,9 +442,13 @@ def all_names(prefix: str) -> list[str]:
     return [kind.function_name(prefix) for kind in _every_kind()]
 
 
+def lingering_names(prefix: str) -> list[str]:
+    """Of the helpers that a call may need after a publication has done away with them."""
+    return [kind.function_name(prefix) for kind in (*PARTS, *_RETIRED)]
+
+
 def _every_kind() -> list[Kind]:
-    found = dict.fromkeys(_with_helpers([*SEAL_HELPERS, *PUBLIC], bool))
-    return [each for kind in found for each in (kind.twin, kind) if each]
+    return list(dict.fromkeys(_with_helpers([*SEAL_HELPERS, *PUBLIC, *PARTS, *_RETIRED], bool)))
 
 
 def _with_helpers(kinds: Iterable[Kind], applies: Callable[[Kind], bool]) -> Iterator[Kind]:

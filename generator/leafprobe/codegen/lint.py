@@ -43,19 +43,23 @@ _PROCEDURAL = [
     (re.compile(pattern), wrapper)
     for pattern, wrapper in [
         (r"(?:#variable_conflict \w+|<<\w+>>|DECLARE|BEGIN|ELSE|LOOP)(?: |$)()", ""),
-        (r"EXCEPTION WHEN \w+(?: OR \w+)* THEN ()", ""),
-        (r"(?:END(?: IF| LOOP)?|NULL|EXIT|CONTINUE|RETURN(?: NEXT [\w.]+| \w+)?)$()", ""),
-        (r"(?:CLOSE \w+|RAISE .*)$()", ""),
-        (r"(?:DO 'x'|FETCH \w+ INTO \w+|GET (?:STACKED )?DIAGNOSTICS .*|v_\w+ \S+)$()", ""),
+        (r"(?:EXCEPTION )?WHEN (?:SQLSTATE 'x'|\w+(?: OR \w+)*) THEN ()", ""),
+        (r"(?:END(?: IF| LOOP)?|NULL|EXIT|CONTINUE|RETURN(?: \w+)?)$()", ""),
+        (r"RAISE(?: .*)?$()", ""),
+        (r"(?:DO 'x'|GET (?:STACKED )?DIAGNOSTICS .*|v_\w+ \S+)$()", ""),
         (r"(?:ELS)?IF (.*?) THEN ", "SELECT {}"),
         (r"(?:FOREACH \w+ IN ARRAY|WHILE) (.*?) LOOP ", "SELECT {}"),
         (r"FOR \w+ IN (.*?) \.\. (.*?) LOOP ", "SELECT {}, {}"),
+        (r"FOR \w+ IN EXECUTE (.*?) USING (.*?) LOOP ", "SELECT {}, {}"),
         (r"FOR \w+(?:, \w+)* IN (.*?) LOOP ", "{}"),
         (r"(SELECT .*) INTO v_\w+(?:, v_\w+)*(.*)", "{}{}"),
         (r"(?:RETURN QUERY )?EXECUTE (.*?)(?: INTO v_\w+)? USING (.*)", "SELECT {}, {}"),
-        (r"\$1 := (.*)", "SELECT {}"),
-        (r"(?:RETURN QUERY|OPEN \w+ FOR) (.*)", "{}"),
-        (r"(?:EXIT WHEN|CONTINUE WHEN|PERFORM|EXECUTE|RETURN|v_\w+(?: \S+)? :=) (.*)", "SELECT {}"),
+        (r"\$\d+ := (.*)", "SELECT {}"),
+        (r"RETURN QUERY (.*)", "{}"),
+        (
+            r"(?:EXIT WHEN|CONTINUE WHEN|PERFORM|EXECUTE|RETURN(?: NEXT)?|v_\w+(?: \S+)? :=) (.*)",
+            "SELECT {}",
+        ),
     ]
 ]
 _REPEATED = re.compile(r"( AND NOT \((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))\1+")

@@ -41,15 +41,19 @@ class PortableScript(ReaderScript):
         return set()
 
     @cached_property
+    def branches(self) -> list[int]:
+        return []
+
+    @cached_property
     def ordered_search(self) -> bool:
         return False
 
     def settings(self, function: Function) -> dict[str, str]:
         """How best to steer the planner depends on the tree, so it plans as for the plain query."""
         return {
-            name: value
+            name: "auto" if name == "plan_cache_mode" else value
             for name, value in super().settings(function).items()
-            if not name.startswith(("enable_", "plan_"))
+            if not name.startswith("enable_")
         }
 
     def leaf_list(self) -> str:

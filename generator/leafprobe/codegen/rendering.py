@@ -1,20 +1,22 @@
 """From a probe plan to the SQL text that installs its readers."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from leafprobe.catalog import marks
+from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.facts import CatalogFacts
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seals, hashed
-from leafprobe.codegen import kinds, stamps
+from leafprobe.catalog.tree import Branch
+from leafprobe.codegen import kinds, search, stamps
 from leafprobe.codegen.seal_tables import SealTables
 from leafprobe.codegen.settings import Circumstances
 from leafprobe.codegen.signatures import Function
-from leafprobe.probing import keys
 from leafprobe.probing.ids import Line
 from leafprobe.probing.plan import Plan
 from leafprobe.probing.probes import Probe
@@ -22,6 +24,8 @@ from leafprobe.sqltext.quoting import one_line
 from leafprobe.sqltext.sqlfiles import macro, template
 
 _READABLE = 64  # probes
+_MOST_NAMED = 600  # branches
+_LEAVES_KEPT = 32  # whose locks a call keeps, each with those of its indexes
 
 
 class Fork(NamedTuple):
@@ -47,7 +51,8 @@ class ReaderScript:
     @cached_property
     def functions(self) -> dict[str, Function]:
         """All that is installed, by the name of its kind."""
-        found = kinds.functions(self.entry.config, self.layout, sealed=bool(self.plan.skipping))
+        sealed, parts = bool(self.plan.skipping), len(self.parts)
+        found = kinds.functions(self.entry.config, self.layout, sealed=sealed, parts=parts)
         return {function.kind.name: function for function in found}
 
     @property
@@ -56,15 +61,20 @@ class ReaderScript:
         return [function for function in self.functions.values() if not function.kind.is_helper]
 
     @cached_property
+    def statements(self) -> tuple[Probe, ...]:
+        """The probes and then the sweep, numbered from 1."""
+        return (*self.plan.probes, *(self.plan.slices or [Probe((), (), 0, None)]))
+
+    @cached_property
     def pinned(self) -> dict[Probe, str]:
         """All functions share these, so they are rendered once."""
         pins = macro("readers/macros/pins", "of")
-        return {probe: pins(probe) for probe in self.plan.probes + self.plan.slices}
+        return {probe: pins(probe) for probe in self.statements}
 
     @cached_property
     def conditions(self) -> list[str]:
-        """Each probe's pins, as a condition by itself."""
-        return [one_line(self.pinned[p]).removeprefix(" AND ") or "TRUE" for p in self.plan.probes]
+        """Each statement's pins, as a condition by itself."""
+        return [one_line(self.pinned[p]).removeprefix(" AND ") or "TRUE" for p in self.statements]
 
     @cached_property
     def numbering(self) -> int:
@@ -72,8 +82,54 @@ class ReaderScript:
         return hashed(self.conditions)
 
     @cached_property
-    def key_matches(self) -> list[tuple[keys.KeyMatch, ...]]:
-        return keys.matches(self.layout)
+    def parts(self) -> list[range]:
+        """The numbers of the statements in each function of the tree."""
+        count = len(self.statements)
+        size = max(search.PART_SIZE, math.ceil(count / search.MOST_PARTS))
+        return [range(n, min(n + size, count + 1)) for n in range(1, count + 1, size)]
+
+    @property
+    def part_starts(self) -> list[int]:
+        return [part.start for part in self.parts]
+
+    @cached_property
+    def fields(self) -> list[search.Field]:
+        return search.fields(self.layout)
+
+    def field_of(self, column: Column) -> search.Field:
+        return next(field for field in self.fields if field.column == column)
+
+    @cached_property
+    def branches(self) -> list[int]:
+        """The OIDs of those below the table itself."""
+        _, *below = self.layout.root.walk()
+        return sorted(node.oid for node in below if isinstance(node, Branch))
+
+    @cached_property
+    def naming(self) -> str:
+        """A condition that is always true, and has a plan discarded when a branch changes."""
+        return macro("readers/macros/pins", "naming")(self.branches)
+
+    @property
+    def slices_name_branches(self) -> bool:
+        """If they are too many for that, each sweep is planned afresh."""
+        return len(self.branches) <= _MOST_NAMED
+
+    @cached_property
+    def for_new_leaves(self) -> set[Probe]:
+        """The statements that have to find whatever is attached later."""
+        slices = self.statements[len(self.plan.probes) :] if self.slices_name_branches else ()
+        return {*slices, *(self.plan.skipping.open if self.plan.skipping else ())}
+
+    @property
+    def probes_that_keep_locks(self) -> int:
+        widest = max((len(probe.leaves) for probe in self.plan.probes), default=0)
+        return max(2, _LEAVES_KEPT // max(1, widest))
+
+    @property
+    def pins_writes(self) -> bool:
+        """Whether finding the rows first can spare a write any leaves."""
+        return bool(self.plan.skipping or (self.layout.unique and self.plan.probes))
 
     @cached_property
     def expressions(self) -> set[str]:
@@ -89,7 +145,7 @@ class ReaderScript:
             for key in self.layout.root.all_keys()
         )
         rivalled = self.facts.rival_index or bool(self.layout.scope)
-        return rivalled and not keyed and self.layout.unique
+        return rivalled and not keyed and self.layout.one_row
 
     def settings(self, function: Function) -> dict[str, str]:
         given = Circumstances(self.plan, self.facts.row_security, self.ordered_search)
@@ -108,6 +164,7 @@ class ReaderScript:
             stamp=stamp,
             leaf_list=self.leaf_list(),
             all_names=kinds.all_names(self.layout.prefix),
+            lingering=kinds.lingering_names(self.layout.prefix),
             helper_names=[f.name.name for f in functions if f.kind.is_helper],
         )
 
@@ -136,9 +193,11 @@ class ReaderScript:
             "pinned": self.pinned,
             "attempts": kinds.ATTEMPTS,
             "route_rows": [(*map(numbers.get, r), *[0] * (width - len(r))) for r in plan.routes],
-            "forks": list(_forks(0, len(plan.probes) + 1, 0)),
+            "forks": lambda count: list(_forks(0, count, 0)),
             "large": len(plan.probes) > _READABLE,
-            "stretches": list(_forks(0, len(plan.page_cuts), 0)) if plan.page_cuts else [],
+            "Wanted": search.Wanted,
+            "most_held": search.MOST_HELD,
+            "most_pins": search.MOST_PINS,
             "most_rows": kinds.MOST_ROWS,
             "mark": stamps.MARK,
             "most_ids": kinds.MOST_IDS,
@@ -146,7 +205,6 @@ class ReaderScript:
 
 
 def _forks(start: int, stop: int, depth: int) -> Iterator[Fork]:
-    """PL/pgSQL sets up each condition anew in every transaction, so a call must meet few."""
     if stop - start == 1:
         yield Fork(depth, "probe", start)
         return

@@ -17,12 +17,8 @@ def inherited(_: Circumstances) -> dict[str, str]:
     return {}
 
 
-def for_one_id(given: Circumstances) -> dict[str, str]:
+def for_the_search(given: Circumstances) -> dict[str, str]:
     return _on_leaves(given, given.plan.narrow_probes, in_index_order=given.ordered_search)
-
-
-def for_many_rows(given: Circumstances) -> dict[str, str]:
-    return _on_leaves(given, given.plan.narrow_probes, in_index_order=False)
 
 
 def for_pages(given: Circumstances) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """From a kind of function to its name, arguments and result for one table."""
 
-import dataclasses
 import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.codegen import settings
+from leafprobe.codegen.search import Wanted, returned_type
 from leafprobe.config import Table
 from leafprobe.sqltext import names
 from leafprobe.sqltext.names import Name
@@ -47,7 +47,8 @@ class Asked(enum.Enum):
     BY_ID = enum.auto()
     FOR_A_PAGE = enum.auto()
     TO_WRITE = enum.auto()  # its trial takes no id and touches no row, and it has no oracle
-    NO_ID = enum.auto()  # it takes no scope either, and is tried only through its callers
+    BY_CALLERS = enum.auto()  # it takes an id or several, but is tried only through its callers
+    NO_ID = enum.auto()  # the same, and it takes no scope either
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Kind:
     template: str  # in sql/readers/: its body, trial call and oracle query
     arguments: Callable[[TableLayout], Sequence[Argument]]  # the scope's go after the first
     result: Callable[[TableLayout], Sequence[Output | Column]] = lambda _: ()
-    scalar: str | None = None  # a built-in type, if it returns one value and not rows
+    scalar: str | None = None  # a built-in type, or "row", if it returns one value
     asked: Asked = Asked.BY_ID
     is_helper: bool = False  # for other functions to call, and so granted to PUBLIC
     every_row: bool = False  # whether it returns all rows of an id, and not just one
@@ -69,27 +70,12 @@ class Kind:
     rows: int = 1
     set_clauses: Callable[[settings.Circumstances], dict[str, str]] = settings.inherited
     helpers: tuple["Kind", ...] = ()
-    recheck: tuple[Argument, ...] | None = None  # it has a VOLATILE twin, which also takes these
+    asks: Wanted = Wanted.NOTHING  # of the search
+    number: int = 0  # of a part of the tree of probes
     block: str = "body"
 
     def function_name(self, prefix: str) -> str:
         return names.fit(prefix, f"_{self.name}")
-
-    @property
-    def twin(self) -> "Kind | None":
-        if self.recheck is None:
-            return None
-        return dataclasses.replace(
-            self,
-            name=f"{self.name}_recheck",
-            asked=Asked.NO_ID,
-            is_helper=True,
-            volatility="VOLATILE",
-            set_clauses=settings.inherited,
-            helpers=(),
-            recheck=None,
-            block="recheck",
-        )
 
 
 @dataclass(frozen=True)
@@ -98,21 +84,15 @@ class Function:
     name: Name
     arguments: tuple[Argument, ...]
     outputs: tuple[Output, ...]
-    recheck: "Function | None" = None
 
     @classmethod
     def of(cls, kind: Kind, layout: TableLayout) -> "Function":
         arguments = list(kind.arguments(layout))
         if kind.asked is not Asked.NO_ID:
             arguments[1:1] = _scope(layout, arguments)
-        passed = (*(dataclasses.replace(a, default=None) for a in arguments), *(kind.recheck or ()))
-        outputs = _outputs(layout, kind.result(layout), passed)
-
-        def name(of: Kind) -> Name:
-            return Name(layout.name.schema, of.function_name(layout.prefix))
-
-        twin = cls(kind.twin, name(kind.twin), passed, outputs) if kind.twin else None
-        return cls(kind, name(kind), tuple(arguments), outputs, twin)
+        outputs = _outputs(layout, kind.result(layout), arguments)
+        name = Name(layout.name.schema, kind.function_name(layout.prefix))
+        return cls(kind, name, tuple(arguments), outputs)
 
     @property
     def scalar(self) -> str | None:
@@ -138,7 +118,7 @@ class Function:
         """The types of the arguments, and then those of the result."""
         arguments = [f"{a.type}[]" if a.array else str(a.type) for a in self.arguments]
         if self.scalar:
-            return [*arguments, self.scalar]
+            return [*arguments, str(table) if self.kind.scalar == "row" else self.scalar]
         return arguments + ([str(output.type) for output in self.outputs] or [str(table)])
 
 
@@ -162,7 +142,5 @@ def _outputs(
         name = names.unused(column.name, taken) if column.name in ours else column.name
         taken.add(name)
         twin = layout.live.columns.get(column.name) if layout.live else None
-        # A live value need not satisfy the table's domain.
-        type_ = column.base if twin and twin.type != column.type else column.type
-        outputs.append(Output(name, type_, column, twin))
+        outputs.append(Output(name, returned_type(column, twin), column, twin))
     return tuple(outputs)

@@ -22,6 +22,8 @@ REVISION = 7  # of the generated SQL: raise it with every change to sql/readers/
 MARK = "-- Published by leafprobe."
 
 _PREFIX = "leafprobe "
+# Earlier revisions wrote unique = true wherever the config left it out.
+_FIRST_TO_VOUCH = 7
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class Stamp:
     def json(self) -> str:
         """The server adds the function's digest as it installs it."""
         fields = {"format": FORMAT, **dataclasses.asdict(self)}
+        # Earlier releases can read it like this.
+        if self.config.unique is None:
+            del fields["config"]["unique"]
         if not self.portable:
             del fields["portable"]
         return json.dumps(fields, ensure_ascii=False)
@@ -119,6 +124,8 @@ def _fields(remark: str | None) -> dict[str, Any]:
 def _stamp(fields: dict[str, Any]) -> Stamp | None:
     try:
         config = build(Table, fields["config"])
+        if config.unique and fields["revision"] < _FIRST_TO_VOUCH:
+            config = dataclasses.replace(config, unique=None)
         facts, seals = CatalogFacts(**fields["facts"]), fields.get("seals", "")
         portable = fields.get("portable") is True
         return Stamp(config, facts, fields["functions"], seals, fields["revision"], portable)

@@ -55,7 +55,7 @@ class Table:
     list: Listing | None = None
     seal: bool = False
     seal_after: str = "1h"
-    unique: bool = True
+    unique: bool | None = None  # left out, ids are meant to be unique, but nothing relies on that
     write: bool = False
 
     def __post_init__(self) -> None:
@@ -63,7 +63,7 @@ class Table:
         _column("id", self.id, "an id")
         _check("skew", self.skew, seconds)
         _check("seal_after", self.seal_after, seconds)
-        for key in ("seal", "unique", "write"):
+        for key in ("seal", "write", *(() if self.unique is None else ["unique"])):
             _flag(key, getattr(self, key))
         if self.prefix is not None:
             _check("prefix", self.prefix, parse_identifier)
@@ -82,11 +82,16 @@ class Table:
                 'write list = { order_by = "created_at" }, or use leafprobe.Listing',
             )
         for key, reason in _NEED_A_UNIQUE_ID.items():
-            if getattr(self, key) and not self.unique:
+            if getattr(self, key) and not self.one_row:
                 raise ConfigError(
                     f"{key} cannot go with unique = false, as {reason}",
                     f"leave out {key}, or move it to an entry for the table's unique id",
                 )
+
+    @property
+    def one_row(self) -> bool:
+        """Whether its readers ask for one row of an id."""
+        return self.unique is not False
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -145,7 +145,7 @@ def _id(
         return None
     config, prefix = stamp.config, parse_identifier(stamp.config.prefix)
     one, many = (
-        (kinds.DETAIL, kinds.DETAIL_MANY) if config.unique else (kinds.ROWS, kinds.ROWS_MANY)
+        (kinds.DETAIL, kinds.DETAIL_MANY) if config.one_row else (kinds.ROWS, kinds.ROWS_MANY)
     )
     if row["function"] != one.function_name(prefix):
         return None
@@ -153,7 +153,7 @@ def _id(
         log.debug("%s: %s is left alone while its readers are portable", config.name, config.id)
         return None
     # Without seals, the readers of an id that repeats run the parent query themselves.
-    if not config.unique and not stamp.seals:
+    if not config.one_row and not stamp.seals:
         log.debug("%s: %s is left alone until it is sealed", config.name, config.id)
         return None
     batch = many.function_name(prefix)
@@ -162,7 +162,7 @@ def _id(
         column=parse_identifier(config.id),
         scope=tuple(map(parse_identifier, config.scope)),
         types=tuple(identifier(Name(*each)) for each in row["types"]),
-        unique=config.unique,
+        unique=config.one_row,
         one=named(row["function"]),
         many=named(batch) if batch in functions else None,
     )

@@ -180,7 +180,7 @@ class Settlement:
         session = self.session
         session.lock([entry.lock_key])
         installed = InstalledReaders.read(session, entry)
-        result = bring_up_to_date(Catalog(session), installed, force=force)
+        result = bring_up_to_date(Catalog(session), installed, force=force, renewal=True)
         if result.outcome is Outcome.PUBLISHED:
             self.done.publications.append(result)
 

@@ -50,7 +50,7 @@ def after_trial(notes: tuple[str, ...], hits: Hits, unordered: bool) -> tuple[st
 
 
 def on_ids(layout: TableLayout, chosen: Strategy, seen: Ranges, probes: int) -> list[str]:
-    if not layout.unique:
+    if not layout.one_row:
         return [] if Cover(layout, {}).finds_one_leaf else [_NO_SEALS]
     if chosen is Strategy.BIRTH:
         births = [ids.birth(end) for found in seen.values() for end in found]

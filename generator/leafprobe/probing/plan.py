@@ -84,7 +84,7 @@ class Outline:
         """The probes whose id ranges decide how to route."""
         layout = self.cover.layout
         # Where an id has many rows, no hit ends the search, and so there is nothing to route.
-        return strategy.sample(self.probes) if layout.unique and Line.of(layout.id) else []
+        return strategy.sample(self.probes) if layout.one_row and Line.of(layout.id) else []
 
     def to_measure(self, sampled: Sightings) -> list[Probe]:
         """The further probes whose id ranges that way of routing needs."""

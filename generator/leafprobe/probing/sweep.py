@@ -1,15 +1,16 @@
 """Cutting the sweep into slices.
 
 They are quicker than one statement, whose memory the allocator would get from the system and give
-back in every call. And a hit in an early one spares the rest.
+back in every call. A hit in an early one spares the rest. And each can give its locks back.
 """
 
-from collections import Counter
-from itertools import pairwise
+from collections import Counter, defaultdict
+from itertools import accumulate, pairwise
 
-from leafprobe.catalog.bounds import End, Limit, Range
+from leafprobe.catalog.bounds import End, Limit, Range, Values
 from leafprobe.catalog.tree import Key
 from leafprobe.probing import ordering
+from leafprobe.probing.cover import joined
 from leafprobe.probing.probes import Others, Pin, Probe
 
 # Leaves in a slice. Each slice adds to the time that a reader takes to compile.
@@ -36,14 +37,10 @@ def slices(probes: list[Probe], leaves: int) -> list[Probe]:
     for key, _, size in starts:
         sizes[key] += size
     if not sizes:
-        return []
+        return _of_lists(probes, leaves)
     ((key, size),) = sizes.most_common(1)
-    choices = _SMALL_SIZES if leaves <= _SMALL_TREE else _SIZES
-    # A leaf that the column does not prune is visited by every slice.
-    affordable = [n for n in choices if (leaves - size) * (size // n) <= leaves // 8]
-    if len(key.parts) > 1 or not key.parts[0].column or not affordable:
+    if not (per_slice := _size(key, size, leaves)):
         return []
-    per_slice = next((n for n in affordable if size // n <= _FEW_SLICES), affordable[-1])
     cuts: list[End] = [(Limit.MIN,)]
     count = 0
     own = ((low, size) for other, low, size in starts if other == key)
@@ -59,3 +56,33 @@ def slices(probes: list[Probe], leaves: int) -> list[Probe]:
     bounds: list[Range | Others] = [Range(*pair) for pair in pairwise(cuts)]
     bounds.append(Others((Range(cuts[0], cuts[-1]),)))
     return [Probe((Pin(key, bound),), (), 0, None) for bound in reversed(bounds)]
+
+
+def _of_lists(probes: list[Probe], leaves: int) -> list[Probe]:
+    """Each value is in one slice, and the first has all that no other lists."""
+    listed = [
+        (probe.axis.key, probe.axis.bound, len(probe.leaves))
+        for probe in probes
+        if probe.axis and isinstance(probe.axis.bound, Values) and probe.axis == probe.pins[0]
+    ]
+    if not listed or not (per_slice := _size(listed[0][0], sum(n for *_, n in listed), leaves)):
+        return []
+    groups: dict[int, list[Values]] = defaultdict(list)
+    sizes: Counter[Values] = Counter()
+    for _, bound, size in listed:
+        sizes[bound] += size
+    for bound, before in zip(sizes, accumulate(sizes.values(), initial=0), strict=False):
+        groups[before // per_slice].append(bound)
+    *whole, _ = (joined(group)[0] for group in groups.values())
+    bounds = [*whole, Others(joined(whole))] if whole else []
+    return [Probe((Pin(listed[0][0], bound),), (), 0, None) for bound in reversed(bounds)]
+
+
+def _size(key: Key, pruned: int, leaves: int) -> int | None:
+    """Of a slice by a key that prunes this many of the leaves, if there should be slices."""
+    choices = _SMALL_SIZES if leaves <= _SMALL_TREE else _SIZES
+    # A leaf that the column does not prune is visited by every slice.
+    affordable = [n for n in choices if (leaves - pruned) * (pruned // n) <= leaves // 8]
+    if len(key.parts) > 1 or not key.parts[0].column or not affordable:
+        return None
+    return next((n for n in affordable if pruned // n <= _FEW_SLICES), affordable[-1])

@@ -15,9 +15,11 @@ from leafprobe.database import Session
 from leafprobe.errors import DatabaseError, LeafprobeError
 from leafprobe.probing import notes
 from leafprobe.probing import plan as probe_plan
+from leafprobe.probing.cover import Cover
 from leafprobe.sampling import repeats, routes
 from leafprobe.sampling.budget import PUBLICATION, Budget
 from leafprobe.sampling.drawing import Sample
+from leafprobe.sampling.repeats import Repeats
 from leafprobe.sampling.survey import Survey
 from leafprobe.sqltext.names import spell
 
@@ -43,17 +45,34 @@ class PreparedPublication:
     def warnings(self) -> tuple[str, ...]:
         """This reads rows, so ask within the transaction, and after the work that must be done."""
         survey, plan = self.survey, self.script.plan
-        always = (*survey.indexes.warnings, *self._of_claims())
-        if not survey.layout.unique:
+        always = (*survey.indexes.warnings, *self._of_claims(), *self._of_writers())
+        if not survey.layout.one_row:
             return (*always, *plan.notes)
-        budget = Budget(survey.session, PUBLICATION, self.script.facts.row_security)
-        sample = Sample.draw(survey, budget)
-        hits = routes.hits(sample, self.script)
+        hits = routes.hits(self._sample, self.script)
         return (
             *always,
             *notes.after_trial(plan.notes, hits, plan.unordered),
-            *repeats.warnings(sample, repeats.find(sample)),
+            *repeats.warnings(self._sample, self.found_repeats),
         )
+
+    @cached_property
+    def found_repeats(self) -> Repeats:
+        return repeats.find(self._sample)
+
+    @cached_property
+    def _sample(self) -> Sample:
+        return _draw(self.survey, self.script.facts)
+
+    def _of_writers(self) -> list[str]:
+        config, script = self.script.entry.config, self.script
+        if not config.write or config.unique is not None or script.pins_writes:
+            return []
+        if not script.plan.probes or Cover(script.layout, {}).finds_one_leaf:
+            return []
+        return [
+            "writes visit every leaf, to take every row of an id; to make them quick, set "
+            "seal = true and run leafprobe seal, or set unique = true if you vouch for that"
+        ]
 
     def _of_claims(self) -> list[str]:
         if not kinds.CLAIM.wanted(self.script.entry.config):
@@ -82,6 +101,14 @@ def prepare(
     measured = survey.ranges(outline.to_measure(sampled))
     plan = probe_plan.make(outline, sampled, measured, catalog.session.row("session/server").now)
     return PreparedPublication(ReaderScript(entry, layout, facts, plan, seals), survey)
+
+
+def refuse_repeats(survey: Survey, facts: CatalogFacts) -> None:
+    repeats.refuse(survey.layout, repeats.find(_draw(survey, facts)))
+
+
+def _draw(survey: Survey, facts: CatalogFacts) -> Sample:
+    return Sample.draw(survey, Budget(survey.session, PUBLICATION, facts.row_security))
 
 
 def require_rights(session: Session, entry: LocatedEntry) -> None:

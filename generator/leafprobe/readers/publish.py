@@ -15,6 +15,7 @@ from leafprobe.database.borrowed import BorrowedSession
 from leafprobe.database.drivers import Psycopg
 from leafprobe.readers import preparing, trial, upgrade
 from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State
+from leafprobe.sampling import repeats
 from leafprobe.sqltext import labels
 
 log = logging.getLogger("leafprobe")
@@ -97,9 +98,14 @@ def settled(installed: InstalledReaders) -> Publication | None:
 
 
 def bring_up_to_date(
-    catalog: Catalog, installed: InstalledReaders, *, force: bool = False, dry_run: bool = False
+    catalog: Catalog,
+    installed: InstalledReaders,
+    *,
+    force: bool = False,
+    dry_run: bool = False,
+    renewal: bool = False,
 ) -> Publication:
-    """The caller has read `installed` under the entry's lock."""
+    """The caller has read `installed` under the entry's lock. A `renewal` follows a migration."""
     session, entry = catalog.session, installed.entry
     notes: list[str] = []
     if installed.can_secure:
@@ -119,6 +125,8 @@ def bring_up_to_date(
     session.execute(sql)
     log.debug("%s: trying the new readers", label)
     trial.run(session, prepared)
+    if installed.is_unvouched_and_new and not renewal:
+        repeats.refuse(prepared.survey.layout, prepared.found_repeats)
     notes += installed.dangers
     if installed.seals and installed.seals.holding and not prepared.script.plan.skipping:
         notes.append(UNUSED_SEALS)

@@ -97,6 +97,11 @@ class InstalledReaders:
         return State.STALE if self.reasons() else State.CURRENT
 
     @property
+    def is_unvouched_and_new(self) -> bool:
+        """Whether ids that repeat should stop the publication. Later on, programs rely on it."""
+        return self.state is State.MISSING and self.entry.config.unique is None
+
+    @property
     def usable(self) -> bool:
         """Whether a program written for this config gets right answers from what is installed."""
         stamp = self.stamp
@@ -164,7 +169,8 @@ def serves(installed: Table, wanted: Table) -> bool:
     """Whether readers made for one config have all that another asks for."""
     return (
         (installed.name, installed.id, installed.scope) == (wanted.name, wanted.id, wanted.scope)
-        and (installed.live, installed.unique) == (wanted.live, wanted.unique)
+        and (installed.live, installed.one_row) == (wanted.live, wanted.one_row)
+        and bool(installed.unique) <= bool(wanted.unique)
         and installed.write >= wanted.write
         and wanted.list in (None, installed.list)
         and set(installed.lookup) >= set(wanted.lookup)

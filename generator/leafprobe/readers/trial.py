@@ -27,7 +27,7 @@ def run(session: Session, prepared: PreparedPublication) -> None:
         session.execute(script.render("trial/pins"))
     can_sweep = _can_sweep(prepared)
     # Even for NULL, a reader of many rows would lock every leaf.
-    if can_sweep or script.layout.unique:
+    if can_sweep or script.layout.one_row:
         _expect(session, script, (None,) * (1 + len(script.layout.scope)), 0)
     if script.plan.skipping:
         # A reader would take a fault in these for doubt, and sweep.
@@ -70,7 +70,7 @@ def _candidates(prepared: PreparedPublication, can_sweep: bool) -> list[Probe | 
     """Probes with rows, the newest first. None stands for the whole table."""
     plan, unindexed = prepared.script.plan, set(prepared.survey.indexes.lacking)
     # Only a probe that some route starts with can be reached without a sweep.
-    leading = {route[0] for route in plan.routes if route and prepared.script.layout.unique}
+    leading = {route[0] for route in plan.routes if route and prepared.script.layout.one_row}
     filled = [
         probe
         for probe in reversed(plan.probes)

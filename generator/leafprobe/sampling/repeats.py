@@ -8,6 +8,7 @@ from itertools import groupby, zip_longest
 from statistics import fmean
 
 from leafprobe.catalog.layout import TableLayout
+from leafprobe.errors import ConfigError
 from leafprobe.sampling.drawing import Drawn, Sample
 from leafprobe.sampling.places import Place
 from leafprobe.sqltext.names import spell
@@ -41,6 +42,16 @@ def warning(layout: TableLayout, repeated: int, sampled: int) -> str:
         f"{'has' if repeated == 1 else 'have'} several rows{within}, and a reader returns one "
         f"of them and leaves the others out; {ADVICE}"
     )
+
+
+def refuse(layout: TableLayout, found: Repeats) -> None:
+    """For a first publication, where the config does not say whether ids repeat."""
+    if found.repeated:
+        cause = warning(layout, found.repeated, found.sampled).removesuffix(f"; {ADVICE}")
+        raise ConfigError(
+            f"{layout.name} was not published, as {cause}",
+            f"{ADVICE}; or set unique = true, if you vouch that one row of an id is enough",
+        )
 
 
 def warnings(sample: Sample, found: Repeats) -> list[str]:

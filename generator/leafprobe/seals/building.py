@@ -9,10 +9,13 @@ from leafprobe.catalog import marks
 from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import LocatedEntry, find
+from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.database import Row, Session
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
+from leafprobe.probing import closing
+from leafprobe.probing.cover import Cover
 from leafprobe.seals import patience
 from leafprobe.seals.disarming import disarm
 from leafprobe.sqltext.names import Name, parse_identifier, spell
@@ -35,6 +38,14 @@ def unsealable(session: Session, table_oid: int, id_: Column) -> str | None:
     if id_.category in "AC" or (id_.category == "R" and not id_.builtin):
         return f"its type, {id_.type_text}, is made of others, and its hashes could change"
     return "its collation is not deterministic" if column.is_loose else None
+
+
+def obstacle(session: Session, oid: int, layout: TableLayout) -> str | None:
+    """Why seals cannot help this table, if they cannot."""
+    if not closing.possible(Cover(layout, dict.fromkeys(layout.root.leaves(), 0))):
+        return "no condition on the key selects a leaf, so readers could skip none"
+    cause = unsealable(session, oid, layout.id)
+    return cause and f"{spell(layout.id.name)} can have none, as {cause}"
 
 
 def check_id(session: Session, entry: LocatedEntry, id_: Column) -> None:

@@ -18,7 +18,8 @@ from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.catalog.tree import Leaf
 from leafprobe.database import Session
 from leafprobe.errors import BusyError, DatabaseError, DeadlineError
-from leafprobe.readers import upgrade
+from leafprobe.readers import preparing, upgrade
+from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.sampling.survey import Survey
 from leafprobe.seals import building, merging, patience, quiet
 from leafprobe.seals.arming import Sealer, store_changed
@@ -83,6 +84,7 @@ class SealRun:
     def carry_out(self) -> None:
         session = self.session
         inventory = session.transact(self._checked_inventory)
+        session.transact(partial(self._refuse_repeats, inventory))
         # An old store is made safe, and its readers are replaced, before its triggers go.
         if any(part.is_outdated for part in inventory.parts.ours):
             self.publish()
@@ -101,6 +103,12 @@ class SealRun:
         self._seal(packer, inventory)
         self._tidy(packer, inventory)
         return self._explain(inventory)
+
+    def _refuse_repeats(self, inventory: SealInventory) -> None:
+        """As the first publication would, but before any leaf has its triggers."""
+        installed = InstalledReaders.read(self.session, self.entry)
+        if installed.is_unvouched_and_new:
+            preparing.refuse_repeats(inventory.survey, installed.facts)
 
     def _checked_inventory(self) -> SealInventory:
         session, entry = self.session, self.entry

@@ -11,8 +11,6 @@ from leafprobe.commands.init.prefixes import Prefixes
 from leafprobe.commands.init.propose import ALL_OVER, Proposal, by_column
 from leafprobe.config import Table
 from leafprobe.database import Session
-from leafprobe.probing import closing
-from leafprobe.probing.cover import Cover
 from leafprobe.seals import building
 from leafprobe.sqltext.labels import configured_label
 from leafprobe.sqltext.names import parse_identifier, spell
@@ -70,7 +68,7 @@ class Entries:
         fitting = [
             config
             for config in self._published_for(table, column)
-            if known.issuperset(config.scope) and not (many and config.unique)
+            if known.issuperset(config.scope) and not (many and config.one_row)
         ]
         if fitting:
             return self._of_published(table, max(fitting, key=lambda config: len(config.scope)))
@@ -89,7 +87,7 @@ class Entries:
         column, wanted = own[0], set(map(spell, scope))
 
         def fits(config: Table) -> bool:
-            return config.unique and (not config.list or config.list.order_by == spell(order))
+            return config.one_row and (not config.list or config.list.order_by == spell(order))
 
         for config in self._published_for(table, column):
             if set(config.scope) == wanted and fits(
@@ -144,7 +142,11 @@ class Entries:
                     lambda: self._prefixes.fresh(table.name, stem), one_snapshot=True
                 )
             config = Table(
-                proposal.table, spell(column), prefix, scope=proposal.scope, unique=unique
+                proposal.table,
+                spell(column),
+                prefix,
+                scope=proposal.scope,
+                unique=None if unique else False,
             )
             self._entries[key] = Entry(config, proposal, self._unsealable(table, config))
         return self._entries[key]
@@ -153,10 +155,7 @@ class Entries:
         def find() -> str | None:
             scope = tuple(map(parse_identifier, config.scope))
             layout = table.search.exactly(parse_identifier(config.id), scope).sample.layout
-            if not closing.possible(Cover(layout, dict.fromkeys(layout.root.leaves(), 0))):
-                return "no condition on the key selects a leaf, so readers could skip none"
-            cause = building.unsealable(self._session, table.search.table.oid, layout.id)
-            return cause and f"{config.id} can have none, as {cause}"
+            return building.obstacle(self._session, table.search.table.oid, layout)
 
         return self._session.transact(find, one_snapshot=True)
 

@@ -101,7 +101,7 @@ def _by_column(entries: Entries, visit: Visit, statement: Statement, bare: Remed
         if not (entry := entries.by(visit.table, column, given - {column}, (rate or 0) > 1)):
             continue
         config = entry.config
-        if visit.limited and not (config.unique and equal[column] == ONE):
+        if visit.limited and not (config.one_row and equal[column] == ONE):
             reason = "it locks only the rows within its LIMIT, and a function would lock them all"
             return replace(bare, cannot_help=reason)
         batch = equal[column] == SEVERAL and visit.table.search.columns[column].batchable
@@ -111,9 +111,9 @@ def _by_column(entries: Entries, visit: Visit, statement: Statement, bare: Remed
             # What is left of a read still filters the result. For a write that would be too late.
             rest = rest or visit.gated or (visit.joined and equal[column] != JOINED)
         action = visit.action
-        if action == visits.CLAIMS and (rest or not config.unique):
+        if action == visits.CLAIMS and (rest or not config.one_row):
             action = visits.READS  # a claim tests the id alone, and allows it a single row
-        for_one, for_several = (_OF_A_ROW if config.unique else _OF_MANY_ROWS)[action]
+        for_one, for_several = (_OF_A_ROW if config.one_row else _OF_MANY_ROWS)[action]
         kind = for_several if batch and for_several else for_one
         if entry.unsealable and any(_seal_reasons(entry, action, None)):
             return replace(bare, cannot_help=f"it would need seals, and {entry.unsealable}")
@@ -146,7 +146,7 @@ def _lock_notes(arguments: set[str]) -> list[str]:
 
 
 def _seal_reasons(entry: Entry, action: str, rate: float | None) -> Iterator[str]:
-    if not entry.config.unique:
+    if not entry.config.one_row:
         yield f"one {entry.config.id} can have many rows, in any leaf"
         return
     if entry.proposal.seal and entry.proposal.unique:
@@ -162,7 +162,7 @@ def _notes(visit: Visit, entry: Entry, rest: bool) -> Iterator[str]:
     if visit.computed:
         yield f"it takes only constants, so first compute the new values from what {lock} returns"
     writes = visit.action in (visits.UPDATES, visits.DELETES)
-    if writes and (rest or visit.computed) and not entry.config.unique:
+    if writes and (rest or visit.computed) and not entry.config.one_row:
         yield f"it treats all rows of one {entry.config.id} alike; write the locked rows one by one"
     if rest and writes:
         yield f"it takes no further conditions, so first check those on what {lock} returns"
@@ -217,7 +217,10 @@ def _keeps_ties(statement: Statement) -> bool:
 
 def _served(visit: Visit, entry: Entry, kind: Kind, bare: Remedy, seals: tuple[str, ...]) -> Remedy:
     entry.used = True
-    entry.config = replace(entry.config, seal=entry.config.seal or bool(seals))
+    entry.config = replace(
+        entry.config,
+        seal=entry.config.seal or bool(seals) or not (entry.published or entry.unsealable),
+    )
     lacks = []
     if stamp := entry.published:
         if not kind.wanted(stamp.config):

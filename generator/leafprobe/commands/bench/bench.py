@@ -139,7 +139,7 @@ def _setup(catalog: Catalog, installed: InstalledReaders) -> _Setup:
         warnings.append("the readers are stale, which costs time; run leafprobe publish")
     if not (direct := session.direct()):
         warnings.append("behind a pooler nothing is prepared, which slows the parent most")
-    kind = kinds.DETAIL if entry.config.unique else kinds.ROWS
+    kind = kinds.DETAIL if entry.config.one_row else kinds.ROWS
     reader = Name(entry.table.name.schema, kind.function_name(entry.prefix))
     room = Room.of(survey)
     ids = {"hit": hits, "miss": chooser.neighbours(hits)}
@@ -171,7 +171,7 @@ def _obstacle(survey: Survey, installed: InstalledReaders, room: Room) -> str | 
     """A benchmark must not be the cause of an outage."""
     if survey.pages_of(survey.indexes.lacking) > _SMALL_LEAF_PAGES:
         return "each read would scan large leaves whole; run leafprobe index first"
-    if not room.fits and not survey.layout.unique:
+    if not room.fits and not survey.layout.one_row:
         return f"{room}; a reader of many rows takes as many whenever seals do not spare it"
     # A stale reader's remainder can cover any number of leaves.
     if not room.fits and installed.state is not State.CURRENT:
@@ -207,7 +207,7 @@ def _run(dsn: str | None, deadline: Deadline, setup: _Setup, seconds: float) -> 
                 session.rows("bench/settle", plan_cache_mode)
             sql = template("bench/read", layout=layout, f=reader)
             contenders[name] = _Contender(session, sql.encode(), prepare, may_miss=fits)
-        some_hits = setup.ids["hit"][:3] if fits and layout.unique else ()
+        some_hits = setup.ids["hit"][:3] if fits and layout.one_row else ()
         repeats = any(len(contenders["parent"].read(id_)) > 1 for id_ in some_hits)
         timings = _time(contenders, setup.ids, seconds)
     if not fits:

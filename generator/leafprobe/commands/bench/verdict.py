@@ -51,7 +51,7 @@ def judge(
     if not helps:
         cause = (
             "the ids do not lead to their leaves"
-            if layout.unique
+            if layout.one_row
             else "any leaf may hold further rows of an id"
         )
         return False, [

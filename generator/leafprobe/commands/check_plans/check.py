@@ -153,20 +153,20 @@ def _of_probes(catalog: Catalog, installed: InstalledReaders) -> Verdict:
     publication = preparing.prepare(catalog, installed.entry, installed.facts, installed.seals)
     script, doubts = publication.script, []
     layout, probes = script.layout, script.plan.probes
-    # The readers of one row all search alike. Those of many rows take one id, or an array.
-    readers = [f for f in script.readers if f.kind.every_row] or script.readers[:1]
-    parents = []
-    if not (layout.unique or script.plan.skipping):
+    # Every function that takes an id goes through the same probes.
+    reader = script.readers[0]
+    plans = [(probe, _plan(session, script, reader, probe)) for probe in probes]
+    live = [_plan(session, script, reader, None)] if layout.live else []
+    by_id = [plan for _, plan in plans]
+    if not (layout.one_row or script.plan.skipping):
         if publication.survey.sweep_fits():
-            probes, parents = (), [_plan(session, script, f, None) for f in readers]
+            sweep = script.statements[len(probes) :]
+            plans, by_id = [], [_plan(session, script, reader, part) for part in sweep]
         else:
             doubts.append(
                 "with no seals the readers run the parent query, which takes too many locks to "
                 f"plan here; only {len(probes):,} probes were judged in its place"
             )
-    plans = [(probe, _plan(session, script, f, probe)) for probe in probes for f in readers]
-    live = [_plan(session, script, readers[0], None)] if layout.live else []
-    by_id = [*(plan for _, plan in plans), *parents]
     judge = Judge.of(session, [*by_id, *live])
     findings = [f for plan in by_id for f in judge.seeks(plan, [[layout.id.name]])]
     if layout.live:
@@ -190,7 +190,6 @@ def _of_probes(catalog: Catalog, installed: InstalledReaders) -> Verdict:
 
 
 def _plan(session: Session, script: ReaderScript, reader: Function, probe: Probe | None) -> Node:
-    name = "plans/rows" if reader.kind.every_row else "plans/probe"
-    sql = script.render(name, f=reader, probe=probe)
+    sql = script.render("plans/probe", f=reader, probe=probe)
     with prepared(session, sql, reader.arguments, script.settings(reader)) as statement:
         return statement.generic()[0]

@@ -40,7 +40,9 @@ class Prefixes:
         return {
             (config.name, config.id): config.prefix
             for config in configs
-            if config.prefix and not config.unique and not config.name.endswith(f".{config.prefix}")
+            if config.prefix
+            and not config.one_row
+            and not config.name.endswith(f".{config.prefix}")
         }
 
     def _taken_in(self, schema: str) -> set[str]:

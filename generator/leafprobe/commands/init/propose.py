@@ -20,6 +20,7 @@ from leafprobe.probing import notes
 from leafprobe.probing.strategy import Strategy
 from leafprobe.readers import preparing
 from leafprobe.sampling import repeats, routes, spread
+from leafprobe.seals import building
 from leafprobe.sqltext.names import Name, parse_identifier, spell
 
 log = logging.getLogger("leafprobe")
@@ -45,6 +46,7 @@ class Proposal:
     notes: tuple[str, ...] = ()
     unique: bool = True
     prefix: str | None = None  # None for the table's name
+    sealable: bool = False
 
 
 def propose(
@@ -167,6 +169,7 @@ def _of_many_rows(
         id_kind=f"{layout.id.type_text}, with several rows to a value",
         scope=tuple(config.scope),
         seal=not little,
+        sealable=not (little or building.obstacle(catalog.session, chosen.entry.table.oid, layout)),
         notes=(*([little] if little else doubts), *IdIndexes.read(catalog, layout).warnings),
         unique=False,
     )
@@ -191,6 +194,7 @@ def _entry(catalog: Catalog, found: Proposal, chosen: Candidate, asked_for: bool
     return dataclasses.replace(
         found,
         seal=(random or hits.mostly_swept) and not little,
+        sealable=not (little or building.obstacle(catalog.session, chosen.entry.table.oid, layout)),
         left_out=None if asked_for else little,
         notes=(
             *doubts,

@@ -12,7 +12,7 @@ from leafprobe.config import Table
 from leafprobe.errors import ConfigError
 
 _HEAD = """\
-# leafprobe's config. Check each id, and then run: leafprobe publish
+# leafprobe's config. Check each id, and then run: leafprobe publish, and leafprobe seal
 # Names are spelled as in SQL. The connection comes from --dsn, LEAFPROBE_DSN or DATABASE_URL.
 """
 _OPTIONAL = """\
@@ -21,8 +21,8 @@ _OPTIONAL = """\
 #   lookup = ["status"]                        # further columns for the lookup reader
 #   live = { name = "app.tasks", id = "id" }   # a plain table where rows start out
 #   list = { order_by = "created_at" }         # adds a reader of pages
-#   seal = true                                # quick misses; puts a trigger on each closed leaf
 #   write = true                               # adds functions that lock, update and delete by id
+#   unique = true                              # you vouch that an id has one row
 #   unique = false                             # an id has many rows, and task_rows returns them all
 """
 
@@ -87,13 +87,15 @@ def _entry(found: Proposal) -> Iterator[str]:
         yield f"{off}prefix = {_string(found.prefix)}"
     if not found.unique:
         yield "unique = false"
-        yield "# seal = true   # without seals, every call visits every leaf"
+    if found.sealable and not found.left_out:
+        if not found.unique:
+            yield "seal = true  # without seals, every call visits every leaf"
+        elif found.seal:
+            yield "seal = true  # such ids do not say where a row is, so old rows need seals"
+        else:
+            yield "seal = true  # makes misses and writes quick; puts triggers on each closed leaf"
+    if not found.unique:
         yield "# write = true  # adds functions that lock, update and delete all the rows of an id"
-    elif found.seal and not found.left_out:
-        yield from _comment(
-            "Such ids do not say where a row is, so old rows need seals to be quick."
-        )
-        yield "# seal = true"
 
 
 def _comment(words: str) -> list[str]:

@@ -98,7 +98,7 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
         duplicates = [
             Duplicate(", ".join(wanted[n - 1]), tuple(leaves))
             for n, leaves in sorted(comparison.leaves.items())
-            if len(leaves) > 1 and layout.unique
+            if len(leaves) > 1 and layout.one_row
         ]
         existing = {wanted[n - 1] for n in comparison.leaves}
     groups["absent"] = [row for row in wanted if row not in existing]
@@ -132,7 +132,7 @@ def _within_reach(
     while True:
         wanted = list(dict.fromkeys(row for rows in groups.values() for row in rows))
         comparison = Comparison(session, layout, wanted)
-        if layout.unique or not comparison.crowded:
+        if layout.one_row or not comparison.crowded:
             return comparison, groups
         existing = {wanted[n - 1] for n in comparison.leaves}
         fewer = {kind: rows[3::4] for kind, rows in groups.items()}
@@ -164,7 +164,7 @@ def _installed(
 def _never_published(installed: InstalledReaders, layout: TableLayout) -> list[Mismatch]:
     """What a change of `write` or `unique` since the last publication asks for."""
     config, stamp = installed.entry.config, installed.stamp
-    if not stamp or (stamp.config.write, stamp.config.unique) == (config.write, config.unique):
+    if not stamp or (stamp.config.write, stamp.config.one_row) == (config.write, config.one_row):
         return []
     return [
         Mismatch(str(function.name), None, "is not published")
