@@ -163,7 +163,7 @@ def test_sealed_publish(dataset, report, tmp_path):
     code = "assert leafprobe.publish(dsn, config, force=True)[0].outcome == 'published'"
     with table.sealed_copy() as dsn:
         seconds = median(in_new_process(code, dsn, config)[0] for _ in range(3))
-    report.target(f"sealed publish in a new process ({table})", seconds, "s", most=2)
+    report.target(f"sealed publish in a new process ({table})", seconds, "s", most=1.5)
 
 
 @pytest.mark.parametrize("busy", [0, 2], ids=["idle", "under_load"])

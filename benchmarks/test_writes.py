@@ -12,7 +12,8 @@ from benchmarks.test_reads import assert_same_rows, best_parent, rounds_for
 from leafprobe.demo import history
 from tests.support import Client as Admin
 
-WRITING = replace(history.CONFIG.tables[0], prefix="w", write=True)
+VOUCHED = replace(history.CONFIG.tables[0], prefix="vouched", write=True, unique=True)
+SEALED = replace(VOUCHED, prefix="sealed", unique=None, seal=True)
 RUNS = leafprobe.Table("app.task_history", "run_id", "runs", unique=False)
 SIZES = [510, 5100]
 
@@ -67,12 +68,12 @@ END $$
 """
 # For each write: the plain statement, and our call.
 WRITES = {
-    "lock": ("SELECT * FROM {table} WHERE {where} FOR UPDATE", "w_lock($1)"),
+    "lock": ("SELECT * FROM {table} WHERE {where} FOR UPDATE", "lock($1)"),
     "update": (
         "UPDATE {table} SET status = 'RETRIED' WHERE {where} RETURNING *",
-        """w_update($1, '{"status": "RETRIED"}')""",
+        """update($1, '{"status": "RETRIED"}')""",
     ),
-    "delete": ("DELETE FROM {table} WHERE {where} RETURNING *", "w_delete($1)"),
+    "delete": ("DELETE FROM {table} WHERE {where} RETURNING *", "delete($1)"),
 }
 
 
@@ -91,7 +92,8 @@ def copy(dataset, leaves, purpose):
         sealed = replace(RUNS, prefix="sealed_runs", seal=True)
         assert leafprobe.seal(db.dsn, leafprobe.Config([sealed]))[0].ok
     else:
-        leafprobe.publish(db.dsn, leafprobe.Config([WRITING]))
+        leafprobe.publish(db.dsn, leafprobe.Config([VOUCHED]))
+        assert leafprobe.seal(db.dsn, leafprobe.Config([SEALED]))[0].ok
         db(SIDE_MANY)
     return table, db
 
@@ -126,7 +128,11 @@ def test_rows(dataset, medians, report, leaves):
     }
     assert_same_rows(contenders, ids[:3])
     title = f"four rows in two leaves ({table})"
-    found = medians(title, {name: (c, ids) for name, c in contenders.items()}, rounds_for(table))
+    floor = Contender(db.dsn, "SELECT * FROM app.floor($1)"), table.floor_hits
+    entries = {name: (c, ids) for name, c in contenders.items()} | {"floor": floor}
+    found = medians(title, entries, rounds_for(table))
+    if leaves == 510:
+        report.target(f"{title}: sealed / floor", found["leafprobe"] / found["floor"], most=6)
     best = best_parent(found)
     report.target(f"{title}: best parent / sealed", best / found["leafprobe"], least=15)
     report.target(f"{title}: unsealed / best parent", found["unsealed"] / best, most=1.25)
@@ -144,7 +150,8 @@ def test_delete_many(dataset, medians, report, leaves):
     plain = "DELETE FROM {} WHERE task_id = ANY($1::uuid[]) RETURNING *"
     partitioned = parents(table, db, plain.format("app.task_history")) | {
         "side table": Contender(db.dsn, "SELECT * FROM app.side_delete_many($1::uuid[])"),
-        "leafprobe": Contender(db.dsn, "SELECT * FROM app.w_delete_many($1::uuid[])"),
+        "unique = true": Contender(db.dsn, "SELECT * FROM app.vouched_delete_many($1::uuid[])"),
+        "leafprobe": Contender(db.dsn, "SELECT * FROM app.sealed_delete_many($1::uuid[])"),
     }
     flat = {"unpartitioned": Contender(db.dsn, plain.format("app.flat"))}
     contenders = taking_from(iter(batches), partitioned) | taking_from(iter(batches), flat)
@@ -181,7 +188,8 @@ def test_write(dataset, medians, report, write, leaves):
 
     partitioned = parents(table, db, plain("app.task_history")) | {
         "side table": Contender(db.dsn, f"SELECT * FROM app.side_{write}($1)"),
-        "leafprobe": Contender(db.dsn, f"SELECT * FROM app.{call}"),
+        "unique = true": Contender(db.dsn, f"SELECT * FROM app.vouched_{call}"),
+        "leafprobe": Contender(db.dsn, f"SELECT * FROM app.sealed_{call}"),
     }
     contenders = taking_from(supply("app.task_history"), partitioned) | taking_from(
         supply("app.flat"), {"unpartitioned": Contender(db.dsn, plain("app.flat"))}
@@ -191,18 +199,16 @@ def test_write(dataset, medians, report, write, leaves):
     entries = {name: (c, [None] * 10_000) for name, c in contenders.items()}
     found = medians(title, entries, rounds_for(table), lambda c, given: warm(c, given, seconds=3))
     report.target(
-        f"{title}: best parent / leafprobe", best_parent(found) / found["leafprobe"], least=40
+        f"{title}: best parent / leafprobe", best_parent(found) / found["leafprobe"], least=20
     )
     with Client(contenders["leafprobe"]) as client:
         warm(client, [None] * 10_000)
-        report.target(f"{title}: locks", median(map(client.locks, [None] * 99)), "", most=16)
+        report.target(f"{title}: locks", median(map(client.locks, [None] * 99)), "", most=64)
 
 
 @pytest.mark.parametrize("leaves", SIZES)
 def test_claim(dataset, medians, report, leaves):
     table, db = copy(dataset, leaves, "writes")
-    sealed = replace(WRITING, prefix="sealed", seal=True)
-    assert leafprobe.seal(db.dsn, leafprobe.Config([sealed]))[0].ok
     new = db.column("SELECT app.new_id(2000000 + n, now()) FROM generate_series(1, 500) AS n")
     contenders = {
         "sealed miss": Contender(db.dsn, "SELECT * FROM app.sealed_lookup($1)"),

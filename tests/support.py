@@ -35,6 +35,11 @@ _LOCKED_LEAVES = """
     SELECT c.relname FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
     WHERE l.pid = pg_backend_pid() AND c.relispartition AND c.relkind = 'r'
 """
+_SCANS = """
+    SELECT c.relname, pg_stat_get_xact_numscans(c.oid) + (
+        SELECT coalesce(sum(pg_stat_get_xact_numscans(indexrelid)), 0) FROM pg_index WHERE indrelid = c.oid
+    ) FROM pg_class c WHERE c.relispartition AND c.relkind = 'r'
+"""
 
 
 def day(n, hours=0, seconds=0):
@@ -126,11 +131,16 @@ class Client:
             return self.value(query("bench/locks"))
 
     def visited(self, sql, *values):
-        """The leaves that a statement locks once its plans are cached."""
+        """The leaves that a statement locks or scans once its plans are cached."""
         self(sql, *values)
+        return self.visited_once(sql, *values)
+
+    def visited_once(self, sql, *values):
+        """A sweep gives its locks back, so those alone would not show it."""
         with self.connection.transaction():
+            before = set(self(_SCANS))
             self(sql, *values)
-            return set(self.column(_LOCKED_LEAVES))
+            return {*self.column(_LOCKED_LEAVES), *(leaf for leaf, _ in set(self(_SCANS)) - before)}
 
     def pages(self, sql, *values):
         self(sql, *values)
