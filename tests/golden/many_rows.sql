@@ -2,24 +2,24 @@ CREATE OR REPLACE FUNCTION app.t_delete(p_id integer)
  RETURNS SETOF app.t
  LANGUAGE plpgsql
  ROWS 1
+ SET jit TO 'off'
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<writer>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
-  v_tail pg_catalog.text := ' RETURNING h.*';
+  v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
-  v_pins pg_catalog.text;
+  v_row record;
+  v_select pg_catalog.text;
+  v_found record;
   v_last pg_catalog.text;  -- where the last attempt was made
-  v_probes pg_catalog.int2[];
-  v_located pg_catalog.int8;
   v_touched pg_catalog.int8;
-  v_snapshot pg_catalog.text;
   v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
   v_in_place pg_catalog.bool;
   v_passed_over pg_catalog.bool;
@@ -27,41 +27,83 @@ BEGIN
   v_head := 'DELETE FROM "app"."t" AS h';
 
   FOR v_attempt IN 1 .. 5 LOOP
-    -- Finding the rows reads a system column, which grants on single columns do not allow.
-    EXIT WHEN NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT');
-    -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed
-    -- over. Stricter isolation levels raise an error there.
-    EXIT WHEN pg_catalog.starts_with(pg_catalog.current_setting('transaction_isolation'), 'read ')
-      AND "app"."t_seal_tree"() IS NOT TRUE;
-    SELECT COALESCE(pg_catalog.array_agg(hit.probe), '{}'), "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), '{}')), 0, pg_catalog.pg_current_snapshot()
-    INTO v_probes, v_pins, v_located, v_snapshot
-    FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit;
-    EXIT WHEN v_pins IS NULL;
-    IF v_pins OPERATOR(pg_catalog.=) v_last THEN
+    v_found := "app"."t_write_find"(ARRAY[$1]);
+    CONTINUE WHEN v_found.outdated;
+    EXIT WHEN v_found.pins IS NULL;
+    IF v_found.pins OPERATOR(pg_catalog.=) v_last THEN
       RETURN;
     END IF;
 
     -- One statement has to take all the rows. If anything was committed in between, it first makes sure
     -- under its own snapshot that they are still in these leaves, and otherwise touches none.
     PERFORM pg_catalog.set_config('leafprobe.in_place', '', TRUE);
-    RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND 0 OPERATOR(pg_catalog.<=) $5 FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
-    USING $1, v_new, v_snapshot, v_pins, v_located;
-    GET DIAGNOSTICS v_touched = ROW_COUNT;
+    v_touched := 0;
+    FOR v_row IN
+      EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_found.pins, ') AND (SELECT "app"."t_write_check"(ARRAY[$1], $3, $4, $5))', v_tail)
+      USING $1, v_new, v_found.snapshot, v_found.pins, v_found.ids
+    LOOP
+      v_touched := v_touched OPERATOR(pg_catalog.+) 1;
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
     v_in_place := (CASE
-      WHEN FOUND OR v_pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
+      WHEN FOUND OR v_found.pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
       WHEN pg_catalog.current_setting('leafprobe.in_place') OPERATOR(pg_catalog.<>) '' THEN pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool
     END);
     -- This call may come from a trigger, inside another.
     PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
     -- The planner drops that check where a policy admits no row, or where the leaves have gone. Only
     -- in the second case will the rows now be found elsewhere.
-    v_last := CASE WHEN v_in_place IS NULL THEN v_pins END;
+    v_last := CASE WHEN v_in_place IS NULL THEN v_found.pins END;
     CONTINUE WHEN v_in_place IS NOT TRUE;
+
+    -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed over.
+    -- One that a trigger has moved was not.
+    IF v_touched OPERATOR(pg_catalog.<) v_found.ids AND pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) v_found.snapshot THEN
+      v_where := pg_catalog.concat(v_where, ' AND (', v_found.pins, ') IS NOT TRUE AND NOT "app"."t_write_own"(h.xmin)');
+      v_found := "app"."t_write_find"(ARRAY[$1]);
+      EXECUTE pg_catalog.concat('SELECT TRUE FROM "app"."t" AS h', v_where, ' AND (', COALESCE(v_found.pins, 'TRUE'), ') LIMIT 1')
+      INTO v_passed_over USING $1, v_new;
+      EXIT WHEN v_passed_over;
+    END IF;
     RETURN;
   END LOOP;
 
   -- The plain statement is always right.
-  RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new;
+  FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    BEGIN
+      RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+    EXCEPTION WHEN datatype_mismatch THEN
+      -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+      FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+        BEGIN
+          RETURN QUERY EXECUTE v_select USING v_row.whole;
+          v_select := NULL;
+          EXIT;
+        EXCEPTION WHEN datatype_mismatch THEN
+          NULL;
+        END;
+      END LOOP;
+      IF v_select IS NOT NULL THEN
+        RAISE;
+      END IF;
+    END;
+  END LOOP;
 END
 $function$
 
@@ -69,24 +111,24 @@ CREATE OR REPLACE FUNCTION app.t_delete_many(p_ids integer[])
  RETURNS SETOF app.t
  LANGUAGE plpgsql
  ROWS N
+ SET jit TO 'off'
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<writer>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)';
-  v_tail pg_catalog.text := ' RETURNING h.*';
+  v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
-  v_pins pg_catalog.text;
+  v_row record;
+  v_select pg_catalog.text;
+  v_found record;
   v_last pg_catalog.text;  -- where the last attempt was made
-  v_probes pg_catalog.int2[];
-  v_located pg_catalog.int8;
   v_touched pg_catalog.int8;
-  v_snapshot pg_catalog.text;
   v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
   v_in_place pg_catalog.bool;
   v_passed_over pg_catalog.bool;
@@ -99,41 +141,124 @@ BEGIN
   v_head := 'DELETE FROM "app"."t" AS h';
 
   FOR v_attempt IN 1 .. 5 LOOP
-    -- Finding the rows reads a system column, which grants on single columns do not allow.
-    EXIT WHEN NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT');
-    -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed
-    -- over. Stricter isolation levels raise an error there.
-    EXIT WHEN pg_catalog.starts_with(pg_catalog.current_setting('transaction_isolation'), 'read ')
-      AND "app"."t_seal_tree"() IS NOT TRUE;
-    SELECT COALESCE(pg_catalog.array_agg(hit.probe), '{}'), "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), '{}')), 0, pg_catalog.pg_current_snapshot()
-    INTO v_probes, v_pins, v_located, v_snapshot
-    FROM "app"."t_rows_probes"($1, N) AS hit;
-    EXIT WHEN v_pins IS NULL;
-    IF v_pins OPERATOR(pg_catalog.=) v_last THEN
+    v_found := "app"."t_write_find"($1);
+    CONTINUE WHEN v_found.outdated;
+    EXIT WHEN v_found.pins IS NULL;
+    IF v_found.pins OPERATOR(pg_catalog.=) v_last THEN
       RETURN;
     END IF;
 
     -- One statement has to take all the rows. If anything was committed in between, it first makes sure
     -- under its own snapshot that they are still in these leaves, and otherwise touches none.
     PERFORM pg_catalog.set_config('leafprobe.in_place', '', TRUE);
-    RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND 0 OPERATOR(pg_catalog.<=) $5 FROM "app"."t_rows_probes"($1, N) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
-    USING $1, v_new, v_snapshot, v_pins, v_located;
-    GET DIAGNOSTICS v_touched = ROW_COUNT;
+    v_touched := 0;
+    FOR v_row IN
+      EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_found.pins, ') AND (SELECT "app"."t_write_check"($1, $3, $4, $5))', v_tail)
+      USING $1, v_new, v_found.snapshot, v_found.pins, v_found.ids
+    LOOP
+      v_touched := v_touched OPERATOR(pg_catalog.+) 1;
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
     v_in_place := (CASE
-      WHEN FOUND OR v_pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
+      WHEN FOUND OR v_found.pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
       WHEN pg_catalog.current_setting('leafprobe.in_place') OPERATOR(pg_catalog.<>) '' THEN pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool
     END);
     -- This call may come from a trigger, inside another.
     PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
     -- The planner drops that check where a policy admits no row, or where the leaves have gone. Only
     -- in the second case will the rows now be found elsewhere.
-    v_last := CASE WHEN v_in_place IS NULL THEN v_pins END;
+    v_last := CASE WHEN v_in_place IS NULL THEN v_found.pins END;
     CONTINUE WHEN v_in_place IS NOT TRUE;
+
+    -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed over.
+    -- One that a trigger has moved was not.
+    IF v_touched OPERATOR(pg_catalog.<) v_found.ids AND pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) v_found.snapshot THEN
+      v_where := pg_catalog.concat(v_where, ' AND (', v_found.pins, ') IS NOT TRUE AND NOT "app"."t_write_own"(h.xmin)');
+      v_found := "app"."t_write_find"($1);
+      EXECUTE pg_catalog.concat('SELECT TRUE FROM "app"."t" AS h', v_where, ' AND (', COALESCE(v_found.pins, 'TRUE'), ') LIMIT 1')
+      INTO v_passed_over USING $1, v_new;
+      EXIT WHEN v_passed_over;
+    END IF;
     RETURN;
   END LOOP;
 
   -- The plain statement is always right.
-  RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new;
+  FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    BEGIN
+      RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+    EXCEPTION WHEN datatype_mismatch THEN
+      -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+      FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+        BEGIN
+          RETURN QUERY EXECUTE v_select USING v_row.whole;
+          v_select := NULL;
+          EXIT;
+        EXCEPTION WHEN datatype_mismatch THEN
+          NULL;
+        END;
+      END LOOP;
+      IF v_select IS NOT NULL THEN
+        RAISE;
+      END IF;
+    END;
+  END LOOP;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_gather(p_ids integer[], p_pins text)
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ STABLE ROWS N
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- With no condition on the key, it sweeps in slices that give their locks back.
+DECLARE
+  v_select pg_catalog.text := 'SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY($1) AND (TRUE OR COALESCE(h.*, "app"."t_row_type"()) IS NULL)';
+  v_pins pg_catalog.text := $2;
+BEGIN
+  IF v_pins IS NOT NULL OR pg_catalog.pg_is_in_recovery() THEN
+    v_pins := COALESCE(v_pins, 'TRUE');
+    RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1;
+    RETURN;
+  END IF;
+  FOREACH v_pins IN ARRAY '{"TRUE"}'::pg_catalog.text[] LOOP
+    BEGIN
+      RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1;
+      RAISE SQLSTATE 'LP001';
+    EXCEPTION WHEN SQLSTATE 'LP001' THEN
+      NULL;
+    END;
+  END LOOP;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_gather_anew(p_ids integer[])
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ ROWS N
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot, and takes it after the locks.
+BEGIN
+  RETURN QUERY EXECUTE 'SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY($1) AND (TRUE OR COALESCE(h.*, "app"."t_row_type"()) IS NULL)' USING $1;
 END
 $function$
 
@@ -153,24 +278,24 @@ CREATE OR REPLACE FUNCTION app.t_lock(p_id integer, p_mode text DEFAULT 'update'
  RETURNS SETOF app.t
  LANGUAGE plpgsql
  ROWS 1
+ SET jit TO 'off'
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<writer>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
-  v_tail pg_catalog.text := ' RETURNING h.*';
+  v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
-  v_pins pg_catalog.text;
+  v_row record;
+  v_select pg_catalog.text;
+  v_found record;
   v_last pg_catalog.text;  -- where the last attempt was made
-  v_probes pg_catalog.int2[];
-  v_located pg_catalog.int8;
   v_touched pg_catalog.int8;
-  v_snapshot pg_catalog.text;
   v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
   v_in_place pg_catalog.bool;
   v_passed_over pg_catalog.bool;
@@ -186,45 +311,171 @@ BEGIN
       MESSAGE = pg_catalog.format('%L is not a way to wait for a lock', $3),
       HINT = 'Use wait, nowait or skip locked.';
   END IF;
-  v_head := 'SELECT h.* FROM "app"."t" AS h';
+  v_head := 'SELECT COALESCE(h.*, "app"."t_row_type"()) AS whole FROM "app"."t" AS h';
   v_tail := pg_catalog.concat(' FOR ', v_mode, ' ', CASE WHEN v_wait OPERATOR(pg_catalog.<>) 'wait' THEN v_wait END);
 
   FOR v_attempt IN 1 .. 5 LOOP
-    -- Finding the rows reads a system column, which grants on single columns do not allow.
-    EXIT WHEN NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT');
-    -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed
-    -- over. Stricter isolation levels raise an error there.
-    EXIT WHEN pg_catalog.starts_with(pg_catalog.current_setting('transaction_isolation'), 'read ')
-      AND "app"."t_seal_tree"() IS NOT TRUE;
-    SELECT COALESCE(pg_catalog.array_agg(hit.probe), '{}'), "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), '{}')), 0, pg_catalog.pg_current_snapshot()
-    INTO v_probes, v_pins, v_located, v_snapshot
-    FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit;
-    EXIT WHEN v_pins IS NULL;
-    IF v_pins OPERATOR(pg_catalog.=) v_last THEN
+    v_found := "app"."t_write_find"(ARRAY[$1]);
+    CONTINUE WHEN v_found.outdated;
+    EXIT WHEN v_found.pins IS NULL;
+    IF v_found.pins OPERATOR(pg_catalog.=) v_last THEN
       RETURN;
     END IF;
 
     -- One statement has to take all the rows. If anything was committed in between, it first makes sure
     -- under its own snapshot that they are still in these leaves, and otherwise touches none.
     PERFORM pg_catalog.set_config('leafprobe.in_place', '', TRUE);
-    RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND 0 OPERATOR(pg_catalog.<=) $5 FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
-    USING $1, v_new, v_snapshot, v_pins, v_located;
-    GET DIAGNOSTICS v_touched = ROW_COUNT;
+    v_touched := 0;
+    FOR v_row IN
+      EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_found.pins, ') AND (SELECT "app"."t_write_check"(ARRAY[$1], $3, $4, $5))', v_tail)
+      USING $1, v_new, v_found.snapshot, v_found.pins, v_found.ids
+    LOOP
+      v_touched := v_touched OPERATOR(pg_catalog.+) 1;
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
     v_in_place := (CASE
-      WHEN FOUND OR v_pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
+      WHEN FOUND OR v_found.pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
       WHEN pg_catalog.current_setting('leafprobe.in_place') OPERATOR(pg_catalog.<>) '' THEN pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool
     END);
     -- This call may come from a trigger, inside another.
     PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
     -- The planner drops that check where a policy admits no row, or where the leaves have gone. Only
     -- in the second case will the rows now be found elsewhere.
-    v_last := CASE WHEN v_in_place IS NULL THEN v_pins END;
+    v_last := CASE WHEN v_in_place IS NULL THEN v_found.pins END;
     CONTINUE WHEN v_in_place IS NOT TRUE;
+
+    -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed over.
+    -- One that a trigger has moved was not.
+    IF v_touched OPERATOR(pg_catalog.<) v_found.ids AND pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) v_found.snapshot THEN
+      v_where := pg_catalog.concat(v_where, ' AND (', v_found.pins, ') IS NOT TRUE AND NOT "app"."t_write_own"(h.xmin)');
+      v_found := "app"."t_write_find"(ARRAY[$1]);
+      EXECUTE pg_catalog.concat('SELECT TRUE FROM "app"."t" AS h', v_where, ' AND (', COALESCE(v_found.pins, 'TRUE'), ') LIMIT 1')
+      INTO v_passed_over USING $1, v_new;
+      EXIT WHEN v_passed_over;
+    END IF;
     RETURN;
   END LOOP;
 
   -- The plain statement is always right.
-  RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new;
+  FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    BEGIN
+      RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+    EXCEPTION WHEN datatype_mismatch THEN
+      -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+      FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+        BEGIN
+          RETURN QUERY EXECUTE v_select USING v_row.whole;
+          v_select := NULL;
+          EXIT;
+        EXCEPTION WHEN datatype_mismatch THEN
+          NULL;
+        END;
+      END LOOP;
+      IF v_select IS NOT NULL THEN
+        RAISE;
+      END IF;
+    END;
+  END LOOP;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_new_branches()
+ RETURNS boolean
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- While a generic plan is being made, the server discards it only for a change to a table that the
+-- statement names. An ATTACH changes just its branch, so under any other it could be missed for good.
+BEGIN
+  RETURN EXISTS (
+    SELECT 1 FROM pg_catalog.pg_partitioned_table AS k
+    WHERE k.partrelid OPERATOR(pg_catalog.<>) ALL('{}'::pg_catalog.oid[])
+      AND k.partrelid OPERATOR(pg_catalog.<>) 'app.t'::pg_catalog.regclass::pg_catalog.oid
+      AND (
+        SELECT i.inhparent FROM pg_catalog.pg_inherits AS i WHERE i.inhrelid OPERATOR(pg_catalog.=) k.partrelid
+      ) OPERATOR(pg_catalog.=) ANY(pg_catalog.array_append(
+        '{}'::pg_catalog.oid[], 'app.t'::pg_catalog.regclass::pg_catalog.oid
+      ))
+  );
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_probes_1(p_id integer, p_wanted integer, p_probe smallint, p_probes integer, p_numbering bigint)
+ RETURNS record
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+-- that is never true keeps it from taking an index on the key for the one on the id.
+DECLARE
+  v_hit record;
+BEGIN
+  IF $5 OPERATOR(pg_catalog.<>) N THEN
+    SELECT 'renumbered'::pg_catalog.text AS stage INTO v_hit;
+    RETURN v_hit;
+  END IF;
+  IF $3 OPERATOR(pg_catalog.<) 2 THEN
+    -- probe 1, leaves: "app"."jan_1"
+    SELECT 'likely'::pg_catalog.text AS stage, pg_catalog.array_agg(found.leaf) AS leaves, pg_catalog.array_agg(found.whole) AS h_rows
+    INTO v_hit
+    FROM (
+      SELECT h.tableoid AS leaf, CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*, "app"."t_row_type"()) END AS whole
+      FROM "app"."t" AS h
+      WHERE h."id" OPERATOR(pg_catalog.=) $1
+        AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+          OR h."at" IS NULL AND h."at" IS NOT NULL)
+      LIMIT N
+    ) AS found
+    HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 0;
+  ELSIF $3 OPERATOR(pg_catalog.<) 3 THEN
+    -- remainder 2, leaves: "app"."later"
+    SELECT 'remainder'::pg_catalog.text AS stage, pg_catalog.array_agg(found.leaf) AS leaves, pg_catalog.array_agg(found.whole) AS h_rows
+    INTO v_hit
+    FROM (
+      SELECT h.tableoid AS leaf, CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*, "app"."t_row_type"()) END AS whole
+      FROM "app"."t" AS h
+      WHERE h."id" OPERATOR(pg_catalog.=) $1
+        AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
+          OR h."at" IS NULL AND h."at" IS NOT NULL)
+      LIMIT N
+    ) AS found
+    HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 0;
+  ELSE
+    -- sweep 3
+    SELECT 'sweep'::pg_catalog.text AS stage, pg_catalog.array_agg(found.leaf) AS leaves, pg_catalog.array_agg(found.whole) AS h_rows
+    INTO v_hit
+    FROM (
+      SELECT h.tableoid AS leaf, CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*, "app"."t_row_type"()) END AS whole
+      FROM "app"."t" AS h
+      WHERE h."id" OPERATOR(pg_catalog.=) $1
+      LIMIT N
+    ) AS found
+    HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 0;
+  END IF;
+  IF FOUND THEN
+    RETURN v_hit;
+  END IF;
+  RETURN NULL;
 END
 $function$
 
@@ -287,13 +538,52 @@ AS $function$
 #variable_conflict use_column
 -- A snapshot sees no rows in a leaf that was truncated, rewritten or replaced after it was taken.
 BEGIN
-  -- If nothing at all has been committed since, the catalog need not be asked.
-  IF NOT (pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+  -- If this transaction has written nothing, and no other has ended since, the catalog is as it was.
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NULL AND NOT (pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
     SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
   )) THEN
     RETURN FALSE;
   END IF;
-  RETURN "app"."t_recheck_committed"("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass)) IS TRUE;
+  RETURN "app"."t_recheck_committed"(
+    "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass)
+  ) IS TRUE;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_row_prefixes(p_row app.t)
+ RETURNS text[]
+ LANGUAGE plpgsql
+ STABLE STRICT
+ SET search_path TO 'pg_catalog', 'pg_temp'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET jit TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_name text;
+  v_select text;
+  v_selects text[];
+BEGIN
+  FOR v_name IN SELECT json_object_keys(row_to_json($1)) LOOP
+    v_select := format('%s($1).%I', COALESCE(v_select || ', ', 'SELECT '), v_name);
+    v_selects := v_select || v_selects;
+  END LOOP;
+  RETURN v_selects;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_row_type()
+ RETURNS app.t
+ LANGUAGE plpgsql
+ IMMUTABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN NULL;
 END
 $function$
 
@@ -311,74 +601,108 @@ AS $function$
 #variable_conflict use_column
 <<reader>>
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_probe pg_catalog.int2;
-  v_probes pg_catalog.int2[];
-  v_leaf pg_catalog.oid;
-  v_leaves pg_catalog.oid[] := '{}';
-  v_apart pg_catalog.bool;
-  v_pins pg_catalog.text;
+  v_hit record;
+  v_row record;
+  v_select pg_catalog.text;
+  v_left pg_catalog.bool;
 BEGIN
-  -- Rows cannot be taken back, so first find out where they are. That reads a system column, which
-  -- grants on single columns do not allow.
-  IF pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') THEN
-    v_probes := '{}';
-    v_apart := TRUE;
-    FOR v_probe, v_leaf IN SELECT * FROM "app"."t_rows_probes"(ARRAY[$1], N) LOOP
-      v_apart := v_apart AND v_leaf OPERATOR(pg_catalog.<>) ALL(v_leaves);
-      v_leaves := pg_catalog.array_append(v_leaves, v_leaf);
-      v_probes := pg_catalog.array_append(pg_catalog.array_remove(v_probes, v_probe), v_probe);
+  v_hit := "app"."t_search"($1, 33);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+    NULL;
+  ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
+    v_left := TRUE;
+  ELSIF v_hit.h_rows IS NULL THEN
+    -- They are too many to hold, or two probes have met in a leaf.
+    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    FOR v_row IN
+      -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
+      -- the snapshot.
+      WITH seen AS MATERIALIZED (SELECT COALESCE(h.*) AS whole FROM "app"."t_gather"(ARRAY[$1], "app"."t_write_pins"(v_hit.numbering, v_hit.hits)) AS h),
+      outdated AS MATERIALIZED (SELECT "app"."t_recheck_outdated"() AS it_is FROM (SELECT pg_catalog.count(*) FROM seen) AS ended)
+    
+      SELECT found.whole
+      FROM (
+        SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated)
+        UNION ALL
+        SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(ARRAY[$1]) AS h WHERE (SELECT outdated.it_is FROM outdated)
+      ) AS found
+      -- Naming the table has the statement planned again when a column is added.
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+    LOOP
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
+  ELSE
+    FOR m IN 1 .. pg_catalog.cardinality(v_hit.h_rows) LOOP
+      BEGIN
+        RETURN NEXT COALESCE(v_hit.h_rows[m], "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_hit.h_rows[m]) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_hit.h_rows[m];
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
     END LOOP;
   END IF;
-  IF v_apart AND 0 OPERATOR(pg_catalog.<>) ALL(v_probes) THEN
-    FOREACH v_probe IN ARRAY v_probes LOOP
-      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-      -- that is never true keeps it from taking an index on the key for the one on the id.
-      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-        EXIT;  -- the route has ended
-      ELSIF v_probe OPERATOR(pg_catalog.<) 2 THEN
-        -- probe 1, leaves: "app"."jan_1"
-        RETURN QUERY
-        SELECT h.*
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND h.tableoid OPERATOR(pg_catalog.=) ANY(reader.v_leaves)
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL);
-      ELSE
-        -- remainder 2, leaves: "app"."later"
-        RETURN QUERY
-        SELECT h.*
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND h.tableoid OPERATOR(pg_catalog.=) ANY(reader.v_leaves)
-          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
-            OR h."at" IS NULL AND h."at" IS NOT NULL);
-      END IF;
+  IF v_left IS NOT NULL THEN
+    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    FOR v_row IN
+      -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
+      -- the snapshot.
+      WITH seen AS MATERIALIZED (SELECT COALESCE(h.*) AS whole FROM "app"."t_gather"(ARRAY[$1], NULL) AS h),
+      outdated AS MATERIALIZED (SELECT "app"."t_recheck_outdated"() AS it_is FROM (SELECT pg_catalog.count(*) FROM seen) AS ended)
+    
+      SELECT found.whole
+      FROM (
+        SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated)
+        UNION ALL
+        SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(ARRAY[$1]) AS h WHERE (SELECT outdated.it_is FROM outdated)
+      ) AS found
+      -- Naming the table has the statement planned again when a column is added.
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+    LOOP
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
     END LOOP;
-    RETURN;
-  END IF;
-
-  -- Two probes met in one leaf. A table may hold identical rows, so only one statement over all of
-  -- them can return each row once.
-  v_pins := "app"."t_write_pins"(N, v_probes);
-  IF v_pins IS NOT NULL THEN
-    RETURN QUERY EXECUTE pg_catalog.concat('SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1', ' AND (', v_pins, ')') USING $1;
-    RETURN;
-  END IF;
-
-  -- The parent query. Its last condition is tested once, after the locks and before the first row.
-  RETURN QUERY
-  SELECT h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-    AND (SELECT NOT "app"."t_recheck_outdated"());
-  IF NOT FOUND AND "app"."t_recheck_outdated"() THEN
-    -- Naming the table makes the server expand the * again when a column is added.
-    RETURN QUERY SELECT * FROM "app"."t_rows_recheck"($1)
-    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
   END IF;
 END
 $function$
@@ -397,15 +721,12 @@ AS $function$
 #variable_conflict use_column
 <<reader>>
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_probe pg_catalog.int2;
-  v_probes pg_catalog.int2[];
-  v_leaf pg_catalog.oid;
-  v_leaves pg_catalog.oid[] := '{}';
-  v_apart pg_catalog.bool;
-  v_pins pg_catalog.text;
+  v_hit record;
+  v_row record;
+  v_select pg_catalog.text;
+  v_ids p_ids%TYPE;
+  v_left p_ids%TYPE;
+  v_wanted pg_catalog.int4 := 97;
 BEGIN
   IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
     RAISE program_limit_exceeded USING
@@ -413,189 +734,121 @@ BEGIN
       HINT = 'Split the ids over several calls.';
   END IF;
 
-  -- Rows cannot be taken back, so first find out where they are. That reads a system column, which
-  -- grants on single columns do not allow.
-  IF pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') THEN
-    v_probes := '{}';
-    v_apart := TRUE;
-    FOR v_probe, v_leaf IN SELECT * FROM "app"."t_rows_probes"($1, N) LOOP
-      v_apart := v_apart AND v_leaf OPERATOR(pg_catalog.<>) ALL(v_leaves);
-      v_leaves := pg_catalog.array_append(v_leaves, v_leaf);
-      v_probes := pg_catalog.array_append(pg_catalog.array_remove(v_probes, v_probe), v_probe);
-    END LOOP;
-  END IF;
-  IF v_apart AND 0 OPERATOR(pg_catalog.<>) ALL(v_probes) THEN
-    FOREACH v_probe IN ARRAY v_probes LOOP
-      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-      -- that is never true keeps it from taking an index on the key for the one on the id.
-      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-        EXIT;  -- the route has ended
-      ELSIF v_probe OPERATOR(pg_catalog.<) 2 THEN
-        -- probe 1, leaves: "app"."jan_1"
-        RETURN QUERY
-        SELECT h.*
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)
-          AND h.tableoid OPERATOR(pg_catalog.=) ANY(reader.v_leaves)
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL);
-      ELSE
-        -- remainder 2, leaves: "app"."later"
-        RETURN QUERY
-        SELECT h.*
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)
-          AND h.tableoid OPERATOR(pg_catalog.=) ANY(reader.v_leaves)
-          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
-            OR h."at" IS NULL AND h."at" IS NOT NULL);
-      END IF;
-    END LOOP;
-    RETURN;
-  END IF;
-
-  -- Two probes met in one leaf. A table may hold identical rows, so only one statement over all of
-  -- them can return each row once.
-  v_pins := "app"."t_write_pins"(N, v_probes);
-  IF v_pins IS NOT NULL THEN
-    RETURN QUERY EXECUTE pg_catalog.concat('SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)', ' AND (', v_pins, ')') USING $1;
-    RETURN;
-  END IF;
-
-  -- The parent query. Its last condition is tested once, after the locks and before the first row.
-  RETURN QUERY
-  SELECT h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)
-    AND (SELECT NOT "app"."t_recheck_outdated"());
-  IF NOT FOUND AND "app"."t_recheck_outdated"() THEN
-    -- Naming the table makes the server expand the * again when a column is added.
-    RETURN QUERY SELECT * FROM "app"."t_rows_many_recheck"($1)
-    WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-  END IF;
-END
-$function$
-
-CREATE OR REPLACE FUNCTION app.t_rows_many_recheck(p_ids integer[])
- RETURNS SETOF app.t
- LANGUAGE plpgsql
- STRICT ROWS N
-AS $function$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
--- Being VOLATILE, this takes a new snapshot, and takes it after the locks.
-DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  RETURN QUERY
-  SELECT h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1);
-END
-$function$
-
-CREATE OR REPLACE FUNCTION app.t_rows_probes(p_ids integer[], p_numbering bigint)
- RETURNS TABLE(probe smallint, leaf oid)
- LANGUAGE plpgsql
- STABLE STRICT ROWS 10
- SET plan_cache_mode TO 'force_generic_plan'
- SET enable_partition_pruning TO 'on'
- SET jit TO 'off'
- SET enable_seqscan TO 'off'
- SET enable_bitmapscan TO 'off'
-AS $function$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
--- No hit ends this search, so only seals can shorten it. Probe 0 says that they prove nothing.
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_probe pg_catalog.int2;
-  v_next pg_catalog.int2[];
-  v_tried pg_catalog.int2[];
-  v_doubted pg_catalog.bool;
-  v_failed pg_catalog.bool;
-BEGIN
-  -- First the probes that the seals name, and then those whose seals are in doubt.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
+  PERFORM pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_ids := ARRAY(
+    SELECT given.id FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS given
+    WHERE pg_catalog.num_nulls(given.id) OPERATOR(pg_catalog.=) 0
+    ORDER BY 1
+  );
   LOOP
-    EXIT WHEN $2 OPERATOR(pg_catalog.<>) N;
-    BEGIN
-      IF v_tried IS NULL THEN
-        v_next := ARRAY(
-          SELECT DISTINCT pg_catalog.unnest(COALESCE("app"."t_seal_probes"(N, asked.id, '{}', (SELECT "app"."t_seal_open"(N))), '{0}'))
-          FROM (SELECT pg_catalog.unnest($1) AS id) AS asked
-          WHERE pg_catalog.num_nulls(asked.id) OPERATOR(pg_catalog.=) 0
-        );
+    FOR n IN 1 .. pg_catalog.cardinality(v_ids) LOOP
+      v_hit := "app"."t_search"(v_ids[n], v_wanted);
+      IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+        NULL;
+      ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
+        v_left := pg_catalog.array_append(v_left, v_ids[n]);
+      ELSIF v_hit.h_rows IS NULL THEN
+        -- They are too many to hold, or two probes have met in a leaf.
+        PERFORM 1 FROM "app"."t" WHERE FALSE;
+        FOR v_row IN
+          -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
+          -- the snapshot.
+          WITH seen AS MATERIALIZED (SELECT COALESCE(h.*) AS whole FROM "app"."t_gather"(ARRAY[v_ids[n]], "app"."t_write_pins"(v_hit.numbering, v_hit.hits)) AS h),
+          outdated AS MATERIALIZED (SELECT "app"."t_recheck_outdated"() AS it_is FROM (SELECT pg_catalog.count(*) FROM seen) AS ended)
+        
+          SELECT found.whole
+          FROM (
+            SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated)
+            UNION ALL
+            SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(ARRAY[v_ids[n]]) AS h WHERE (SELECT outdated.it_is FROM outdated)
+          ) AS found
+          -- Naming the table has the statement planned again when a column is added.
+          WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+        LOOP
+          BEGIN
+            RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+          EXCEPTION WHEN datatype_mismatch THEN
+            -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+            FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+              BEGIN
+                RETURN QUERY EXECUTE v_select USING v_row.whole;
+                v_select := NULL;
+                EXIT;
+              EXCEPTION WHEN datatype_mismatch THEN
+                NULL;
+              END;
+            END LOOP;
+            IF v_select IS NOT NULL THEN
+              RAISE;
+            END IF;
+          END;
+        END LOOP;
       ELSE
-        v_next := "app"."t_seal_doubts"(N, v_tried);
-        v_doubted := pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.>) 0;
-        v_next := pg_catalog.array_remove(v_next, '0');
-      END IF;
-    EXCEPTION
-      -- The store has been removed or changed, or the right to consult it.
-      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
-        v_next := NULL;
-    END;
-    EXIT WHEN v_next IS NULL OR 0 OPERATOR(pg_catalog.=) ANY(v_next);
-
-    FOREACH v_probe IN ARRAY v_next LOOP
-      CONTINUE WHEN v_probe OPERATOR(pg_catalog.=) ANY(v_tried);
-      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-      -- that is never true keeps it from taking an index on the key for the one on the id.
-      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-        EXIT;  -- the route has ended
-      ELSIF v_probe OPERATOR(pg_catalog.<) 2 THEN
-        -- probe 1, leaves: "app"."jan_1"
-        RETURN QUERY
-        SELECT DISTINCT reader.v_probe, h.tableoid
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL);
-      ELSE
-        -- remainder 2, leaves: "app"."later"
-        RETURN QUERY
-        SELECT DISTINCT reader.v_probe, h.tableoid
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)
-          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
-            OR h."at" IS NULL AND h."at" IS NOT NULL);
+        FOR m IN 1 .. pg_catalog.cardinality(v_hit.h_rows) LOOP
+          BEGIN
+            RETURN NEXT COALESCE(v_hit.h_rows[m], "app"."t_row_type"());
+          EXCEPTION WHEN datatype_mismatch THEN
+            -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+            FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_hit.h_rows[m]) LOOP
+              BEGIN
+                RETURN QUERY EXECUTE v_select USING v_hit.h_rows[m];
+                v_select := NULL;
+                EXIT;
+              EXCEPTION WHEN datatype_mismatch THEN
+                NULL;
+              END;
+            END LOOP;
+            IF v_select IS NOT NULL THEN
+              RAISE;
+            END IF;
+          END;
+        END LOOP;
       END IF;
     END LOOP;
-
-    EXIT WHEN v_failed;
-    IF v_doubted THEN
-      EXIT WHEN "app"."t_recheck_outdated"();
-    END IF;
-    IF v_tried IS NOT NULL THEN
-      RETURN;
-    END IF;
-    v_tried := v_next;
+    -- A few ids that are left are searched for in full, one by one. More share one sweep.
+    EXIT WHEN (pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.<=) 32 AND v_wanted OPERATOR(pg_catalog.<>) 33) IS NOT TRUE;
+    v_ids := v_left;
+    v_left := NULL;
+    v_wanted := 33;
   END LOOP;
-  RETURN QUERY SELECT 0::pg_catalog.int2, 0::pg_catalog.oid;
-END
-$function$
-
-CREATE OR REPLACE FUNCTION app.t_rows_recheck(p_id integer)
- RETURNS SETOF app.t
- LANGUAGE plpgsql
- STRICT ROWS 10
-AS $function$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
--- Being VOLATILE, this takes a new snapshot, and takes it after the locks.
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  RETURN QUERY
-  SELECT h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1;
+  IF v_left IS NOT NULL THEN
+    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    FOR v_row IN
+      -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
+      -- the snapshot.
+      WITH seen AS MATERIALIZED (SELECT COALESCE(h.*) AS whole FROM "app"."t_gather"(v_left, NULL) AS h),
+      outdated AS MATERIALIZED (SELECT "app"."t_recheck_outdated"() AS it_is FROM (SELECT pg_catalog.count(*) FROM seen) AS ended)
+    
+      SELECT found.whole
+      FROM (
+        SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated)
+        UNION ALL
+        SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(v_left) AS h WHERE (SELECT outdated.it_is FROM outdated)
+      ) AS found
+      -- Naming the table has the statement planned again when a column is added.
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+    LOOP
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
+  END IF;
 END
 $function$
 
@@ -747,7 +1000,9 @@ BEGIN
       ARRAY['app.t','N','N','N','N','N','N']::regclass[],
       TRUE OR "app"."t_seal_reopen"() IS NULL OR "app"."t_seal_changes"(0) IS NULL
     );
-    IF (v_changes ->> 'probes' = '{}' AND (v_changes -> 'newest')::int8 < v_oldest) IS NOT TRUE THEN
+    IF (v_changes ->> 'probes' = '{}' AND (v_changes -> 'newest')::int8 < v_oldest) IS NOT TRUE
+      OR "app"."t_new_branches"()
+    THEN
       v_changes := "app"."t_seal_changes"($1);
     END IF;
   END IF;
@@ -879,27 +1134,171 @@ BEGIN
 END
 $function$
 
-CREATE OR REPLACE FUNCTION app.t_seal_tree()
- RETURNS boolean
+CREATE OR REPLACE FUNCTION app.t_search(p_id integer, p_wanted integer)
+ RETURNS record
  LANGUAGE plpgsql
- STRICT
- SET search_path TO 'pg_catalog', 'pg_temp'
- SET plan_cache_mode TO 'force_generic_plan'
- SET enable_seqscan TO 'off'
- SET enable_bitmapscan TO 'off'
- SET jit TO 'off'
+ STABLE STRICT
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
--- Being VOLATILE, this takes a new snapshot, unless the transaction is bound to one.
+-- It returns NULL if the id is absent. It runs under the settings of the function that calls it.
 DECLARE
-  v_next xid8 := pg_snapshot_xmax(pg_current_snapshot());
-  v_now int8 := v_next::text::int8 + age(v_next::xid);
+  v_next pg_catalog.int2[];  -- the probes to run
+  v_probe pg_catalog.int2;
+  v_count pg_catalog.int4 := 0;
+  v_hit record;
+  v_hits pg_catalog.int2[];
+  v_afresh pg_catalog.bool;  -- whether cached plans are in doubt
+  v_last pg_catalog.bool;  -- whether v_next is the last list
+  v_tried pg_catalog.int2[];
+  v_doubted pg_catalog.int2[];
+  v_leaves pg_catalog.oid[];
+  v_rows "app"."t"[];
+  v_apart pg_catalog.bool;
 BEGIN
-  RETURN current_setting('transaction_isolation') LIKE 'read %' AND (
-    SELECT sum(hashint8((v_now - age(i.xmin)) & 4294967295)) FROM pg_inherits AS i
-    WHERE i.inhparent = ANY('{N}'::oid[]) AND (i.xmax = 0 OR pg_xact_status((v_now - age(i.xmax))::text::xid8) = 'aborted')
-  ) = N;
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
+  -- A probe reads a system column, which grants on single columns do not allow.
+  IF pg_catalog.pg_relation_size('0'::pg_catalog.oid) IS NOT NULL OR NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') THEN
+    SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+    RETURN v_hit;
+  END IF;
+
+  v_next := '{}';
+  LOOP
+    FOREACH v_probe IN ARRAY v_next LOOP
+      v_count := v_count OPERATOR(pg_catalog.+) 1;
+      -- Only the first probes keep their locks. But on a standby, a conflict with recovery inside
+      -- a block would end the connection, and not just the statement.
+      IF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 2 OR pg_catalog.pg_is_in_recovery()) THEN
+        v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
+      ELSE
+        BEGIN
+          IF v_afresh THEN
+            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
+          END IF;
+          v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
+          RAISE SQLSTATE 'LP001';
+        EXCEPTION WHEN SQLSTATE 'LP001' THEN
+          NULL;
+        END;
+      END IF;
+      CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
+      IF v_hit.stage OPERATOR(pg_catalog.=) 'renumbered' THEN
+        -- Another publication has come since this call began.
+        IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) N);
+        END IF;
+        SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+        RETURN v_hit;
+      END IF;
+      v_hits := pg_catalog.array_append(v_hits, v_probe);
+      -- A table may hold identical rows, so two probes that meet in a leaf cannot tell them apart.
+      v_apart := v_apart IS NOT FALSE AND (v_probe OPERATOR(pg_catalog.>) 2 OR (v_leaves OPERATOR(pg_catalog.&&) v_hit.leaves) IS NOT TRUE)
+        AND COALESCE(pg_catalog.cardinality(v_leaves), 0) OPERATOR(pg_catalog.+) pg_catalog.cardinality(v_hit.leaves) OPERATOR(pg_catalog.<=) N;
+      IF v_apart THEN
+        v_leaves := pg_catalog.array_cat(v_leaves, v_hit.leaves);
+        v_rows := pg_catalog.array_cat(v_rows, v_hit.h_rows);
+      END IF;
+    END LOOP;
+    EXIT WHEN FALSE OR v_last;
+
+    BEGIN
+      IF v_tried IS NULL THEN
+        -- The route has failed, so ask the seals where else to look. The number names this publication.
+        v_tried := v_next;
+        v_next := "app"."t_seal_probes"(N, $1, v_tried, "app"."t_seal_open"(N));
+        CONTINUE WHEN v_next IS NOT NULL;
+      ELSE
+        -- No other leaf has the id, once the seals are found whole.
+        v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
+        EXIT WHEN pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0;
+      END IF;
+    EXCEPTION
+      -- The store has been removed or changed, or the right to consult it.
+      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
+        v_next := NULL;
+    END;
+    IF v_next IS NOT NULL AND (($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 OR NOT ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0) THEN
+      -- Where seals are broken, or a branch is new, a leaf may have come that no cached plan knows.
+      v_next := pg_catalog.array_remove(v_next, '0');
+      IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.>) 0 OR "app"."t_new_branches"() THEN
+        v_doubted := v_next;
+        v_next := pg_catalog.array_cat(v_next, '{2}'::pg_catalog.int2[]);
+        v_afresh := TRUE;
+      END IF;
+      v_last := TRUE;
+      CONTINUE;
+    ELSIF v_next IS NULL THEN
+      -- The seals may be those of another publication.
+      IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
+        RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) N);
+      END IF;
+    END IF;
+
+    IF ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 THEN
+      SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+    -- The sweep is the parent query itself, so no mistake above can cost a row.
+    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    v_afresh := NULLIF("app"."t_new_branches"(), FALSE);
+    v_next := '{3}'::pg_catalog.int2[];
+    v_hits := NULL;
+    v_last := TRUE;
+    v_leaves := NULL;
+    v_rows := NULL;
+    v_apart := NULL;
+  END LOOP;
+
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows.
+  IF v_last THEN
+    IF "app"."t_recheck_outdated"() THEN
+      IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
+        RETURN "app"."t_search_anew"($1, $2);
+      END IF;
+      SELECT 'outdated'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+  END IF;
+  IF v_hits IS NULL THEN
+    RETURN NULL;
+  ELSIF v_doubted IS NOT NULL THEN
+    -- A new leaf may span several probes, and a write must not lose a row that moves within it.
+    v_hits := pg_catalog.array_cat(v_hits, CASE WHEN v_hits OPERATOR(pg_catalog.&&) v_doubted THEN pg_catalog.array_cat(v_doubted, '{2}'::pg_catalog.int2[]) ELSE v_doubted END);
+  END IF;
+  SELECT 'found'::pg_catalog.text AS stage, 4369496491684531125::pg_catalog.int8 AS numbering, v_hits AS hits, CASE WHEN v_apart THEN v_rows END AS h_rows INTO v_hit;
+  RETURN v_hit;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_search_anew(p_id integer, p_wanted integer)
+ RETURNS record
+ LANGUAGE plpgsql
+ STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot for each statement.
+DECLARE
+  v_hit record;
+BEGIN
+  FOR v_attempt IN 1 .. 5 LOOP
+    EXIT WHEN ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0;
+    v_hit := "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) N);
+    IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+      RETURN NULL;
+    ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'outdated' THEN
+      -- Rows that are not here would be gathered under the caller's snapshot.
+      IF v_hit.stage OPERATOR(pg_catalog.=) 'found' THEN
+        EXIT WHEN v_hit.h_rows IS NULL;
+      END IF;
+      RETURN v_hit;
+    END IF;
+  END LOOP;
+  SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+  RETURN v_hit;
 END
 $function$
 
@@ -907,24 +1306,24 @@ CREATE OR REPLACE FUNCTION app.t_update(p_id integer, p_changes jsonb)
  RETURNS SETOF app.t
  LANGUAGE plpgsql
  ROWS 1
+ SET jit TO 'off'
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<writer>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
-  v_tail pg_catalog.text := ' RETURNING h.*';
+  v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
-  v_pins pg_catalog.text;
+  v_row record;
+  v_select pg_catalog.text;
+  v_found record;
   v_last pg_catalog.text;  -- where the last attempt was made
-  v_probes pg_catalog.int2[];
-  v_located pg_catalog.int8;
   v_touched pg_catalog.int8;
-  v_snapshot pg_catalog.text;
   v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
   v_in_place pg_catalog.bool;
   v_passed_over pg_catalog.bool;
@@ -954,41 +1353,204 @@ BEGIN
   v_head := pg_catalog.concat('UPDATE "app"."t" AS h SET ', v_given.assignments);
 
   FOR v_attempt IN 1 .. 5 LOOP
-    -- Finding the rows reads a system column, which grants on single columns do not allow.
-    EXIT WHEN NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT');
-    -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed
-    -- over. Stricter isolation levels raise an error there.
-    EXIT WHEN pg_catalog.starts_with(pg_catalog.current_setting('transaction_isolation'), 'read ')
-      AND "app"."t_seal_tree"() IS NOT TRUE;
-    SELECT COALESCE(pg_catalog.array_agg(hit.probe), '{}'), "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), '{}')), 0, pg_catalog.pg_current_snapshot()
-    INTO v_probes, v_pins, v_located, v_snapshot
-    FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit;
-    EXIT WHEN v_pins IS NULL;
-    IF v_pins OPERATOR(pg_catalog.=) v_last THEN
+    v_found := "app"."t_write_find"(ARRAY[$1]);
+    CONTINUE WHEN v_found.outdated;
+    EXIT WHEN v_found.pins IS NULL;
+    IF v_found.pins OPERATOR(pg_catalog.=) v_last THEN
       RETURN;
     END IF;
 
     -- One statement has to take all the rows. If anything was committed in between, it first makes sure
     -- under its own snapshot that they are still in these leaves, and otherwise touches none.
     PERFORM pg_catalog.set_config('leafprobe.in_place', '', TRUE);
-    RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(N, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND 0 OPERATOR(pg_catalog.<=) $5 FROM "app"."t_rows_probes"(ARRAY[$1], N) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
-    USING $1, v_new, v_snapshot, v_pins, v_located;
-    GET DIAGNOSTICS v_touched = ROW_COUNT;
+    v_touched := 0;
+    FOR v_row IN
+      EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_found.pins, ') AND (SELECT "app"."t_write_check"(ARRAY[$1], $3, $4, $5))', v_tail)
+      USING $1, v_new, v_found.snapshot, v_found.pins, v_found.ids
+    LOOP
+      v_touched := v_touched OPERATOR(pg_catalog.+) 1;
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
     v_in_place := (CASE
-      WHEN FOUND OR v_pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
+      WHEN FOUND OR v_found.pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
       WHEN pg_catalog.current_setting('leafprobe.in_place') OPERATOR(pg_catalog.<>) '' THEN pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool
     END);
     -- This call may come from a trigger, inside another.
     PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
     -- The planner drops that check where a policy admits no row, or where the leaves have gone. Only
     -- in the second case will the rows now be found elsewhere.
-    v_last := CASE WHEN v_in_place IS NULL THEN v_pins END;
+    v_last := CASE WHEN v_in_place IS NULL THEN v_found.pins END;
     CONTINUE WHEN v_in_place IS NOT TRUE;
+
+    -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed over.
+    -- One that a trigger has moved was not.
+    IF v_touched OPERATOR(pg_catalog.<) v_found.ids AND pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) v_found.snapshot THEN
+      v_where := pg_catalog.concat(v_where, ' AND (', v_found.pins, ') IS NOT TRUE AND NOT "app"."t_write_own"(h.xmin)');
+      v_found := "app"."t_write_find"(ARRAY[$1]);
+      EXECUTE pg_catalog.concat('SELECT TRUE FROM "app"."t" AS h', v_where, ' AND (', COALESCE(v_found.pins, 'TRUE'), ') LIMIT 1')
+      INTO v_passed_over USING $1, v_new;
+      EXIT WHEN v_passed_over;
+    END IF;
     RETURN;
   END LOOP;
 
   -- The plain statement is always right.
-  RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new;
+  FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    BEGIN
+      RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+    EXCEPTION WHEN datatype_mismatch THEN
+      -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+      FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+        BEGIN
+          RETURN QUERY EXECUTE v_select USING v_row.whole;
+          v_select := NULL;
+          EXIT;
+        EXCEPTION WHEN datatype_mismatch THEN
+          NULL;
+        END;
+      END LOOP;
+      IF v_select IS NOT NULL THEN
+        RAISE;
+      END IF;
+    END;
+  END LOOP;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_write_check(p_ids integer[], p_snapshot text, p_pins text, p_found integer)
+ RETURNS boolean
+ LANGUAGE plpgsql
+ STABLE
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_in_place pg_catalog.bool := pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $2;
+  v_found record;
+BEGIN
+  IF NOT v_in_place THEN
+    v_found := "app"."t_write_find"($1);
+    v_in_place := (v_found.pins OPERATOR(pg_catalog.=) $3 AND v_found.ids OPERATOR(pg_catalog.<=) $4) IS TRUE;
+  END IF;
+  RETURN pg_catalog.set_config('leafprobe.in_place', v_in_place::pg_catalog.text, TRUE)::pg_catalog.bool;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_write_find(p_ids integer[])
+ RETURNS record
+ LANGUAGE plpgsql
+ STABLE
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_partition_pruning TO 'on'
+ SET jit TO 'off'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Its pins are NULL if only the plain statement will do.
+DECLARE
+  v_hit record;
+  v_next pg_catalog.int2[] := '{}';
+  v_ids pg_catalog.int4 := 0;  -- how many were found
+  v_outdated pg_catalog.bool;
+  v_open pg_catalog.int2[];
+  v_probe pg_catalog.int2;
+BEGIN
+  IF pg_catalog.array_dims($1) OPERATOR(pg_catalog.<>) '[1:1]' THEN
+    $1 := ARRAY(
+      SELECT given.id FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS given
+      WHERE pg_catalog.num_nulls(given.id) OPERATOR(pg_catalog.=) 0
+      ORDER BY 1
+    );
+  END IF;
+  IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 8 THEN
+    -- For many ids, probing would rule out too few of the leaves that the seals leave.
+    BEGIN
+      v_next := ARRAY(
+        SELECT DISTINCT pg_catalog.unnest(COALESCE("app"."t_seal_probes"(N, asked.id, '{}', '{}'), '{0}'))
+        FROM (SELECT pg_catalog.unnest($1) AS id) AS asked
+      );
+      v_open := "app"."t_seal_open"(N);
+      IF v_open IS NULL OR pg_catalog.array_remove("app"."t_seal_doubts"(N, '{}'), '0') OPERATOR(pg_catalog.=) '{}' IS NOT TRUE THEN
+        v_next := NULL;
+      END IF;
+    EXCEPTION
+      -- The store has been removed or changed, or the right to consult it.
+      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
+        v_next := NULL;
+    END;
+    IF v_next IS NULL THEN
+      v_next := '{}';
+    ELSE
+      -- Of the others, only those that have rows: one that pins just the top level would keep the
+      -- server from pruning any level below.
+      FOREACH v_probe IN ARRAY v_open LOOP
+        v_next := pg_catalog.array_cat(v_next, ARRAY(
+          SELECT v_probe FROM "app"."t_gather"($1, "app"."t_write_pins"(N, ARRAY[v_probe])) LIMIT 1
+        ));
+      END LOOP;
+      $1 := '{}';
+    END IF;
+  END IF;
+  FOR n IN 1 .. COALESCE(pg_catalog.cardinality($1), 0) LOOP
+    v_hit := "app"."t_search"($1[n], N);
+    CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
+    v_outdated := v_hit.stage OPERATOR(pg_catalog.=) 'outdated';
+    IF v_hit.stage OPERATOR(pg_catalog.=) 'found' THEN
+      -- The numbers of another publication mean nothing here.
+      v_outdated := v_hit.numbering OPERATOR(pg_catalog.<>) N;
+      v_next := pg_catalog.array_cat(v_next, v_hit.hits);
+      v_ids := v_ids OPERATOR(pg_catalog.+) 1;
+      CONTINUE WHEN NOT v_outdated;
+    END IF;
+    v_next := NULL;
+    EXIT;
+  END LOOP;
+  SELECT
+    "app"."t_write_pins"(N, v_next) AS pins, v_ids AS ids, v_outdated AS outdated,
+    pg_catalog.pg_current_snapshot()::pg_catalog.text AS snapshot
+  INTO v_hit;
+  RETURN v_hit;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_write_own(p_xmin xid)
+ RETURNS boolean
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Whether this transaction wrote a row that it can see, and whose xmin is $1.
+DECLARE
+  v_next pg_catalog.xid8 := pg_catalog.pg_snapshot_xmax(pg_catalog.pg_current_snapshot());
+  -- age() is the only way to set an xid beside an xid8.
+  v_before pg_catalog.int8 := pg_catalog.age($1)::pg_catalog.int8 OPERATOR(pg_catalog.-) pg_catalog.age(v_next::pg_catalog.xid);
+BEGIN
+  -- No other transaction's rows are seen while it is in progress, or if it began after the snapshot.
+  IF v_before OPERATOR(pg_catalog.<=) 0 THEN
+    RETURN TRUE;
+  END IF;
+  RETURN (pg_catalog.pg_xact_status(
+    GREATEST(v_next::pg_catalog.text::pg_catalog.int8 OPERATOR(pg_catalog.-) v_before, 2)::pg_catalog.text::pg_catalog.xid8
+  ) OPERATOR(pg_catalog.=) 'in progress') IS TRUE;
 END
 $function$
 
@@ -1001,14 +1563,22 @@ AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 -- Returns a condition on the table h that takes in all leaves of the probes $2. NULL means that only
--- the whole table will do: probe 0 is the sweep, and another publication has other numbers.
+-- the whole table will do: another publication has other numbers, or too many would be slow to plan.
+DECLARE
+  v_probe pg_catalog.int2;
+  v_pins pg_catalog.text;
 BEGIN
   IF $1 OPERATOR(pg_catalog.<>) N OR 0 OPERATOR(pg_catalog.=) ANY($2) THEN
     RETURN NULL;
+  ELSIF pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 1 THEN
+    $2 := ARRAY(SELECT DISTINCT pg_catalog.unnest($2) ORDER BY 1);
   END IF;
-  RETURN (
-    SELECT COALESCE(pg_catalog.string_agg((E'{"(h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-02 00:00:00+00'' OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","(NOT (h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-02 00:00:00+00'') OR h.\x5c"at\x5c" IS NULL OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)"}'::pg_catalog.text[])[wanted.n], ' OR ' ORDER BY wanted.n), 'FALSE')
-    FROM (SELECT DISTINCT pg_catalog.unnest($2) AS n) AS wanted
-  );
+  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) N THEN
+    RETURN NULL;
+  END IF;
+  FOREACH v_probe IN ARRAY $2 LOOP
+    v_pins := pg_catalog.concat_ws(' OR ', v_pins, (E'{"(h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-02 00:00:00+00'' OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","(NOT (h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-02 00:00:00+00'') OR h.\x5c"at\x5c" IS NULL OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","TRUE"}'::pg_catalog.text[])[v_probe]);
+  END LOOP;
+  RETURN COALESCE(v_pins, 'FALSE');
 END
 $function$

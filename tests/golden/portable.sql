@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h", "unique": true, "write": false}, "facts": {"leaves": 0, "detaching": [], "tree": "", "columns": {"id": "uuid"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_lookup_recheck", "t_lookup", "t_provenance_recheck", "t_provenance", "t_detail_recheck", "t_detail", "t_detail_many_recheck", "t_detail_many"], "seals": "", "revision": 7, "portable": true}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h", "write": false}, "facts": {"leaves": 0, "detaching": [], "tree": "", "columns": {"id": "uuid"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_probes_1"], "seals": "", "revision": 7, "portable": true}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -17,18 +17,22 @@ FOR v_found IN SELECT p AS definition, p.oid::regprocedure AS signature, obj_des
     coalesce(p.proargnames, '{}') = wanted.argument_names AND ARRAY(SELECT unnest(coalesce(p.proallargtypes, p.proargtypes::oid[] || p.prorettype)))
         = wanted.argument_types::regtype[]::oid[] AS fits FROM pg_proc AS p LEFT JOIN (VALUES ('t_list_snapshot', '{"snapshot"}'::text[],
         '{"pg_catalog.text"}'::text[]), ('t_recheck_catalog', '{"p_table"}'::text[], '{"pg_catalog.regclass","pg_catalog.tid[]"}'::text[]), (
-        't_lookup_recheck', '{"p_id","p_changed","location","id","at"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.tid[]","pg_catalog.text","pg_catalog.uuid","pg_catalog.timestamptz"}'::text[]), ('t_lookup',
-        '{"p_id","location","id","at"}'::text[], '{"pg_catalog.uuid","pg_catalog.text","pg_catalog.uuid","pg_catalog.timestamptz"}'::text[]), (
-        't_provenance_recheck', '{"p_id","p_include_live","p_probes","p_changed","location","leaf","stage","probes","born_at"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.bool","pg_catalog.int4","pg_catalog.tid[]","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
-      ), ('t_provenance', '{"p_id","p_include_live","location","leaf","stage","probes","born_at"}'::text[],
+        't_recheck_committed', '{"p_changed"}'::text[], '{"pg_catalog.tid[]","pg_catalog.bool"}'::text[]), ('t_recheck_outdated', '{}'::text[],
+        '{"pg_catalog.bool"}'::text[]), ('t_new_branches', '{}'::text[], '{"pg_catalog.bool"}'::text[]), ('t_row_type', '{}'::text[], '{"app.t"}'::text[]), (
+        't_row_prefixes', '{"p_row"}'::text[], '{"app.t","pg_catalog.text[]"}'::text[]), ('t_search_plain', '{"p_id","p_wanted"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_search_anew', '{"p_id","p_wanted"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_search', '{"p_id","p_wanted"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_lookup', '{"p_id","location","id","at"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.text","pg_catalog.uuid","pg_catalog.timestamptz"}'::text[]), ('t_provenance',
+        '{"p_id","p_include_live","location","leaf","stage","probes","born_at"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.bool","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]), (
-        't_detail_recheck', '{"p_id","p_changed"}'::text[], '{"pg_catalog.uuid","pg_catalog.tid[]","app.t"}'::text[]), ('t_detail', '{"p_id"}'::text[],
-        '{"pg_catalog.uuid","app.t"}'::text[]), ('t_detail_many_recheck', '{"p_ids","p_changed"}'::text[],
-        '{"pg_catalog.uuid[]","pg_catalog.tid[]","app.t"}'::text[]), ('t_detail_many', '{"p_ids"}'::text[], '{"pg_catalog.uuid[]","app.t"}'::text[])
+        't_detail', '{"p_id"}'::text[], '{"pg_catalog.uuid","app.t"}'::text[]), ('t_gather', '{"p_ids","p_pins"}'::text[],
+        '{"pg_catalog.uuid[]","pg_catalog.text","app.t"}'::text[]), ('t_gather_anew', '{"p_ids"}'::text[], '{"pg_catalog.uuid[]","app.t"}'::text[]), (
+        't_write_pins', '{"p_numbering","p_probes"}'::text[], '{"pg_catalog.int8","pg_catalog.int2[]","pg_catalog.text"}'::text[]), ('t_detail_many',
+        '{"p_ids"}'::text[], '{"pg_catalog.uuid[]","app.t"}'::text[]), ('t_probes_1', '{"p_id","p_wanted","p_probe","p_probes","p_numbering"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.int2","pg_catalog.int4","pg_catalog.int8","pg_catalog.record"}'::text[])
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_tree","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_claim"}')
+    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_prefixes","t_search_plain","t_search_anew","t_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -46,6 +50,12 @@ LOOP
       HINT = 'give the readers of this table another prefix';
   END IF;
   CONTINUE WHEN v_found.fits;
+  IF NOT v_found.is_wanted AND (v_found.definition).proname = ANY('{"t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
+    AND (v_theirs -> 'spare' @> to_jsonb((v_found.definition).proname)) IS NOT TRUE THEN
+    v_stamp := v_stamp || jsonb_build_object('functions', v_stamp -> 'functions' || to_jsonb((v_found.definition).proname),
+      'spare', coalesce(v_stamp -> 'spare', '[]') || to_jsonb((v_found.definition).proname));
+    CONTINUE;
+  END IF;
   v_dropped := v_dropped || v_found.definition;
   BEGIN
     EXECUTE format('DROP FUNCTION %s', v_found.signature);
@@ -76,164 +86,388 @@ BEGIN
     WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE);
 END
 $body$;
-CREATE OR REPLACE FUNCTION "app"."t_lookup_recheck"("p_id" pg_catalog.uuid, "p_changed" pg_catalog.tid[]) RETURNS TABLE ("location" pg_catalog.text,
-  "id" pg_catalog.uuid, "at" pg_catalog.timestamptz) LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1 AS $body$
+CREATE OR REPLACE FUNCTION "app"."t_recheck_committed"("p_changed" pg_catalog.tid[]) RETURNS pg_catalog.bool LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT
+AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-<<reader>> DECLARE
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
 BEGIN
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN RETURN; END IF;
-  RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, h."id", h."at" FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1;
+  RETURN pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($1));
+END
+$body$;
+CREATE OR REPLACE FUNCTION "app"."t_recheck_outdated"() RETURNS pg_catalog.bool LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NULL AND NOT (pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh)) THEN
+    RETURN FALSE;
+  END IF;
+  RETURN "app"."t_recheck_committed"("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass)) IS TRUE;
+END
+$body$;
+CREATE OR REPLACE FUNCTION "app"."t_new_branches"() RETURNS pg_catalog.bool LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN EXISTS (SELECT 1 FROM pg_catalog.pg_partitioned_table AS k WHERE k.partrelid OPERATOR(pg_catalog.<>) ALL('{}'::pg_catalog.oid[])
+      AND k.partrelid OPERATOR(pg_catalog.<>) 'app.t'::pg_catalog.regclass::pg_catalog.oid AND (
+        SELECT i.inhparent FROM pg_catalog.pg_inherits AS i WHERE i.inhrelid OPERATOR(pg_catalog.=) k.partrelid
+      ) OPERATOR(pg_catalog.=) ANY(pg_catalog.array_append('{}'::pg_catalog.oid[], 'app.t'::pg_catalog.regclass::pg_catalog.oid)));
+END
+$body$;
+CREATE OR REPLACE FUNCTION "app"."t_row_type"() RETURNS "app"."t" LANGUAGE plpgsql IMMUTABLE SECURITY INVOKER STRICT AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN NULL;
+END
+$body$;
+CREATE OR REPLACE FUNCTION "app"."t_row_prefixes"("p_row" "app"."t") RETURNS pg_catalog.text[] LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_name text;
+  v_select text;
+  v_selects text[];
+BEGIN
+  FOR v_name IN SELECT json_object_keys(row_to_json($1)) LOOP
+    v_select := format('%s($1).%I', COALESCE(v_select || ', ', 'SELECT '), v_name);
+    v_selects := v_select || v_selects;
+  END LOOP;
+  RETURN v_selects;
+END
+$body$;
+CREATE OR REPLACE FUNCTION "app"."t_search_plain"("p_id" pg_catalog.uuid, "p_wanted" pg_catalog.int4) RETURNS pg_catalog.record
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_hit record;
+BEGIN
+  EXECUTE pg_catalog.concat('SELECT ''sweep''::pg_catalog.text AS stage, 1 AS probes',
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 4) OPERATOR(pg_catalog.>) 0 THEN ', h.tableoid::pg_catalog.regclass AS leaf' END,
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN ', COALESCE(h.*) AS h_row' END,
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 2) OPERATOR(pg_catalog.>) 0 THEN ', h."id" AS h1' END,
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 2) OPERATOR(pg_catalog.>) 0 THEN ', h."at" AS h2' END,
+    ' FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1') INTO v_hit USING $1;
+  IF v_hit.stage IS NOT NULL THEN
+    RETURN v_hit;
+  END IF;
+  RETURN NULL;
+END
+$body$;
+CREATE OR REPLACE FUNCTION "app"."t_search_anew"("p_id" pg_catalog.uuid, "p_wanted" pg_catalog.int4) RETURNS pg_catalog.record
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_hit record;
+BEGIN
+  FOR v_attempt IN 1 .. 5 LOOP
+    EXIT WHEN ($2 OPERATOR(pg_catalog.&) 512) OPERATOR(pg_catalog.>) 0;
+    v_hit := "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) 128);
+    IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+      RETURN NULL;
+    ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'outdated' THEN
+      RETURN v_hit;
+    END IF;
+  END LOOP;
+  v_hit := "app"."t_search_plain"($1, $2);
+  RETURN "app"."t_search_plain"($1, $2);
+END
+$body$;
+CREATE OR REPLACE FUNCTION "app"."t_search"("p_id" pg_catalog.uuid, "p_wanted" pg_catalog.int4) RETURNS pg_catalog.record
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_next pg_catalog.int2[];
+  v_probe pg_catalog.int2;
+  v_count pg_catalog.int4 := 0;
+  v_hit record;
+  v_hits pg_catalog.int2[];
+  v_afresh pg_catalog.bool;
+  v_last pg_catalog.bool;
+BEGIN
+  IF pg_catalog.pg_relation_size('0'::pg_catalog.oid) IS NOT NULL OR NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') THEN
+    IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
+      RETURN "app"."t_search_plain"($1, $2);
+    END IF;
+    SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+    RETURN v_hit;
+  END IF;
+  v_next := '{}';
+  LOOP
+    FOREACH v_probe IN ARRAY v_next LOOP
+      v_count := v_count OPERATOR(pg_catalog.+) 1;
+      IF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 0 OR pg_catalog.pg_is_in_recovery()) THEN
+        v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 3380241675181174929);
+      ELSE
+        BEGIN
+          IF v_afresh THEN
+            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
+          END IF;
+          v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 3380241675181174929);
+          RAISE SQLSTATE 'LP001';
+        EXCEPTION WHEN SQLSTATE 'LP001' THEN
+          NULL;
+        END;
+      END IF;
+      CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
+      IF NOT ($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 AND v_hit.stage OPERATOR(pg_catalog.<>) 'renumbered' THEN
+        RETURN v_hit;
+      ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'renumbered' THEN
+        IF NOT ($2 OPERATOR(pg_catalog.&) 256) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) 256);
+        END IF;
+        IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN "app"."t_search_plain"($1, $2);
+        END IF;
+        SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+        RETURN v_hit;
+      END IF;
+      v_hits := pg_catalog.array_append(v_hits, v_probe);
+      EXIT WHEN NOT ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0;
+    END LOOP;
+    EXIT WHEN v_hits IS NOT NULL AND NOT ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0 OR v_last;
+    IF ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 THEN
+      SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    v_afresh := NULLIF("app"."t_new_branches"(), FALSE);
+    v_next := '{1}'::pg_catalog.int2[];
+    v_hits := NULL;
+    v_last := TRUE;
+  END LOOP;
+  IF v_last AND (v_hits IS NULL OR ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0) THEN
+    IF "app"."t_recheck_outdated"() THEN
+      IF NOT ($2 OPERATOR(pg_catalog.&) 128) OPERATOR(pg_catalog.>) 0 THEN
+        RETURN "app"."t_search_anew"($1, $2);
+      END IF;
+      SELECT 'outdated'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+  END IF;
+  IF v_hits IS NULL THEN
+    RETURN NULL;
+  END IF;
+  SELECT 'found'::pg_catalog.text AS stage, 3380241675181174929::pg_catalog.int8 AS numbering, v_hits AS hits INTO v_hit;
+  RETURN v_hit;
 END
 $body$;
 CREATE OR REPLACE FUNCTION "app"."t_lookup"("p_id" pg_catalog.uuid) RETURNS TABLE ("location" pg_catalog.text, "id" pg_catalog.uuid, "at" pg_catalog.timestamptz
-) LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1 SET jit = 'off' AS $body$
+) LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1 SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-<<reader>> DECLARE
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_changed pg_catalog.tid[];
+DECLARE
+  v_hit record;
 BEGIN
-  RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, h."id", h."at" FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1;
-  IF FOUND THEN RETURN; END IF;
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh) THEN
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN RETURN; END IF;
-    END IF;
-  END IF;
-END
-$body$;
-CREATE OR REPLACE FUNCTION "app"."t_provenance_recheck"("p_id" pg_catalog.uuid, "p_include_live" pg_catalog.bool, "p_probes" pg_catalog.int4,
-  "p_changed" pg_catalog.tid[]) RETURNS TABLE ("location" pg_catalog.text, "leaf" pg_catalog.regclass, "stage" pg_catalog.text, "probes" pg_catalog.int4,
-  "born_at" pg_catalog.timestamptz) LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1 AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>> DECLARE
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_born_at pg_catalog.timestamptz := CASE WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
-      AND $1 OPERATOR(pg_catalog.<) 'e677ccf9-8000-0000-0000-000000000000' THEN pg_catalog.to_timestamp(
-      pg_catalog.concat('x', pg_catalog.left(pg_catalog.encode(pg_catalog.uuid_send($1), 'hex'), 12))
-        ::pg_catalog.bit(48)::pg_catalog.int8 OPERATOR(pg_catalog./) 1000.0)::pg_catalog.timestamptz(3) END;
-BEGIN
-  IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
-  ) THEN RETURN; END IF;
-  RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, $3, reader.v_born_at FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1;
+  v_hit := "app"."t_search"($1, 2);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN RETURN; END IF;
+  RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, v_hit.h1, v_hit.h2;
 END
 $body$;
 CREATE OR REPLACE FUNCTION "app"."t_provenance"("p_id" pg_catalog.uuid, "p_include_live" pg_catalog.bool DEFAULT true) RETURNS TABLE (
   "location" pg_catalog.text, "leaf" pg_catalog.regclass, "stage" pg_catalog.text, "probes" pg_catalog.int4, "born_at" pg_catalog.timestamptz)
-LANGUAGE plpgsql STABLE SECURITY INVOKER ROWS 1 SET jit = 'off' AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>> DECLARE
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_changed pg_catalog.tid[];
-  v_probes pg_catalog.int4 := 0;
-  v_born_at pg_catalog.timestamptz := CASE WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
-      AND $1 OPERATOR(pg_catalog.<) 'e677ccf9-8000-0000-0000-000000000000' THEN pg_catalog.to_timestamp(
-      pg_catalog.concat('x', pg_catalog.left(pg_catalog.encode(pg_catalog.uuid_send($1), 'hex'), 12))
-        ::pg_catalog.bit(48)::pg_catalog.int8 OPERATOR(pg_catalog./) 1000.0)::pg_catalog.timestamptz(3) END;
-BEGIN
-  IF pg_catalog.num_nulls($1) OPERATOR(pg_catalog.>) 0 THEN RETURN; END IF;
-  v_probes := v_probes OPERATOR(pg_catalog.+) 1;
-  RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, reader.v_probes, reader.v_born_at
-  FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1;
-  IF FOUND THEN RETURN; END IF;
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh) THEN
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN RETURN; END IF;
-    END IF;
-  END IF;
-END
-$body$;
-CREATE OR REPLACE FUNCTION "app"."t_detail_recheck"("p_id" pg_catalog.uuid, "p_changed" pg_catalog.tid[]) RETURNS SETOF "app"."t"
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1 AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>> DECLARE
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN RETURN; END IF;
-  RETURN QUERY SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1;
-END
-$body$;
-CREATE OR REPLACE FUNCTION "app"."t_detail"("p_id" pg_catalog.uuid) RETURNS SETOF "app"."t" LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1
-SET jit = 'off' AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>> DECLARE
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_changed pg_catalog.tid[];
-BEGIN
-  RETURN QUERY SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1;
-  IF FOUND THEN RETURN; END IF;
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh) THEN
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN RETURN; END IF;
-    END IF;
-  END IF;
-END
-$body$;
-CREATE OR REPLACE FUNCTION "app"."t_detail_many_recheck"("p_ids" pg_catalog.uuid[], "p_changed" pg_catalog.tid[]) RETURNS SETOF "app"."t"
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 100 AS $body$
+LANGUAGE plpgsql STABLE SECURITY INVOKER ROWS 1 SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 DECLARE
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_hit record;
 BEGIN
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN RETURN; END IF;
-  RETURN QUERY SELECT DISTINCT ON (h."id") h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY($1);
+  IF pg_catalog.num_nulls($1) OPERATOR(pg_catalog.>) 0 THEN RETURN; END IF;
+  v_hit := "app"."t_search"($1, 4);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN RETURN; END IF;
+  RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, v_hit.leaf, v_hit.stage, v_hit.probes, CASE
+    WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
+      AND $1 OPERATOR(pg_catalog.<) 'e677ccf9-8000-0000-0000-000000000000' THEN pg_catalog.to_timestamp(
+      pg_catalog.concat('x', pg_catalog.left(pg_catalog.encode(pg_catalog.uuid_send($1), 'hex'), 12))
+        ::pg_catalog.bit(48)::pg_catalog.int8 OPERATOR(pg_catalog./) 1000.0)::pg_catalog.timestamptz(3) END;
+END
+$body$;
+CREATE OR REPLACE FUNCTION "app"."t_detail"("p_id" pg_catalog.uuid) RETURNS SETOF "app"."t" LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1
+SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_hit record;
+  v_select pg_catalog.text;
+BEGIN
+  v_hit := "app"."t_search"($1, 1);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN RETURN; END IF;
+  BEGIN
+    RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
+  EXCEPTION WHEN datatype_mismatch THEN
+    FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_hit.h_row) LOOP
+      BEGIN
+        RETURN QUERY EXECUTE v_select USING v_hit.h_row;
+        v_select := NULL;
+        EXIT;
+      EXCEPTION WHEN datatype_mismatch THEN
+        NULL;
+      END;
+    END LOOP;
+    IF v_select IS NOT NULL THEN
+      RAISE;
+    END IF;
+  END;
+END
+$body$;
+CREATE OR REPLACE FUNCTION "app"."t_gather"("p_ids" pg_catalog.uuid[], "p_pins" pg_catalog.text) RETURNS SETOF "app"."t"
+LANGUAGE plpgsql STABLE SECURITY INVOKER ROWS 100 AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_select pg_catalog.text := 'SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY($1) AND (TRUE OR COALESCE(h.*, "app"."t_row_type"()) IS NULL)';
+  v_pins pg_catalog.text := $2;
+BEGIN
+  IF v_pins IS NOT NULL OR pg_catalog.pg_is_in_recovery() THEN
+    v_pins := COALESCE(v_pins, 'TRUE');
+    RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1;
+    RETURN;
+  END IF;
+  FOREACH v_pins IN ARRAY '{"TRUE"}'::pg_catalog.text[] LOOP
+    BEGIN
+      RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1;
+      RAISE SQLSTATE 'LP001';
+    EXCEPTION WHEN SQLSTATE 'LP001' THEN
+      NULL;
+    END;
+  END LOOP;
+END
+$body$;
+CREATE OR REPLACE FUNCTION "app"."t_gather_anew"("p_ids" pg_catalog.uuid[]) RETURNS SETOF "app"."t" LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 100
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN QUERY EXECUTE 'SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY($1) AND (TRUE OR COALESCE(h.*, "app"."t_row_type"()) IS NULL)' USING $1;
+END
+$body$;
+CREATE OR REPLACE FUNCTION "app"."t_write_pins"("p_numbering" pg_catalog.int8, "p_probes" pg_catalog.int2[]) RETURNS pg_catalog.text
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT SET plan_cache_mode = 'auto' AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_probe pg_catalog.int2;
+  v_pins pg_catalog.text;
+BEGIN
+  IF $1 OPERATOR(pg_catalog.<>) 3380241675181174929 OR 0 OPERATOR(pg_catalog.=) ANY($2) THEN
+    RETURN NULL;
+  ELSIF pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 1 THEN
+    $2 := ARRAY(SELECT DISTINCT pg_catalog.unnest($2) ORDER BY 1);
+  END IF;
+  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 128 THEN
+    RETURN NULL;
+  END IF;
+  FOREACH v_probe IN ARRAY $2 LOOP
+    v_pins := pg_catalog.concat_ws(' OR ', v_pins, ('{"TRUE"}'::pg_catalog.text[])[v_probe]);
+  END LOOP;
+  RETURN COALESCE(v_pins, 'FALSE');
 END
 $body$;
 CREATE OR REPLACE FUNCTION "app"."t_detail_many"("p_ids" pg_catalog.uuid[]) RETURNS SETOF "app"."t" LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 100
-SET jit = 'off' AS $body$
+SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<reader>> DECLARE
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_left p_ids%TYPE := $1;
-  v_found p_ids%TYPE;
+  v_hit record;
   v_row record;
-  v_changed pg_catalog.tid[];
+  v_select pg_catalog.text;
+  v_ids p_ids%TYPE;
+  v_left p_ids%TYPE;
+  v_wanted pg_catalog.int4 := 65;
 BEGIN
   IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
     RAISE program_limit_exceeded USING MESSAGE = pg_catalog.format('a batch holds at most 100000 ids, not %s', pg_catalog.cardinality($1)),
       HINT = 'Split the ids over several calls.';
   END IF;
-  IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN RETURN; END IF;
-  v_found := '{}';
-  FOR v_row IN SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_left) LOOP
-    RETURN NEXT v_row.whole;
-    v_found := pg_catalog.array_append(v_found, v_row.id);
+  PERFORM pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_ids := ARRAY(SELECT given.id FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS given WHERE pg_catalog.num_nulls(given.id) OPERATOR(pg_catalog.=) 0
+    ORDER BY 1);
+  LOOP
+    FOR n IN 1 .. pg_catalog.cardinality(v_ids) LOOP
+      v_hit := "app"."t_search"(v_ids[n], v_wanted);
+      IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+        NULL;
+      ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
+        v_left := pg_catalog.array_append(v_left, v_ids[n]);
+      ELSE
+        BEGIN
+          RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
+        EXCEPTION WHEN datatype_mismatch THEN
+          FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_hit.h_row) LOOP
+            BEGIN
+              RETURN QUERY EXECUTE v_select USING v_hit.h_row;
+              v_select := NULL;
+              EXIT;
+            EXCEPTION WHEN datatype_mismatch THEN
+              NULL;
+            END;
+          END LOOP;
+          IF v_select IS NOT NULL THEN
+            RAISE;
+          END IF;
+        END;
+      END IF;
+    END LOOP;
+    EXIT WHEN (pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.<=) 4 AND v_wanted OPERATOR(pg_catalog.<>) 1) IS NOT TRUE;
+    v_ids := v_left;
+    v_left := NULL;
+    v_wanted := 1;
   END LOOP;
-  v_left := ARRAY(SELECT pg_catalog.unnest(v_left) EXCEPT SELECT pg_catalog.unnest(v_found));
-  IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN RETURN; END IF;
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh) THEN
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed) WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN RETURN; END IF;
-    END IF;
+  IF v_left IS NOT NULL THEN
+    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    FOR v_row IN WITH seen AS MATERIALIZED (SELECT COALESCE(h.*) AS whole FROM "app"."t_gather"(v_left, NULL) AS h),
+      outdated AS MATERIALIZED (SELECT "app"."t_recheck_outdated"() AS it_is FROM (SELECT pg_catalog.count(*) FROM seen) AS ended)
+      SELECT DISTINCT ON ((found.whole)."id") found.whole FROM (SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated) UNION ALL
+        SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(v_left) AS h WHERE (SELECT outdated.it_is FROM outdated)) AS found
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL LOOP
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
   END IF;
 END
 $body$;
+CREATE OR REPLACE FUNCTION "app"."t_probes_1"("p_id" pg_catalog.uuid, "p_wanted" pg_catalog.int4, "p_probe" pg_catalog.int2, "p_probes" pg_catalog.int4,
+  "p_numbering" pg_catalog.int8) RETURNS pg_catalog.record LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_hit record;
+BEGIN
+  IF $5 OPERATOR(pg_catalog.<>) 3380241675181174929 THEN
+    SELECT 'renumbered'::pg_catalog.text AS stage INTO v_hit;
+    RETURN v_hit;
+  END IF;
+  SELECT 'sweep'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2 INTO v_hit FROM "app"."t" AS h
+  WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1;
+  IF FOUND THEN
+    RETURN v_hit;
+  END IF;
+  RETURN NULL;
+END
+$body$;
 FOR v_found IN SELECT p.oid::regprocedure AS signature,
-    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck"}') AS is_helper,
+    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_prefixes","t_search_plain","t_search_anew","t_search","t_gather","t_gather_anew","t_write_pins","t_probes_1"}') AS is_helper,
     CASE WHEN p.proname = 't_list_snapshot' THEN '{}' ELSE '{}' END::jsonb AS leaf_list, encode(sha256(convert_to(
         concat_ws('|', p.prosrc, p.provolatile, p.prosecdef, p.proisstrict, p.proparallel, p.proconfig), 'UTF8')), 'hex') AS digest,
     coalesce(p.proacl, acldefault('f', p.proowner)) AS default_grants, coalesce(dropped.proacl, acldefault('f', dropped.proowner)) AS old_grants,

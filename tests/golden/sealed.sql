@@ -10,128 +10,31 @@ CREATE OR REPLACE FUNCTION app.t_detail(p_id integer)
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-<<reader>>
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_next pg_catalog.int2[];  -- the probes to run, or NULL once only the sweep can tell
-  v_tried pg_catalog.int2[];
-  v_checked pg_catalog.bool;  -- whether v_next is the last list
-  v_changed pg_catalog.tid[];
+  v_hit record;
+  v_select pg_catalog.text;
 BEGIN
-  -- Route by id ranges. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  v_route := 1 OPERATOR(pg_catalog.+) CASE
-    WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
-    THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
-    ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
-  END;
-  v_next := pg_catalog.array_remove(('{1,2,0,2,3,0,3,2,0,2,3,1}'::pg_catalog.int2[])[
-    v_route OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:v_route OPERATOR(pg_catalog.*) 3
-  ], '0');
-  LOOP
-    FOREACH v_probe IN ARRAY v_next LOOP
-      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-      -- that is never true keeps it from taking an index on the key for the one on the id.
-      IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-        IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-          EXIT;  -- the route has ended
-        ELSE
-          -- probe 1, leaves: "app"."jan_1"
-          RETURN QUERY
-          SELECT h.*
-          FROM "app"."t" AS h
-          WHERE h."id" OPERATOR(pg_catalog.=) $1
-            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-              OR h."at" IS NULL AND h."at" IS NOT NULL)
-          LIMIT 1;
-        END IF;
-      ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-        -- probe 2, leaves: "app"."later"
-        RETURN QUERY
-        SELECT h.*
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      ELSIF v_probe OPERATOR(pg_catalog.<) 4 THEN
-        -- remainder 3
-        RETURN QUERY
-        SELECT h.*
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00') OR h."at" IS NULL
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      ELSE
-        -- remainder 4, leaves: "app"."later"
-        RETURN QUERY
-        SELECT h.*
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      END IF;
-      IF FOUND THEN
-        RETURN;
-      END IF;
+  v_hit := "app"."t_search"($1, 1);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+    RETURN;
+  END IF;
+  BEGIN
+    RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
+  EXCEPTION WHEN datatype_mismatch THEN
+    -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+    FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_hit.h_row) LOOP
+      BEGIN
+        RETURN QUERY EXECUTE v_select USING v_hit.h_row;
+        v_select := NULL;
+        EXIT;
+      EXCEPTION WHEN datatype_mismatch THEN
+        NULL;
+      END;
     END LOOP;
-    EXIT WHEN v_checked;
-    BEGIN
-      IF v_tried IS NULL THEN
-        -- The route has failed, so ask the seals where else to look. The number names this publication.
-        v_tried := v_next;
-        v_next := "app"."t_seal_probes"(N, $1, v_tried, "app"."t_seal_open"(N));
-      ELSE
-        -- Absence is proved once the seals are found whole. Any in doubt cost their probes.
-        v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
-        IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0 THEN
-          RETURN;
-        END IF;
-        v_checked := TRUE;
-      END IF;
-    EXCEPTION
-      -- The store has been removed or changed, or the right to consult it.
-      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
-        v_next := NULL;
-    END;
-    EXIT WHEN v_next IS NULL;
-  END LOOP;
-
-  IF v_next IS NULL THEN
-    -- The sweep is the parent query itself, so no mistake above can cost a row.
-    -- sweep
-    RETURN QUERY
-    SELECT h.*
-    FROM "app"."t" AS h
-    WHERE h."id" OPERATOR(pg_catalog.=) $1
-    LIMIT 1;
-    IF FOUND THEN
-      RETURN;
+    IF v_select IS NOT NULL THEN
+      RAISE;
     END IF;
-  END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END IF;
-  END IF;
+  END;
 END
 $function$
 
@@ -149,23 +52,12 @@ AS $function$
 #variable_conflict use_column
 <<reader>>
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_cursor pg_catalog.refcursor;
-  v_ids p_ids%TYPE;
-  v_next pg_catalog.int2[];  -- the probes to run, or NULL once only the sweep can tell
-  v_tried pg_catalog.int2[];
-  v_checked pg_catalog.bool;  -- whether v_next is the last list
-  v_own pg_catalog.int2[];
-  v_asked p_ids%TYPE;
-  v_lists pg_catalog.text[];  -- for each id that is left, the probes to try
-  v_left p_ids%TYPE := '{}';
-  v_found p_ids%TYPE;
+  v_hit record;
   v_row record;
-  v_changed pg_catalog.tid[];
+  v_select pg_catalog.text;
+  v_ids p_ids%TYPE;
+  v_left p_ids%TYPE;
+  v_wanted pg_catalog.int4 := 65;
 BEGIN
   IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
     RAISE program_limit_exceeded USING
@@ -173,203 +65,175 @@ BEGIN
       HINT = 'Split the ids over several calls.';
   END IF;
 
-  -- Route by id ranges. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  -- Ids with the same route travel together.
-  SELECT pg_catalog.array_agg(routed.id), pg_catalog.array_agg(pg_catalog.array_remove(('{1,2,0,2,3,0,3,2,0,2,3,1}'::pg_catalog.int2[])[
-    routed.n OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:routed.n OPERATOR(pg_catalog.*) 3
-  ], '0')::pg_catalog.text)
-  INTO v_left, v_lists
-  FROM (
-    SELECT wanted.id, 1 OPERATOR(pg_catalog.+) CASE
-      WHEN wanted.id::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
-      THEN pg_catalog.width_bucket(wanted.id::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
-      ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
-    END AS n
-    FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS wanted
-    WHERE pg_catalog.num_nulls(wanted.id) OPERATOR(pg_catalog.=) 0
-    OFFSET 0
-  ) AS routed;
-  LOOP
-    v_asked := v_left;
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
+  PERFORM pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_ids := ARRAY(
+    SELECT given.id FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS given
+    WHERE pg_catalog.num_nulls(given.id) OPERATOR(pg_catalog.=) 0
+    ORDER BY 1
+  );
+  IF pg_catalog.cardinality(v_ids) OPERATOR(pg_catalog.>=) 32 THEN
+    -- Where many ids have the same route, its first probes look for them all at once.
     v_left := '{}';
-    FOR v_own, v_ids IN
-      SELECT CASE WHEN reader.v_checked THEN reader.v_next ELSE asked.list::pg_catalog.int2[] END, pg_catalog.array_agg(asked.id)
-      FROM (SELECT pg_catalog.unnest(reader.v_asked) AS id, pg_catalog.unnest(reader.v_lists) AS list) AS asked
-      WHERE pg_catalog.num_nulls(asked.id) OPERATOR(pg_catalog.=) 0
-      GROUP BY 1
+    FOR v_hit IN
+      SELECT
+        pg_catalog.array_agg(routed.id) AS ids,
+        "app"."t_write_pins"(N, (pg_catalog.array_remove(('{1,2,0,2,3,0,3,2,0,2,3,1}'::pg_catalog.int2[])[
+          routed.n OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:routed.n OPERATOR(pg_catalog.*) 3
+        ], '0'))[1:3]) AS pins
+      FROM (
+        SELECT asked.id, 1 OPERATOR(pg_catalog.+) CASE
+          WHEN asked.id::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
+          THEN pg_catalog.width_bucket(asked.id::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
+          ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
+        END AS n
+        FROM (SELECT pg_catalog.unnest(reader.v_ids) AS id) AS asked
+        OFFSET 0
+      ) AS routed
+      GROUP BY routed.n
+      HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>=) 32
     LOOP
-      FOREACH v_probe IN ARRAY v_own LOOP
-        v_found := '{}';
-        -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-        -- that is never true keeps it from taking an index on the key for the one on the id.
-        IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-          IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-            EXIT;  -- the route has ended
-          ELSE
-            -- probe 1, leaves: "app"."jan_1"
-            OPEN v_cursor FOR
-            SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
-            FROM "app"."t" AS h
-            WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
-              AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-                OR h."at" IS NULL AND h."at" IS NOT NULL);
+      CONTINUE WHEN v_hit.pins IS NULL;
+      PERFORM 1 FROM "app"."t" WHERE FALSE;
+      FOR v_row IN
+        SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
+        FROM "app"."t_gather"(v_hit.ids, v_hit.pins) AS h
+        WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+      LOOP
+        v_left := pg_catalog.array_append(v_left, v_row.id);
+        BEGIN
+          RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+        EXCEPTION WHEN datatype_mismatch THEN
+          -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+          FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+            BEGIN
+              RETURN QUERY EXECUTE v_select USING v_row.whole;
+              v_select := NULL;
+              EXIT;
+            EXCEPTION WHEN datatype_mismatch THEN
+              NULL;
+            END;
+          END LOOP;
+          IF v_select IS NOT NULL THEN
+            RAISE;
           END IF;
-        ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-          -- probe 2, leaves: "app"."later"
-          OPEN v_cursor FOR
-          SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
-          FROM "app"."t" AS h
-          WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
-            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00'
-              OR h."at" IS NULL AND h."at" IS NOT NULL);
-        ELSIF v_probe OPERATOR(pg_catalog.<) 4 THEN
-          -- remainder 3
-          OPEN v_cursor FOR
-          SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
-          FROM "app"."t" AS h
-          WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
-            AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00') OR h."at" IS NULL
-              OR h."at" IS NULL AND h."at" IS NOT NULL);
-        ELSE
-          -- remainder 4, leaves: "app"."later"
-          OPEN v_cursor FOR
-          SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
-          FROM "app"."t" AS h
-          WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
-            AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
-              OR h."at" IS NULL AND h."at" IS NOT NULL);
-        END IF;
-        LOOP
-          FETCH v_cursor INTO v_row;
-          EXIT WHEN NOT FOUND;
-          RETURN NEXT v_row.whole;
-          v_found := pg_catalog.array_append(v_found, v_row.id);
-        END LOOP;
-        CLOSE v_cursor;
-        CONTINUE WHEN pg_catalog.cardinality(v_found) OPERATOR(pg_catalog.=) 0;
-        v_ids := ARRAY(SELECT pg_catalog.unnest(v_ids) EXCEPT SELECT pg_catalog.unnest(v_found));
-        EXIT WHEN pg_catalog.cardinality(v_ids) OPERATOR(pg_catalog.=) 0;
+        END;
       END LOOP;
-      v_left := pg_catalog.array_cat(v_left, v_ids);
     END LOOP;
-    EXIT WHEN pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0;
-    EXIT WHEN v_checked;
-    BEGIN
-      IF v_tried IS NULL THEN
-        -- The route has failed, so ask the seals where else to look. The number names this publication.
-        v_lists := ARRAY(SELECT "app"."t_seal_probes"(N, asked.id, '{}', (SELECT "app"."t_seal_open"(N)))::pg_catalog.text FROM (SELECT pg_catalog.unnest(reader.v_left) AS id) AS asked);
-        v_tried := ARRAY(SELECT DISTINCT pg_catalog.unnest(pg_catalog.unnest(reader.v_lists)::pg_catalog.int2[]));
-        v_next := CASE WHEN pg_catalog.array_position(v_lists, NULL) IS NULL THEN v_tried END;
+    v_ids := ARRAY(SELECT pg_catalog.unnest(reader.v_ids) EXCEPT SELECT pg_catalog.unnest(reader.v_left) ORDER BY 1);
+    v_left := NULL;
+  END IF;
+  LOOP
+    FOR n IN 1 .. pg_catalog.cardinality(v_ids) LOOP
+      v_hit := "app"."t_search"(v_ids[n], v_wanted);
+      IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+        NULL;
+      ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
+        v_left := pg_catalog.array_append(v_left, v_ids[n]);
       ELSE
-        -- Absence is proved once the seals are found whole. Any in doubt cost their probes.
-        v_next := "app"."t_seal_doubts"(N, v_tried);
-        IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0 THEN
-          RETURN;
-        END IF;
-        v_checked := TRUE;
+        BEGIN
+          RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
+        EXCEPTION WHEN datatype_mismatch THEN
+          -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+          FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_hit.h_row) LOOP
+            BEGIN
+              RETURN QUERY EXECUTE v_select USING v_hit.h_row;
+              v_select := NULL;
+              EXIT;
+            EXCEPTION WHEN datatype_mismatch THEN
+              NULL;
+            END;
+          END LOOP;
+          IF v_select IS NOT NULL THEN
+            RAISE;
+          END IF;
+        END;
       END IF;
-    EXCEPTION
-      -- The store has been removed or changed, or the right to consult it.
-      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
-        v_next := NULL;
-    END;
-    EXIT WHEN v_next IS NULL;
-  END LOOP;
-  IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN
-    RETURN;
-  END IF;
-
-  IF v_next IS NULL THEN
-    -- The sweep is the parent query itself, so no mistake above can cost a row.
-    -- sweep
-    v_found := '{}';
-    FOR v_row IN
-      SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_left)
-    LOOP
-      RETURN NEXT v_row.whole;
-      v_found := pg_catalog.array_append(v_found, v_row.id);
     END LOOP;
-    v_left := ARRAY(SELECT pg_catalog.unnest(v_left) EXCEPT SELECT pg_catalog.unnest(v_found));
-    IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN
-      RETURN;
-    END IF;
-  END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END IF;
+    -- A few ids that are left are searched for in full, one by one. More share one sweep.
+    EXIT WHEN (pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.<=) 32 AND v_wanted OPERATOR(pg_catalog.<>) 1) IS NOT TRUE;
+    v_ids := v_left;
+    v_left := NULL;
+    v_wanted := 1;
+  END LOOP;
+  IF v_left IS NOT NULL THEN
+    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    FOR v_row IN
+      -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
+      -- the snapshot.
+      WITH seen AS MATERIALIZED (SELECT COALESCE(h.*) AS whole FROM "app"."t_gather"(v_left, NULL) AS h),
+      outdated AS MATERIALIZED (SELECT "app"."t_recheck_outdated"() AS it_is FROM (SELECT pg_catalog.count(*) FROM seen) AS ended)
+    
+      SELECT DISTINCT ON ((found.whole)."id") found.whole
+      FROM (
+        SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated)
+        UNION ALL
+        SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(v_left) AS h WHERE (SELECT outdated.it_is FROM outdated)
+      ) AS found
+      -- Naming the table has the statement planned again when a column is added.
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+    LOOP
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
   END IF;
 END
 $function$
 
-CREATE OR REPLACE FUNCTION app.t_detail_many_recheck(p_ids integer[], p_changed tid[])
+CREATE OR REPLACE FUNCTION app.t_gather(p_ids integer[], p_pins text)
  RETURNS SETOF app.t
  LANGUAGE plpgsql
- STRICT ROWS N
+ STABLE ROWS N
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
+-- With no condition on the key, it sweeps in slices that give their locks back.
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_select pg_catalog.text := 'SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY($1) AND (TRUE OR COALESCE(h.*, "app"."t_row_type"()) IS NULL)';
+  v_pins pg_catalog.text := $2;
 BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
+  IF v_pins IS NOT NULL OR pg_catalog.pg_is_in_recovery() THEN
+    v_pins := COALESCE(v_pins, 'TRUE');
+    RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1;
     RETURN;
   END IF;
-
-  RETURN QUERY
-  SELECT DISTINCT ON (h."id") h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1);
+  FOREACH v_pins IN ARRAY '{"TRUE"}'::pg_catalog.text[] LOOP
+    BEGIN
+      RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1;
+      RAISE SQLSTATE 'LP001';
+    EXCEPTION WHEN SQLSTATE 'LP001' THEN
+      NULL;
+    END;
+  END LOOP;
 END
 $function$
 
-CREATE OR REPLACE FUNCTION app.t_detail_recheck(p_id integer, p_changed tid[])
+CREATE OR REPLACE FUNCTION app.t_gather_anew(p_ids integer[])
  RETURNS SETOF app.t
  LANGUAGE plpgsql
- STRICT ROWS 1
+ ROWS N
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+-- Being VOLATILE, this takes a new snapshot, and takes it after the locks.
 BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
+  RETURN QUERY EXECUTE 'SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY($1) AND (TRUE OR COALESCE(h.*, "app"."t_row_type"()) IS NULL)' USING $1;
 END
 $function$
 
@@ -397,157 +261,111 @@ CREATE OR REPLACE FUNCTION app.t_lookup(p_id integer)
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-<<reader>>
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_next pg_catalog.int2[];  -- the probes to run, or NULL once only the sweep can tell
-  v_tried pg_catalog.int2[];
-  v_checked pg_catalog.bool;  -- whether v_next is the last list
-  v_changed pg_catalog.tid[];
+  v_hit record;
 BEGIN
-  -- Route by id ranges. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  v_route := 1 OPERATOR(pg_catalog.+) CASE
-    WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
-    THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
-    ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
-  END;
-  v_next := pg_catalog.array_remove(('{1,2,0,2,3,0,3,2,0,2,3,1}'::pg_catalog.int2[])[
-    v_route OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:v_route OPERATOR(pg_catalog.*) 3
-  ], '0');
-  LOOP
-    FOREACH v_probe IN ARRAY v_next LOOP
-      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-      -- that is never true keeps it from taking an index on the key for the one on the id.
-      IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-        IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-          EXIT;  -- the route has ended
-        ELSE
-          -- probe 1, leaves: "app"."jan_1"
-          RETURN QUERY
-          SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-          FROM "app"."t" AS h
-          WHERE h."id" OPERATOR(pg_catalog.=) $1
-            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-              OR h."at" IS NULL AND h."at" IS NOT NULL)
-          LIMIT 1;
-        END IF;
-      ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-        -- probe 2, leaves: "app"."later"
-        RETURN QUERY
-        SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      ELSIF v_probe OPERATOR(pg_catalog.<) 4 THEN
-        -- remainder 3
-        RETURN QUERY
-        SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00') OR h."at" IS NULL
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      ELSE
-        -- remainder 4, leaves: "app"."later"
-        RETURN QUERY
-        SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      END IF;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END LOOP;
-    EXIT WHEN v_checked;
-    BEGIN
-      IF v_tried IS NULL THEN
-        -- The route has failed, so ask the seals where else to look. The number names this publication.
-        v_tried := v_next;
-        v_next := "app"."t_seal_probes"(N, $1, v_tried, "app"."t_seal_open"(N));
-      ELSE
-        -- Absence is proved once the seals are found whole. Any in doubt cost their probes.
-        v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
-        IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0 THEN
-          RETURN;
-        END IF;
-        v_checked := TRUE;
-      END IF;
-    EXCEPTION
-      -- The store has been removed or changed, or the right to consult it.
-      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
-        v_next := NULL;
-    END;
-    EXIT WHEN v_next IS NULL;
-  END LOOP;
-
-  IF v_next IS NULL THEN
-    -- The sweep is the parent query itself, so no mistake above can cost a row.
-    -- sweep
-    RETURN QUERY
-    SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-    FROM "app"."t" AS h
-    WHERE h."id" OPERATOR(pg_catalog.=) $1
-    LIMIT 1;
-    IF FOUND THEN
-      RETURN;
-    END IF;
+  v_hit := "app"."t_search"($1, 2);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+    RETURN;
   END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END IF;
-  END IF;
+  RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, v_hit.h1, v_hit.h2;
 END
 $function$
 
-CREATE OR REPLACE FUNCTION app.t_lookup_recheck(p_id integer, p_changed tid[])
- RETURNS TABLE(location text, id integer, at timestamp with time zone)
+CREATE OR REPLACE FUNCTION app.t_new_branches()
+ RETURNS boolean
  LANGUAGE plpgsql
- STRICT ROWS 1
+ STABLE STRICT
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+-- While a generic plan is being made, the server discards it only for a change to a table that the
+-- statement names. An ATTACH changes just its branch, so under any other it could be missed for good.
 BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
-  END IF;
+  RETURN EXISTS (
+    SELECT 1 FROM pg_catalog.pg_partitioned_table AS k
+    WHERE k.partrelid OPERATOR(pg_catalog.<>) ALL('{}'::pg_catalog.oid[])
+      AND k.partrelid OPERATOR(pg_catalog.<>) 'app.t'::pg_catalog.regclass::pg_catalog.oid
+      AND (
+        SELECT i.inhparent FROM pg_catalog.pg_inherits AS i WHERE i.inhrelid OPERATOR(pg_catalog.=) k.partrelid
+      ) OPERATOR(pg_catalog.=) ANY(pg_catalog.array_append(
+        '{}'::pg_catalog.oid[], 'app.t'::pg_catalog.regclass::pg_catalog.oid
+      ))
+  );
+END
+$function$
 
-  RETURN QUERY
-  SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
+CREATE OR REPLACE FUNCTION app.t_probes_1(p_id integer, p_wanted integer, p_probe smallint, p_probes integer, p_numbering bigint)
+ RETURNS record
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+-- that is never true keeps it from taking an index on the key for the one on the id.
+DECLARE
+  v_hit record;
+BEGIN
+  IF $5 OPERATOR(pg_catalog.<>) N THEN
+    SELECT 'renumbered'::pg_catalog.text AS stage INTO v_hit;
+    RETURN v_hit;
+  END IF;
+  IF $3 OPERATOR(pg_catalog.<) 3 THEN
+    IF $3 OPERATOR(pg_catalog.<) 2 THEN
+      -- probe 1, leaves: "app"."jan_1"
+      SELECT 'likely'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+        CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+      INTO v_hit
+      FROM "app"."t" AS h
+      WHERE h."id" OPERATOR(pg_catalog.=) $1
+        AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+          OR h."at" IS NULL AND h."at" IS NOT NULL)
+      LIMIT 1;
+    ELSE
+      -- probe 2, leaves: "app"."later"
+      SELECT 'likely'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+        CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+      INTO v_hit
+      FROM "app"."t" AS h
+      WHERE h."id" OPERATOR(pg_catalog.=) $1
+        AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00'
+          OR h."at" IS NULL AND h."at" IS NOT NULL)
+      LIMIT 1;
+    END IF;
+  ELSIF $3 OPERATOR(pg_catalog.<) 4 THEN
+    -- remainder 3
+    SELECT 'remainder'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+      CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+    INTO v_hit
+    FROM "app"."t" AS h
+    WHERE h."id" OPERATOR(pg_catalog.=) $1
+      AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00') OR h."at" IS NULL
+        OR h."at" IS NULL AND h."at" IS NOT NULL)
+    LIMIT 1;
+  ELSIF $3 OPERATOR(pg_catalog.<) 5 THEN
+    -- remainder 4, leaves: "app"."later"
+    SELECT 'remainder'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+      CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+    INTO v_hit
+    FROM "app"."t" AS h
+    WHERE h."id" OPERATOR(pg_catalog.=) $1
+      AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
+        OR h."at" IS NULL AND h."at" IS NOT NULL)
+    LIMIT 1;
+  ELSE
+    -- sweep 5
+    SELECT 'sweep'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+      CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+    INTO v_hit
+    FROM "app"."t" AS h
+    WHERE h."id" OPERATOR(pg_catalog.=) $1
+    LIMIT 1;
+  END IF;
+  IF FOUND THEN
+    RETURN v_hit;
+  END IF;
+  RETURN NULL;
 END
 $function$
 
@@ -563,167 +381,17 @@ CREATE OR REPLACE FUNCTION app.t_provenance(p_id integer, p_include_live boolean
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-<<reader>>
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_next pg_catalog.int2[];  -- the probes to run, or NULL once only the sweep can tell
-  v_tried pg_catalog.int2[];
-  v_checked pg_catalog.bool;  -- whether v_next is the last list
-  v_changed pg_catalog.tid[];
-  v_probes pg_catalog.int4 := 0;
-  v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
+  v_hit record;
 BEGIN
   IF pg_catalog.num_nulls($1) OPERATOR(pg_catalog.>) 0 THEN
     RETURN;
   END IF;
-
-  -- Route by id ranges. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  v_route := 1 OPERATOR(pg_catalog.+) CASE
-    WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
-    THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
-    ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
-  END;
-  v_next := pg_catalog.array_remove(('{1,2,0,2,3,0,3,2,0,2,3,1}'::pg_catalog.int2[])[
-    v_route OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:v_route OPERATOR(pg_catalog.*) 3
-  ], '0');
-  LOOP
-    FOREACH v_probe IN ARRAY v_next LOOP
-      EXIT WHEN v_probe OPERATOR(pg_catalog.=) 0;
-      v_probes := v_probes OPERATOR(pg_catalog.+) 1;
-      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-      -- that is never true keeps it from taking an index on the key for the one on the id.
-      IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-        IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-          EXIT;  -- the route has ended
-        ELSE
-          -- probe 1, leaves: "app"."jan_1"
-          RETURN QUERY
-          SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'likely'::pg_catalog.text, reader.v_probes, reader.v_born_at
-          FROM "app"."t" AS h
-          WHERE h."id" OPERATOR(pg_catalog.=) $1
-            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-              OR h."at" IS NULL AND h."at" IS NOT NULL)
-          LIMIT 1;
-        END IF;
-      ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-        -- probe 2, leaves: "app"."later"
-        RETURN QUERY
-        SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'likely'::pg_catalog.text, reader.v_probes, reader.v_born_at
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      ELSIF v_probe OPERATOR(pg_catalog.<) 4 THEN
-        -- remainder 3
-        RETURN QUERY
-        SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'remainder'::pg_catalog.text, reader.v_probes, reader.v_born_at
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00') OR h."at" IS NULL
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      ELSE
-        -- remainder 4, leaves: "app"."later"
-        RETURN QUERY
-        SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'remainder'::pg_catalog.text, reader.v_probes, reader.v_born_at
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00') OR h."at" IS NULL
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      END IF;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END LOOP;
-    EXIT WHEN v_checked;
-    BEGIN
-      IF v_tried IS NULL THEN
-        -- The route has failed, so ask the seals where else to look. The number names this publication.
-        v_tried := v_next;
-        v_next := "app"."t_seal_probes"(N, $1, v_tried, "app"."t_seal_open"(N));
-      ELSE
-        -- Absence is proved once the seals are found whole. Any in doubt cost their probes.
-        v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
-        IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0 THEN
-          RETURN;
-        END IF;
-        v_checked := TRUE;
-      END IF;
-    EXCEPTION
-      -- The store has been removed or changed, or the right to consult it.
-      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
-        v_next := NULL;
-    END;
-    EXIT WHEN v_next IS NULL;
-  END LOOP;
-
-  IF v_next IS NULL THEN
-    v_probes := v_probes OPERATOR(pg_catalog.+) 1;
-    -- The sweep is the parent query itself, so no mistake above can cost a row.
-    -- sweep
-    RETURN QUERY
-    SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, reader.v_probes, reader.v_born_at
-    FROM "app"."t" AS h
-    WHERE h."id" OPERATOR(pg_catalog.=) $1
-    LIMIT 1;
-    IF FOUND THEN
-      RETURN;
-    END IF;
-  END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END IF;
-  END IF;
-END
-$function$
-
-CREATE OR REPLACE FUNCTION app.t_provenance_recheck(p_id integer, p_include_live boolean, p_probes integer, p_changed tid[])
- RETURNS TABLE(location text, leaf regclass, stage text, probes integer, born_at timestamp with time zone)
- LANGUAGE plpgsql
- ROWS 1
-AS $function$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
-  ) THEN
+  v_hit := "app"."t_search"($1, 4);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
     RETURN;
   END IF;
-
-  RETURN QUERY
-  SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, $3, reader.v_born_at
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
+  RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, v_hit.leaf, v_hit.stage, v_hit.probes, NULL::pg_catalog.timestamptz;
 END
 $function$
 
@@ -759,6 +427,79 @@ BEGIN
     FROM tree
     WHERE (tree.ended OPERATOR(pg_catalog.=) '0'::pg_catalog.xid) IS NOT TRUE
   );
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_recheck_committed(p_changed tid[])
+ RETURNS boolean
+ LANGUAGE plpgsql
+ STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot. A pg_class row that it no longer sees has been replaced.
+BEGIN
+  RETURN pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($1)
+  );
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_recheck_outdated()
+ RETURNS boolean
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- A snapshot sees no rows in a leaf that was truncated, rewritten or replaced after it was taken.
+BEGIN
+  -- If this transaction has written nothing, and no other has ended since, the catalog is as it was.
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NULL AND NOT (pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
+  )) THEN
+    RETURN FALSE;
+  END IF;
+  RETURN "app"."t_recheck_committed"(
+    "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass)
+  ) IS TRUE;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_row_prefixes(p_row app.t)
+ RETURNS text[]
+ LANGUAGE plpgsql
+ STABLE STRICT
+ SET search_path TO 'pg_catalog', 'pg_temp'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET jit TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_name text;
+  v_select text;
+  v_selects text[];
+BEGIN
+  FOR v_name IN SELECT json_object_keys(row_to_json($1)) LOOP
+    v_select := format('%s($1).%I', COALESCE(v_select || ', ', 'SELECT '), v_name);
+    v_selects := v_select || v_selects;
+  END LOOP;
+  RETURN v_selects;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_row_type()
+ RETURNS app.t
+ LANGUAGE plpgsql
+ IMMUTABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN NULL;
 END
 $function$
 
@@ -910,7 +651,9 @@ BEGIN
       ARRAY['app.t','N','N','N','N','N','N']::regclass[],
       TRUE OR "app"."t_seal_reopen"() IS NULL OR "app"."t_seal_changes"(0) IS NULL
     );
-    IF (v_changes ->> 'probes' = '{}' AND (v_changes -> 'newest')::int8 < v_oldest) IS NOT TRUE THEN
+    IF (v_changes ->> 'probes' = '{}' AND (v_changes -> 'newest')::int8 < v_oldest) IS NOT TRUE
+      OR "app"."t_new_branches"()
+    THEN
       v_changes := "app"."t_seal_changes"($1);
     END IF;
   END IF;
@@ -1042,26 +785,257 @@ BEGIN
 END
 $function$
 
-CREATE OR REPLACE FUNCTION app.t_seal_tree()
- RETURNS boolean
+CREATE OR REPLACE FUNCTION app.t_search(p_id integer, p_wanted integer)
+ RETURNS record
  LANGUAGE plpgsql
- STRICT
- SET search_path TO 'pg_catalog', 'pg_temp'
- SET plan_cache_mode TO 'force_generic_plan'
- SET enable_seqscan TO 'off'
- SET enable_bitmapscan TO 'off'
- SET jit TO 'off'
+ STABLE STRICT
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
--- Being VOLATILE, this takes a new snapshot, unless the transaction is bound to one.
+-- It returns NULL if the id is absent. It runs under the settings of the function that calls it.
 DECLARE
-  v_next xid8 := pg_snapshot_xmax(pg_current_snapshot());
-  v_now int8 := v_next::text::int8 + age(v_next::xid);
+  v_next pg_catalog.int2[];  -- the probes to run
+  v_probe pg_catalog.int2;
+  v_count pg_catalog.int4 := 0;
+  v_hit record;
+  v_hits pg_catalog.int2[];
+  v_afresh pg_catalog.bool;  -- whether cached plans are in doubt
+  v_last pg_catalog.bool;  -- whether v_next is the last list
+  v_tried pg_catalog.int2[];
+  v_doubted pg_catalog.int2[];
 BEGIN
-  RETURN current_setting('transaction_isolation') LIKE 'read %' AND (
-    SELECT sum(hashint8((v_now - age(i.xmin)) & 4294967295)) FROM pg_inherits AS i
-    WHERE i.inhparent = ANY('{N}'::oid[]) AND (i.xmax = 0 OR pg_xact_status((v_now - age(i.xmax))::text::xid8) = 'aborted')
-  ) = N;
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
+  -- A probe reads a system column, which grants on single columns do not allow.
+  IF pg_catalog.pg_relation_size('0'::pg_catalog.oid) IS NOT NULL OR NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') THEN
+    IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
+      RETURN "app"."t_search_plain"($1, $2);
+    END IF;
+    SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+    RETURN v_hit;
+  END IF;
+
+  -- Route by id ranges. A binary search over constants picks a stretch of the
+  -- array below: the numbers of the probes to try, the likeliest first, padded with 0.
+  IF ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0 THEN
+    v_next := '{}';
+  ELSE
+    v_probe := 1 OPERATOR(pg_catalog.+) CASE
+      WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
+      THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
+      ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
+    END;
+    v_next := pg_catalog.array_remove(('{1,2,0,2,3,0,3,2,0,2,3,1}'::pg_catalog.int2[])[
+      v_probe OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:v_probe OPERATOR(pg_catalog.*) 3
+    ], '0');
+  END IF;
+  LOOP
+    FOREACH v_probe IN ARRAY v_next LOOP
+      v_count := v_count OPERATOR(pg_catalog.+) 1;
+      -- Most calls are for the newest leaves, so those take no further call.
+      IF v_probe OPERATOR(pg_catalog.=) ANY('{1,2}'::pg_catalog.int2[]) AND v_afresh IS NULL THEN
+        IF v_probe OPERATOR(pg_catalog.<) 2 THEN
+          -- probe 1, leaves: "app"."jan_1"
+          SELECT 'likely'::pg_catalog.text AS stage, v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+            CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+          INTO v_hit
+          FROM "app"."t" AS h
+          WHERE h."id" OPERATOR(pg_catalog.=) $1
+            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+              OR h."at" IS NULL AND h."at" IS NOT NULL)
+          LIMIT 1;
+        ELSE
+          -- probe 2, leaves: "app"."later"
+          SELECT 'likely'::pg_catalog.text AS stage, v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+            CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+          INTO v_hit
+          FROM "app"."t" AS h
+          WHERE h."id" OPERATOR(pg_catalog.=) $1
+            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00'
+              OR h."at" IS NULL AND h."at" IS NOT NULL)
+          LIMIT 1;
+        END IF;
+        IF FOUND AND NOT ($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN v_hit;
+        END IF;
+        CONTINUE WHEN NOT FOUND;
+      -- Only the first probes keep their locks. But on a standby, a conflict with recovery inside
+      -- a block would end the connection, and not just the statement.
+      ELSIF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 4 OR pg_catalog.pg_is_in_recovery()) THEN
+        v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
+      ELSE
+        BEGIN
+          IF v_afresh THEN
+            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
+          END IF;
+          v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
+          RAISE SQLSTATE 'LP001';
+        EXCEPTION WHEN SQLSTATE 'LP001' THEN
+          NULL;
+        END;
+      END IF;
+      CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
+      IF NOT ($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 AND v_hit.stage OPERATOR(pg_catalog.<>) 'renumbered' THEN
+        RETURN v_hit;
+      ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'renumbered' THEN
+        -- Another publication has come since this call began.
+        IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) N);
+        END IF;
+        IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN "app"."t_search_plain"($1, $2);
+        END IF;
+        SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+        RETURN v_hit;
+      END IF;
+      v_hits := pg_catalog.array_append(v_hits, v_probe);
+      EXIT WHEN NOT ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0;
+    END LOOP;
+    EXIT WHEN v_hits IS NOT NULL AND NOT ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0 OR v_last;
+
+    BEGIN
+      IF v_tried IS NULL THEN
+        -- The route has failed, so ask the seals where else to look. The number names this publication.
+        v_tried := v_next;
+        v_next := "app"."t_seal_probes"(N, $1, v_tried, "app"."t_seal_open"(N));
+        CONTINUE WHEN v_next IS NOT NULL;
+      ELSE
+        -- No other leaf has the id, once the seals are found whole.
+        v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
+        EXIT WHEN pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0;
+      END IF;
+    EXCEPTION
+      -- The store has been removed or changed, or the right to consult it.
+      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
+        v_next := NULL;
+    END;
+    IF v_next IS NOT NULL AND (($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 OR NOT ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0) THEN
+      -- Where seals are broken, or a branch is new, a leaf may have come that no cached plan knows.
+      v_next := pg_catalog.array_remove(v_next, '0');
+      IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.>) 0 OR "app"."t_new_branches"() THEN
+        v_doubted := v_next;
+        v_next := pg_catalog.array_cat(v_next, '{4}'::pg_catalog.int2[]);
+        v_afresh := TRUE;
+      END IF;
+      v_last := TRUE;
+      CONTINUE;
+    ELSIF v_next IS NULL THEN
+      -- The seals may be those of another publication.
+      IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
+        RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) N);
+      END IF;
+    END IF;
+
+    IF ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 THEN
+      SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+    -- The sweep is the parent query itself, so no mistake above can cost a row.
+    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    v_afresh := NULLIF("app"."t_new_branches"(), FALSE);
+    v_next := '{5}'::pg_catalog.int2[];
+    v_hits := NULL;
+    v_last := TRUE;
+  END LOOP;
+
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows.
+  IF v_last AND (v_hits IS NULL OR ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0) THEN
+    IF "app"."t_recheck_outdated"() THEN
+      IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
+        RETURN "app"."t_search_anew"($1, $2);
+      END IF;
+      SELECT 'outdated'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+  END IF;
+  IF v_hits IS NULL THEN
+    RETURN NULL;
+  ELSIF v_doubted IS NOT NULL THEN
+    -- A new leaf may span several probes, and a write must not lose a row that moves within it.
+    v_hits := pg_catalog.array_cat(v_hits, CASE WHEN v_hits OPERATOR(pg_catalog.&&) v_doubted THEN pg_catalog.array_cat(v_doubted, '{4}'::pg_catalog.int2[]) ELSE v_doubted END);
+  END IF;
+  SELECT 'found'::pg_catalog.text AS stage, 7165082042024416568::pg_catalog.int8 AS numbering, v_hits AS hits INTO v_hit;
+  RETURN v_hit;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_search_anew(p_id integer, p_wanted integer)
+ RETURNS record
+ LANGUAGE plpgsql
+ STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot for each statement.
+DECLARE
+  v_hit record;
+BEGIN
+  FOR v_attempt IN 1 .. 5 LOOP
+    EXIT WHEN ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0;
+    v_hit := "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) N);
+    IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+      RETURN NULL;
+    ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'outdated' THEN
+      RETURN v_hit;
+    END IF;
+  END LOOP;
+  -- The first call takes the locks, so that the second's snapshot is younger.
+  v_hit := "app"."t_search_plain"($1, $2);
+  RETURN "app"."t_search_plain"($1, $2);
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_search_plain(p_id integer, p_wanted integer)
+ RETURNS record
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_hit record;
+BEGIN
+  EXECUTE pg_catalog.concat(
+    'SELECT ''sweep''::pg_catalog.text AS stage, 1 AS probes',
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 4) OPERATOR(pg_catalog.>) 0 THEN ', h.tableoid::pg_catalog.regclass AS leaf' END,
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN ', COALESCE(h.*) AS h_row' END,
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 2) OPERATOR(pg_catalog.>) 0 THEN ', h."id" AS h1' END,
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 2) OPERATOR(pg_catalog.>) 0 THEN ', h."at" AS h2' END,
+    ' FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1'
+  ) INTO v_hit USING $1;
+  IF v_hit.stage IS NOT NULL THEN
+    RETURN v_hit;
+  END IF;
+  RETURN NULL;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_write_pins(p_numbering bigint, p_probes smallint[])
+ RETURNS text
+ LANGUAGE plpgsql
+ STABLE STRICT
+ SET plan_cache_mode TO 'force_generic_plan'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Returns a condition on the table h that takes in all leaves of the probes $2. NULL means that only
+-- the whole table will do: another publication has other numbers, or too many would be slow to plan.
+DECLARE
+  v_probe pg_catalog.int2;
+  v_pins pg_catalog.text;
+BEGIN
+  IF $1 OPERATOR(pg_catalog.<>) N OR 0 OPERATOR(pg_catalog.=) ANY($2) THEN
+    RETURN NULL;
+  ELSIF pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 1 THEN
+    $2 := ARRAY(SELECT DISTINCT pg_catalog.unnest($2) ORDER BY 1);
+  END IF;
+  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) N THEN
+    RETURN NULL;
+  END IF;
+  FOREACH v_probe IN ARRAY $2 LOOP
+    v_pins := pg_catalog.concat_ws(' OR ', v_pins, (E'{"(h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-02 00:00:00+00'' OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","(h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-02 00:00:00+00'' OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","(NOT (h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'') OR h.\x5c"at\x5c" IS NULL OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","(NOT (h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-02 00:00:00+00'') OR h.\x5c"at\x5c" IS NULL OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","TRUE"}'::pg_catalog.text[])[v_probe]);
+  END LOOP;
+  RETURN COALESCE(v_pins, 'FALSE');
 END
 $function$

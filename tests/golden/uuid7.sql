@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": null, "seal": false, "seal_after": "1h", "unique": true, "write": false}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_lookup_recheck", "t_lookup", "t_provenance_recheck", "t_provenance", "t_detail_recheck", "t_detail", "t_detail_many_recheck", "t_detail_many", "t_record_recheck", "t_record"], "seals": "", "revision": 7}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": null, "seal": false, "seal_after": "1h", "write": false}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_record", "t_probes_1"], "seals": "", "revision": 7}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -36,9 +36,44 @@ FOR v_found IN
         '{"pg_catalog.regclass","pg_catalog.tid[]"}'::text[]
       ),
       (
-        't_lookup_recheck',
-        '{"p_id","p_changed","location","id","at"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.tid[]","pg_catalog.text","pg_catalog.uuid","pg_catalog.timestamptz"}'::text[]
+        't_recheck_committed',
+        '{"p_changed"}'::text[],
+        '{"pg_catalog.tid[]","pg_catalog.bool"}'::text[]
+      ),
+      (
+        't_recheck_outdated',
+        '{}'::text[],
+        '{"pg_catalog.bool"}'::text[]
+      ),
+      (
+        't_new_branches',
+        '{}'::text[],
+        '{"pg_catalog.bool"}'::text[]
+      ),
+      (
+        't_row_type',
+        '{}'::text[],
+        '{"app.t"}'::text[]
+      ),
+      (
+        't_row_prefixes',
+        '{"p_row"}'::text[],
+        '{"app.t","pg_catalog.text[]"}'::text[]
+      ),
+      (
+        't_search_plain',
+        '{"p_id","p_wanted"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]
+      ),
+      (
+        't_search_anew',
+        '{"p_id","p_wanted"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]
+      ),
+      (
+        't_search',
+        '{"p_id","p_wanted"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]
       ),
       (
         't_lookup',
@@ -46,19 +81,9 @@ FOR v_found IN
         '{"pg_catalog.uuid","pg_catalog.text","pg_catalog.uuid","pg_catalog.timestamptz"}'::text[]
       ),
       (
-        't_provenance_recheck',
-        '{"p_id","p_include_live","p_probes","p_changed","location","leaf","stage","probes","born_at"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.bool","pg_catalog.int4","pg_catalog.tid[]","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
-      ),
-      (
         't_provenance',
         '{"p_id","p_include_live","location","leaf","stage","probes","born_at"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.bool","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
-      ),
-      (
-        't_detail_recheck',
-        '{"p_id","p_changed"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.tid[]","app.t"}'::text[]
       ),
       (
         't_detail',
@@ -66,9 +91,19 @@ FOR v_found IN
         '{"pg_catalog.uuid","app.t"}'::text[]
       ),
       (
-        't_detail_many_recheck',
-        '{"p_ids","p_changed"}'::text[],
-        '{"pg_catalog.uuid[]","pg_catalog.tid[]","app.t"}'::text[]
+        't_gather',
+        '{"p_ids","p_pins"}'::text[],
+        '{"pg_catalog.uuid[]","pg_catalog.text","app.t"}'::text[]
+      ),
+      (
+        't_gather_anew',
+        '{"p_ids"}'::text[],
+        '{"pg_catalog.uuid[]","app.t"}'::text[]
+      ),
+      (
+        't_write_pins',
+        '{"p_numbering","p_probes"}'::text[],
+        '{"pg_catalog.int8","pg_catalog.int2[]","pg_catalog.text"}'::text[]
       ),
       (
         't_detail_many',
@@ -76,18 +111,18 @@ FOR v_found IN
         '{"pg_catalog.uuid[]","app.t"}'::text[]
       ),
       (
-        't_record_recheck',
-        '{"p_id","p_changed","location","live","history"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.tid[]","pg_catalog.text","app.live","app.t"}'::text[]
-      ),
-      (
         't_record',
         '{"p_id","location","live","history"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.text","app.live","app.t"}'::text[]
+      ),
+      (
+        't_probes_1',
+        '{"p_id","p_wanted","p_probe","p_probes","p_numbering"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.int2","pg_catalog.int4","pg_catalog.int8","pg_catalog.record"}'::text[]
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_tree","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_claim"}')
+    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_prefixes","t_search_plain","t_search_anew","t_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -109,6 +144,16 @@ LOOP
       HINT = 'give the readers of this table another prefix';
   END IF;
   CONTINUE WHEN v_found.fits;
+  -- A call that is under way may still need this helper, so it goes only with the next publication.
+  IF NOT v_found.is_wanted AND (v_found.definition).proname = ANY('{"t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
+    AND (v_theirs -> 'spare' @> to_jsonb((v_found.definition).proname)) IS NOT TRUE
+  THEN
+    v_stamp := v_stamp || jsonb_build_object(
+      'functions', v_stamp -> 'functions' || to_jsonb((v_found.definition).proname),
+      'spare', coalesce(v_stamp -> 'spare', '[]') || to_jsonb((v_found.definition).proname)
+    );
+    CONTINUE;
+  END IF;
   v_dropped := v_dropped || v_found.definition;
   BEGIN
     EXECUTE format('DROP FUNCTION %s', v_found.signature);
@@ -170,42 +215,308 @@ BEGIN
 END
 $body$;
 
-CREATE OR REPLACE FUNCTION "app"."t_lookup_recheck"(
-  "p_id" pg_catalog.uuid,
+CREATE OR REPLACE FUNCTION "app"."t_recheck_committed"(
   "p_changed" pg_catalog.tid[]
 )
-RETURNS TABLE (
-  "location" pg_catalog.text,
-  "id" pg_catalog.uuid,
-  "at" pg_catalog.timestamptz
-)
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
+RETURNS pg_catalog.bool
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+-- Being VOLATILE, this takes a new snapshot. A pg_class row that it no longer sees has been replaced.
 BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
+  RETURN pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) (
+    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($1)
+  );
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_recheck_outdated"(
+)
+RETURNS pg_catalog.bool
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- A snapshot sees no rows in a leaf that was truncated, rewritten or replaced after it was taken.
+BEGIN
+  -- If this transaction has written nothing, and no other has ended since, the catalog is as it was.
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NULL AND NOT (pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
+  )) THEN
+    RETURN FALSE;
+  END IF;
+  RETURN "app"."t_recheck_committed"(
+    pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass))
+  ) IS TRUE;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_new_branches"(
+)
+RETURNS pg_catalog.bool
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- While a generic plan is being made, the server discards it only for a change to a table that the
+-- statement names. An ATTACH changes just its branch, so under any other it could be missed for good.
+BEGIN
+  RETURN EXISTS (
+    SELECT 1 FROM pg_catalog.pg_partitioned_table AS k
+    WHERE k.partrelid OPERATOR(pg_catalog.<>) ALL('{}'::pg_catalog.oid[])
+      AND k.partrelid OPERATOR(pg_catalog.<>) 'app.t'::pg_catalog.regclass::pg_catalog.oid
+      AND (
+        SELECT i.inhparent FROM pg_catalog.pg_inherits AS i WHERE i.inhrelid OPERATOR(pg_catalog.=) k.partrelid
+      ) OPERATOR(pg_catalog.=) ANY(pg_catalog.array_append(
+        '{}'::pg_catalog.oid[], 'app.t'::pg_catalog.regclass::pg_catalog.oid
+      ))
+  );
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_row_type"(
+)
+RETURNS "app"."t"
+LANGUAGE plpgsql IMMUTABLE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN NULL;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_row_prefixes"(
+  "p_row" "app"."t"
+)
+RETURNS pg_catalog.text[]
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = 'force_generic_plan'
+SET enable_seqscan = 'off'
+SET enable_bitmapscan = 'off'
+SET jit = 'off'
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_name text;
+  v_select text;
+  v_selects text[];
+BEGIN
+  FOR v_name IN SELECT json_object_keys(row_to_json($1)) LOOP
+    v_select := format('%s($1).%I', COALESCE(v_select || ', ', 'SELECT '), v_name);
+    v_selects := v_select || v_selects;
+  END LOOP;
+  RETURN v_selects;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_search_plain"(
+  "p_id" pg_catalog.uuid,
+  "p_wanted" pg_catalog.int4
+)
+RETURNS pg_catalog.record
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_hit record;
+BEGIN
+  IF ($2 OPERATOR(pg_catalog.&) 8) OPERATOR(pg_catalog.>) 0 THEN
+    EXECUTE pg_catalog.concat(
+      'SELECT ''live''::pg_catalog.text AS stage, 1 AS probes',
+      CASE WHEN ($2 OPERATOR(pg_catalog.&) 4) OPERATOR(pg_catalog.>) 0 THEN ', l.tableoid::pg_catalog.regclass AS leaf' END,
+      CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN ', COALESCE(l.*) AS l_row' END,
+      CASE WHEN ($2 OPERATOR(pg_catalog.&) 2) OPERATOR(pg_catalog.>) 0 THEN ', l."id" AS l1' END,
+      ' FROM "app"."live" AS l WHERE l."id" OPERATOR(pg_catalog.=) $1 LIMIT 1'
+    ) INTO v_hit USING $1;
+    IF v_hit.stage IS NOT NULL THEN
+      RETURN v_hit;
+    END IF;
+  END IF;
+  EXECUTE pg_catalog.concat(
+    'SELECT ''sweep''::pg_catalog.text AS stage, 1 AS probes',
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 4) OPERATOR(pg_catalog.>) 0 THEN ', h.tableoid::pg_catalog.regclass AS leaf' END,
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN ', COALESCE(h.*) AS h_row' END,
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 2) OPERATOR(pg_catalog.>) 0 THEN ', h."id" AS h1' END,
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 2) OPERATOR(pg_catalog.>) 0 THEN ', h."at" AS h2' END,
+    ' FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1'
+  ) INTO v_hit USING $1;
+  IF v_hit.stage IS NOT NULL THEN
+    RETURN v_hit;
+  END IF;
+  RETURN NULL;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_search_anew"(
+  "p_id" pg_catalog.uuid,
+  "p_wanted" pg_catalog.int4
+)
+RETURNS pg_catalog.record
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot for each statement.
+DECLARE
+  v_hit record;
+BEGIN
+  FOR v_attempt IN 1 .. 5 LOOP
+    EXIT WHEN ($2 OPERATOR(pg_catalog.&) 512) OPERATOR(pg_catalog.>) 0;
+    v_hit := "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) 128);
+    IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+      RETURN NULL;
+    ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'outdated' THEN
+      RETURN v_hit;
+    END IF;
+  END LOOP;
+  -- The first call takes the locks, so that the second's snapshot is younger.
+  v_hit := "app"."t_search_plain"($1, $2);
+  RETURN "app"."t_search_plain"($1, $2);
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_search"(
+  "p_id" pg_catalog.uuid,
+  "p_wanted" pg_catalog.int4
+)
+RETURNS pg_catalog.record
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- It returns NULL if the id is absent. It runs under the settings of the function that calls it.
+DECLARE
+  v_next pg_catalog.int2[];  -- the probes to run
+  v_probe pg_catalog.int2;
+  v_count pg_catalog.int4 := 0;
+  v_hit record;
+  v_hits pg_catalog.int2[];
+  v_afresh pg_catalog.bool;  -- whether cached plans are in doubt
+  v_last pg_catalog.bool;  -- whether v_next is the last list
+BEGIN
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
+  -- A probe reads a system column, which grants on single columns do not allow.
+  IF pg_catalog.pg_relation_size('0'::pg_catalog.oid) IS NOT NULL OR NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') OR ($2 OPERATOR(pg_catalog.&) 8) OPERATOR(pg_catalog.>) 0 AND NOT pg_catalog.has_table_privilege('app.live'::pg_catalog.regclass, 'SELECT') THEN
+    IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
+      RETURN "app"."t_search_plain"($1, $2);
+    END IF;
+    SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+    RETURN v_hit;
   END IF;
 
-  RETURN QUERY
-  SELECT 'LIVE'::pg_catalog.text, l."id", NULL::pg_catalog.timestamptz
-  FROM "app"."live" AS l
-  WHERE l."id" OPERATOR(pg_catalog.=) $1
-  UNION ALL
-  SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
+  IF ($2 OPERATOR(pg_catalog.&) 8) OPERATOR(pg_catalog.>) 0 THEN
+    SELECT 'live'::pg_catalog.text AS stage, 1 AS probes, l.tableoid::pg_catalog.regclass AS leaf,
+      CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(l.*) END AS l_row, l."id" AS l1
+    INTO v_hit
+    FROM "app"."live" AS l
+    WHERE l."id" OPERATOR(pg_catalog.=) $1
+    LIMIT 1;
+    IF FOUND THEN
+      RETURN v_hit;
+    END IF;
+    v_count := 1;
+  END IF;
+
+  -- Route by UUIDv7 birth time. A binary search over constants picks a stretch of the
+  -- array below: the numbers of the probes to try, the likeliest first, padded with 0.
+  IF ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0 THEN
+    v_next := '{}';
+  ELSE
+    v_probe := 1 OPERATOR(pg_catalog.+) CASE
+      WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
+      THEN pg_catalog.width_bucket($1, '{"019b76dabb8800000000000000000000","019b7c01178800000000000000000000","019b8127738800000000000000000000"}'::pg_catalog.uuid[])
+      ELSE 4 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
+    END;
+    v_next := pg_catalog.array_remove(('{3,1,2,1,2,3,2,3,0,3,0,0,3,2,1}'::pg_catalog.int2[])[
+      v_probe OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:v_probe OPERATOR(pg_catalog.*) 3
+    ], '0');
+  END IF;
+  LOOP
+    FOREACH v_probe IN ARRAY v_next LOOP
+      v_count := v_count OPERATOR(pg_catalog.+) 1;
+      -- Most calls are for the newest leaves, so those take no further call.
+      IF v_probe OPERATOR(pg_catalog.=) ANY('{1}'::pg_catalog.int2[]) AND v_afresh IS NULL THEN
+        -- probe 1, leaves: "app"."jan_1"
+        SELECT 'likely'::pg_catalog.text AS stage, v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+          CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+        INTO v_hit
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) $1
+          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+            OR h."at" IS NULL AND h."at" IS NOT NULL)
+        LIMIT 1;
+        IF FOUND AND NOT ($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN v_hit;
+        END IF;
+        CONTINUE WHEN NOT FOUND;
+      -- Only the first probes keep their locks. But on a standby, a conflict with recovery inside
+      -- a block would end the connection, and not just the statement.
+      ELSIF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 3 OR pg_catalog.pg_is_in_recovery()) THEN
+        v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 216224684956614741);
+      ELSE
+        BEGIN
+          IF v_afresh THEN
+            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
+          END IF;
+          v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 216224684956614741);
+          RAISE SQLSTATE 'LP001';
+        EXCEPTION WHEN SQLSTATE 'LP001' THEN
+          NULL;
+        END;
+      END IF;
+      CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
+      IF NOT ($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 AND v_hit.stage OPERATOR(pg_catalog.<>) 'renumbered' THEN
+        RETURN v_hit;
+      ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'renumbered' THEN
+        -- Another publication has come since this call began.
+        IF NOT ($2 OPERATOR(pg_catalog.&) 256) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) 256);
+        END IF;
+        IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN "app"."t_search_plain"($1, $2);
+        END IF;
+        SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+        RETURN v_hit;
+      END IF;
+      v_hits := pg_catalog.array_append(v_hits, v_probe);
+      EXIT WHEN NOT ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0;
+    END LOOP;
+    EXIT WHEN v_hits IS NOT NULL AND NOT ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0 OR v_last;
+
+    IF ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 THEN
+      SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+    -- The sweep is the parent query itself, so no mistake above can cost a row.
+    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    v_afresh := NULLIF("app"."t_new_branches"(), FALSE);
+    v_next := '{4}'::pg_catalog.int2[];
+    v_hits := NULL;
+    v_last := TRUE;
+  END LOOP;
+
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows.
+  IF v_last AND (v_hits IS NULL OR ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0) THEN
+    IF "app"."t_recheck_outdated"() THEN
+      IF NOT ($2 OPERATOR(pg_catalog.&) 128) OPERATOR(pg_catalog.>) 0 THEN
+        RETURN "app"."t_search_anew"($1, $2);
+      END IF;
+      SELECT 'outdated'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+  END IF;
+  IF v_hits IS NULL THEN
+    RETURN NULL;
+  END IF;
+  SELECT 'found'::pg_catalog.text AS stage, 216224684956614741::pg_catalog.int8 AS numbering, v_hits AS hits INTO v_hit;
+  RETURN v_hit;
 END
 $body$;
 
@@ -226,156 +537,17 @@ SET enable_bitmapscan = 'off'
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-<<reader>>
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_changed pg_catalog.tid[];
+  v_hit record;
 BEGIN
-  RETURN QUERY
-  SELECT 'LIVE'::pg_catalog.text, l."id", NULL::pg_catalog.timestamptz
-  FROM "app"."live" AS l
-  WHERE l."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-  IF FOUND THEN
+  v_hit := "app"."t_search"($1, 10);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+    RETURN;
+  ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'live' THEN
+    RETURN QUERY SELECT 'LIVE'::pg_catalog.text, v_hit.l1, NULL::pg_catalog.timestamptz;
     RETURN;
   END IF;
-
-  -- Route by UUIDv7 birth time. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  v_route := 1 OPERATOR(pg_catalog.+) CASE
-    WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
-    THEN pg_catalog.width_bucket($1, '{"019b76dabb8800000000000000000000","019b7c01178800000000000000000000","019b8127738800000000000000000000"}'::pg_catalog.uuid[])
-    ELSE 4 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
-  END;
-  FOREACH v_probe IN ARRAY ('{
-    {3,1,2},
-    {1,2,3},
-    {2,3,0},
-    {3,0,0},
-    {3,2,1}
-  }'::pg_catalog.int2[])[v_route:v_route] LOOP
-    -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-    -- that is never true keeps it from taking an index on the key for the one on the id.
-    IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-        EXIT;  -- the route has ended
-      ELSE
-        -- probe 1, leaves: "app"."jan_1"
-        RETURN QUERY
-        SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      END IF;
-    ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-      -- probe 2, leaves: "app"."jan_2"
-      RETURN QUERY
-      SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    ELSE
-      -- remainder 3
-      RETURN QUERY
-      SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    END IF;
-    IF FOUND THEN
-      RETURN;
-    END IF;
-  END LOOP;
-
-  -- The sweep is the parent query itself, so no mistake above can cost a row.
-  -- sweep
-  RETURN QUERY
-  SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-  IF FOUND THEN
-    RETURN;
-  END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END IF;
-  END IF;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_provenance_recheck"(
-  "p_id" pg_catalog.uuid,
-  "p_include_live" pg_catalog.bool,
-  "p_probes" pg_catalog.int4,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS TABLE (
-  "location" pg_catalog.text,
-  "leaf" pg_catalog.regclass,
-  "stage" pg_catalog.text,
-  "probes" pg_catalog.int4,
-  "born_at" pg_catalog.timestamptz
-)
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_born_at pg_catalog.timestamptz := CASE
-    WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
-      AND $1 OPERATOR(pg_catalog.<) 'e677ccf9-8000-0000-0000-000000000000'
-    THEN pg_catalog.to_timestamp(
-      pg_catalog.concat('x', pg_catalog.left(pg_catalog.encode(pg_catalog.uuid_send($1), 'hex'), 12))
-        ::pg_catalog.bit(48)::pg_catalog.int8 OPERATOR(pg_catalog./) 1000.0
-    )::pg_catalog.timestamptz(3)
-  END;
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT 'LIVE'::pg_catalog.text, l.tableoid::pg_catalog.regclass, 'live'::pg_catalog.text, $3, reader.v_born_at
-  FROM "app"."live" AS l
-  WHERE l."id" OPERATOR(pg_catalog.=) $1
-    AND $2 IS NOT FALSE
-  UNION ALL
-  SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, $3, reader.v_born_at
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
+  RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, v_hit.h1, v_hit.h2;
 END
 $body$;
 
@@ -399,16 +571,27 @@ SET enable_bitmapscan = 'off'
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-<<reader>>
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_changed pg_catalog.tid[];
-  v_probes pg_catalog.int4 := 0;
-  v_born_at pg_catalog.timestamptz := CASE
+  v_hit record;
+BEGIN
+  IF pg_catalog.num_nulls($1) OPERATOR(pg_catalog.>) 0 THEN
+    RETURN;
+  END IF;
+  v_hit := "app"."t_search"($1, CASE WHEN $2 IS FALSE THEN 4 ELSE 12 END);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+    RETURN;
+  ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'live' THEN
+    RETURN QUERY SELECT 'LIVE'::pg_catalog.text, v_hit.leaf, v_hit.stage, v_hit.probes, CASE
+      WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
+        AND $1 OPERATOR(pg_catalog.<) 'e677ccf9-8000-0000-0000-000000000000'
+      THEN pg_catalog.to_timestamp(
+        pg_catalog.concat('x', pg_catalog.left(pg_catalog.encode(pg_catalog.uuid_send($1), 'hex'), 12))
+          ::pg_catalog.bit(48)::pg_catalog.int8 OPERATOR(pg_catalog./) 1000.0
+      )::pg_catalog.timestamptz(3)
+    END;
+    RETURN;
+  END IF;
+  RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, v_hit.leaf, v_hit.stage, v_hit.probes, CASE
     WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
       AND $1 OPERATOR(pg_catalog.<) 'e677ccf9-8000-0000-0000-000000000000'
     THEN pg_catalog.to_timestamp(
@@ -416,137 +599,6 @@ DECLARE
         ::pg_catalog.bit(48)::pg_catalog.int8 OPERATOR(pg_catalog./) 1000.0
     )::pg_catalog.timestamptz(3)
   END;
-BEGIN
-  IF pg_catalog.num_nulls($1) OPERATOR(pg_catalog.>) 0 THEN
-    RETURN;
-  END IF;
-
-  IF $2 IS NOT FALSE THEN
-    v_probes := v_probes OPERATOR(pg_catalog.+) 1;
-    RETURN QUERY
-    SELECT 'LIVE'::pg_catalog.text, l.tableoid::pg_catalog.regclass, 'live'::pg_catalog.text, reader.v_probes, reader.v_born_at
-    FROM "app"."live" AS l
-    WHERE l."id" OPERATOR(pg_catalog.=) $1
-    LIMIT 1;
-    IF FOUND THEN
-      RETURN;
-    END IF;
-  END IF;
-
-  -- Route by UUIDv7 birth time. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  v_route := 1 OPERATOR(pg_catalog.+) CASE
-    WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
-    THEN pg_catalog.width_bucket($1, '{"019b76dabb8800000000000000000000","019b7c01178800000000000000000000","019b8127738800000000000000000000"}'::pg_catalog.uuid[])
-    ELSE 4 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
-  END;
-  FOREACH v_probe IN ARRAY ('{
-    {3,1,2},
-    {1,2,3},
-    {2,3,0},
-    {3,0,0},
-    {3,2,1}
-  }'::pg_catalog.int2[])[v_route:v_route] LOOP
-    EXIT WHEN v_probe OPERATOR(pg_catalog.=) 0;
-    v_probes := v_probes OPERATOR(pg_catalog.+) 1;
-    -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-    -- that is never true keeps it from taking an index on the key for the one on the id.
-    IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-        EXIT;  -- the route has ended
-      ELSE
-        -- probe 1, leaves: "app"."jan_1"
-        RETURN QUERY
-        SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'likely'::pg_catalog.text, reader.v_probes, reader.v_born_at
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      END IF;
-    ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-      -- probe 2, leaves: "app"."jan_2"
-      RETURN QUERY
-      SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'likely'::pg_catalog.text, reader.v_probes, reader.v_born_at
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    ELSE
-      -- remainder 3
-      RETURN QUERY
-      SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'remainder'::pg_catalog.text, reader.v_probes, reader.v_born_at
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    END IF;
-    IF FOUND THEN
-      RETURN;
-    END IF;
-  END LOOP;
-
-  v_probes := v_probes OPERATOR(pg_catalog.+) 1;
-  -- The sweep is the parent query itself, so no mistake above can cost a row.
-  -- sweep
-  RETURN QUERY
-  SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, reader.v_probes, reader.v_born_at
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-  IF FOUND THEN
-    RETURN;
-  END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END IF;
-  END IF;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_detail_recheck"(
-  "p_id" pg_catalog.uuid,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS SETOF "app"."t"
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
 END
 $body$;
 
@@ -563,124 +615,106 @@ SET enable_bitmapscan = 'off'
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-<<reader>>
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_changed pg_catalog.tid[];
+  v_hit record;
+  v_select pg_catalog.text;
 BEGIN
-  -- Route by UUIDv7 birth time. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  v_route := 1 OPERATOR(pg_catalog.+) CASE
-    WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
-    THEN pg_catalog.width_bucket($1, '{"019b76dabb8800000000000000000000","019b7c01178800000000000000000000","019b8127738800000000000000000000"}'::pg_catalog.uuid[])
-    ELSE 4 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
-  END;
-  FOREACH v_probe IN ARRAY ('{
-    {3,1,2},
-    {1,2,3},
-    {2,3,0},
-    {3,0,0},
-    {3,2,1}
-  }'::pg_catalog.int2[])[v_route:v_route] LOOP
-    -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-    -- that is never true keeps it from taking an index on the key for the one on the id.
-    IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-        EXIT;  -- the route has ended
-      ELSE
-        -- probe 1, leaves: "app"."jan_1"
-        RETURN QUERY
-        SELECT h.*
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      END IF;
-    ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-      -- probe 2, leaves: "app"."jan_2"
-      RETURN QUERY
-      SELECT h.*
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    ELSE
-      -- remainder 3
-      RETURN QUERY
-      SELECT h.*
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    END IF;
-    IF FOUND THEN
-      RETURN;
-    END IF;
-  END LOOP;
-
-  -- The sweep is the parent query itself, so no mistake above can cost a row.
-  -- sweep
-  RETURN QUERY
-  SELECT h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-  IF FOUND THEN
+  v_hit := "app"."t_search"($1, 1);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
     RETURN;
   END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
+  BEGIN
+    RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
+  EXCEPTION WHEN datatype_mismatch THEN
+    -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+    FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_hit.h_row) LOOP
+      BEGIN
+        RETURN QUERY EXECUTE v_select USING v_hit.h_row;
+        v_select := NULL;
+        EXIT;
+      EXCEPTION WHEN datatype_mismatch THEN
+        NULL;
+      END;
+    END LOOP;
+    IF v_select IS NOT NULL THEN
+      RAISE;
     END IF;
-  END IF;
+  END;
 END
 $body$;
 
-CREATE OR REPLACE FUNCTION "app"."t_detail_many_recheck"(
+CREATE OR REPLACE FUNCTION "app"."t_gather"(
   "p_ids" pg_catalog.uuid[],
-  "p_changed" pg_catalog.tid[]
+  "p_pins" pg_catalog.text
 )
 RETURNS SETOF "app"."t"
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 100
+LANGUAGE plpgsql STABLE SECURITY INVOKER ROWS 100
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
+-- With no condition on the key, it sweeps in slices that give their locks back.
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_select pg_catalog.text := 'SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY($1) AND (TRUE OR COALESCE(h.*, "app"."t_row_type"()) IS NULL)';
+  v_pins pg_catalog.text := $2;
 BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
+  IF v_pins IS NOT NULL OR pg_catalog.pg_is_in_recovery() THEN
+    v_pins := COALESCE(v_pins, 'TRUE');
+    RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1;
     RETURN;
   END IF;
+  FOREACH v_pins IN ARRAY '{"TRUE"}'::pg_catalog.text[] LOOP
+    BEGIN
+      RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1;
+      RAISE SQLSTATE 'LP001';
+    EXCEPTION WHEN SQLSTATE 'LP001' THEN
+      NULL;
+    END;
+  END LOOP;
+END
+$body$;
 
-  RETURN QUERY
-  SELECT DISTINCT ON (h."id") h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1);
+CREATE OR REPLACE FUNCTION "app"."t_gather_anew"(
+  "p_ids" pg_catalog.uuid[]
+)
+RETURNS SETOF "app"."t"
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 100
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot, and takes it after the locks.
+BEGIN
+  RETURN QUERY EXECUTE 'SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY($1) AND (TRUE OR COALESCE(h.*, "app"."t_row_type"()) IS NULL)' USING $1;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_write_pins"(
+  "p_numbering" pg_catalog.int8,
+  "p_probes" pg_catalog.int2[]
+)
+RETURNS pg_catalog.text
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+SET plan_cache_mode = 'force_generic_plan'
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Returns a condition on the table h that takes in all leaves of the probes $2. NULL means that only
+-- the whole table will do: another publication has other numbers, or too many would be slow to plan.
+DECLARE
+  v_probe pg_catalog.int2;
+  v_pins pg_catalog.text;
+BEGIN
+  IF $1 OPERATOR(pg_catalog.<>) 216224684956614741 OR 0 OPERATOR(pg_catalog.=) ANY($2) THEN
+    RETURN NULL;
+  ELSIF pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 1 THEN
+    $2 := ARRAY(SELECT DISTINCT pg_catalog.unnest($2) ORDER BY 1);
+  END IF;
+  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 128 THEN
+    RETURN NULL;
+  END IF;
+  FOREACH v_probe IN ARRAY $2 LOOP
+    v_pins := pg_catalog.concat_ws(' OR ', v_pins, (E'{"(h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-02 00:00:00+00'' OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","(h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-02 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-03 00:00:00+00'' OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","(NOT (h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-03 00:00:00+00'') OR h.\x5c"at\x5c" IS NULL OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","TRUE"}'::pg_catalog.text[])[v_probe]);
+  END LOOP;
+  RETURN COALESCE(v_pins, 'FALSE');
 END
 $body$;
 
@@ -699,17 +733,12 @@ AS $body$
 #variable_conflict use_column
 <<reader>>
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_cursor pg_catalog.refcursor;
-  v_ids p_ids%TYPE;
-  v_left p_ids%TYPE := '{}';
-  v_found p_ids%TYPE;
+  v_hit record;
   v_row record;
-  v_changed pg_catalog.tid[];
+  v_select pg_catalog.text;
+  v_ids p_ids%TYPE;
+  v_left p_ids%TYPE;
+  v_wanted pg_catalog.int4 := 65;
 BEGIN
   IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
     RAISE program_limit_exceeded USING
@@ -717,147 +746,134 @@ BEGIN
       HINT = 'Split the ids over several calls.';
   END IF;
 
-  -- Route by UUIDv7 birth time. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  -- Ids with the same route travel together.
-  FOR v_route, v_ids IN
-    SELECT 1 OPERATOR(pg_catalog.+) CASE
-      WHEN (pg_catalog.get_byte(pg_catalog.uuid_send(wanted.id), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
-      THEN pg_catalog.width_bucket(wanted.id, '{"019b76dabb8800000000000000000000","019b7c01178800000000000000000000","019b8127738800000000000000000000"}'::pg_catalog.uuid[])
-      ELSE 4 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
-    END, pg_catalog.array_agg(wanted.id)
-    FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS wanted
-    WHERE pg_catalog.num_nulls(wanted.id) OPERATOR(pg_catalog.=) 0
-    GROUP BY 1
-  LOOP
-    -- Absent ids walk the whole of each route, so a batch takes only the start of it.
-    FOREACH v_probe IN ARRAY ('{
-      {3,1,2},
-      {1,2,3},
-      {2,3,0},
-      {3,0,0},
-      {3,2,1}
-    }'::pg_catalog.int2[])[v_route:v_route][1:12] LOOP
-      v_found := '{}';
-      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-      -- that is never true keeps it from taking an index on the key for the one on the id.
-      IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-        IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-          EXIT;  -- the route has ended
-        ELSE
-          -- probe 1, leaves: "app"."jan_1"
-          OPEN v_cursor FOR
-          SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
-          FROM "app"."t" AS h
-          WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
-            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-              OR h."at" IS NULL AND h."at" IS NOT NULL);
-        END IF;
-      ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-        -- probe 2, leaves: "app"."jan_2"
-        OPEN v_cursor FOR
-        SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL);
-      ELSE
-        -- remainder 3
-        OPEN v_cursor FOR
-        SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
-          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
-            OR h."at" IS NULL AND h."at" IS NOT NULL);
-      END IF;
-      LOOP
-        FETCH v_cursor INTO v_row;
-        EXIT WHEN NOT FOUND;
-        RETURN NEXT v_row.whole;
-        v_found := pg_catalog.array_append(v_found, v_row.id);
-      END LOOP;
-      CLOSE v_cursor;
-      CONTINUE WHEN pg_catalog.cardinality(v_found) OPERATOR(pg_catalog.=) 0;
-      v_ids := ARRAY(SELECT pg_catalog.unnest(v_ids) EXCEPT SELECT pg_catalog.unnest(v_found));
-      EXIT WHEN pg_catalog.cardinality(v_ids) OPERATOR(pg_catalog.=) 0;
-    END LOOP;
-    v_left := pg_catalog.array_cat(v_left, v_ids);
-  END LOOP;
-  IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN
-    RETURN;
-  END IF;
-
-  -- The sweep is the parent query itself, so no mistake above can cost a row.
-  -- sweep
-  v_found := '{}';
-  FOR v_row IN
-    SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
-    FROM "app"."t" AS h
-    WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_left)
-  LOOP
-    RETURN NEXT v_row.whole;
-    v_found := pg_catalog.array_append(v_found, v_row.id);
-  END LOOP;
-  v_left := ARRAY(SELECT pg_catalog.unnest(v_left) EXCEPT SELECT pg_catalog.unnest(v_found));
-  IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN
-    RETURN;
-  END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END IF;
-  END IF;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_record_recheck"(
-  "p_id" pg_catalog.uuid,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS TABLE (
-  "location" pg_catalog.text,
-  "live" "app"."live",
-  "history" "app"."t"
-)
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
+  PERFORM pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_ids := ARRAY(
+    SELECT given.id FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS given
+    WHERE pg_catalog.num_nulls(given.id) OPERATOR(pg_catalog.=) 0
+    ORDER BY 1
+  );
+  IF pg_catalog.cardinality(v_ids) OPERATOR(pg_catalog.>=) 32 THEN
+    -- Where many ids have the same route, its first probes look for them all at once.
+    v_left := '{}';
+    FOR v_hit IN
+      SELECT
+        pg_catalog.array_agg(routed.id) AS ids,
+        "app"."t_write_pins"(216224684956614741, (pg_catalog.array_remove(('{3,1,2,1,2,3,2,3,0,3,0,0,3,2,1}'::pg_catalog.int2[])[
+          routed.n OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:routed.n OPERATOR(pg_catalog.*) 3
+        ], '0'))[1:3]) AS pins
+      FROM (
+        SELECT asked.id, 1 OPERATOR(pg_catalog.+) CASE
+          WHEN (pg_catalog.get_byte(pg_catalog.uuid_send(asked.id), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
+          THEN pg_catalog.width_bucket(asked.id, '{"019b76dabb8800000000000000000000","019b7c01178800000000000000000000","019b8127738800000000000000000000"}'::pg_catalog.uuid[])
+          ELSE 4 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
+        END AS n
+        FROM (SELECT pg_catalog.unnest(reader.v_ids) AS id) AS asked
+        OFFSET 0
+      ) AS routed
+      GROUP BY routed.n
+      HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>=) 32
+    LOOP
+      CONTINUE WHEN v_hit.pins IS NULL;
+      PERFORM 1 FROM "app"."t" WHERE FALSE;
+      FOR v_row IN
+        SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
+        FROM "app"."t_gather"(v_hit.ids, v_hit.pins) AS h
+        WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+      LOOP
+        v_left := pg_catalog.array_append(v_left, v_row.id);
+        BEGIN
+          RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+        EXCEPTION WHEN datatype_mismatch THEN
+          -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+          FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+            BEGIN
+              RETURN QUERY EXECUTE v_select USING v_row.whole;
+              v_select := NULL;
+              EXIT;
+            EXCEPTION WHEN datatype_mismatch THEN
+              NULL;
+            END;
+          END LOOP;
+          IF v_select IS NOT NULL THEN
+            RAISE;
+          END IF;
+        END;
+      END LOOP;
+    END LOOP;
+    v_ids := ARRAY(SELECT pg_catalog.unnest(reader.v_ids) EXCEPT SELECT pg_catalog.unnest(reader.v_left) ORDER BY 1);
+    v_left := NULL;
   END IF;
-
-  RETURN QUERY
-  SELECT 'LIVE'::pg_catalog.text, COALESCE(l.*), $5
-  FROM "app"."live" AS l
-  WHERE l."id" OPERATOR(pg_catalog.=) $1
-  UNION ALL
-  SELECT 'HISTORY'::pg_catalog.text, $4, COALESCE(h.*)
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
+  LOOP
+    FOR n IN 1 .. pg_catalog.cardinality(v_ids) LOOP
+      v_hit := "app"."t_search"(v_ids[n], v_wanted);
+      IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+        NULL;
+      ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
+        v_left := pg_catalog.array_append(v_left, v_ids[n]);
+      ELSE
+        BEGIN
+          RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
+        EXCEPTION WHEN datatype_mismatch THEN
+          -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+          FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_hit.h_row) LOOP
+            BEGIN
+              RETURN QUERY EXECUTE v_select USING v_hit.h_row;
+              v_select := NULL;
+              EXIT;
+            EXCEPTION WHEN datatype_mismatch THEN
+              NULL;
+            END;
+          END LOOP;
+          IF v_select IS NOT NULL THEN
+            RAISE;
+          END IF;
+        END;
+      END IF;
+    END LOOP;
+    -- A few ids that are left are searched for in full, one by one. More share one sweep.
+    EXIT WHEN (pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.<=) 4 AND v_wanted OPERATOR(pg_catalog.<>) 1) IS NOT TRUE;
+    v_ids := v_left;
+    v_left := NULL;
+    v_wanted := 1;
+  END LOOP;
+  IF v_left IS NOT NULL THEN
+    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    FOR v_row IN
+      -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
+      -- the snapshot.
+      WITH seen AS MATERIALIZED (SELECT COALESCE(h.*) AS whole FROM "app"."t_gather"(v_left, NULL) AS h),
+      outdated AS MATERIALIZED (SELECT "app"."t_recheck_outdated"() AS it_is FROM (SELECT pg_catalog.count(*) FROM seen) AS ended)
+    
+      SELECT DISTINCT ON ((found.whole)."id") found.whole
+      FROM (
+        SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated)
+        UNION ALL
+        SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(v_left) AS h WHERE (SELECT outdated.it_is FROM outdated)
+      ) AS found
+      -- Naming the table has the statement planned again when a column is added.
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+    LOOP
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
+  END IF;
 END
 $body$;
 
@@ -878,104 +894,86 @@ SET enable_bitmapscan = 'off'
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-<<reader>>
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_changed pg_catalog.tid[];
+  v_hit record;
 BEGIN
-  RETURN QUERY
-  SELECT 'LIVE'::pg_catalog.text, COALESCE(l.*), $4
-  FROM "app"."live" AS l
-  WHERE l."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-  IF FOUND THEN
+  v_hit := "app"."t_search"($1, 9);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+    RETURN;
+  ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'live' THEN
+    RETURN QUERY SELECT 'LIVE'::pg_catalog.text, v_hit.l_row, $4;
     RETURN;
   END IF;
+  RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, $3, v_hit.h_row;
+END
+$body$;
 
-  -- Route by UUIDv7 birth time. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  v_route := 1 OPERATOR(pg_catalog.+) CASE
-    WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
-    THEN pg_catalog.width_bucket($1, '{"019b76dabb8800000000000000000000","019b7c01178800000000000000000000","019b8127738800000000000000000000"}'::pg_catalog.uuid[])
-    ELSE 4 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
-  END;
-  FOREACH v_probe IN ARRAY ('{
-    {3,1,2},
-    {1,2,3},
-    {2,3,0},
-    {3,0,0},
-    {3,2,1}
-  }'::pg_catalog.int2[])[v_route:v_route] LOOP
-    -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-    -- that is never true keeps it from taking an index on the key for the one on the id.
-    IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-        EXIT;  -- the route has ended
-      ELSE
-        -- probe 1, leaves: "app"."jan_1"
-        RETURN QUERY
-        SELECT 'HISTORY'::pg_catalog.text, $3, COALESCE(h.*)
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      END IF;
-    ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
+CREATE OR REPLACE FUNCTION "app"."t_probes_1"(
+  "p_id" pg_catalog.uuid,
+  "p_wanted" pg_catalog.int4,
+  "p_probe" pg_catalog.int2,
+  "p_probes" pg_catalog.int4,
+  "p_numbering" pg_catalog.int8
+)
+RETURNS pg_catalog.record
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+-- that is never true keeps it from taking an index on the key for the one on the id.
+DECLARE
+  v_hit record;
+BEGIN
+  IF $5 OPERATOR(pg_catalog.<>) 216224684956614741 THEN
+    SELECT 'renumbered'::pg_catalog.text AS stage INTO v_hit;
+    RETURN v_hit;
+  END IF;
+  IF $3 OPERATOR(pg_catalog.<) 3 THEN
+    IF $3 OPERATOR(pg_catalog.<) 2 THEN
+      -- probe 1, leaves: "app"."jan_1"
+      SELECT 'likely'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+        CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+      INTO v_hit
+      FROM "app"."t" AS h
+      WHERE h."id" OPERATOR(pg_catalog.=) $1
+        AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+          OR h."at" IS NULL AND h."at" IS NOT NULL)
+      LIMIT 1;
+    ELSE
       -- probe 2, leaves: "app"."jan_2"
-      RETURN QUERY
-      SELECT 'HISTORY'::pg_catalog.text, $3, COALESCE(h.*)
+      SELECT 'likely'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+        CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+      INTO v_hit
       FROM "app"."t" AS h
       WHERE h."id" OPERATOR(pg_catalog.=) $1
         AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
           OR h."at" IS NULL AND h."at" IS NOT NULL)
       LIMIT 1;
-    ELSE
-      -- remainder 3
-      RETURN QUERY
-      SELECT 'HISTORY'::pg_catalog.text, $3, COALESCE(h.*)
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
     END IF;
-    IF FOUND THEN
-      RETURN;
-    END IF;
-  END LOOP;
-
-  -- The sweep is the parent query itself, so no mistake above can cost a row.
-  -- sweep
-  RETURN QUERY
-  SELECT 'HISTORY'::pg_catalog.text, $3, COALESCE(h.*)
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
+  ELSIF $3 OPERATOR(pg_catalog.<) 4 THEN
+    -- remainder 3
+    SELECT 'remainder'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+      CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+    INTO v_hit
+    FROM "app"."t" AS h
+    WHERE h."id" OPERATOR(pg_catalog.=) $1
+      AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
+        OR h."at" IS NULL AND h."at" IS NOT NULL)
+    LIMIT 1;
+  ELSE
+    -- sweep 4
+    SELECT 'sweep'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+      CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+    INTO v_hit
+    FROM "app"."t" AS h
+    WHERE h."id" OPERATOR(pg_catalog.=) $1
+    LIMIT 1;
+  END IF;
   IF FOUND THEN
-    RETURN;
+    RETURN v_hit;
   END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := pg_catalog.array_cat("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass), "app"."t_recheck_catalog"('app.live'::pg_catalog.regclass));
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_record_recheck"($1, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END IF;
-  END IF;
+  RETURN NULL;
 END
 $body$;
 
@@ -983,7 +981,7 @@ $body$;
 FOR v_found IN
   SELECT
     p.oid::regprocedure AS signature,
-    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck"}') AS is_helper,
+    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_prefixes","t_search_plain","t_search_anew","t_search","t_gather","t_gather_anew","t_write_pins","t_probes_1"}') AS is_helper,
     -- One comment also lists the leaves, so that status can say which have come and gone.
     CASE WHEN p.proname = 't_list_snapshot' THEN '{"leaves": ["app.jan_1", "app.jan_2"]}' ELSE '{}' END::jsonb AS leaf_list,
     -- The same one says when they were published. Nothing but a report reads that.

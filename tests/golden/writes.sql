@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h", "unique": true, "write": true}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_lookup_recheck", "t_lookup", "t_provenance_recheck", "t_provenance", "t_detail_recheck", "t_detail", "t_detail_many_recheck", "t_detail_many", "t_write_locate_recheck", "t_write_locate", "t_recheck_committed", "t_recheck_outdated", "t_batch_probes", "t_write_pins", "t_write_own", "t_lock", "t_update", "t_delete", "t_delete_many", "t_claim"], "seals": "", "revision": 7}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h", "write": true}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_write_find", "t_write_check", "t_write_own", "t_lock", "t_update", "t_delete", "t_delete_many", "t_write_taken", "t_claim", "t_probes_1"], "seals": "", "revision": 7}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -36,56 +36,6 @@ FOR v_found IN
         '{"pg_catalog.regclass","pg_catalog.tid[]"}'::text[]
       ),
       (
-        't_lookup_recheck',
-        '{"p_id","p_changed","location","id","at"}'::text[],
-        '{"pg_catalog.int4","pg_catalog.tid[]","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
-      ),
-      (
-        't_lookup',
-        '{"p_id","location","id","at"}'::text[],
-        '{"pg_catalog.int4","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
-      ),
-      (
-        't_provenance_recheck',
-        '{"p_id","p_include_live","p_probes","p_changed","location","leaf","stage","probes","born_at"}'::text[],
-        '{"pg_catalog.int4","pg_catalog.bool","pg_catalog.int4","pg_catalog.tid[]","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
-      ),
-      (
-        't_provenance',
-        '{"p_id","p_include_live","location","leaf","stage","probes","born_at"}'::text[],
-        '{"pg_catalog.int4","pg_catalog.bool","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
-      ),
-      (
-        't_detail_recheck',
-        '{"p_id","p_changed"}'::text[],
-        '{"pg_catalog.int4","pg_catalog.tid[]","app.t"}'::text[]
-      ),
-      (
-        't_detail',
-        '{"p_id"}'::text[],
-        '{"pg_catalog.int4","app.t"}'::text[]
-      ),
-      (
-        't_detail_many_recheck',
-        '{"p_ids","p_changed"}'::text[],
-        '{"pg_catalog.int4[]","pg_catalog.tid[]","app.t"}'::text[]
-      ),
-      (
-        't_detail_many',
-        '{"p_ids"}'::text[],
-        '{"pg_catalog.int4[]","app.t"}'::text[]
-      ),
-      (
-        't_write_locate_recheck',
-        '{"p_id","p_changed","leaf","place","writer","probe","at"}'::text[],
-        '{"pg_catalog.int4","pg_catalog.tid[]","pg_catalog.regclass","pg_catalog.tid","pg_catalog.xid","pg_catalog.int2","pg_catalog.timestamptz"}'::text[]
-      ),
-      (
-        't_write_locate',
-        '{"p_id","leaf","place","writer","probe","at"}'::text[],
-        '{"pg_catalog.int4","pg_catalog.regclass","pg_catalog.tid","pg_catalog.xid","pg_catalog.int2","pg_catalog.timestamptz"}'::text[]
-      ),
-      (
         't_recheck_committed',
         '{"p_changed"}'::text[],
         '{"pg_catalog.tid[]","pg_catalog.bool"}'::text[]
@@ -96,14 +46,79 @@ FOR v_found IN
         '{"pg_catalog.bool"}'::text[]
       ),
       (
-        't_batch_probes',
-        '{"p_ids","probe","ids"}'::text[],
-        '{"pg_catalog.int4[]","pg_catalog.int2","pg_catalog.int4"}'::text[]
+        't_new_branches',
+        '{}'::text[],
+        '{"pg_catalog.bool"}'::text[]
+      ),
+      (
+        't_row_type',
+        '{}'::text[],
+        '{"app.t"}'::text[]
+      ),
+      (
+        't_row_prefixes',
+        '{"p_row"}'::text[],
+        '{"app.t","pg_catalog.text[]"}'::text[]
+      ),
+      (
+        't_search_plain',
+        '{"p_id","p_wanted"}'::text[],
+        '{"pg_catalog.int4","pg_catalog.int4","pg_catalog.record"}'::text[]
+      ),
+      (
+        't_search_anew',
+        '{"p_id","p_wanted"}'::text[],
+        '{"pg_catalog.int4","pg_catalog.int4","pg_catalog.record"}'::text[]
+      ),
+      (
+        't_search',
+        '{"p_id","p_wanted"}'::text[],
+        '{"pg_catalog.int4","pg_catalog.int4","pg_catalog.record"}'::text[]
+      ),
+      (
+        't_lookup',
+        '{"p_id","location","id","at"}'::text[],
+        '{"pg_catalog.int4","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
+      ),
+      (
+        't_provenance',
+        '{"p_id","p_include_live","location","leaf","stage","probes","born_at"}'::text[],
+        '{"pg_catalog.int4","pg_catalog.bool","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
+      ),
+      (
+        't_detail',
+        '{"p_id"}'::text[],
+        '{"pg_catalog.int4","app.t"}'::text[]
+      ),
+      (
+        't_gather',
+        '{"p_ids","p_pins"}'::text[],
+        '{"pg_catalog.int4[]","pg_catalog.text","app.t"}'::text[]
+      ),
+      (
+        't_gather_anew',
+        '{"p_ids"}'::text[],
+        '{"pg_catalog.int4[]","app.t"}'::text[]
       ),
       (
         't_write_pins',
         '{"p_numbering","p_probes"}'::text[],
         '{"pg_catalog.int8","pg_catalog.int2[]","pg_catalog.text"}'::text[]
+      ),
+      (
+        't_detail_many',
+        '{"p_ids"}'::text[],
+        '{"pg_catalog.int4[]","app.t"}'::text[]
+      ),
+      (
+        't_write_find',
+        '{"p_ids"}'::text[],
+        '{"pg_catalog.int4[]","pg_catalog.record"}'::text[]
+      ),
+      (
+        't_write_check',
+        '{"p_ids","p_snapshot","p_pins","p_found"}'::text[],
+        '{"pg_catalog.int4[]","pg_catalog.text","pg_catalog.text","pg_catalog.int4","pg_catalog.bool"}'::text[]
       ),
       (
         't_write_own',
@@ -131,13 +146,23 @@ FOR v_found IN
         '{"pg_catalog.int4[]","app.t"}'::text[]
       ),
       (
+        't_write_taken',
+        '{"p_id"}'::text[],
+        '{"pg_catalog.int4","pg_catalog.bool"}'::text[]
+      ),
+      (
         't_claim',
         '{"p_id"}'::text[],
         '{"pg_catalog.int4","pg_catalog.bool"}'::text[]
+      ),
+      (
+        't_probes_1',
+        '{"p_id","p_wanted","p_probe","p_probes","p_numbering"}'::text[],
+        '{"pg_catalog.int4","pg_catalog.int4","pg_catalog.int2","pg_catalog.int4","pg_catalog.int8","pg_catalog.record"}'::text[]
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_tree","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_lookup_recheck","t_lookup","t_provenance_recheck","t_provenance","t_detail_recheck","t_detail","t_detail_many_recheck","t_detail_many","t_record_recheck","t_record","t_list_recheck","t_list","t_recheck_committed","t_recheck_outdated","t_rows_probes","t_write_pins","t_rows_recheck","t_rows","t_rows_many_recheck","t_rows_many","t_write_locate_recheck","t_write_locate","t_batch_probes","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_claim"}')
+    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_prefixes","t_search_plain","t_search_anew","t_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -159,6 +184,16 @@ LOOP
       HINT = 'give the readers of this table another prefix';
   END IF;
   CONTINUE WHEN v_found.fits;
+  -- A call that is under way may still need this helper, so it goes only with the next publication.
+  IF NOT v_found.is_wanted AND (v_found.definition).proname = ANY('{"t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
+    AND (v_theirs -> 'spare' @> to_jsonb((v_found.definition).proname)) IS NOT TRUE
+  THEN
+    v_stamp := v_stamp || jsonb_build_object(
+      'functions', v_stamp -> 'functions' || to_jsonb((v_found.definition).proname),
+      'spare', coalesce(v_stamp -> 'spare', '[]') || to_jsonb((v_found.definition).proname)
+    );
+    CONTINUE;
+  END IF;
   v_dropped := v_dropped || v_found.definition;
   BEGIN
     EXECUTE format('DROP FUNCTION %s', v_found.signature);
@@ -220,712 +255,6 @@ BEGIN
 END
 $body$;
 
-CREATE OR REPLACE FUNCTION "app"."t_lookup_recheck"(
-  "p_id" pg_catalog.int4,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS TABLE (
-  "location" pg_catalog.text,
-  "id" pg_catalog.int4,
-  "at" pg_catalog.timestamptz
-)
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_lookup"(
-  "p_id" pg_catalog.int4
-)
-RETURNS TABLE (
-  "location" pg_catalog.text,
-  "id" pg_catalog.int4,
-  "at" pg_catalog.timestamptz
-)
-LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1
-SET plan_cache_mode = 'force_generic_plan'
-SET enable_partition_pruning = 'on'
-SET jit = 'off'
-SET enable_seqscan = 'off'
-SET enable_bitmapscan = 'off'
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_changed pg_catalog.tid[];
-BEGIN
-  -- Route by the current leaf first. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  v_route := 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[]);
-  FOREACH v_probe IN ARRAY ('{{3,2,1}}'::pg_catalog.int2[])[v_route:v_route] LOOP
-    -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-    -- that is never true keeps it from taking an index on the key for the one on the id.
-    IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-        EXIT;  -- the route has ended
-      ELSE
-        -- probe 1, leaves: "app"."jan_1"
-        RETURN QUERY
-        SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      END IF;
-    ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-      -- probe 2, leaves: "app"."jan_2"
-      RETURN QUERY
-      SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    ELSE
-      -- remainder 3
-      RETURN QUERY
-      SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    END IF;
-    IF FOUND THEN
-      RETURN;
-    END IF;
-  END LOOP;
-
-  -- The sweep is the parent query itself, so no mistake above can cost a row.
-  -- sweep
-  RETURN QUERY
-  SELECT 'HISTORY'::pg_catalog.text, h."id", h."at"
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-  IF FOUND THEN
-    RETURN;
-  END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_lookup_recheck"($1, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END IF;
-  END IF;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_provenance_recheck"(
-  "p_id" pg_catalog.int4,
-  "p_include_live" pg_catalog.bool,
-  "p_probes" pg_catalog.int4,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS TABLE (
-  "location" pg_catalog.text,
-  "leaf" pg_catalog.regclass,
-  "stage" pg_catalog.text,
-  "probes" pg_catalog.int4,
-  "born_at" pg_catalog.timestamptz
-)
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($4) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($4)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, $3, reader.v_born_at
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_provenance"(
-  "p_id" pg_catalog.int4,
-  "p_include_live" pg_catalog.bool DEFAULT true
-)
-RETURNS TABLE (
-  "location" pg_catalog.text,
-  "leaf" pg_catalog.regclass,
-  "stage" pg_catalog.text,
-  "probes" pg_catalog.int4,
-  "born_at" pg_catalog.timestamptz
-)
-LANGUAGE plpgsql STABLE SECURITY INVOKER ROWS 1
-SET plan_cache_mode = 'force_generic_plan'
-SET enable_partition_pruning = 'on'
-SET jit = 'off'
-SET enable_seqscan = 'off'
-SET enable_bitmapscan = 'off'
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_changed pg_catalog.tid[];
-  v_probes pg_catalog.int4 := 0;
-  v_born_at pg_catalog.timestamptz := NULL::pg_catalog.timestamptz;
-BEGIN
-  IF pg_catalog.num_nulls($1) OPERATOR(pg_catalog.>) 0 THEN
-    RETURN;
-  END IF;
-
-  -- Route by the current leaf first. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  v_route := 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[]);
-  FOREACH v_probe IN ARRAY ('{{3,2,1}}'::pg_catalog.int2[])[v_route:v_route] LOOP
-    EXIT WHEN v_probe OPERATOR(pg_catalog.=) 0;
-    v_probes := v_probes OPERATOR(pg_catalog.+) 1;
-    -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-    -- that is never true keeps it from taking an index on the key for the one on the id.
-    IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-        EXIT;  -- the route has ended
-      ELSE
-        -- probe 1, leaves: "app"."jan_1"
-        RETURN QUERY
-        SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'likely'::pg_catalog.text, reader.v_probes, reader.v_born_at
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      END IF;
-    ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-      -- probe 2, leaves: "app"."jan_2"
-      RETURN QUERY
-      SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'likely'::pg_catalog.text, reader.v_probes, reader.v_born_at
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    ELSE
-      -- remainder 3
-      RETURN QUERY
-      SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'remainder'::pg_catalog.text, reader.v_probes, reader.v_born_at
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    END IF;
-    IF FOUND THEN
-      RETURN;
-    END IF;
-  END LOOP;
-
-  v_probes := v_probes OPERATOR(pg_catalog.+) 1;
-  -- The sweep is the parent query itself, so no mistake above can cost a row.
-  -- sweep
-  RETURN QUERY
-  SELECT 'HISTORY'::pg_catalog.text, h.tableoid::pg_catalog.regclass, 'sweep'::pg_catalog.text, reader.v_probes, reader.v_born_at
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-  IF FOUND THEN
-    RETURN;
-  END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_provenance_recheck"($1, $2, reader.v_probes, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END IF;
-  END IF;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_detail_recheck"(
-  "p_id" pg_catalog.int4,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS SETOF "app"."t"
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_detail"(
-  "p_id" pg_catalog.int4
-)
-RETURNS SETOF "app"."t"
-LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1
-SET plan_cache_mode = 'force_generic_plan'
-SET enable_partition_pruning = 'on'
-SET jit = 'off'
-SET enable_seqscan = 'off'
-SET enable_bitmapscan = 'off'
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_changed pg_catalog.tid[];
-BEGIN
-  -- Route by the current leaf first. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  v_route := 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[]);
-  FOREACH v_probe IN ARRAY ('{{3,2,1}}'::pg_catalog.int2[])[v_route:v_route] LOOP
-    -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-    -- that is never true keeps it from taking an index on the key for the one on the id.
-    IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-        EXIT;  -- the route has ended
-      ELSE
-        -- probe 1, leaves: "app"."jan_1"
-        RETURN QUERY
-        SELECT h.*
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      END IF;
-    ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-      -- probe 2, leaves: "app"."jan_2"
-      RETURN QUERY
-      SELECT h.*
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    ELSE
-      -- remainder 3
-      RETURN QUERY
-      SELECT h.*
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    END IF;
-    IF FOUND THEN
-      RETURN;
-    END IF;
-  END LOOP;
-
-  -- The sweep is the parent query itself, so no mistake above can cost a row.
-  -- sweep
-  RETURN QUERY
-  SELECT h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-  IF FOUND THEN
-    RETURN;
-  END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_detail_recheck"($1, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END IF;
-  END IF;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_detail_many_recheck"(
-  "p_ids" pg_catalog.int4[],
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS SETOF "app"."t"
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 100
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT DISTINCT ON (h."id") h.*
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) ANY($1);
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_detail_many"(
-  "p_ids" pg_catalog.int4[]
-)
-RETURNS SETOF "app"."t"
-LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 100
-SET plan_cache_mode = 'force_generic_plan'
-SET enable_partition_pruning = 'on'
-SET jit = 'off'
-SET enable_seqscan = 'off'
-SET enable_bitmapscan = 'off'
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_cursor pg_catalog.refcursor;
-  v_ids p_ids%TYPE;
-  v_left p_ids%TYPE := '{}';
-  v_found p_ids%TYPE;
-  v_row record;
-  v_changed pg_catalog.tid[];
-BEGIN
-  IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
-    RAISE program_limit_exceeded USING
-      MESSAGE = pg_catalog.format('a batch holds at most 100000 ids, not %s', pg_catalog.cardinality($1)),
-      HINT = 'Split the ids over several calls.';
-  END IF;
-
-  -- Route by the current leaf first. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  -- Ids with the same route travel together.
-  FOR v_route, v_ids IN
-    SELECT 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[]), pg_catalog.array_agg(wanted.id)
-    FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS wanted
-    WHERE pg_catalog.num_nulls(wanted.id) OPERATOR(pg_catalog.=) 0
-    GROUP BY 1
-  LOOP
-    -- Absent ids walk the whole of each route, so a batch takes only the start of it.
-    FOREACH v_probe IN ARRAY ('{{3,2,1}}'::pg_catalog.int2[])[v_route:v_route][1:12] LOOP
-      v_found := '{}';
-      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-      -- that is never true keeps it from taking an index on the key for the one on the id.
-      IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-        IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-          EXIT;  -- the route has ended
-        ELSE
-          -- probe 1, leaves: "app"."jan_1"
-          OPEN v_cursor FOR
-          SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
-          FROM "app"."t" AS h
-          WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
-            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-              OR h."at" IS NULL AND h."at" IS NOT NULL);
-        END IF;
-      ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-        -- probe 2, leaves: "app"."jan_2"
-        OPEN v_cursor FOR
-        SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL);
-      ELSE
-        -- remainder 3
-        OPEN v_cursor FOR
-        SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
-          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
-            OR h."at" IS NULL AND h."at" IS NOT NULL);
-      END IF;
-      LOOP
-        FETCH v_cursor INTO v_row;
-        EXIT WHEN NOT FOUND;
-        RETURN NEXT v_row.whole;
-        v_found := pg_catalog.array_append(v_found, v_row.id);
-      END LOOP;
-      CLOSE v_cursor;
-      CONTINUE WHEN pg_catalog.cardinality(v_found) OPERATOR(pg_catalog.=) 0;
-      v_ids := ARRAY(SELECT pg_catalog.unnest(v_ids) EXCEPT SELECT pg_catalog.unnest(v_found));
-      EXIT WHEN pg_catalog.cardinality(v_ids) OPERATOR(pg_catalog.=) 0;
-    END LOOP;
-    v_left := pg_catalog.array_cat(v_left, v_ids);
-  END LOOP;
-  IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN
-    RETURN;
-  END IF;
-
-  -- The sweep is the parent query itself, so no mistake above can cost a row.
-  -- sweep
-  v_found := '{}';
-  FOR v_row IN
-    SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
-    FROM "app"."t" AS h
-    WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_left)
-  LOOP
-    RETURN NEXT v_row.whole;
-    v_found := pg_catalog.array_append(v_found, v_row.id);
-  END LOOP;
-  v_left := ARRAY(SELECT pg_catalog.unnest(v_left) EXCEPT SELECT pg_catalog.unnest(v_found));
-  IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN
-    RETURN;
-  END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_detail_many_recheck"(reader.v_left, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END IF;
-  END IF;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_write_locate_recheck"(
-  "p_id" pg_catalog.int4,
-  "p_changed" pg_catalog.tid[]
-)
-RETURNS TABLE (
-  "leaf" pg_catalog.regclass,
-  "place" pg_catalog.tid,
-  "writer" pg_catalog.xid,
-  "probe" pg_catalog.int2,
-  "at" pg_catalog.timestamptz
-)
-LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT ROWS 1
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-BEGIN
-  -- Being VOLATILE, this takes a new snapshot for each statement, and takes it after the locks.
-  -- If these pg_class rows are all still there, the changes to them have not been committed.
-  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.=) (
-    SELECT pg_catalog.count(*) FROM pg_catalog.pg_class AS c WHERE c.ctid OPERATOR(pg_catalog.=) ANY($2)
-  ) THEN
-    RETURN;
-  END IF;
-
-  RETURN QUERY
-  SELECT h.tableoid::pg_catalog.regclass, h.ctid, h.xmin, 0::pg_catalog.int2, h."at"
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-END
-$body$;
-
-CREATE OR REPLACE FUNCTION "app"."t_write_locate"(
-  "p_id" pg_catalog.int4
-)
-RETURNS TABLE (
-  "leaf" pg_catalog.regclass,
-  "place" pg_catalog.tid,
-  "writer" pg_catalog.xid,
-  "probe" pg_catalog.int2,
-  "at" pg_catalog.timestamptz
-)
-LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1
-SET plan_cache_mode = 'force_generic_plan'
-SET enable_partition_pruning = 'on'
-SET jit = 'off'
-SET enable_seqscan = 'off'
-SET enable_bitmapscan = 'off'
-AS $body$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
-<<reader>>
-DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_changed pg_catalog.tid[];
-BEGIN
-  -- Route by the current leaf first. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  v_route := 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[]);
-  FOREACH v_probe IN ARRAY ('{{3,2,1}}'::pg_catalog.int2[])[v_route:v_route] LOOP
-    -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-    -- that is never true keeps it from taking an index on the key for the one on the id.
-    IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-      IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-        EXIT;  -- the route has ended
-      ELSE
-        -- probe 1, leaves: "app"."jan_1"
-        RETURN QUERY
-        SELECT h.tableoid::pg_catalog.regclass, h.ctid, h.xmin, reader.v_probe, h."at"
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) $1
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL)
-        LIMIT 1;
-      END IF;
-    ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-      -- probe 2, leaves: "app"."jan_2"
-      RETURN QUERY
-      SELECT h.tableoid::pg_catalog.regclass, h.ctid, h.xmin, reader.v_probe, h."at"
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    ELSE
-      -- remainder 3
-      RETURN QUERY
-      SELECT h.tableoid::pg_catalog.regclass, h.ctid, h.xmin, reader.v_probe, h."at"
-      FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-        AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
-          OR h."at" IS NULL AND h."at" IS NOT NULL)
-      LIMIT 1;
-    END IF;
-    IF FOUND THEN
-      RETURN;
-    END IF;
-  END LOOP;
-
-  -- The sweep is the parent query itself, so no mistake above can cost a row.
-  -- sweep
-  RETURN QUERY
-  SELECT h.tableoid::pg_catalog.regclass, h.ctid, h.xmin, 0::pg_catalog.int2, h."at"
-  FROM "app"."t" AS h
-  WHERE h."id" OPERATOR(pg_catalog.=) $1
-  LIMIT 1;
-  IF FOUND THEN
-    RETURN;
-  END IF;
-
-  -- If this transaction has written nothing, and no other has ended since the snapshot, the catalog is as it was.
-  IF pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
-    SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
-  ) THEN
-    -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-    -- replaced in between, the snapshot sees none of its rows. Then look again, under a new one.
-    v_changed := "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass);
-    IF v_changed IS NOT NULL THEN
-      -- Naming the table makes the server expand the * again when a column is added.
-      RETURN QUERY SELECT * FROM "app"."t_write_locate_recheck"($1, reader.v_changed)
-      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
-      IF FOUND THEN
-        RETURN;
-      END IF;
-    END IF;
-  END IF;
-END
-$body$;
-
 CREATE OR REPLACE FUNCTION "app"."t_recheck_committed"(
   "p_changed" pg_catalog.tid[]
 )
@@ -951,24 +280,266 @@ AS $body$
 #variable_conflict use_column
 -- A snapshot sees no rows in a leaf that was truncated, rewritten or replaced after it was taken.
 BEGIN
-  -- If nothing at all has been committed since, the catalog need not be asked.
-  IF NOT (pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+  -- If this transaction has written nothing, and no other has ended since, the catalog is as it was.
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NULL AND NOT (pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
     SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
   )) THEN
     RETURN FALSE;
   END IF;
-  RETURN "app"."t_recheck_committed"("app"."t_recheck_catalog"('app.t'::pg_catalog.regclass)) IS TRUE;
+  RETURN "app"."t_recheck_committed"(
+    "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass)
+  ) IS TRUE;
 END
 $body$;
 
-CREATE OR REPLACE FUNCTION "app"."t_batch_probes"(
-  "p_ids" pg_catalog.int4[]
+CREATE OR REPLACE FUNCTION "app"."t_new_branches"(
+)
+RETURNS pg_catalog.bool
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- While a generic plan is being made, the server discards it only for a change to a table that the
+-- statement names. An ATTACH changes just its branch, so under any other it could be missed for good.
+BEGIN
+  RETURN EXISTS (
+    SELECT 1 FROM pg_catalog.pg_partitioned_table AS k
+    WHERE k.partrelid OPERATOR(pg_catalog.<>) ALL('{}'::pg_catalog.oid[])
+      AND k.partrelid OPERATOR(pg_catalog.<>) 'app.t'::pg_catalog.regclass::pg_catalog.oid
+      AND (
+        SELECT i.inhparent FROM pg_catalog.pg_inherits AS i WHERE i.inhrelid OPERATOR(pg_catalog.=) k.partrelid
+      ) OPERATOR(pg_catalog.=) ANY(pg_catalog.array_append(
+        '{}'::pg_catalog.oid[], 'app.t'::pg_catalog.regclass::pg_catalog.oid
+      ))
+  );
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_row_type"(
+)
+RETURNS "app"."t"
+LANGUAGE plpgsql IMMUTABLE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN NULL;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_row_prefixes"(
+  "p_row" "app"."t"
+)
+RETURNS pg_catalog.text[]
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = 'force_generic_plan'
+SET enable_seqscan = 'off'
+SET enable_bitmapscan = 'off'
+SET jit = 'off'
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_name text;
+  v_select text;
+  v_selects text[];
+BEGIN
+  FOR v_name IN SELECT json_object_keys(row_to_json($1)) LOOP
+    v_select := format('%s($1).%I', COALESCE(v_select || ', ', 'SELECT '), v_name);
+    v_selects := v_select || v_selects;
+  END LOOP;
+  RETURN v_selects;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_search_plain"(
+  "p_id" pg_catalog.int4,
+  "p_wanted" pg_catalog.int4
+)
+RETURNS pg_catalog.record
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_hit record;
+BEGIN
+  EXECUTE pg_catalog.concat(
+    'SELECT ''sweep''::pg_catalog.text AS stage, 1 AS probes',
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 4) OPERATOR(pg_catalog.>) 0 THEN ', h.tableoid::pg_catalog.regclass AS leaf' END,
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN ', COALESCE(h.*) AS h_row' END,
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 2) OPERATOR(pg_catalog.>) 0 THEN ', h."id" AS h1' END,
+    CASE WHEN ($2 OPERATOR(pg_catalog.&) 2) OPERATOR(pg_catalog.>) 0 THEN ', h."at" AS h2' END,
+    ' FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) $1 LIMIT 1'
+  ) INTO v_hit USING $1;
+  IF v_hit.stage IS NOT NULL THEN
+    RETURN v_hit;
+  END IF;
+  RETURN NULL;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_search_anew"(
+  "p_id" pg_catalog.int4,
+  "p_wanted" pg_catalog.int4
+)
+RETURNS pg_catalog.record
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot for each statement.
+DECLARE
+  v_hit record;
+BEGIN
+  FOR v_attempt IN 1 .. 5 LOOP
+    EXIT WHEN ($2 OPERATOR(pg_catalog.&) 512) OPERATOR(pg_catalog.>) 0;
+    v_hit := "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) 128);
+    IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+      RETURN NULL;
+    ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'outdated' THEN
+      RETURN v_hit;
+    END IF;
+  END LOOP;
+  -- The first call takes the locks, so that the second's snapshot is younger.
+  v_hit := "app"."t_search_plain"($1, $2);
+  RETURN "app"."t_search_plain"($1, $2);
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_search"(
+  "p_id" pg_catalog.int4,
+  "p_wanted" pg_catalog.int4
+)
+RETURNS pg_catalog.record
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- It returns NULL if the id is absent. It runs under the settings of the function that calls it.
+DECLARE
+  v_next pg_catalog.int2[];  -- the probes to run
+  v_probe pg_catalog.int2;
+  v_count pg_catalog.int4 := 0;
+  v_hit record;
+  v_hits pg_catalog.int2[];
+  v_afresh pg_catalog.bool;  -- whether cached plans are in doubt
+  v_last pg_catalog.bool;  -- whether v_next is the last list
+BEGIN
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
+  -- A probe reads a system column, which grants on single columns do not allow.
+  IF pg_catalog.pg_relation_size('0'::pg_catalog.oid) IS NOT NULL OR NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') THEN
+    IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
+      RETURN "app"."t_search_plain"($1, $2);
+    END IF;
+    SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+    RETURN v_hit;
+  END IF;
+
+  -- Route by the current leaf first. A binary search over constants picks a stretch of the
+  -- array below: the numbers of the probes to try, the likeliest first, padded with 0.
+  IF ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0 THEN
+    v_next := '{}';
+  ELSE
+    v_probe := 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[]);
+    v_next := pg_catalog.array_remove(('{3,2,1}'::pg_catalog.int2[])[
+      v_probe OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:v_probe OPERATOR(pg_catalog.*) 3
+    ], '0');
+  END IF;
+  LOOP
+    FOREACH v_probe IN ARRAY v_next LOOP
+      v_count := v_count OPERATOR(pg_catalog.+) 1;
+      -- Most calls are for the newest leaves, so those take no further call.
+      IF v_probe OPERATOR(pg_catalog.=) ANY('{1}'::pg_catalog.int2[]) AND v_afresh IS NULL THEN
+        -- probe 1, leaves: "app"."jan_1"
+        SELECT 'likely'::pg_catalog.text AS stage, v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+          CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+        INTO v_hit
+        FROM "app"."t" AS h
+        WHERE h."id" OPERATOR(pg_catalog.=) $1
+          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+            OR h."at" IS NULL AND h."at" IS NOT NULL)
+        LIMIT 1;
+        IF FOUND AND NOT ($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN v_hit;
+        END IF;
+        CONTINUE WHEN NOT FOUND;
+      -- Only the first probes keep their locks. But on a standby, a conflict with recovery inside
+      -- a block would end the connection, and not just the statement.
+      ELSIF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 3 OR pg_catalog.pg_is_in_recovery()) THEN
+        v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 216224684956614741);
+      ELSE
+        BEGIN
+          IF v_afresh THEN
+            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
+          END IF;
+          v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 216224684956614741);
+          RAISE SQLSTATE 'LP001';
+        EXCEPTION WHEN SQLSTATE 'LP001' THEN
+          NULL;
+        END;
+      END IF;
+      CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
+      IF NOT ($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 AND v_hit.stage OPERATOR(pg_catalog.<>) 'renumbered' THEN
+        RETURN v_hit;
+      ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'renumbered' THEN
+        -- Another publication has come since this call began.
+        IF NOT ($2 OPERATOR(pg_catalog.&) 256) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) 256);
+        END IF;
+        IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN "app"."t_search_plain"($1, $2);
+        END IF;
+        SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+        RETURN v_hit;
+      END IF;
+      v_hits := pg_catalog.array_append(v_hits, v_probe);
+      EXIT WHEN NOT ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0;
+    END LOOP;
+    EXIT WHEN v_hits IS NOT NULL AND NOT ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0 OR v_last;
+
+    IF ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 THEN
+      SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+    -- The sweep is the parent query itself, so no mistake above can cost a row.
+    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    v_afresh := NULLIF("app"."t_new_branches"(), FALSE);
+    v_next := '{4}'::pg_catalog.int2[];
+    v_hits := NULL;
+    v_last := TRUE;
+  END LOOP;
+
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows.
+  IF v_last AND (v_hits IS NULL OR ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0) THEN
+    IF "app"."t_recheck_outdated"() THEN
+      IF NOT ($2 OPERATOR(pg_catalog.&) 128) OPERATOR(pg_catalog.>) 0 THEN
+        RETURN "app"."t_search_anew"($1, $2);
+      END IF;
+      SELECT 'outdated'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+  END IF;
+  IF v_hits IS NULL THEN
+    RETURN NULL;
+  END IF;
+  SELECT 'found'::pg_catalog.text AS stage, 216224684956614741::pg_catalog.int8 AS numbering, v_hits AS hits INTO v_hit;
+  RETURN v_hit;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_lookup"(
+  "p_id" pg_catalog.int4
 )
 RETURNS TABLE (
-  "probe" pg_catalog.int2,
-  "ids" pg_catalog.int4
+  "location" pg_catalog.text,
+  "id" pg_catalog.int4,
+  "at" pg_catalog.timestamptz
 )
-LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 10
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1
 SET plan_cache_mode = 'force_generic_plan'
 SET enable_partition_pruning = 'on'
 SET jit = 'off'
@@ -977,104 +548,133 @@ SET enable_bitmapscan = 'off'
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-<<reader>>
 DECLARE
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
-  v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
-  v_route pg_catalog.int4;
-  v_probe pg_catalog.int2;
-  v_cursor pg_catalog.refcursor;
-  v_ids p_ids%TYPE;
-  v_left p_ids%TYPE := '{}';
-  v_found p_ids%TYPE;
-  v_row record;
-  v_changed pg_catalog.tid[];
+  v_hit record;
 BEGIN
-  IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
-    RAISE program_limit_exceeded USING
-      MESSAGE = pg_catalog.format('a batch holds at most 100000 ids, not %s', pg_catalog.cardinality($1)),
-      HINT = 'Split the ids over several calls.';
+  v_hit := "app"."t_search"($1, 2);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+    RETURN;
   END IF;
+  RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, v_hit.h1, v_hit.h2;
+END
+$body$;
 
-  -- Route by the current leaf first. Each row of the matrix below is a route: the numbers of the
-  -- probes to try, the likeliest first, padded with 0. A binary search over constants picks the row.
-  -- Ids with the same route travel together.
-  FOR v_route, v_ids IN
-    SELECT 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[]), pg_catalog.array_agg(wanted.id)
-    FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS wanted
-    WHERE pg_catalog.num_nulls(wanted.id) OPERATOR(pg_catalog.=) 0
-    GROUP BY 1
-  LOOP
-    -- Absent ids walk the whole of each route, so a batch takes only the start of it.
-    FOREACH v_probe IN ARRAY ('{{3,2,1}}'::pg_catalog.int2[])[v_route:v_route][1:12] LOOP
-      v_found := '{}';
-      -- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
-      -- that is never true keeps it from taking an index on the key for the one on the id.
-      IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-        IF v_probe OPERATOR(pg_catalog.<) 1 THEN
-          EXIT;  -- the route has ended
-        ELSE
-          -- probe 1, leaves: "app"."jan_1"
-          OPEN v_cursor FOR
-          SELECT h."id" AS id
-          FROM "app"."t" AS h
-          WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
-            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-              OR h."at" IS NULL AND h."at" IS NOT NULL);
-        END IF;
-      ELSIF v_probe OPERATOR(pg_catalog.<) 3 THEN
-        -- probe 2, leaves: "app"."jan_2"
-        OPEN v_cursor FOR
-        SELECT h."id" AS id
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
-          AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
-            OR h."at" IS NULL AND h."at" IS NOT NULL);
-      ELSE
-        -- remainder 3
-        OPEN v_cursor FOR
-        SELECT h."id" AS id
-        FROM "app"."t" AS h
-        WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_ids)
-          AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
-            OR h."at" IS NULL AND h."at" IS NOT NULL);
-      END IF;
-      LOOP
-        FETCH v_cursor INTO v_row;
-        EXIT WHEN NOT FOUND;
-        v_found := pg_catalog.array_append(v_found, v_row.id);
-      END LOOP;
-      CLOSE v_cursor;
-      CONTINUE WHEN pg_catalog.cardinality(v_found) OPERATOR(pg_catalog.=) 0;
-      RETURN QUERY SELECT reader.v_probe, pg_catalog.cardinality(reader.v_found);
-      v_ids := ARRAY(SELECT pg_catalog.unnest(v_ids) EXCEPT SELECT pg_catalog.unnest(v_found));
-      EXIT WHEN pg_catalog.cardinality(v_ids) OPERATOR(pg_catalog.=) 0;
+CREATE OR REPLACE FUNCTION "app"."t_provenance"(
+  "p_id" pg_catalog.int4,
+  "p_include_live" pg_catalog.bool DEFAULT true
+)
+RETURNS TABLE (
+  "location" pg_catalog.text,
+  "leaf" pg_catalog.regclass,
+  "stage" pg_catalog.text,
+  "probes" pg_catalog.int4,
+  "born_at" pg_catalog.timestamptz
+)
+LANGUAGE plpgsql STABLE SECURITY INVOKER ROWS 1
+SET plan_cache_mode = 'force_generic_plan'
+SET enable_partition_pruning = 'on'
+SET jit = 'off'
+SET enable_seqscan = 'off'
+SET enable_bitmapscan = 'off'
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_hit record;
+BEGIN
+  IF pg_catalog.num_nulls($1) OPERATOR(pg_catalog.>) 0 THEN
+    RETURN;
+  END IF;
+  v_hit := "app"."t_search"($1, 4);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+    RETURN;
+  END IF;
+  RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, v_hit.leaf, v_hit.stage, v_hit.probes, NULL::pg_catalog.timestamptz;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_detail"(
+  "p_id" pg_catalog.int4
+)
+RETURNS SETOF "app"."t"
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1
+SET plan_cache_mode = 'force_generic_plan'
+SET enable_partition_pruning = 'on'
+SET jit = 'off'
+SET enable_seqscan = 'off'
+SET enable_bitmapscan = 'off'
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_hit record;
+  v_select pg_catalog.text;
+BEGIN
+  v_hit := "app"."t_search"($1, 1);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+    RETURN;
+  END IF;
+  BEGIN
+    RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
+  EXCEPTION WHEN datatype_mismatch THEN
+    -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+    FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_hit.h_row) LOOP
+      BEGIN
+        RETURN QUERY EXECUTE v_select USING v_hit.h_row;
+        v_select := NULL;
+        EXIT;
+      EXCEPTION WHEN datatype_mismatch THEN
+        NULL;
+      END;
     END LOOP;
-    v_left := pg_catalog.array_cat(v_left, v_ids);
-  END LOOP;
-  IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN
+    IF v_select IS NOT NULL THEN
+      RAISE;
+    END IF;
+  END;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_gather"(
+  "p_ids" pg_catalog.int4[],
+  "p_pins" pg_catalog.text
+)
+RETURNS SETOF "app"."t"
+LANGUAGE plpgsql STABLE SECURITY INVOKER ROWS 100
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- With no condition on the key, it sweeps in slices that give their locks back.
+DECLARE
+  v_select pg_catalog.text := 'SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY($1) AND (TRUE OR COALESCE(h.*, "app"."t_row_type"()) IS NULL)';
+  v_pins pg_catalog.text := $2;
+BEGIN
+  IF v_pins IS NOT NULL OR pg_catalog.pg_is_in_recovery() THEN
+    v_pins := COALESCE(v_pins, 'TRUE');
+    RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1;
     RETURN;
   END IF;
-
-  -- The sweep is the parent query itself, so no mistake above can cost a row.
-  -- sweep
-  v_found := '{}';
-  FOR v_row IN
-    SELECT h."id" AS id
-    FROM "app"."t" AS h
-    WHERE h."id" OPERATOR(pg_catalog.=) ANY(reader.v_left)
-  LOOP
-    RETURN QUERY SELECT 0::pg_catalog.int2, 0;
-    RETURN;
-    v_found := pg_catalog.array_append(v_found, v_row.id);
+  FOREACH v_pins IN ARRAY '{"TRUE"}'::pg_catalog.text[] LOOP
+    BEGIN
+      RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1;
+      RAISE SQLSTATE 'LP001';
+    EXCEPTION WHEN SQLSTATE 'LP001' THEN
+      NULL;
+    END;
   END LOOP;
-  v_left := ARRAY(SELECT pg_catalog.unnest(v_left) EXCEPT SELECT pg_catalog.unnest(v_found));
-  IF pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.=) 0 THEN
-    RETURN;
-  END IF;
+END
+$body$;
 
-  RETURN QUERY SELECT 0::pg_catalog.int2, 0 WHERE "app"."t_recheck_outdated"();
+CREATE OR REPLACE FUNCTION "app"."t_gather_anew"(
+  "p_ids" pg_catalog.int4[]
+)
+RETURNS SETOF "app"."t"
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 100
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot, and takes it after the locks.
+BEGIN
+  RETURN QUERY EXECUTE 'SELECT h.* FROM "app"."t" AS h WHERE h."id" OPERATOR(pg_catalog.=) ANY($1) AND (TRUE OR COALESCE(h.*, "app"."t_row_type"()) IS NULL)' USING $1;
 END
 $body$;
 
@@ -1089,15 +689,250 @@ AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 -- Returns a condition on the table h that takes in all leaves of the probes $2. NULL means that only
--- the whole table will do: probe 0 is the sweep, and another publication has other numbers.
+-- the whole table will do: another publication has other numbers, or too many would be slow to plan.
+DECLARE
+  v_probe pg_catalog.int2;
+  v_pins pg_catalog.text;
 BEGIN
-  IF $1 OPERATOR(pg_catalog.<>) 8039761635349354342 OR 0 OPERATOR(pg_catalog.=) ANY($2) THEN
+  IF $1 OPERATOR(pg_catalog.<>) 216224684956614741 OR 0 OPERATOR(pg_catalog.=) ANY($2) THEN
+    RETURN NULL;
+  ELSIF pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 1 THEN
+    $2 := ARRAY(SELECT DISTINCT pg_catalog.unnest($2) ORDER BY 1);
+  END IF;
+  IF pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 128 THEN
     RETURN NULL;
   END IF;
-  RETURN (
-    SELECT COALESCE(pg_catalog.string_agg((E'{"(h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-02 00:00:00+00'' OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","(h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-02 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-03 00:00:00+00'' OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","(NOT (h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-03 00:00:00+00'') OR h.\x5c"at\x5c" IS NULL OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)"}'::pg_catalog.text[])[wanted.n], ' OR ' ORDER BY wanted.n), 'FALSE')
-    FROM (SELECT DISTINCT pg_catalog.unnest($2) AS n) AS wanted
+  FOREACH v_probe IN ARRAY $2 LOOP
+    v_pins := pg_catalog.concat_ws(' OR ', v_pins, (E'{"(h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-02 00:00:00+00'' OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","(h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-02 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-03 00:00:00+00'' OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","(NOT (h.\x5c"at\x5c" OPERATOR(pg_catalog.>=) ''2026-01-01 00:00:00+00'' AND h.\x5c"at\x5c" OPERATOR(pg_catalog.<) ''2026-01-03 00:00:00+00'') OR h.\x5c"at\x5c" IS NULL OR h.\x5c"at\x5c" IS NULL AND h.\x5c"at\x5c" IS NOT NULL)","TRUE"}'::pg_catalog.text[])[v_probe]);
+  END LOOP;
+  RETURN COALESCE(v_pins, 'FALSE');
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_detail_many"(
+  "p_ids" pg_catalog.int4[]
+)
+RETURNS SETOF "app"."t"
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 100
+SET plan_cache_mode = 'force_generic_plan'
+SET enable_partition_pruning = 'on'
+SET jit = 'off'
+SET enable_seqscan = 'off'
+SET enable_bitmapscan = 'off'
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  v_hit record;
+  v_row record;
+  v_select pg_catalog.text;
+  v_ids p_ids%TYPE;
+  v_left p_ids%TYPE;
+  v_wanted pg_catalog.int4 := 65;
+BEGIN
+  IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
+    RAISE program_limit_exceeded USING
+      MESSAGE = pg_catalog.format('a batch holds at most 100000 ids, not %s', pg_catalog.cardinality($1)),
+      HINT = 'Split the ids over several calls.';
+  END IF;
+
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
+  PERFORM pg_catalog.pg_relation_size('0'::pg_catalog.oid);
+  v_ids := ARRAY(
+    SELECT given.id FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS given
+    WHERE pg_catalog.num_nulls(given.id) OPERATOR(pg_catalog.=) 0
+    ORDER BY 1
   );
+  IF pg_catalog.cardinality(v_ids) OPERATOR(pg_catalog.>=) 32 THEN
+    -- Where many ids have the same route, its first probes look for them all at once.
+    v_left := '{}';
+    FOR v_hit IN
+      SELECT
+        pg_catalog.array_agg(routed.id) AS ids,
+        "app"."t_write_pins"(216224684956614741, (pg_catalog.array_remove(('{3,2,1}'::pg_catalog.int2[])[
+          routed.n OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:routed.n OPERATOR(pg_catalog.*) 3
+        ], '0'))[1:3]) AS pins
+      FROM (
+        SELECT asked.id, 1 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[]) AS n
+        FROM (SELECT pg_catalog.unnest(reader.v_ids) AS id) AS asked
+        OFFSET 0
+      ) AS routed
+      GROUP BY routed.n
+      HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>=) 32
+    LOOP
+      CONTINUE WHEN v_hit.pins IS NULL;
+      PERFORM 1 FROM "app"."t" WHERE FALSE;
+      FOR v_row IN
+        SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
+        FROM "app"."t_gather"(v_hit.ids, v_hit.pins) AS h
+        WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+      LOOP
+        v_left := pg_catalog.array_append(v_left, v_row.id);
+        BEGIN
+          RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+        EXCEPTION WHEN datatype_mismatch THEN
+          -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+          FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+            BEGIN
+              RETURN QUERY EXECUTE v_select USING v_row.whole;
+              v_select := NULL;
+              EXIT;
+            EXCEPTION WHEN datatype_mismatch THEN
+              NULL;
+            END;
+          END LOOP;
+          IF v_select IS NOT NULL THEN
+            RAISE;
+          END IF;
+        END;
+      END LOOP;
+    END LOOP;
+    v_ids := ARRAY(SELECT pg_catalog.unnest(reader.v_ids) EXCEPT SELECT pg_catalog.unnest(reader.v_left) ORDER BY 1);
+    v_left := NULL;
+  END IF;
+  LOOP
+    FOR n IN 1 .. pg_catalog.cardinality(v_ids) LOOP
+      v_hit := "app"."t_search"(v_ids[n], v_wanted);
+      IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+        NULL;
+      ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
+        v_left := pg_catalog.array_append(v_left, v_ids[n]);
+      ELSE
+        BEGIN
+          RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
+        EXCEPTION WHEN datatype_mismatch THEN
+          -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+          FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_hit.h_row) LOOP
+            BEGIN
+              RETURN QUERY EXECUTE v_select USING v_hit.h_row;
+              v_select := NULL;
+              EXIT;
+            EXCEPTION WHEN datatype_mismatch THEN
+              NULL;
+            END;
+          END LOOP;
+          IF v_select IS NOT NULL THEN
+            RAISE;
+          END IF;
+        END;
+      END IF;
+    END LOOP;
+    -- A few ids that are left are searched for in full, one by one. More share one sweep.
+    EXIT WHEN (pg_catalog.cardinality(v_left) OPERATOR(pg_catalog.<=) 4 AND v_wanted OPERATOR(pg_catalog.<>) 1) IS NOT TRUE;
+    v_ids := v_left;
+    v_left := NULL;
+    v_wanted := 1;
+  END LOOP;
+  IF v_left IS NOT NULL THEN
+    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    FOR v_row IN
+      -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
+      -- the snapshot.
+      WITH seen AS MATERIALIZED (SELECT COALESCE(h.*) AS whole FROM "app"."t_gather"(v_left, NULL) AS h),
+      outdated AS MATERIALIZED (SELECT "app"."t_recheck_outdated"() AS it_is FROM (SELECT pg_catalog.count(*) FROM seen) AS ended)
+    
+      SELECT DISTINCT ON ((found.whole)."id") found.whole
+      FROM (
+        SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated)
+        UNION ALL
+        SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(v_left) AS h WHERE (SELECT outdated.it_is FROM outdated)
+      ) AS found
+      -- Naming the table has the statement planned again when a column is added.
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+    LOOP
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
+  END IF;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_write_find"(
+  "p_ids" pg_catalog.int4[]
+)
+RETURNS pg_catalog.record
+LANGUAGE plpgsql STABLE SECURITY INVOKER
+SET plan_cache_mode = 'force_generic_plan'
+SET enable_partition_pruning = 'on'
+SET jit = 'off'
+SET enable_seqscan = 'off'
+SET enable_bitmapscan = 'off'
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Its pins are NULL if only the plain statement will do.
+DECLARE
+  v_hit record;
+  v_next pg_catalog.int2[] := '{}';
+  v_ids pg_catalog.int4 := 0;  -- how many were found
+  v_outdated pg_catalog.bool;
+BEGIN
+  IF pg_catalog.array_dims($1) OPERATOR(pg_catalog.<>) '[1:1]' THEN
+    $1 := ARRAY(
+      SELECT given.id FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS given
+      WHERE pg_catalog.num_nulls(given.id) OPERATOR(pg_catalog.=) 0
+      ORDER BY 1
+    );
+  END IF;
+  FOR n IN 1 .. COALESCE(pg_catalog.cardinality($1), 0) LOOP
+    v_hit := "app"."t_search"($1[n], 240);
+    CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
+    v_outdated := v_hit.stage OPERATOR(pg_catalog.=) 'outdated';
+    IF v_hit.stage OPERATOR(pg_catalog.=) 'found' THEN
+      -- The numbers of another publication mean nothing here.
+      v_outdated := v_hit.numbering OPERATOR(pg_catalog.<>) 216224684956614741;
+      v_next := pg_catalog.array_cat(v_next, v_hit.hits);
+      v_ids := v_ids OPERATOR(pg_catalog.+) 1;
+      CONTINUE WHEN NOT v_outdated;
+    END IF;
+    v_next := NULL;
+    EXIT;
+  END LOOP;
+  SELECT
+    "app"."t_write_pins"(216224684956614741, v_next) AS pins, v_ids AS ids, v_outdated AS outdated,
+    pg_catalog.pg_current_snapshot()::pg_catalog.text AS snapshot
+  INTO v_hit;
+  RETURN v_hit;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_write_check"(
+  "p_ids" pg_catalog.int4[],
+  "p_snapshot" pg_catalog.text,
+  "p_pins" pg_catalog.text,
+  "p_found" pg_catalog.int4
+)
+RETURNS pg_catalog.bool
+LANGUAGE plpgsql STABLE SECURITY INVOKER
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_in_place pg_catalog.bool := pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $2;
+  v_found record;
+BEGIN
+  IF NOT v_in_place THEN
+    v_found := "app"."t_write_find"($1);
+    v_in_place := (v_found.pins OPERATOR(pg_catalog.=) $3 AND v_found.ids OPERATOR(pg_catalog.<=) $4) IS TRUE;
+  END IF;
+  RETURN pg_catalog.set_config('leafprobe.in_place', v_in_place::pg_catalog.text, TRUE)::pg_catalog.bool;
 END
 $body$;
 
@@ -1132,21 +967,21 @@ CREATE OR REPLACE FUNCTION "app"."t_lock"(
 )
 RETURNS SETOF "app"."t"
 LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1
+SET jit = 'off'
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<writer>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
-  v_tail pg_catalog.text := ' RETURNING h.*';
+  v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
-  v_pins pg_catalog.text;
-  v_last pg_catalog.text;  -- where the last attempt was made
-  v_at record;
+  v_row record;
+  v_select pg_catalog.text;
   v_mode pg_catalog.text := pg_catalog.lower($2 COLLATE pg_catalog."C");
   v_wait pg_catalog.text := pg_catalog.lower($3 COLLATE pg_catalog."C");
 BEGIN
@@ -1159,50 +994,29 @@ BEGIN
       MESSAGE = pg_catalog.format('%L is not a way to wait for a lock', $3),
       HINT = 'Use wait, nowait or skip locked.';
   END IF;
-  v_head := 'SELECT h.* FROM "app"."t" AS h';
+  v_head := 'SELECT COALESCE(h.*, "app"."t_row_type"()) AS whole FROM "app"."t" AS h';
   v_tail := pg_catalog.concat(' FOR ', v_mode, ' ', CASE WHEN v_wait OPERATOR(pg_catalog.<>) 'wait' THEN v_wait END);
 
-  FOR v_attempt IN 1 .. 5 LOOP
-    -- Finding the row reads system columns, which grants on single columns do not allow.
-    EXIT WHEN NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT');
-    SELECT * INTO v_at FROM "app"."t_write_locate"($1);
-    IF NOT FOUND THEN
-      IF v_last IS NULL THEN
-        -- The plain statement checks rights and fires statement triggers also when it finds no row.
-        RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND FALSE', v_tail) USING $1, v_new;
-      END IF;
-      RETURN;
-    ELSIF v_last IS NOT NULL THEN
-      -- The last attempt touched nothing. Unless someone else has written the row since, it was kept
-      -- back by a policy, by SKIP LOCKED, or by a trigger, which may have written it itself.
-      IF v_last OPERATOR(pg_catalog.=) pg_catalog.concat_ws(' ', v_at.leaf::pg_catalog.oid, v_at.place, v_at.writer)
-        OR "app"."t_write_own"(v_at.writer)
-      THEN
-        RETURN;
-      END IF;
-    END IF;
-
-    -- With the row's key as values, the statement is planned for its leaf alone. The arm that is
-    -- never true keeps the planner from taking an index on the key for the one on the id.
-    v_pins := pg_catalog.concat(
-      ' AND (',
-      CASE pg_catalog.num_nulls(v_at."at")
-        WHEN 0 THEN 'h."at" OPERATOR(pg_catalog.=) $3'
-        ELSE 'h."at" IS NULL'
-      END,
-      ' OR h."at" IS NULL AND h."at" IS NOT NULL)',
-      ''
-    );
-    RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_pins, v_tail)
-    USING $1, v_new, v_at."at";
-    IF FOUND THEN
-      RETURN;
-    END IF;
-    v_last := pg_catalog.concat_ws(' ', v_at.leaf::pg_catalog.oid, v_at.place, v_at.writer);
-  END LOOP;
-
   -- The plain statement is always right.
-  RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new;
+  FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    BEGIN
+      RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+    EXCEPTION WHEN datatype_mismatch THEN
+      -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+      FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+        BEGIN
+          RETURN QUERY EXECUTE v_select USING v_row.whole;
+          v_select := NULL;
+          EXIT;
+        EXCEPTION WHEN datatype_mismatch THEN
+          NULL;
+        END;
+      END LOOP;
+      IF v_select IS NOT NULL THEN
+        RAISE;
+      END IF;
+    END;
+  END LOOP;
 END
 $body$;
 
@@ -1212,21 +1026,21 @@ CREATE OR REPLACE FUNCTION "app"."t_update"(
 )
 RETURNS SETOF "app"."t"
 LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1
+SET jit = 'off'
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<writer>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
-  v_tail pg_catalog.text := ' RETURNING h.*';
+  v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
-  v_pins pg_catalog.text;
-  v_last pg_catalog.text;  -- where the last attempt was made
-  v_at record;
+  v_row record;
+  v_select pg_catalog.text;
   v_given record;
 BEGIN
   IF (pg_catalog.jsonb_typeof($2) OPERATOR(pg_catalog.=) 'object') IS NOT TRUE THEN
@@ -1252,47 +1066,26 @@ BEGIN
   v_new := v_given.whole;
   v_head := pg_catalog.concat('UPDATE "app"."t" AS h SET ', v_given.assignments);
 
-  FOR v_attempt IN 1 .. 5 LOOP
-    -- Finding the row reads system columns, which grants on single columns do not allow.
-    EXIT WHEN NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT');
-    SELECT * INTO v_at FROM "app"."t_write_locate"($1);
-    IF NOT FOUND THEN
-      IF v_last IS NULL THEN
-        -- The plain statement checks rights and fires statement triggers also when it finds no row.
-        RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND FALSE', v_tail) USING $1, v_new;
-      END IF;
-      RETURN;
-    ELSIF v_last IS NOT NULL THEN
-      -- The last attempt touched nothing. Unless someone else has written the row since, it was kept
-      -- back by a policy, by SKIP LOCKED, or by a trigger, which may have written it itself.
-      IF v_last OPERATOR(pg_catalog.=) pg_catalog.concat_ws(' ', v_at.leaf::pg_catalog.oid, v_at.place, v_at.writer)
-        OR "app"."t_write_own"(v_at.writer)
-      THEN
-        RETURN;
-      END IF;
-    END IF;
-
-    -- With the row's key as values, the statement is planned for its leaf alone. The arm that is
-    -- never true keeps the planner from taking an index on the key for the one on the id.
-    v_pins := pg_catalog.concat(
-      ' AND (',
-      CASE pg_catalog.num_nulls(v_at."at")
-        WHEN 0 THEN 'h."at" OPERATOR(pg_catalog.=) $3'
-        ELSE 'h."at" IS NULL'
-      END,
-      ' OR h."at" IS NULL AND h."at" IS NOT NULL)',
-      ''
-    );
-    RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_pins, v_tail)
-    USING $1, v_new, v_at."at";
-    IF FOUND THEN
-      RETURN;
-    END IF;
-    v_last := pg_catalog.concat_ws(' ', v_at.leaf::pg_catalog.oid, v_at.place, v_at.writer);
-  END LOOP;
-
   -- The plain statement is always right.
-  RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new;
+  FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    BEGIN
+      RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+    EXCEPTION WHEN datatype_mismatch THEN
+      -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+      FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+        BEGIN
+          RETURN QUERY EXECUTE v_select USING v_row.whole;
+          v_select := NULL;
+          EXIT;
+        EXCEPTION WHEN datatype_mismatch THEN
+          NULL;
+        END;
+      END LOOP;
+      IF v_select IS NOT NULL THEN
+        RAISE;
+      END IF;
+    END;
+  END LOOP;
 END
 $body$;
 
@@ -1301,65 +1094,44 @@ CREATE OR REPLACE FUNCTION "app"."t_delete"(
 )
 RETURNS SETOF "app"."t"
 LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1
+SET jit = 'off'
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<writer>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
-  v_tail pg_catalog.text := ' RETURNING h.*';
+  v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
-  v_pins pg_catalog.text;
-  v_last pg_catalog.text;  -- where the last attempt was made
-  v_at record;
+  v_row record;
+  v_select pg_catalog.text;
 BEGIN
   v_head := 'DELETE FROM "app"."t" AS h';
 
-  FOR v_attempt IN 1 .. 5 LOOP
-    -- Finding the row reads system columns, which grants on single columns do not allow.
-    EXIT WHEN NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT');
-    SELECT * INTO v_at FROM "app"."t_write_locate"($1);
-    IF NOT FOUND THEN
-      IF v_last IS NULL THEN
-        -- The plain statement checks rights and fires statement triggers also when it finds no row.
-        RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND FALSE', v_tail) USING $1, v_new;
-      END IF;
-      RETURN;
-    ELSIF v_last IS NOT NULL THEN
-      -- The last attempt touched nothing. Unless someone else has written the row since, it was kept
-      -- back by a policy, by SKIP LOCKED, or by a trigger, which may have written it itself.
-      IF v_last OPERATOR(pg_catalog.=) pg_catalog.concat_ws(' ', v_at.leaf::pg_catalog.oid, v_at.place, v_at.writer)
-        OR "app"."t_write_own"(v_at.writer)
-      THEN
-        RETURN;
-      END IF;
-    END IF;
-
-    -- With the row's key as values, the statement is planned for its leaf alone. The arm that is
-    -- never true keeps the planner from taking an index on the key for the one on the id.
-    v_pins := pg_catalog.concat(
-      ' AND (',
-      CASE pg_catalog.num_nulls(v_at."at")
-        WHEN 0 THEN 'h."at" OPERATOR(pg_catalog.=) $3'
-        ELSE 'h."at" IS NULL'
-      END,
-      ' OR h."at" IS NULL AND h."at" IS NOT NULL)',
-      ''
-    );
-    RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_pins, v_tail)
-    USING $1, v_new, v_at."at";
-    IF FOUND THEN
-      RETURN;
-    END IF;
-    v_last := pg_catalog.concat_ws(' ', v_at.leaf::pg_catalog.oid, v_at.place, v_at.writer);
-  END LOOP;
-
   -- The plain statement is always right.
-  RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new;
+  FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    BEGIN
+      RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+    EXCEPTION WHEN datatype_mismatch THEN
+      -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+      FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+        BEGIN
+          RETURN QUERY EXECUTE v_select USING v_row.whole;
+          v_select := NULL;
+          EXIT;
+        EXCEPTION WHEN datatype_mismatch THEN
+          NULL;
+        END;
+      END LOOP;
+      IF v_select IS NOT NULL THEN
+        RAISE;
+      END IF;
+    END;
+  END LOOP;
 END
 $body$;
 
@@ -1368,27 +1140,21 @@ CREATE OR REPLACE FUNCTION "app"."t_delete_many"(
 )
 RETURNS SETOF "app"."t"
 LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 100
+SET jit = 'off'
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<writer>>
 DECLARE
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- This is such a lock, so an open transaction cannot go on with outdated plans.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)';
-  v_tail pg_catalog.text := ' RETURNING h.*';
+  v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
-  v_pins pg_catalog.text;
-  v_last pg_catalog.text;  -- where the last attempt was made
-  v_probes pg_catalog.int2[];
-  v_located pg_catalog.int8;
-  v_touched pg_catalog.int8;
-  v_snapshot pg_catalog.text;
-  v_outer pg_catalog.text := pg_catalog.current_setting('leafprobe.in_place', TRUE);
-  v_in_place pg_catalog.bool;
-  v_passed_over pg_catalog.bool;
+  v_row record;
+  v_select pg_catalog.text;
 BEGIN
   IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
     RAISE program_limit_exceeded USING
@@ -1397,50 +1163,44 @@ BEGIN
   END IF;
   v_head := 'DELETE FROM "app"."t" AS h';
 
-  FOR v_attempt IN 1 .. 5 LOOP
-    -- Finding the rows reads a system column, which grants on single columns do not allow.
-    EXIT WHEN NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT');
-    SELECT COALESCE(pg_catalog.array_agg(hit.probe), '{}'), "app"."t_write_pins"(8039761635349354342, COALESCE(pg_catalog.array_agg(hit.probe), '{}')), pg_catalog.sum(hit.ids), pg_catalog.pg_current_snapshot()
-    INTO v_probes, v_pins, v_located, v_snapshot
-    FROM "app"."t_batch_probes"($1) AS hit;
-    EXIT WHEN v_pins IS NULL;
-    IF v_pins OPERATOR(pg_catalog.=) v_last THEN
-      RETURN;
-    END IF;
-
-    -- One statement has to take all the rows. If anything was committed in between, it first makes sure
-    -- under its own snapshot that they are still in these leaves, and otherwise touches none.
-    PERFORM pg_catalog.set_config('leafprobe.in_place', '', TRUE);
-    RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, ' AND (', v_pins, ')', ' AND (SELECT pg_catalog.set_config(''leafprobe.in_place'', ( pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.=) $3 OR (SELECT "app"."t_write_pins"(8039761635349354342, COALESCE(pg_catalog.array_agg(hit.probe), ''{}'')) OPERATOR(pg_catalog.=) $4 AND pg_catalog.sum(hit.ids) OPERATOR(pg_catalog.<=) $5 FROM "app"."t_batch_probes"($1) AS hit) IS TRUE )::pg_catalog.text, TRUE)::pg_catalog.bool)', v_tail)
-    USING $1, v_new, v_snapshot, v_pins, v_located;
-    GET DIAGNOSTICS v_touched = ROW_COUNT;
-    v_in_place := (CASE
-      WHEN FOUND OR v_pins OPERATOR(pg_catalog.=) 'FALSE' THEN TRUE
-      WHEN pg_catalog.current_setting('leafprobe.in_place') OPERATOR(pg_catalog.<>) '' THEN pg_catalog.current_setting('leafprobe.in_place')::pg_catalog.bool
-    END);
-    -- This call may come from a trigger, inside another.
-    PERFORM pg_catalog.set_config('leafprobe.in_place', v_outer, TRUE);
-    -- The planner drops that check where a policy admits no row, or where the leaves have gone. Only
-    -- in the second case will the rows now be found elsewhere.
-    v_last := CASE WHEN v_in_place IS NULL THEN v_pins END;
-    CONTINUE WHEN v_in_place IS NOT TRUE;
-
-    -- If a leaf has grown, a row can leave its probe while the statement waits for it, and be passed over.
-    -- One that a trigger has moved was not.
-    IF v_touched OPERATOR(pg_catalog.<) v_located AND pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) v_snapshot THEN
-      v_where := pg_catalog.concat(v_where, ' AND (', v_pins, ') IS NOT TRUE AND NOT "app"."t_write_own"(h.xmin)');
-      SELECT COALESCE("app"."t_write_pins"(8039761635349354342, COALESCE(pg_catalog.array_agg(hit.probe), '{}')), 'TRUE') INTO v_pins
-      FROM "app"."t_batch_probes"($1) AS hit
-      WHERE hit.probe OPERATOR(pg_catalog.<>) ALL(writer.v_probes);
-      EXECUTE pg_catalog.concat('SELECT TRUE FROM "app"."t" AS h', v_where, ' AND (', v_pins, ') LIMIT 1')
-      INTO v_passed_over USING $1, v_new;
-      EXIT WHEN v_passed_over;
-    END IF;
-    RETURN;
-  END LOOP;
-
   -- The plain statement is always right.
-  RETURN QUERY EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new;
+  FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    BEGIN
+      RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+    EXCEPTION WHEN datatype_mismatch THEN
+      -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+      FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+        BEGIN
+          RETURN QUERY EXECUTE v_select USING v_row.whole;
+          v_select := NULL;
+          EXIT;
+        EXCEPTION WHEN datatype_mismatch THEN
+          NULL;
+        END;
+      END LOOP;
+      IF v_select IS NOT NULL THEN
+        RAISE;
+      END IF;
+    END;
+  END LOOP;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_write_taken"(
+  "p_id" pg_catalog.int4
+)
+RETURNS pg_catalog.bool
+LANGUAGE plpgsql STABLE SECURITY INVOKER
+SET plan_cache_mode = 'force_generic_plan'
+SET enable_partition_pruning = 'on'
+SET jit = 'off'
+SET enable_seqscan = 'off'
+SET enable_bitmapscan = 'off'
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  RETURN NOT pg_catalog.num_nulls("app"."t_search"($1, 0)) OPERATOR(pg_catalog.=) 1;
 END
 $body$;
 
@@ -1449,6 +1209,7 @@ CREATE OR REPLACE FUNCTION "app"."t_claim"(
 )
 RETURNS pg_catalog.bool
 LANGUAGE plpgsql VOLATILE SECURITY INVOKER
+SET jit = 'off'
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
@@ -1457,7 +1218,6 @@ DECLARE
   v_key pg_catalog.int8;
   v_entry pg_catalog.text;
   v_stack pg_catalog.text;
-  v_taken pg_catalog.bool;
   v_statement pg_catalog.text := pg_catalog.timestamptz_send(pg_catalog.statement_timestamp());
   -- Two lists that end with the transaction: the keys that it has locked, and the claims that its
   -- latest statement was granted.
@@ -1497,16 +1257,7 @@ BEGIN
   PERFORM pg_catalog.pg_advisory_xact_lock(v_key);
 
   -- Being VOLATILE, this takes a new snapshot here, which shows what the lock's last holder inserted.
-  -- Finding the row reads system columns, which grants on single columns do not allow.
-  IF pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') THEN
-    v_taken := EXISTS (SELECT 1 FROM "app"."t_write_locate"($1));
-  ELSE
-    v_taken := EXISTS (
-      SELECT 1 FROM "app"."t" AS h
-      WHERE h."id" OPERATOR(pg_catalog.=) $1
-    );
-  END IF;
-  IF v_taken THEN
+  IF "app"."t_write_taken"($1) THEN
     RETURN FALSE;
   END IF;
 
@@ -1524,11 +1275,80 @@ BEGIN
 END
 $body$;
 
+CREATE OR REPLACE FUNCTION "app"."t_probes_1"(
+  "p_id" pg_catalog.int4,
+  "p_wanted" pg_catalog.int4,
+  "p_probe" pg_catalog.int2,
+  "p_probes" pg_catalog.int4,
+  "p_numbering" pg_catalog.int8
+)
+RETURNS pg_catalog.record
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- A probe is the parent query with a leaf's bounds, so the planner prunes to that leaf. The arm
+-- that is never true keeps it from taking an index on the key for the one on the id.
+DECLARE
+  v_hit record;
+BEGIN
+  IF $5 OPERATOR(pg_catalog.<>) 216224684956614741 THEN
+    SELECT 'renumbered'::pg_catalog.text AS stage INTO v_hit;
+    RETURN v_hit;
+  END IF;
+  IF $3 OPERATOR(pg_catalog.<) 3 THEN
+    IF $3 OPERATOR(pg_catalog.<) 2 THEN
+      -- probe 1, leaves: "app"."jan_1"
+      SELECT 'likely'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+        CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+      INTO v_hit
+      FROM "app"."t" AS h
+      WHERE h."id" OPERATOR(pg_catalog.=) $1
+        AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+          OR h."at" IS NULL AND h."at" IS NOT NULL)
+      LIMIT 1;
+    ELSE
+      -- probe 2, leaves: "app"."jan_2"
+      SELECT 'likely'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+        CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+      INTO v_hit
+      FROM "app"."t" AS h
+      WHERE h."id" OPERATOR(pg_catalog.=) $1
+        AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
+          OR h."at" IS NULL AND h."at" IS NOT NULL)
+      LIMIT 1;
+    END IF;
+  ELSIF $3 OPERATOR(pg_catalog.<) 4 THEN
+    -- remainder 3
+    SELECT 'remainder'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+      CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+    INTO v_hit
+    FROM "app"."t" AS h
+    WHERE h."id" OPERATOR(pg_catalog.=) $1
+      AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
+        OR h."at" IS NULL AND h."at" IS NOT NULL)
+    LIMIT 1;
+  ELSE
+    -- sweep 4
+    SELECT 'sweep'::pg_catalog.text AS stage, $4 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+      CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+    INTO v_hit
+    FROM "app"."t" AS h
+    WHERE h."id" OPERATOR(pg_catalog.=) $1
+    LIMIT 1;
+  END IF;
+  IF FOUND THEN
+    RETURN v_hit;
+  END IF;
+  RETURN NULL;
+END
+$body$;
+
 -- Stamp each function, and give one that was dropped its owner and grants again.
 FOR v_found IN
   SELECT
     p.oid::regprocedure AS signature,
-    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_write_locate_recheck","t_write_locate","t_recheck_committed","t_recheck_outdated","t_batch_probes","t_write_pins","t_write_own"}') AS is_helper,
+    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_prefixes","t_search_plain","t_search_anew","t_search","t_gather","t_gather_anew","t_write_pins","t_write_find","t_write_check","t_write_own","t_write_taken","t_probes_1"}') AS is_helper,
     -- One comment also lists the leaves, so that status can say which have come and gone.
     CASE WHEN p.proname = 't_list_snapshot' THEN '{"leaves": ["app.jan_1", "app.jan_2"]}' ELSE '{}' END::jsonb AS leaf_list,
     -- The same one says when they were published. Nothing but a report reads that.

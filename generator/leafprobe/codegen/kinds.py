@@ -181,7 +181,6 @@ WRITE_OWN = Kind(
     scalar="bool",
     asked=Asked.NO_ID,
     is_helper=True,
-    wanted=lambda config: config.unique,
 )
 WRITE_FIND = Kind(
     name="write_find",
@@ -192,7 +191,7 @@ WRITE_FIND = Kind(
     is_helper=True,
     strict=False,
     set_clauses=settings.for_the_search,
-    helpers=(SEARCH, WRITE_PINS),
+    helpers=(SEARCH, WRITE_PINS, GATHER),
 )
 WRITE_CHECK = replace(
     WRITE_FIND,
@@ -311,7 +310,7 @@ DETAIL_MANY = Kind(
     possible=lambda table: table.id.batchable,
     rows=100,
     set_clauses=settings.for_the_search,
-    helpers=(SEARCH, GATHER, GATHER_ANEW),
+    helpers=(SEARCH, GATHER, GATHER_ANEW, WRITE_PINS),
     asks=Wanted.ROW,
 )
 RECORD = Kind(
@@ -368,6 +367,7 @@ DELETE = Kind(
     wanted=lambda config: config.write,
     volatility="VOLATILE",
     strict=False,
+    set_clauses=settings.for_writes,
     helpers=(WRITE_CHECK, WRITE_OWN),
 )
 DELETE_MANY = replace(

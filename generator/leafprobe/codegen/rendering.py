@@ -17,6 +17,7 @@ from leafprobe.codegen import kinds, search, stamps
 from leafprobe.codegen.seal_tables import SealTables
 from leafprobe.codegen.settings import Circumstances
 from leafprobe.codegen.signatures import Function
+from leafprobe.probing import grouping
 from leafprobe.probing.ids import Line
 from leafprobe.probing.plan import Plan
 from leafprobe.probing.probes import Probe
@@ -121,6 +122,15 @@ class ReaderScript:
         slices = self.statements[len(self.plan.probes) :] if self.slices_name_branches else ()
         return {*slices, *(self.plan.skipping.open if self.plan.skipping else ())}
 
+    @cached_property
+    def newest(self) -> list[int]:
+        """The numbers of the last probes with rows, in the fullest lanes."""
+        if self.expressions or not self.layout.one_row:
+            return []
+        lanes = list(grouping.lanes(p for p in self.plan.probes if not p.remainder).values())
+        last = (probe for lane in lanes[:3] for probe in [p for p in lane if p.rows][-3:])
+        return sorted(self.plan.probes.index(probe) + 1 for probe in last if len(probe.leaves) == 1)
+
     @property
     def probes_that_keep_locks(self) -> int:
         widest = max((len(probe.leaves) for probe in self.plan.probes), default=0)
@@ -197,6 +207,7 @@ class ReaderScript:
             "large": len(plan.probes) > _READABLE,
             "Wanted": search.Wanted,
             "most_held": search.MOST_HELD,
+            "worth_a_plan": search.WORTH_A_PLAN,
             "most_pins": search.MOST_PINS,
             "most_rows": kinds.MOST_ROWS,
             "mark": stamps.MARK,

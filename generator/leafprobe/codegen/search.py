@@ -10,6 +10,7 @@ from leafprobe.sqltext.names import Name
 PART_SIZE = 32  # probes in one function, unless that would take more than
 MOST_PARTS = 32
 MOST_HELD = 256  # rows of an id in the search's answer; more are read with a plan of their own
+WORTH_A_PLAN = 32  # ids of a batch that share a route
 MOST_PINS = 128  # probes in one statement
 
 _SMALL = ("uuid", "int2", "int4", "int8")

@@ -25,6 +25,11 @@ def for_pages(given: Circumstances) -> dict[str, str]:
     return _on_leaves(given, given.plan.narrow_sweep, in_index_order=True)
 
 
+def for_writes(_: Circumstances) -> dict[str, str]:
+    """The table's triggers inherit these. The JIT compiler can take seconds over a batch's pins."""
+    return {"jit": "off"}
+
+
 def for_constants(_: Circumstances) -> dict[str, str]:
     """Or the server would plan a statement that holds a large one five times over."""
     return {"plan_cache_mode": "force_generic_plan"}
