@@ -241,7 +241,9 @@ BEGIN
   FOREACH v_pins IN ARRAY '{"TRUE"}'::pg_catalog.text[] LOOP
     BEGIN
       RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1;
-      RAISE SQLSTATE 'LP001';
+      IF NOT FOUND THEN
+        RAISE SQLSTATE 'LP001';
+      END IF;
     EXCEPTION WHEN SQLSTATE 'LP001' THEN
       NULL;
     END;
@@ -613,7 +615,7 @@ BEGIN
     v_left := TRUE;
   ELSIF v_hit.h_rows IS NULL THEN
     -- They are too many to hold, or two probes have met in a leaf.
-    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
     FOR v_row IN
       -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
       -- the snapshot.
@@ -669,7 +671,7 @@ BEGIN
     END LOOP;
   END IF;
   IF v_left IS NOT NULL THEN
-    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
     FOR v_row IN
       -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
       -- the snapshot.
@@ -751,7 +753,7 @@ BEGIN
         v_left := pg_catalog.array_append(v_left, v_ids[n]);
       ELSIF v_hit.h_rows IS NULL THEN
         -- They are too many to hold, or two probes have met in a leaf.
-        PERFORM 1 FROM "app"."t" WHERE FALSE;
+        PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
         FOR v_row IN
           -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
           -- the snapshot.
@@ -814,7 +816,7 @@ BEGIN
     v_wanted := 33;
   END LOOP;
   IF v_left IS NOT NULL THEN
-    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
     FOR v_row IN
       -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
       -- the snapshot.
@@ -1142,6 +1144,7 @@ AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 -- It returns NULL if the id is absent. It runs under the settings of the function that calls it.
+<<search>>
 DECLARE
   v_next pg_catalog.int2[];  -- the probes to run
   v_probe pg_catalog.int2;
@@ -1178,7 +1181,12 @@ BEGIN
             PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
           END IF;
           v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
-          RAISE SQLSTATE 'LP001';
+          IF v_afresh THEN
+            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', TRUE);
+          END IF;
+          IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+            RAISE SQLSTATE 'LP001';
+          END IF;
         EXCEPTION WHEN SQLSTATE 'LP001' THEN
           NULL;
         END;
@@ -1219,7 +1227,7 @@ BEGIN
       WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
         v_next := NULL;
     END;
-    IF v_next IS NOT NULL AND (($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 OR NOT ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0) THEN
+    IF v_next IS NOT NULL AND (($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 OR NOT ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 OR pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.<=) 8) THEN
       -- Where seals are broken, or a branch is new, a leaf may have come that no cached plan knows.
       v_next := pg_catalog.array_remove(v_next, '0');
       IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.>) 0 OR "app"."t_new_branches"() THEN
@@ -1241,7 +1249,7 @@ BEGIN
       RETURN v_hit;
     END IF;
     -- The sweep is the parent query itself, so no mistake above can cost a row.
-    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
     v_afresh := NULLIF("app"."t_new_branches"(), FALSE);
     v_next := '{3}'::pg_catalog.int2[];
     v_hits := NULL;
@@ -1465,6 +1473,7 @@ AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 -- Its pins are NULL if only the plain statement will do.
+<<finder>>
 DECLARE
   v_hit record;
   v_next pg_catalog.int2[] := '{}';
@@ -1503,9 +1512,10 @@ BEGIN
       -- server from pruning any level below.
       FOREACH v_probe IN ARRAY v_open LOOP
         v_next := pg_catalog.array_cat(v_next, ARRAY(
-          SELECT v_probe FROM "app"."t_gather"($1, "app"."t_write_pins"(N, ARRAY[v_probe])) LIMIT 1
+          SELECT finder.v_probe FROM "app"."t_gather"($1, "app"."t_write_pins"(N, ARRAY[v_probe])) LIMIT 1
         ));
       END LOOP;
+      v_outdated := "app"."t_recheck_outdated"();
       $1 := '{}';
     END IF;
   END IF;

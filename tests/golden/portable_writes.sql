@@ -204,7 +204,7 @@ CREATE OR REPLACE FUNCTION "app"."t_search"("p_id" pg_catalog.uuid, "p_wanted" p
 LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-DECLARE
+<<search>> DECLARE
   v_next pg_catalog.int2[];
   v_probe pg_catalog.int2;
   v_count pg_catalog.int4 := 0;
@@ -241,7 +241,12 @@ BEGIN
             PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
           END IF;
           v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 3380241675181174929);
-          RAISE SQLSTATE 'LP001';
+          IF v_afresh THEN
+            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', TRUE);
+          END IF;
+          IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+            RAISE SQLSTATE 'LP001';
+          END IF;
         EXCEPTION WHEN SQLSTATE 'LP001' THEN
           NULL;
         END;
@@ -267,7 +272,7 @@ BEGIN
       SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
       RETURN v_hit;
     END IF;
-    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
     v_afresh := NULLIF("app"."t_new_branches"(), FALSE);
     v_next := '{1}'::pg_catalog.int2[];
     v_hits := NULL;
@@ -377,7 +382,9 @@ BEGIN
   FOREACH v_pins IN ARRAY '{"TRUE"}'::pg_catalog.text[] LOOP
     BEGIN
       RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1;
-      RAISE SQLSTATE 'LP001';
+      IF NOT FOUND THEN
+        RAISE SQLSTATE 'LP001';
+      END IF;
     EXCEPTION WHEN SQLSTATE 'LP001' THEN
       NULL;
     END;
@@ -465,7 +472,7 @@ BEGIN
     v_wanted := 1;
   END LOOP;
   IF v_left IS NOT NULL THEN
-    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
     FOR v_row IN WITH seen AS MATERIALIZED (SELECT COALESCE(h.*) AS whole FROM "app"."t_gather"(v_left, NULL) AS h),
       outdated AS MATERIALIZED (SELECT "app"."t_recheck_outdated"() AS it_is FROM (SELECT pg_catalog.count(*) FROM seen) AS ended)
       SELECT DISTINCT ON ((found.whole)."id") found.whole FROM (SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated) UNION ALL
@@ -593,7 +600,7 @@ CREATE OR REPLACE FUNCTION "app"."t_write_find"("p_ids" pg_catalog.uuid[]) RETUR
 SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
-DECLARE
+<<finder>> DECLARE
   v_hit record;
   v_next pg_catalog.int2[] := '{}';
   v_ids pg_catalog.int4 := 0;

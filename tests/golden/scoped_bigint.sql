@@ -376,6 +376,7 @@ AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 -- It returns NULL if the id is absent. It runs under the settings of the function that calls it.
+<<search>>
 DECLARE
   v_next pg_catalog.int2[];  -- the probes to run
   v_probe pg_catalog.int2;
@@ -417,7 +418,7 @@ BEGIN
       IF v_probe OPERATOR(pg_catalog.=) ANY('{1,2}'::pg_catalog.int2[]) AND v_afresh IS NULL THEN
         IF v_probe OPERATOR(pg_catalog.<) 2 THEN
           -- probe 1, leaves: "app"."jan_1"
-          SELECT 'likely'::pg_catalog.text AS stage, v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+          SELECT 'likely'::pg_catalog.text AS stage, search.v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
             CASE WHEN ($3 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
           INTO v_hit
           FROM "app"."t" AS h
@@ -428,7 +429,7 @@ BEGIN
           ORDER BY h."id" LIMIT 1;
         ELSE
           -- probe 2, leaves: "app"."jan_2"
-          SELECT 'likely'::pg_catalog.text AS stage, v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+          SELECT 'likely'::pg_catalog.text AS stage, search.v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
             CASE WHEN ($3 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
           INTO v_hit
           FROM "app"."t" AS h
@@ -452,7 +453,12 @@ BEGIN
             PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
           END IF;
           v_hit := "app"."t_probes_1"($1, $2, $3, v_probe, v_count, 216224684956614741);
-          RAISE SQLSTATE 'LP001';
+          IF v_afresh THEN
+            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', TRUE);
+          END IF;
+          IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+            RAISE SQLSTATE 'LP001';
+          END IF;
         EXCEPTION WHEN SQLSTATE 'LP001' THEN
           NULL;
         END;
@@ -481,7 +487,7 @@ BEGIN
       RETURN v_hit;
     END IF;
     -- The sweep is the parent query itself, so no mistake above can cost a row.
-    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
     v_afresh := NULLIF("app"."t_new_branches"(), FALSE);
     v_next := '{4}'::pg_catalog.int2[];
     v_hits := NULL;
@@ -639,7 +645,9 @@ BEGIN
   FOREACH v_pins IN ARRAY '{"TRUE"}'::pg_catalog.text[] LOOP
     BEGIN
       RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1, $2;
-      RAISE SQLSTATE 'LP001';
+      IF NOT FOUND THEN
+        RAISE SQLSTATE 'LP001';
+      END IF;
     EXCEPTION WHEN SQLSTATE 'LP001' THEN
       NULL;
     END;
@@ -753,7 +761,7 @@ BEGIN
       HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>=) 32
     LOOP
       CONTINUE WHEN v_hit.pins IS NULL;
-      PERFORM 1 FROM "app"."t" WHERE FALSE;
+      PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
       FOR v_row IN
         SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
         FROM "app"."t_gather"(v_hit.ids, $2, v_hit.pins) AS h
@@ -816,7 +824,7 @@ BEGIN
     v_wanted := 1;
   END LOOP;
   IF v_left IS NOT NULL THEN
-    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
     FOR v_row IN
       -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
       -- the snapshot.

@@ -95,7 +95,7 @@ BEGIN
       HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>=) 32
     LOOP
       CONTINUE WHEN v_hit.pins IS NULL;
-      PERFORM 1 FROM "app"."t" WHERE FALSE;
+      PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
       FOR v_row IN
         SELECT DISTINCT ON (h."id") h."id" AS id, COALESCE(h.*) AS whole
         FROM "app"."t_gather"(v_hit.ids, v_hit.pins) AS h
@@ -158,7 +158,7 @@ BEGIN
     v_wanted := 1;
   END LOOP;
   IF v_left IS NOT NULL THEN
-    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
     FOR v_row IN
       -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
       -- the snapshot.
@@ -216,7 +216,9 @@ BEGIN
   FOREACH v_pins IN ARRAY '{"TRUE"}'::pg_catalog.text[] LOOP
     BEGIN
       RETURN QUERY EXECUTE pg_catalog.concat(v_select, ' AND (', v_pins, ')') USING $1;
-      RAISE SQLSTATE 'LP001';
+      IF NOT FOUND THEN
+        RAISE SQLSTATE 'LP001';
+      END IF;
     EXCEPTION WHEN SQLSTATE 'LP001' THEN
       NULL;
     END;
@@ -793,6 +795,7 @@ AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 -- It returns NULL if the id is absent. It runs under the settings of the function that calls it.
+<<search>>
 DECLARE
   v_next pg_catalog.int2[];  -- the probes to run
   v_probe pg_catalog.int2;
@@ -836,7 +839,7 @@ BEGIN
       IF v_probe OPERATOR(pg_catalog.=) ANY('{1,2}'::pg_catalog.int2[]) AND v_afresh IS NULL THEN
         IF v_probe OPERATOR(pg_catalog.<) 2 THEN
           -- probe 1, leaves: "app"."jan_1"
-          SELECT 'likely'::pg_catalog.text AS stage, v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+          SELECT 'likely'::pg_catalog.text AS stage, search.v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
             CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
           INTO v_hit
           FROM "app"."t" AS h
@@ -846,7 +849,7 @@ BEGIN
           LIMIT 1;
         ELSE
           -- probe 2, leaves: "app"."later"
-          SELECT 'likely'::pg_catalog.text AS stage, v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+          SELECT 'likely'::pg_catalog.text AS stage, search.v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
             CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
           INTO v_hit
           FROM "app"."t" AS h
@@ -869,7 +872,12 @@ BEGIN
             PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
           END IF;
           v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
-          RAISE SQLSTATE 'LP001';
+          IF v_afresh THEN
+            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', TRUE);
+          END IF;
+          IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+            RAISE SQLSTATE 'LP001';
+          END IF;
         EXCEPTION WHEN SQLSTATE 'LP001' THEN
           NULL;
         END;
@@ -909,7 +917,7 @@ BEGIN
       WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
         v_next := NULL;
     END;
-    IF v_next IS NOT NULL AND (($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 OR NOT ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0) THEN
+    IF v_next IS NOT NULL AND (($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 OR NOT ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 OR pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.<=) 8) THEN
       -- Where seals are broken, or a branch is new, a leaf may have come that no cached plan knows.
       v_next := pg_catalog.array_remove(v_next, '0');
       IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.>) 0 OR "app"."t_new_branches"() THEN
@@ -931,7 +939,7 @@ BEGIN
       RETURN v_hit;
     END IF;
     -- The sweep is the parent query itself, so no mistake above can cost a row.
-    PERFORM 1 FROM "app"."t" WHERE FALSE;
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
     v_afresh := NULLIF("app"."t_new_branches"(), FALSE);
     v_next := '{5}'::pg_catalog.int2[];
     v_hits := NULL;

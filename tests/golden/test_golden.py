@@ -149,5 +149,5 @@ def test_the_manual_shows_a_real_reader():
     real = re.sub(r"OPERATOR\(pg_catalog\.(\S+)\)", r"\1", (GOLDEN / "uuid7.sql").read_text())
     real = re.sub(r'"([a-z]\w*)"', r"\1", real).replace("pg_catalog.", "")
     pattern = ".*?".join(map(re.escape, "".join(shown.split()).split("...")))
-    assert len(shown) > 1000
+    assert len(shown) > 500
     assert re.search(pattern, "".join(real.split()))

@@ -366,7 +366,7 @@ def test_input_that_is_closed_or_never_ends(world, monkeypatch):
 
 
 def test_the_entries_agree_with_init(world, judged):
-    advised = {(t.name, t.id, t.scope, t.prefix, t.unique) for t in judged[0].entries}
+    advised = {(t.name, t.id, t.scope, t.prefix, t.one_row) for t in judged[0].entries}
     proposed = [p for p in leafprobe.propose(world.dsn) if not p.left_out]
     assert len(proposed) == 3
     assert {(p.table, p.id, p.scope, p.prefix, p.unique) for p in proposed} <= advised
@@ -408,7 +408,7 @@ def test_the_entries_publish_and_the_functions_work(world, tmp_path, unlinted):
         found = {r.function: (r.published, r.lacks) for s in advice.statements for r in s.remedies}
         assert found == {
             DETAIL: (True, ()),
-            "app.events_update": (True, ("write",)),
+            "app.events_update": (True, ("write", "seal")),
             ROWS: (False, ()),
             "app.kind_events_list": (False, ()),
         }
@@ -417,7 +417,7 @@ def test_the_entries_publish_and_the_functions_work(world, tmp_path, unlinted):
         assert [t.lookup for t in advice.entries if t.write] == [("kind",)]
         leafprobe.publish(db.dsn, path)
         lacking = [r.lacks for s in leafprobe.advise(db.dsn).statements for r in s.remedies]
-        assert sorted(lacking) == [(), (), (), ("seal",)]
+        assert sorted(lacking) == [(), (), (), ("seal",), ("seal",)]
         leafprobe.seal(db.dsn, path)
         assert len(db(f"SELECT * FROM {DETAIL}($1)", id_)) == 1
         assert db(f"SELECT * FROM {DETAIL}({ID})") == []

@@ -25,7 +25,7 @@ def test_a_hit_contacts_only_the_server_that_holds_the_row():
             assert client.column(CONTACTED) == [list(shards)[n % 2]]
 
         by_note = leafprobe.Table("app.t", "note", "many", unique=False, write=True)
-        both = leafprobe.Config([*plain(write=True).tables, by_note])
+        both = leafprobe.Config([*plain(write=True, unique=True).tables, by_note])
         assert "a foreign leaf is read under the snapshot" in db.publish(both).warnings[0]
         ids = [uuid7(day(-2, 12)), uuid7(day(-3, 12)), uuid7(1)]
         assert_writes_agree(db, ids, {"note": "new"})

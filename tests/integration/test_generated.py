@@ -71,6 +71,7 @@ class World:
         self.ids = []
         # These functions double the time that a tree takes.
         self.writes = rng.random() < 0.3
+        self.unique = rng.choice([None, None, True])
         self.parts = [*PARTS, Part("id", sorted(str(self.new_id()) for _ in range(4)))]
         self.branches, self.children = [], []
         columns = ", ".join(f"{name} {type_}" for name, (type_, _) in COLUMNS.items())
@@ -137,11 +138,16 @@ class World:
         if self.create(name, f"CREATE TABLE {name} PARTITION OF {parent} {bound}", depth + 1):
             self.children.append((parent, name, bound))
 
-    def fill(self):
+    def fill(self, repeats=0.3):
+        """A first publication may refuse repeats. A page cannot order two rows with one cursor."""
         for _ in range(40):
+            id_ = self.rng.choice(self.ids) if self.rng.random() < repeats else self.new_id()
             values = [self.rng.choice([None, *values, *values]) for _, values in COLUMNS.values()]
-            row = ["NULL" if v is None else literal(v) for v in (self.new_id(), *values)]
-            self.attempt(f"INSERT INTO app.t VALUES ({', '.join(row)})")
+            row = ["NULL" if v is None else literal(v) for v in (id_, *values)]
+            at = row[1 + list(COLUMNS).index(self.order)]
+            tied = f"SELECT 1 FROM app.t WHERE id = {row[0]} AND {self.order} IS NOT DISTINCT FROM {at}"
+            if not self.db(tied):
+                self.attempt(f"INSERT INTO app.t VALUES ({', '.join(row)})")
 
     def attached(self):
         """The children that no change has detached, dropped or renamed."""
@@ -183,7 +189,13 @@ class World:
         ids = [*rng.sample(present, min(2, len(present))), rng.choice(self.ids)]
         column = rng.choice(list(COLUMNS))
         changes = {column: rng.choice([None, *COLUMNS[column][1]])}
-        assert_writes_agree(db, ids, changes)
+        if self.unique:
+            for id_ in {id_ for id_ in ids if present.count(id_) > 1}:
+                # It was vouched for, so any one leaf's rows will do.
+                assert set(db.column("SELECT id FROM app.t_lock($1)", str(id_))) == {id_}
+            ids = [id_ for id_ in ids if present.count(id_) < 2]
+        if ids:
+            assert_writes_agree(db, ids, changes)
         if self.repeating:
             values = rng.sample(COLUMNS[self.repeating][1], 2)
             assert_rows_agree(db, values, id=self.repeating, prefix="app.many")
@@ -192,7 +204,16 @@ class World:
     def config(self, repeating=None, **options):
         """With `repeating`, that column is a second id."""
         self.repeating = repeating
-        tables = [Table("app.t", "id", list=Listing(self.order), write=self.writes, **options)]
+        tables = [
+            Table(
+                "app.t",
+                "id",
+                unique=self.unique,
+                list=Listing(self.order),
+                write=self.writes,
+                **options,
+            )
+        ]
         if repeating and self.writes:
             tables.append(Table("app.t", repeating, "many", unique=False, write=True, **options))
         return Config(tables)
@@ -212,11 +233,13 @@ def test_sealed_readers_agree_with_the_parent(db, monkeypatch, seed):
 
     monkeypatch.setattr(closing.Closing, "of", any_leaves)
     world = World(db, seed)
-    world.fill()
+    world.fill(repeats=0)
     repeating = seed.choice(["epoch", "word", "n", "mood"])
     db(f"CREATE INDEX ON app.t ({repeating})")
     assert all(done.ok for done in leafprobe.seal(db.dsn, world.config(repeating, seal=True)))
     world.check()
+    world.fill()
+    assert all(done.ok for done in leafprobe.seal(db.dsn, world.config(repeating, seal=True)))
     for _ in range(2):
         world.change()
         world.tamper()
@@ -229,7 +252,7 @@ def test_readers_agree_with_the_parent(db, monkeypatch, seed):
     # Small trees have to stand in for large ones, whose probes are merged.
     monkeypatch.setattr(grouping, "FEW_PROBES", seed.choice([2, 320]))
     world = World(db, seed)
-    world.fill()
+    world.fill(repeats=0)
     db.publish(world.config())
     assert_pins_hold(db, plain())
     world.check()

@@ -242,4 +242,4 @@ def test_a_leafs_only_id_is_not_given_away(db):
 def test_sequences_for_each_scope_are_reported(db):
     build(db, "bigint", "n / 10 * (1 + n % 10)")
     db("ALTER TABLE app.t ADD tenant int DEFAULT 1")
-    assert "overlap widely" in db.publish(plain(scope=["tenant"])).warnings[0]
+    assert "overlap widely" in db.publish(plain(scope=["tenant"], unique=True)).warnings[0]

@@ -126,8 +126,8 @@ def test_a_parents_id_gets_an_entry_of_its_own(db, tmp_path):
     assert "app.t [run_t]: by run_id (integer, with several rows" in result.stdout
     entries = [(t.name, t.id, t.prefix, t.unique, t.seal, t.write) for t in load().tables]
     assert entries == [
-        ("app.t", "id", None, True, False, False),
-        ("app.t", "run_id", "run_t", False, False, False),
+        ("app.t", "id", None, None, True, False),
+        ("app.t", "run_id", "run_t", False, True, False),
     ]
     assert run("publish", "--dsn", db.dsn).exit_code == 0
     assert db.value("SELECT count(*) FROM app.run_t_rows(7)") == 4
@@ -136,7 +136,7 @@ def test_a_parents_id_gets_an_entry_of_its_own(db, tmp_path):
 
     again = json.loads(run("init", "--json", "--dry-run", "--dsn", db.dsn).stdout)
     assert [(t["prefix"], t["unique"]) for t in again["tables"][1:]] == [(None, True), ("run_t", False)]  # fmt: skip
-    switched_on = again["config"].replace("# seal", "seal").replace("# write", "write")
+    switched_on = again["config"].replace("# write", "write")
     (tmp_path / "leafprobe.toml").write_text(switched_on)
     assert (load().tables[1].seal, load().tables[1].write) == (True, True)
     (wide,) = leafprobe.propose(db.dsn, table="app.t", id="kind_id")

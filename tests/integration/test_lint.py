@@ -26,10 +26,10 @@ def break_template(monkeypatch):
     [
         ("macros/pins.sql.j2", "IS NULL AND", "IS NULL AND AND"),
         ("macros/pins.sql.j2", "  AND ({{ condition", "  AND (({{ condition"),
-        ("macros/selects.sql.j2", "FROM {{ layout.name", "FORM {{ layout.name"),
+        ("macros/searching.sql.j2", "FROM {{ layout.name", "FORM {{ layout.name"),
         ("macros/selects.sql.j2", "LIMIT 1", "LIMIT 1 1"),
         ("bodies/recheck_catalog.sql.j2", "IS NOT TRUE", "= NULL"),
-        ("macros/routes.sql.j2", "}} v_probe OPERATOR", "}} v_probe , , OPERATOR"),
+        ("search/search.sql.j2", "IF v_probe OPERATOR", "IF v_probe , , OPERATOR"),
         ("install/function.sql.j2", "LANGUAGE plpgsql", "LANGUAG plpgsql"),
     ],
 )

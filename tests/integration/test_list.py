@@ -89,8 +89,8 @@ def test_by_the_key_it_stops_early(db):
     db.history(days=range(-20, 2))
     assert "no usable index on at" in db.publish(BY_KEY).warnings[0]
     leafprobe.index(db.dsn, BY_KEY)
-    assert db.locks("SELECT * FROM app.history_list(5)") <= 12
-    assert db.locks("SELECT * FROM app.history_list(5, $1, $2)", day(-10, 12), uuid7(1)) <= 12
+    assert len(db.visited("SELECT * FROM app.history_list(5)")) <= 6
+    assert len(db.visited("SELECT * FROM app.history_list(5, $1, $2)", day(-10, 12), uuid7(1))) <= 6
 
 
 @pytest.mark.parametrize("column", ["at", "n"])

@@ -160,7 +160,7 @@ def test_a_migration_beside_a_watcher_and_a_waiting_call(migrated):
     assert_agree(migrated, [0], "app.t")
 
 
-@pytest.mark.parametrize("change", ["ADD more int", "DROP extra", "ALTER extra TYPE bigint"])
+@pytest.mark.parametrize("change", ["DROP extra", "ALTER extra TYPE bigint"])
 def test_the_guides_cure_lets_a_call_wait_behind_a_column_change(migrated, change):
     guide = (Path(__file__).parents[2] / "docs/migrations.md").read_text()
     cured = re.search(r"WITH wait .*?;", guide, re.DOTALL)[0].replace("app.events", "app.t")

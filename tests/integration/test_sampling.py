@@ -49,6 +49,7 @@ def repeated(db, *arguments, **keywords):
 
 def test_publish_and_the_hook_say_that_ids_repeat_and_look_only_when_they_publish(db, monkeypatch):
     table(db, "n / 2", leaves=2)
+    db.publish(plain(unique=True))
     (warning,) = leafprobe.on_startup(db.dsn, plain())[0].warnings
     assert re.match(r"ids repeat: (\d+) of \1 sampled values of id have several rows", warning)
     assert warning.endswith(repeats.ADVICE)
@@ -136,6 +137,7 @@ def test_a_big_leaf_without_an_index_is_not_scanned(db):
 @pytest.mark.parametrize("index", ["id", None])
 def test_the_few_rows_that_a_purge_left_are_found(db, index):
     table(db, "n / 2", leaves=2, each=30_000, index=index)
+    db.publish(plain(unique=True))
     db("DELETE FROM app.t WHERE id < 29990; ANALYZE app.t")
     warning = db.publish(plain()).warnings[-1]
     assert re.match("ids repeat" if index else "ids repeat|the check .* was thin", warning)

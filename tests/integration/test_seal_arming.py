@@ -18,7 +18,7 @@ RIVAL = """
     CREATE TRIGGER leafprobe_history_seal AFTER INSERT ON app.a_m3 EXECUTE FUNCTION app.theirs()
 """
 CALLED = "SELECT tgfoid::regproc::text FROM pg_trigger WHERE tgrelid = 'app.a_m3'::regclass"
-NUMBERED = plain(seal=True, seal_after="0s")
+NUMBERED = plain(unique=True, seal=True, seal_after="0s")
 SWAP = ";".join(
     f"ALTER TABLE app.t RENAME {old} TO {new}"
     for old, new in [("id", "x"), ("other", "id"), ("x", "other")]

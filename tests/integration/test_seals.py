@@ -207,7 +207,7 @@ def test_names_in_pins_that_change_places(db, swap):
             db(f"CREATE TABLE app.{k}{-n} PARTITION OF app.{k} {bounds(n)}")
             db(
                 "INSERT INTO app.t VALUES ($1, $2, $3, $4)",
-                hash((id_, n)) % 999,
+                (id_ * 6 - n) * 377 % 999,
                 k,
                 day(n),
                 day(-7 - n),

@@ -144,7 +144,7 @@ def test_without_write_the_writers_go_and_their_names_are_free(db):
     assert {name for name in names(db) if name.startswith("events_")} == {
         function.name.name for function in db.script(READ_ONLY).functions.values()
     }
-    assert not {"events_claim", "events_write_locate", "events_write_pins"} & names(db)
+    assert not {"events_claim", "events_write_find", "events_write_check"} & names(db)
 
     db("CREATE FUNCTION app.events_update(p_id int, p_changes jsonb) RETURNS int RETURN 42")
     assert db.status(READ_ONLY).state == "current"
@@ -170,11 +170,11 @@ def test_the_view_tells_helpers_from_writers_as_status_does(db):
     db(f"REVOKE ALL ON FUNCTION {', '.join(r for s in statuses for r in s.readers)} FROM PUBLIC")
     assert db(VIEW) == [("events", []), ("runs", [])]
     assert [status.state for status in leafprobe.status(db.dsn, BOTH)] == ["current"] * 2
-    for helper in "events_write_locate", "runs_rows_recheck", "runs_seal_planned":
+    for helper in "events_write_find", "runs_search_anew", "runs_seal_planned":
         with db.connection.transaction(force_rollback=True):
             db(f"REVOKE ALL ON FUNCTION app.{helper} FROM PUBLIC")
             assert dict(db(VIEW))[helper.partition("_")[0]] == ["grant"], helper
 
 
 def test_a_new_kind_of_helper_takes_a_new_version_of_the_view():
-    assert (install.VERSION, len(kinds.helper_names(""))) == (3, 24)
+    assert (install.VERSION, len(kinds.helper_names(""))) == (3, 67)

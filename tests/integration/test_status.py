@@ -36,8 +36,8 @@ LOOKUP = "app.history_lookup(uuid)"
         (f"COMMENT ON FUNCTION {LOOKUP} IS 'leafprobe {{mine}}'", f"{LOOKUP} has lost its stamp"),
         (f"DROP FUNCTION {LOOKUP}", "the function history_lookup is missing"),
         (
-            "REVOKE ALL ON FUNCTION app.history_detail_recheck FROM PUBLIC",
-            "PUBLIC may not execute the helper app.history_detail_recheck(uuid,tid[])",
+            "REVOKE ALL ON FUNCTION app.history_search_anew FROM PUBLIC",
+            "PUBLIC may not execute the helper app.history_search_anew(uuid,integer)",
         ),
     ],
 )

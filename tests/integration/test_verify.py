@@ -39,22 +39,22 @@ def test_a_bad_hint_shows_in_the_shares(published):
 @pytest.mark.parametrize(
     ("kind", "old", "new", "problem"),
     [
-        ("lookup", 'h."note"', "'wrong'::text", "differs from the parent in: note"),
-        ("provenance", "h.tableoid", "'app.a_0'", "differs from the parent in: leaf"),
+        ("lookup", "v_hit.h4", "'wrong'::text", "differs from the parent in: note"),
+        ("provenance", "v_hit.leaf", "'app.a_0'::regclass", "differs from the parent in: leaf"),
         ("detail", "BEGIN\n", "BEGIN RETURN;", "returned 0 rows where the parent has 1"),
         (
             "detail",
-            'h."id" OPERATOR(pg_catalog.=) $1',
-            "true",
+            "    RETURN;",
+            "    RETURN QUERY TABLE app.history LIMIT 1; RETURN;",
             "returned 1 rows where the parent has 0",
         ),
         (
             "detail_many",
-            "RETURN NEXT v_row.whole;",
-            "RETURN NEXT v_row.whole;" * 2,
+            "RETURN NEXT COALESCE(v_hit",
+            "RETURN NEXT v_hit.h_row; RETURN NEXT COALESCE(v_hit",
             "returned 2 rows",
         ),
-        ("record", "COALESCE(h.*)", "NULL::app.history", "differs from the parent in: history"),
+        ("record", "v_hit.h_row", "NULL::app.history", "differs from the parent in: history"),
         ("record", "BEGIN\n", "BEGIN PERFORM 1 / 0;", "raised: division by zero"),
     ],
 )
@@ -75,8 +75,8 @@ def test_duplicates_are_reported(published):
 
 
 def test_the_headline_says_that_rows_are_left_out(db):
-    db.history()("INSERT INTO app.history SELECT h.* FROM app.a_m1 h, generate_series(1, 3)")
-    run("publish", *TABLE, "--dsn", db.dsn)
+    run("publish", *TABLE, "--dsn", db.history().dsn)
+    db("INSERT INTO app.history SELECT h.* FROM app.a_m1 h, generate_series(1, 3)")
     result = run("verify", *TABLE, "--dsn", db.dsn)
     headline, first, *_ = result.stdout.splitlines()
     assert result.exit_code == 3

@@ -67,7 +67,6 @@ def test_no_row_is_changed_or_locked(db):
         ("runs_rows", "SELECT * FROM app.t0 WHERE run_id = $1", "returned 2 rows where the parent has 5"),
         ("runs_rows", "SELECT 0, run_id, at FROM app.t WHERE run_id = $1", "returned other rows than the parent has"),
         ("runs_rows_many", "SELECT t.* FROM app.t, unnest($1 || $1) i WHERE run_id = i", "returned 10 rows where the parent has 5"),
-        ("t_write_locate", "SELECT 'app.t0'::regclass, t.ctid, t.xmin, 1::int2, t.at FROM app.t WHERE id = $1", "differs from the parent in: leaf"),
     ],
 )  # fmt: skip
 def test_a_wrong_function_is_caught(db, function, query, problem):
@@ -78,7 +77,7 @@ def test_a_wrong_function_is_caught(db, function, query, problem):
 
 
 def test_a_writer_that_is_missing_or_edited_is_reported(db):
-    gone = ["app.t_claim", "app.runs_update", "app.t_write_pins"]
+    gone = ["app.t_claim", "app.runs_update", "app.t_write_own"]
     db(f"DROP FUNCTION {', '.join(gone)}")
     replace_body(db, "app.t_delete", "RETURN")
     assert problems(db) == {(name, "is not published") for name in gone}

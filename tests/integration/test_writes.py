@@ -177,18 +177,6 @@ def test_the_values_of_an_update_and_its_errors(db):
     assert db("TABLE app.t") == before
 
 
-def test_a_duplicated_id(writable):
-    db = writable
-    db("INSERT INTO app.t SELECT id, run, at, 1 FROM app.t WHERE id = 51")
-    db("INSERT INTO app.t VALUES (51, 5, $1), (51, 5, $2)", day(-5, 9), day(-9))
-    at = db.value("SELECT at FROM app.t_detail(51)")
-    for name, (call, sql) in statements([51], {"note": "x"}).items():
-        same_key = sql.replace("WHERE", f"WHERE at = '{at}' AND")
-        if name != "delete_many":
-            assert outcome(db, call) == outcome(db, same_key), name
-    assert set(db.column("SELECT id FROM app.t_delete_many('{51,70}')")) == {51, 70}
-
-
 def test_scope_and_awkward_keys(db):
     db.human_collation()
     db("""

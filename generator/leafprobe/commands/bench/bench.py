@@ -145,8 +145,8 @@ def _setup(catalog: Catalog, installed: InstalledReaders) -> _Setup:
     ids = {"hit": hits, "miss": chooser.neighbours(hits)}
     obstacle = _obstacle(survey, installed, room) if hits else "this role sees no rows with an id"
     if not (obstacle or room.fits):
-        oid = next(f.oid for f in installed.functions if f.ours and f.name == reader.name)
-        ids = {"hit": near_hits(survey, room, oid, hits)}
+        oids = [f.oid for f in installed.functions if f.ours]
+        ids = {"hit": near_hits(survey, room, oids, hits)}
         if not ids["hit"]:
             obstacle = f"{room}; the reader might take as many for each of the sampled ids"
         elif far := len(hits) - len(ids["hit"]):

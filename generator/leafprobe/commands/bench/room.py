@@ -14,11 +14,12 @@ _FIRST_PROBES = 4
 
 # No name or value in a reader spans lines, so these ends of lines are never inside one.
 _ROUTE = re.compile(
-    r"^ *v_route := (.*?);\n *(?:v_next := (.*?);|FOREACH v_probe IN ARRAY (.*?) LOOP)$",
+    r"^ *v_probe := (.*?);\n *v_next := (.*?);$",
     re.DOTALL | re.MULTILINE,
 )
 _PROBE = re.compile(
-    r"^ *-- (?:probe|remainder) (\d+)([^\n]*)\n *RETURN QUERY\s(.*?);$", re.DOTALL | re.MULTILINE
+    r"^ *-- (?:probe|remainder) (\d+)([^\n]*)\n.*?INTO v_hit\s+(FROM .*?);$",
+    re.DOTALL | re.MULTILINE,
 )
 
 
@@ -48,20 +49,22 @@ class Room:
         )
 
 
-def near_hits(survey: Survey, room: Room, reader: int, hits: Sequence[Wanted]) -> list[Wanted]:
-    """Those that the current reader with this OID finds in its first probes, and so with no sweep.
+def near_hits(
+    survey: Survey, room: Room, functions: Sequence[int], hits: Sequence[Wanted]
+) -> list[Wanted]:
+    """Those that the search in these functions finds in its first probes, and so with no sweep.
 
     Calling it to find out would be too late, and a new draft may route otherwise than it does.
     So its own route and probes are run, one at a time.
     """
     session = survey.session
-    source = session.row("bench/source", reader).prosrc
-    if not (routing := _ROUTE.search(source)):
+    sources = [session.row("bench/source", oid).prosrc for oid in functions]
+    if not (routing := next(filter(None, map(_ROUTE.search, sources)), None)):
         return []
-    route = template(
-        "bench/rehearse", layout=survey.layout, route=routing[1], probes=routing[2] or routing[3]
-    )
-    probes = {int(n): (names.count('"."'), sql) for n, names, sql in _PROBE.findall(source)}
+    route = template("bench/rehearse", layout=survey.layout, route=routing[1], probes=routing[2])
+    probes = {
+        int(n): (names.count('"."'), sql) for n, names, sql in _PROBE.findall("\n".join(sources))
+    }
     # Half, as a probe may also touch neighbours, and some leaves have more indexes than others.
     most_leaves = len(survey.pages) * room.free / room.needed / 2
 
@@ -74,7 +77,7 @@ def near_hits(survey: Survey, room: Room, reader: int, hits: Sequence[Wanted]) -
                 leaves, sql = probes[row.probe]
                 if (visited := visited + leaves) > most_leaves:
                     return False
-                probe = template("bench/rehearse", layout=survey.layout, probe=sql)
+                probe = template("bench/rehearse", layout=survey.layout, probe=f"SELECT {sql}")
                 if session.execute(probe, *wanted)[0].found:
                     return True
         return False

@@ -79,7 +79,7 @@ def of_reader_alone(room: Room, sealed: bool) -> list[str]:
         "to time the parent and misses too, raise max_locks_per_transaction",
     ]
     if not sealed:
-        lines.append("a miss takes as many locks; set seal = true and run leafprobe seal")
+        lines.append("a miss visits every leaf; set seal = true and run leafprobe seal")
     return lines
 
 
