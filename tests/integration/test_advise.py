@@ -417,7 +417,7 @@ def test_the_entries_publish_and_the_functions_work(world, tmp_path, unlinted):
         assert [t.lookup for t in advice.entries if t.write] == [("kind",)]
         leafprobe.publish(db.dsn, path)
         lacking = [r.lacks for s in leafprobe.advise(db.dsn).statements for r in s.remedies]
-        assert sorted(lacking) == [(), (), (), ("seal",), ("seal",)]
+        assert sorted(lacking) == [(), (), ("seal",), ("seal",)]
         leafprobe.seal(db.dsn, path)
         assert len(db(f"SELECT * FROM {DETAIL}($1)", id_)) == 1
         assert db(f"SELECT * FROM {DETAIL}({ID})") == []

@@ -130,7 +130,7 @@ def test_create_extension_by_a_plain_owner():
         owner = db.client()
         owner("CREATE EXTENSION leafprobe")
         assert_whole(db)
-        assert leafprobe.install(db.dsn) == leafprobe.Installation(2, True, False, changed=False)
+        assert leafprobe.install(db.dsn) == leafprobe.Installation(3, True, False, changed=False)
         assert "DROP EXTENSION" in leafprobe.uninstall(db.dsn, config()).notes[0]
         owner("DROP EXTENSION leafprobe")
         assert leafprobe.install(db.dsn).changed

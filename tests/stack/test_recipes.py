@@ -45,7 +45,9 @@ def sample(server):
     with closing(Client(server.dsn()).connection) as admin:
         admin.execute("CREATE DATABASE recipes OWNER owner")
         with closing(Database(server, "recipes")) as db:
-            load(db).publish(leafprobe.Config([replace(history.CONFIG.tables[0], write=True)]))
+            load(db).publish(
+                leafprobe.Config([replace(history.CONFIG.tables[0], write=True, unique=True)])
+            )
             yield db
         admin.execute("DROP DATABASE recipes WITH (FORCE)")
 

@@ -69,8 +69,12 @@ def build(db):
         GRANT USAGE ON SCHEMA app TO reader; GRANT SELECT (id, note) ON app.events TO reader;
         ANALYZE
     """)
-    assert all(done.ok for done in leafprobe.seal(db.dsn, leafprobe.Config(CONFIG.tables[:2])))
+    seal(db)
     leafprobe.publish(db.dsn, CONFIG)
+
+
+def seal(db):
+    assert all(done.ok for done in leafprobe.seal(db.dsn, leafprobe.Config(CONFIG.tables[:2])))
 
 
 class Base(DeclarativeBase):

@@ -32,9 +32,11 @@ from sqlalchemy.orm import (
 )
 from sqlalchemy.orm.exc import StaleDataError
 
+import leafprobe
 from leafprobe.codegen import kinds
 from tests.frameworks.sqlalchemy_orm.comparing import assert_same
 from tests.frameworks.sqlalchemy_orm.models import (
+    CONFIG,
     Bare,
     Click,
     Counted,
@@ -47,9 +49,11 @@ from tests.frameworks.sqlalchemy_orm.models import (
     Stamped,
     TaggedEvent,
     events,
+    seal,
 )
 from tests.support import day
 
+SEALED = leafprobe.Config(CONFIG.tables[:2])
 MOST = 7  # of 15
 other = aliased(Event)
 by_id = select(Event).where(Event.id == 50)
@@ -293,12 +297,15 @@ UNCHANGED = {
 }
 
 
-def test_these_visit_few_leaves(twins, subtests):
+def test_these_visit_few_leaves(shared, twins, subtests):
     cases = list(FEW.items())
     if twins[0].driver == "psycopg":
         # Its sync and async dialects send the same SQL, so each takes half.
         cases = cases[twins[0].dialect.is_async :: 2]
     for name, operation in cases:
+        # A late write reopens its leaf even if it is rolled back.
+        if any(s.seals.reopened for s in leafprobe.status(shared.dsn, SEALED)):
+            seal(shared)
         with subtests.test(name):
             result = assert_same(twins, operation, MOST)
             assert not isinstance(result, type), "it raised"
