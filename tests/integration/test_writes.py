@@ -46,8 +46,8 @@ def test_a_write_locks_few_leaves_and_the_row_in_the_mode_asked(writable):
                 SELECT relname FROM pg_locks JOIN pg_class c ON c.oid = relation
                 WHERE pid = pg_backend_pid() AND relkind = 'r' AND mode LIKE 'Row%'""")
         assert written == ["t_m5"], name
-    assert db.locks("SELECT app.t_lock(51)") <= 16
-    assert db.locks("""SELECT app.t_update(51, '{"n": 1}')""") <= 16
+    assert len(db.visited("SELECT app.t_lock(51)")) <= 4
+    assert len(db.visited("""SELECT app.t_update(51, '{"n": 1}')""")) <= 4
     modes = ["update", "no key update", "share", "KEY SHARE"]
 
     def blocked(sql):
