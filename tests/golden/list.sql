@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": {"order_by": "at"}, "seal": false, "seal_after": "1h", "write": false}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_list_recheck", "t_list", "t_probes_1"], "seals": "", "revision": 7}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": {"order_by": "at"}, "seal": false, "seal_after": "1h", "write": false}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_dropped", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_leaf_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_list_recheck", "t_list", "t_probes_1"], "seals": "", "revision": 7}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -56,6 +56,11 @@ FOR v_found IN
         '{"app.t"}'::text[]
       ),
       (
+        't_row_dropped',
+        '{"p_table"}'::text[],
+        '{"pg_catalog.regclass","pg_catalog.int4"}'::text[]
+      ),
+      (
         't_row_prefixes',
         '{"p_row"}'::text[],
         '{"app.t","pg_catalog.text[]"}'::text[]
@@ -71,7 +76,7 @@ FOR v_found IN
         '{"pg_catalog.int4","pg_catalog.int4","pg_catalog.record"}'::text[]
       ),
       (
-        't_search',
+        't_leaf_search',
         '{"p_id","p_wanted"}'::text[],
         '{"pg_catalog.int4","pg_catalog.int4","pg_catalog.record"}'::text[]
       ),
@@ -127,7 +132,7 @@ FOR v_found IN
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_prefixes","t_search_plain","t_search_anew","t_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
+    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -292,6 +297,33 @@ BEGIN
 END
 $body$;
 
+CREATE OR REPLACE FUNCTION "app"."t_row_dropped"(
+  "p_table" pg_catalog.regclass
+)
+RETURNS pg_catalog.int4
+LANGUAGE plpgsql IMMUTABLE SECURITY INVOKER STRICT
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = 'force_generic_plan'
+SET enable_seqscan = 'off'
+SET enable_bitmapscan = 'off'
+SET jit = 'off'
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- It is IMMUTABLE so that its answer becomes part of the caller's plan, which is discarded when the
+-- table changes. It reads the catalog's caches, and so no snapshot.
+DECLARE
+  v_number int2 := 1;
+  v_dropped int4 := 0;
+BEGIN
+  WHILE pg_describe_object('pg_class'::regclass, $1, v_number) IS NOT NULL LOOP
+    v_dropped := v_dropped + num_nulls(has_column_privilege($1, v_number, 'SELECT'));
+    v_number := v_number + 1;
+  END LOOP;
+  RETURN v_dropped;
+END
+$body$;
+
 CREATE OR REPLACE FUNCTION "app"."t_row_prefixes"(
   "p_row" "app"."t"
 )
@@ -360,7 +392,7 @@ DECLARE
 BEGIN
   FOR v_attempt IN 1 .. 5 LOOP
     EXIT WHEN ($2 OPERATOR(pg_catalog.&) 512) OPERATOR(pg_catalog.>) 0;
-    v_hit := "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) 128);
+    v_hit := "app"."t_leaf_search"($1, $2 OPERATOR(pg_catalog.|) 128);
     IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
       RETURN NULL;
     ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'outdated' THEN
@@ -373,7 +405,7 @@ BEGIN
 END
 $body$;
 
-CREATE OR REPLACE FUNCTION "app"."t_search"(
+CREATE OR REPLACE FUNCTION "app"."t_leaf_search"(
   "p_id" pg_catalog.int4,
   "p_wanted" pg_catalog.int4
 )
@@ -434,7 +466,7 @@ BEGIN
         CONTINUE WHEN NOT FOUND;
       -- Only the first probes keep their locks. But on a standby, a conflict with recovery inside
       -- a block would end the connection, and not just the statement.
-      ELSIF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 3 OR pg_catalog.pg_is_in_recovery()) THEN
+      ELSIF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 3 AND NOT ($2 OPERATOR(pg_catalog.&) 1024) OPERATOR(pg_catalog.>) 0 OR pg_catalog.pg_is_in_recovery()) THEN
         v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 216224684956614741);
       ELSE
         BEGIN
@@ -458,7 +490,7 @@ BEGIN
       ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'renumbered' THEN
         -- Another publication has come since this call began.
         IF NOT ($2 OPERATOR(pg_catalog.&) 256) OPERATOR(pg_catalog.>) 0 THEN
-          RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) 256);
+          RETURN "app"."t_leaf_search"($1, $2 OPERATOR(pg_catalog.|) 256);
         END IF;
         IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
           RETURN "app"."t_search_plain"($1, $2);
@@ -522,7 +554,7 @@ AS $body$
 DECLARE
   v_hit record;
 BEGIN
-  v_hit := "app"."t_search"($1, 2);
+  v_hit := "app"."t_leaf_search"($1, 2);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
     RETURN;
   END IF;
@@ -556,7 +588,7 @@ BEGIN
   IF pg_catalog.num_nulls($1) OPERATOR(pg_catalog.>) 0 THEN
     RETURN;
   END IF;
-  v_hit := "app"."t_search"($1, 4);
+  v_hit := "app"."t_leaf_search"($1, 4);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
     RETURN;
   END IF;
@@ -579,11 +611,16 @@ AS $body$
 #variable_conflict use_column
 DECLARE
   v_hit record;
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
   v_select pg_catalog.text;
 BEGIN
-  v_hit := "app"."t_search"($1, 1);
+  v_hit := "app"."t_leaf_search"($1, 1);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
     RETURN;
+  END IF;
+  IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+    -- The later values would move up under the wrong names.
+    RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
   END IF;
   BEGIN
     RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
@@ -699,6 +736,7 @@ AS $body$
 DECLARE
   v_hit record;
   v_row record;
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
   v_select pg_catalog.text;
   v_ids p_ids%TYPE;
   v_left p_ids%TYPE;
@@ -743,6 +781,10 @@ BEGIN
         WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
       LOOP
         v_left := pg_catalog.array_append(v_left, v_row.id);
+        IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+          -- The later values would move up under the wrong names.
+          RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+        END IF;
         BEGIN
           RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
         EXCEPTION WHEN datatype_mismatch THEN
@@ -767,12 +809,16 @@ BEGIN
   END IF;
   LOOP
     FOR n IN 1 .. pg_catalog.cardinality(v_ids) LOOP
-      v_hit := "app"."t_search"(v_ids[n], v_wanted);
+      v_hit := "app"."t_leaf_search"(v_ids[n], v_wanted OPERATOR(pg_catalog.|) CASE WHEN n OPERATOR(pg_catalog.>) 1 THEN 1024 ELSE 0 END);
       IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
         NULL;
       ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
         v_left := pg_catalog.array_append(v_left, v_ids[n]);
       ELSE
+        IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+          -- The later values would move up under the wrong names.
+          RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+        END IF;
         BEGIN
           RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
         EXCEPTION WHEN datatype_mismatch THEN
@@ -815,6 +861,10 @@ BEGIN
       -- Naming the table has the statement planned again when a column is added.
       WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
     LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
       BEGIN
         RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
       EXCEPTION WHEN datatype_mismatch THEN
@@ -905,12 +955,13 @@ AS $body$
 #variable_conflict use_column
 <<reader>>
 DECLARE
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
+  v_select pg_catalog.text;
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
   -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   -- Rows are held back until it is sure that no leaf was emptied under the snapshot.
   v_rows "app"."t"[] := '{}';
-  v_select pg_catalog.text;
   v_value p_after_value%TYPE;
   v_stretch pg_catalog.int4 := 2;
 BEGIN
@@ -977,6 +1028,10 @@ BEGIN
     END IF;
   END IF;
   FOR n IN 1 .. pg_catalog.cardinality(v_rows) LOOP
+    IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+      -- The later values would move up under the wrong names.
+      RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+    END IF;
     BEGIN
       RETURN NEXT COALESCE(v_rows[n], "app"."t_row_type"());
     EXCEPTION WHEN datatype_mismatch THEN
@@ -1071,7 +1126,7 @@ $body$;
 FOR v_found IN
   SELECT
     p.oid::regprocedure AS signature,
-    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_prefixes","t_search_plain","t_search_anew","t_search","t_gather","t_gather_anew","t_write_pins","t_list_recheck","t_probes_1"}') AS is_helper,
+    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_gather","t_gather_anew","t_write_pins","t_list_recheck","t_probes_1"}') AS is_helper,
     -- One comment also lists the leaves, so that status can say which have come and gone.
     CASE WHEN p.proname = 't_list_snapshot' THEN '{"leaves": ["app.jan_1", "app.jan_2"]}' ELSE '{}' END::jsonb AS leaf_list,
     -- The same one says when they were published. Nothing but a report reads that.

@@ -8,6 +8,8 @@ AS $function$
 #variable_conflict use_column
 <<writer>>
 DECLARE
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
+  v_select pg_catalog.text;
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
   -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
@@ -16,7 +18,6 @@ DECLARE
   v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
   v_row record;
-  v_select pg_catalog.text;
   v_found record;
   v_last pg_catalog.text;  -- where the last attempt was made
   v_touched pg_catalog.int8;
@@ -43,6 +44,10 @@ BEGIN
       USING $1, v_new, v_found.snapshot, v_found.pins, v_found.ids
     LOOP
       v_touched := v_touched OPERATOR(pg_catalog.+) 1;
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
       BEGIN
         RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
       EXCEPTION WHEN datatype_mismatch THEN
@@ -86,6 +91,10 @@ BEGIN
 
   -- The plain statement is always right.
   FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+      -- The later values would move up under the wrong names.
+      RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+    END IF;
     BEGIN
       RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
     EXCEPTION WHEN datatype_mismatch THEN
@@ -117,6 +126,8 @@ AS $function$
 #variable_conflict use_column
 <<writer>>
 DECLARE
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
+  v_select pg_catalog.text;
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
   -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
@@ -125,7 +136,6 @@ DECLARE
   v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
   v_row record;
-  v_select pg_catalog.text;
   v_found record;
   v_last pg_catalog.text;  -- where the last attempt was made
   v_touched pg_catalog.int8;
@@ -157,6 +167,10 @@ BEGIN
       USING $1, v_new, v_found.snapshot, v_found.pins, v_found.ids
     LOOP
       v_touched := v_touched OPERATOR(pg_catalog.+) 1;
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
       BEGIN
         RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
       EXCEPTION WHEN datatype_mismatch THEN
@@ -200,6 +214,10 @@ BEGIN
 
   -- The plain statement is always right.
   FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+      -- The later values would move up under the wrong names.
+      RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+    END IF;
     BEGIN
       RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
     EXCEPTION WHEN datatype_mismatch THEN
@@ -264,6 +282,151 @@ BEGIN
 END
 $function$
 
+CREATE OR REPLACE FUNCTION app.t_leaf_search(p_id integer, p_wanted integer)
+ RETURNS record
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- It returns NULL if the id is absent. It runs under the settings of the function that calls it.
+<<search>>
+DECLARE
+  v_next pg_catalog.int2[];  -- the probes to run
+  v_probe pg_catalog.int2;
+  v_count pg_catalog.int4 := 0;
+  v_hit record;
+  v_hits pg_catalog.int2[];
+  v_afresh pg_catalog.bool;  -- whether cached plans are in doubt
+  v_last pg_catalog.bool;  -- whether v_next is the last list
+  v_tried pg_catalog.int2[];
+  v_doubted pg_catalog.int2[];
+  v_leaves pg_catalog.oid[];
+  v_rows "app"."t"[];
+  v_apart pg_catalog.bool;
+BEGIN
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
+  -- A probe reads a system column, which grants on single columns do not allow.
+  IF pg_catalog.pg_relation_size('0'::pg_catalog.oid) IS NOT NULL OR NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') THEN
+    SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+    RETURN v_hit;
+  END IF;
+
+  v_next := '{}';
+  LOOP
+    FOREACH v_probe IN ARRAY v_next LOOP
+      v_count := v_count OPERATOR(pg_catalog.+) 1;
+      -- Only the first probes keep their locks. But on a standby, a conflict with recovery inside
+      -- a block would end the connection, and not just the statement.
+      IF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 2 AND NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 OR pg_catalog.pg_is_in_recovery()) THEN
+        v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
+      ELSE
+        BEGIN
+          IF v_afresh THEN
+            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
+          END IF;
+          v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
+          IF v_afresh THEN
+            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', TRUE);
+          END IF;
+          IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+            RAISE SQLSTATE 'LP001';
+          END IF;
+        EXCEPTION WHEN SQLSTATE 'LP001' THEN
+          NULL;
+        END;
+      END IF;
+      CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
+      IF v_hit.stage OPERATOR(pg_catalog.=) 'renumbered' THEN
+        -- Another publication has come since this call began.
+        IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN "app"."t_leaf_search"($1, $2 OPERATOR(pg_catalog.|) N);
+        END IF;
+        SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+        RETURN v_hit;
+      END IF;
+      v_hits := pg_catalog.array_append(v_hits, v_probe);
+      -- A table may hold identical rows, so two probes that meet in a leaf cannot tell them apart.
+      v_apart := v_apart IS NOT FALSE AND (v_probe OPERATOR(pg_catalog.>) 2 OR (v_leaves OPERATOR(pg_catalog.&&) v_hit.leaves) IS NOT TRUE)
+        AND COALESCE(pg_catalog.cardinality(v_leaves), 0) OPERATOR(pg_catalog.+) pg_catalog.cardinality(v_hit.leaves) OPERATOR(pg_catalog.<=) N;
+      IF v_apart THEN
+        v_leaves := pg_catalog.array_cat(v_leaves, v_hit.leaves);
+        v_rows := pg_catalog.array_cat(v_rows, v_hit.h_rows);
+      END IF;
+    END LOOP;
+    EXIT WHEN FALSE OR v_last;
+
+    BEGIN
+      IF v_tried IS NULL THEN
+        -- The route has failed, so ask the seals where else to look. The number names this publication.
+        v_tried := v_next;
+        v_next := "app"."t_seal_probes"(N, $1, v_tried, "app"."t_seal_open"(N));
+        CONTINUE WHEN v_next IS NOT NULL;
+      ELSE
+        -- No other leaf has the id, once the seals are found whole.
+        v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
+        EXIT WHEN pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0;
+      END IF;
+    EXCEPTION
+      -- The store has been removed or changed, or the right to consult it.
+      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
+        v_next := NULL;
+    END;
+    IF v_next IS NOT NULL AND (($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 OR NOT ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 OR pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.<=) 8) THEN
+      -- Where seals are broken, or a branch is new, a leaf may have come that no cached plan knows.
+      v_next := pg_catalog.array_remove(v_next, '0');
+      IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.>) 0 OR "app"."t_new_branches"() THEN
+        v_doubted := v_next;
+        v_next := pg_catalog.array_cat(v_next, '{2}'::pg_catalog.int2[]);
+        v_afresh := TRUE;
+      END IF;
+      v_last := TRUE;
+      CONTINUE;
+    ELSIF v_next IS NULL THEN
+      -- The seals may be those of another publication.
+      IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
+        RETURN "app"."t_leaf_search"($1, $2 OPERATOR(pg_catalog.|) N);
+      END IF;
+    END IF;
+
+    IF ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 THEN
+      SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+    -- The sweep is the parent query itself, so no mistake above can cost a row.
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
+    v_afresh := NULLIF("app"."t_new_branches"(), FALSE);
+    v_next := '{3}'::pg_catalog.int2[];
+    v_hits := NULL;
+    v_last := TRUE;
+    v_leaves := NULL;
+    v_rows := NULL;
+    v_apart := NULL;
+  END LOOP;
+
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows.
+  IF v_last THEN
+    IF "app"."t_recheck_outdated"() THEN
+      IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
+        RETURN "app"."t_search_anew"($1, $2);
+      END IF;
+      SELECT 'outdated'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+  END IF;
+  IF v_hits IS NULL THEN
+    RETURN NULL;
+  ELSIF v_doubted IS NOT NULL THEN
+    -- A new leaf may span several probes, and a write must not lose a row that moves within it.
+    v_hits := pg_catalog.array_cat(v_hits, CASE WHEN v_hits OPERATOR(pg_catalog.&&) v_doubted THEN pg_catalog.array_cat(v_doubted, '{2}'::pg_catalog.int2[]) ELSE v_doubted END);
+  END IF;
+  SELECT 'found'::pg_catalog.text AS stage, 4369496491684531125::pg_catalog.int8 AS numbering, v_hits AS hits, CASE WHEN v_apart THEN v_rows END AS h_rows INTO v_hit;
+  RETURN v_hit;
+END
+$function$
+
 CREATE OR REPLACE FUNCTION app.t_list_snapshot()
  RETURNS TABLE(snapshot text)
  LANGUAGE plpgsql
@@ -286,6 +449,8 @@ AS $function$
 #variable_conflict use_column
 <<writer>>
 DECLARE
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
+  v_select pg_catalog.text;
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
   -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
@@ -294,7 +459,6 @@ DECLARE
   v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
   v_row record;
-  v_select pg_catalog.text;
   v_found record;
   v_last pg_catalog.text;  -- where the last attempt was made
   v_touched pg_catalog.int8;
@@ -333,6 +497,10 @@ BEGIN
       USING $1, v_new, v_found.snapshot, v_found.pins, v_found.ids
     LOOP
       v_touched := v_touched OPERATOR(pg_catalog.+) 1;
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
       BEGIN
         RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
       EXCEPTION WHEN datatype_mismatch THEN
@@ -376,6 +544,10 @@ BEGIN
 
   -- The plain statement is always right.
   FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+      -- The later values would move up under the wrong names.
+      RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+    END IF;
     BEGIN
       RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
     EXCEPTION WHEN datatype_mismatch THEN
@@ -552,6 +724,32 @@ BEGIN
 END
 $function$
 
+CREATE OR REPLACE FUNCTION app.t_row_dropped(p_table regclass)
+ RETURNS integer
+ LANGUAGE plpgsql
+ IMMUTABLE STRICT
+ SET search_path TO 'pg_catalog', 'pg_temp'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET jit TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- It is IMMUTABLE so that its answer becomes part of the caller's plan, which is discarded when the
+-- table changes. It reads the catalog's caches, and so no snapshot.
+DECLARE
+  v_number int2 := 1;
+  v_dropped int4 := 0;
+BEGIN
+  WHILE pg_describe_object('pg_class'::regclass, $1, v_number) IS NOT NULL LOOP
+    v_dropped := v_dropped + num_nulls(has_column_privilege($1, v_number, 'SELECT'));
+    v_number := v_number + 1;
+  END LOOP;
+  RETURN v_dropped;
+END
+$function$
+
 CREATE OR REPLACE FUNCTION app.t_row_prefixes(p_row app.t)
  RETURNS text[]
  LANGUAGE plpgsql
@@ -605,10 +803,11 @@ AS $function$
 DECLARE
   v_hit record;
   v_row record;
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
   v_select pg_catalog.text;
   v_left pg_catalog.bool;
 BEGIN
-  v_hit := "app"."t_search"($1, 33);
+  v_hit := "app"."t_leaf_search"($1, 33);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
     NULL;
   ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
@@ -631,6 +830,10 @@ BEGIN
       -- Naming the table has the statement planned again when a column is added.
       WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
     LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
       BEGIN
         RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
       EXCEPTION WHEN datatype_mismatch THEN
@@ -651,6 +854,10 @@ BEGIN
     END LOOP;
   ELSE
     FOR m IN 1 .. pg_catalog.cardinality(v_hit.h_rows) LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
       BEGIN
         RETURN NEXT COALESCE(v_hit.h_rows[m], "app"."t_row_type"());
       EXCEPTION WHEN datatype_mismatch THEN
@@ -687,6 +894,10 @@ BEGIN
       -- Naming the table has the statement planned again when a column is added.
       WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
     LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
       BEGIN
         RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
       EXCEPTION WHEN datatype_mismatch THEN
@@ -725,6 +936,7 @@ AS $function$
 DECLARE
   v_hit record;
   v_row record;
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
   v_select pg_catalog.text;
   v_ids p_ids%TYPE;
   v_left p_ids%TYPE;
@@ -746,7 +958,7 @@ BEGIN
   );
   LOOP
     FOR n IN 1 .. pg_catalog.cardinality(v_ids) LOOP
-      v_hit := "app"."t_search"(v_ids[n], v_wanted);
+      v_hit := "app"."t_leaf_search"(v_ids[n], v_wanted OPERATOR(pg_catalog.|) CASE WHEN n OPERATOR(pg_catalog.>) 1 THEN N ELSE 0 END);
       IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
         NULL;
       ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
@@ -769,6 +981,10 @@ BEGIN
           -- Naming the table has the statement planned again when a column is added.
           WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
         LOOP
+          IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+            -- The later values would move up under the wrong names.
+            RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+          END IF;
           BEGIN
             RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
           EXCEPTION WHEN datatype_mismatch THEN
@@ -789,6 +1005,10 @@ BEGIN
         END LOOP;
       ELSE
         FOR m IN 1 .. pg_catalog.cardinality(v_hit.h_rows) LOOP
+          IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+            -- The later values would move up under the wrong names.
+            RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+          END IF;
           BEGIN
             RETURN NEXT COALESCE(v_hit.h_rows[m], "app"."t_row_type"());
           EXCEPTION WHEN datatype_mismatch THEN
@@ -832,6 +1052,10 @@ BEGIN
       -- Naming the table has the statement planned again when a column is added.
       WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
     LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
       BEGIN
         RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
       EXCEPTION WHEN datatype_mismatch THEN
@@ -1136,151 +1360,6 @@ BEGIN
 END
 $function$
 
-CREATE OR REPLACE FUNCTION app.t_search(p_id integer, p_wanted integer)
- RETURNS record
- LANGUAGE plpgsql
- STABLE STRICT
-AS $function$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
--- It returns NULL if the id is absent. It runs under the settings of the function that calls it.
-<<search>>
-DECLARE
-  v_next pg_catalog.int2[];  -- the probes to run
-  v_probe pg_catalog.int2;
-  v_count pg_catalog.int4 := 0;
-  v_hit record;
-  v_hits pg_catalog.int2[];
-  v_afresh pg_catalog.bool;  -- whether cached plans are in doubt
-  v_last pg_catalog.bool;  -- whether v_next is the last list
-  v_tried pg_catalog.int2[];
-  v_doubted pg_catalog.int2[];
-  v_leaves pg_catalog.oid[];
-  v_rows "app"."t"[];
-  v_apart pg_catalog.bool;
-BEGIN
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
-  -- A probe reads a system column, which grants on single columns do not allow.
-  IF pg_catalog.pg_relation_size('0'::pg_catalog.oid) IS NOT NULL OR NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') THEN
-    SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
-    RETURN v_hit;
-  END IF;
-
-  v_next := '{}';
-  LOOP
-    FOREACH v_probe IN ARRAY v_next LOOP
-      v_count := v_count OPERATOR(pg_catalog.+) 1;
-      -- Only the first probes keep their locks. But on a standby, a conflict with recovery inside
-      -- a block would end the connection, and not just the statement.
-      IF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 2 OR pg_catalog.pg_is_in_recovery()) THEN
-        v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
-      ELSE
-        BEGIN
-          IF v_afresh THEN
-            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
-          END IF;
-          v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
-          IF v_afresh THEN
-            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', TRUE);
-          END IF;
-          IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
-            RAISE SQLSTATE 'LP001';
-          END IF;
-        EXCEPTION WHEN SQLSTATE 'LP001' THEN
-          NULL;
-        END;
-      END IF;
-      CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
-      IF v_hit.stage OPERATOR(pg_catalog.=) 'renumbered' THEN
-        -- Another publication has come since this call began.
-        IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
-          RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) N);
-        END IF;
-        SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
-        RETURN v_hit;
-      END IF;
-      v_hits := pg_catalog.array_append(v_hits, v_probe);
-      -- A table may hold identical rows, so two probes that meet in a leaf cannot tell them apart.
-      v_apart := v_apart IS NOT FALSE AND (v_probe OPERATOR(pg_catalog.>) 2 OR (v_leaves OPERATOR(pg_catalog.&&) v_hit.leaves) IS NOT TRUE)
-        AND COALESCE(pg_catalog.cardinality(v_leaves), 0) OPERATOR(pg_catalog.+) pg_catalog.cardinality(v_hit.leaves) OPERATOR(pg_catalog.<=) N;
-      IF v_apart THEN
-        v_leaves := pg_catalog.array_cat(v_leaves, v_hit.leaves);
-        v_rows := pg_catalog.array_cat(v_rows, v_hit.h_rows);
-      END IF;
-    END LOOP;
-    EXIT WHEN FALSE OR v_last;
-
-    BEGIN
-      IF v_tried IS NULL THEN
-        -- The route has failed, so ask the seals where else to look. The number names this publication.
-        v_tried := v_next;
-        v_next := "app"."t_seal_probes"(N, $1, v_tried, "app"."t_seal_open"(N));
-        CONTINUE WHEN v_next IS NOT NULL;
-      ELSE
-        -- No other leaf has the id, once the seals are found whole.
-        v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
-        EXIT WHEN pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0;
-      END IF;
-    EXCEPTION
-      -- The store has been removed or changed, or the right to consult it.
-      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
-        v_next := NULL;
-    END;
-    IF v_next IS NOT NULL AND (($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 OR NOT ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 OR pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.<=) 8) THEN
-      -- Where seals are broken, or a branch is new, a leaf may have come that no cached plan knows.
-      v_next := pg_catalog.array_remove(v_next, '0');
-      IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.>) 0 OR "app"."t_new_branches"() THEN
-        v_doubted := v_next;
-        v_next := pg_catalog.array_cat(v_next, '{2}'::pg_catalog.int2[]);
-        v_afresh := TRUE;
-      END IF;
-      v_last := TRUE;
-      CONTINUE;
-    ELSIF v_next IS NULL THEN
-      -- The seals may be those of another publication.
-      IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
-        RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) N);
-      END IF;
-    END IF;
-
-    IF ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 THEN
-      SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
-      RETURN v_hit;
-    END IF;
-    -- The sweep is the parent query itself, so no mistake above can cost a row.
-    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
-    v_afresh := NULLIF("app"."t_new_branches"(), FALSE);
-    v_next := '{3}'::pg_catalog.int2[];
-    v_hits := NULL;
-    v_last := TRUE;
-    v_leaves := NULL;
-    v_rows := NULL;
-    v_apart := NULL;
-  END LOOP;
-
-  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-  -- replaced in between, the snapshot sees none of its rows.
-  IF v_last THEN
-    IF "app"."t_recheck_outdated"() THEN
-      IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
-        RETURN "app"."t_search_anew"($1, $2);
-      END IF;
-      SELECT 'outdated'::pg_catalog.text AS stage INTO v_hit;
-      RETURN v_hit;
-    END IF;
-  END IF;
-  IF v_hits IS NULL THEN
-    RETURN NULL;
-  ELSIF v_doubted IS NOT NULL THEN
-    -- A new leaf may span several probes, and a write must not lose a row that moves within it.
-    v_hits := pg_catalog.array_cat(v_hits, CASE WHEN v_hits OPERATOR(pg_catalog.&&) v_doubted THEN pg_catalog.array_cat(v_doubted, '{2}'::pg_catalog.int2[]) ELSE v_doubted END);
-  END IF;
-  SELECT 'found'::pg_catalog.text AS stage, 4369496491684531125::pg_catalog.int8 AS numbering, v_hits AS hits, CASE WHEN v_apart THEN v_rows END AS h_rows INTO v_hit;
-  RETURN v_hit;
-END
-$function$
-
 CREATE OR REPLACE FUNCTION app.t_search_anew(p_id integer, p_wanted integer)
  RETURNS record
  LANGUAGE plpgsql
@@ -1294,7 +1373,7 @@ DECLARE
 BEGIN
   FOR v_attempt IN 1 .. 5 LOOP
     EXIT WHEN ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0;
-    v_hit := "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) N);
+    v_hit := "app"."t_leaf_search"($1, $2 OPERATOR(pg_catalog.|) N);
     IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
       RETURN NULL;
     ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'outdated' THEN
@@ -1320,6 +1399,8 @@ AS $function$
 #variable_conflict use_column
 <<writer>>
 DECLARE
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
+  v_select pg_catalog.text;
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
   -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
@@ -1328,7 +1409,6 @@ DECLARE
   v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
   v_row record;
-  v_select pg_catalog.text;
   v_found record;
   v_last pg_catalog.text;  -- where the last attempt was made
   v_touched pg_catalog.int8;
@@ -1377,6 +1457,10 @@ BEGIN
       USING $1, v_new, v_found.snapshot, v_found.pins, v_found.ids
     LOOP
       v_touched := v_touched OPERATOR(pg_catalog.+) 1;
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
       BEGIN
         RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
       EXCEPTION WHEN datatype_mismatch THEN
@@ -1420,6 +1504,10 @@ BEGIN
 
   -- The plain statement is always right.
   FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+      -- The later values would move up under the wrong names.
+      RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+    END IF;
     BEGIN
       RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
     EXCEPTION WHEN datatype_mismatch THEN
@@ -1520,7 +1608,7 @@ BEGIN
     END IF;
   END IF;
   FOR n IN 1 .. COALESCE(pg_catalog.cardinality($1), 0) LOOP
-    v_hit := "app"."t_search"($1[n], N);
+    v_hit := "app"."t_leaf_search"($1[n], N);
     CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
     v_outdated := v_hit.stage OPERATOR(pg_catalog.=) 'outdated';
     IF v_hit.stage OPERATOR(pg_catalog.=) 'found' THEN

@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h", "write": false}, "facts": {"leaves": 0, "detaching": [], "tree": "", "columns": {"id": "uuid"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_probes_1"], "seals": "", "revision": 7, "portable": true}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h", "write": false}, "facts": {"leaves": 0, "detaching": [], "tree": "", "columns": {"id": "uuid"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_dropped", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_leaf_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_probes_1"], "seals": "", "revision": 7, "portable": true}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -19,9 +19,10 @@ FOR v_found IN SELECT p AS definition, p.oid::regprocedure AS signature, obj_des
         '{"pg_catalog.text"}'::text[]), ('t_recheck_catalog', '{"p_table"}'::text[], '{"pg_catalog.regclass","pg_catalog.tid[]"}'::text[]), (
         't_recheck_committed', '{"p_changed"}'::text[], '{"pg_catalog.tid[]","pg_catalog.bool"}'::text[]), ('t_recheck_outdated', '{}'::text[],
         '{"pg_catalog.bool"}'::text[]), ('t_new_branches', '{}'::text[], '{"pg_catalog.bool"}'::text[]), ('t_row_type', '{}'::text[], '{"app.t"}'::text[]), (
-        't_row_prefixes', '{"p_row"}'::text[], '{"app.t","pg_catalog.text[]"}'::text[]), ('t_search_plain', '{"p_id","p_wanted"}'::text[],
+        't_row_dropped', '{"p_table"}'::text[], '{"pg_catalog.regclass","pg_catalog.int4"}'::text[]), ('t_row_prefixes', '{"p_row"}'::text[],
+        '{"app.t","pg_catalog.text[]"}'::text[]), ('t_search_plain', '{"p_id","p_wanted"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_search_anew', '{"p_id","p_wanted"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_search', '{"p_id","p_wanted"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_leaf_search', '{"p_id","p_wanted"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_lookup', '{"p_id","location","id","at"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.text","pg_catalog.uuid","pg_catalog.timestamptz"}'::text[]), ('t_provenance',
         '{"p_id","p_include_live","location","leaf","stage","probes","born_at"}'::text[],
@@ -32,7 +33,7 @@ FOR v_found IN SELECT p AS definition, p.oid::regprocedure AS signature, obj_des
         '{"p_ids"}'::text[], '{"pg_catalog.uuid[]","app.t"}'::text[]), ('t_probes_1', '{"p_id","p_wanted","p_probe","p_probes","p_numbering"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.int2","pg_catalog.int4","pg_catalog.int8","pg_catalog.record"}'::text[])
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_prefixes","t_search_plain","t_search_anew","t_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
+    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -123,6 +124,21 @@ BEGIN
   RETURN NULL;
 END
 $body$;
+CREATE OR REPLACE FUNCTION "app"."t_row_dropped"("p_table" pg_catalog.regclass) RETURNS pg_catalog.int4 LANGUAGE plpgsql IMMUTABLE SECURITY INVOKER STRICT
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_number int2 := 1;
+  v_dropped int4 := 0;
+BEGIN
+  WHILE pg_describe_object('pg_class'::regclass, $1, v_number) IS NOT NULL LOOP
+    v_dropped := v_dropped + num_nulls(has_column_privilege($1, v_number, 'SELECT'));
+    v_number := v_number + 1;
+  END LOOP;
+  RETURN v_dropped;
+END
+$body$;
 CREATE OR REPLACE FUNCTION "app"."t_row_prefixes"("p_row" "app"."t") RETURNS pg_catalog.text[] LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
@@ -167,7 +183,7 @@ DECLARE
 BEGIN
   FOR v_attempt IN 1 .. 5 LOOP
     EXIT WHEN ($2 OPERATOR(pg_catalog.&) 512) OPERATOR(pg_catalog.>) 0;
-    v_hit := "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) 128);
+    v_hit := "app"."t_leaf_search"($1, $2 OPERATOR(pg_catalog.|) 128);
     IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
       RETURN NULL;
     ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'outdated' THEN
@@ -178,7 +194,7 @@ BEGIN
   RETURN "app"."t_search_plain"($1, $2);
 END
 $body$;
-CREATE OR REPLACE FUNCTION "app"."t_search"("p_id" pg_catalog.uuid, "p_wanted" pg_catalog.int4) RETURNS pg_catalog.record
+CREATE OR REPLACE FUNCTION "app"."t_leaf_search"("p_id" pg_catalog.uuid, "p_wanted" pg_catalog.int4) RETURNS pg_catalog.record
 LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
@@ -202,7 +218,7 @@ BEGIN
   LOOP
     FOREACH v_probe IN ARRAY v_next LOOP
       v_count := v_count OPERATOR(pg_catalog.+) 1;
-      IF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 0 OR pg_catalog.pg_is_in_recovery()) THEN
+      IF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 0 AND NOT ($2 OPERATOR(pg_catalog.&) 1024) OPERATOR(pg_catalog.>) 0 OR pg_catalog.pg_is_in_recovery()) THEN
         v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 3380241675181174929);
       ELSE
         BEGIN
@@ -225,7 +241,7 @@ BEGIN
         RETURN v_hit;
       ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'renumbered' THEN
         IF NOT ($2 OPERATOR(pg_catalog.&) 256) OPERATOR(pg_catalog.>) 0 THEN
-          RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) 256);
+          RETURN "app"."t_leaf_search"($1, $2 OPERATOR(pg_catalog.|) 256);
         END IF;
         IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
           RETURN "app"."t_search_plain"($1, $2);
@@ -270,7 +286,7 @@ CREATE OR REPLACE FUNCTION "app"."t_lookup"("p_id" pg_catalog.uuid) RETURNS TABL
 DECLARE
   v_hit record;
 BEGIN
-  v_hit := "app"."t_search"($1, 2);
+  v_hit := "app"."t_leaf_search"($1, 2);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN RETURN; END IF;
   RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, v_hit.h1, v_hit.h2;
 END
@@ -284,7 +300,7 @@ DECLARE
   v_hit record;
 BEGIN
   IF pg_catalog.num_nulls($1) OPERATOR(pg_catalog.>) 0 THEN RETURN; END IF;
-  v_hit := "app"."t_search"($1, 4);
+  v_hit := "app"."t_leaf_search"($1, 4);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN RETURN; END IF;
   RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, v_hit.leaf, v_hit.stage, v_hit.probes, CASE
     WHEN (pg_catalog.get_byte(pg_catalog.uuid_send($1), 6) OPERATOR(pg_catalog.>>) 4) OPERATOR(pg_catalog.=) 7
@@ -299,10 +315,14 @@ SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
 #variable_conflict use_column
 DECLARE
   v_hit record;
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
   v_select pg_catalog.text;
 BEGIN
-  v_hit := "app"."t_search"($1, 1);
+  v_hit := "app"."t_leaf_search"($1, 1);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN RETURN; END IF;
+  IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+    RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+  END IF;
   BEGIN
     RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
   EXCEPTION WHEN datatype_mismatch THEN
@@ -383,6 +403,7 @@ SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
 <<reader>> DECLARE
   v_hit record;
   v_row record;
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
   v_select pg_catalog.text;
   v_ids p_ids%TYPE;
   v_left p_ids%TYPE;
@@ -397,12 +418,15 @@ BEGIN
     ORDER BY 1);
   LOOP
     FOR n IN 1 .. pg_catalog.cardinality(v_ids) LOOP
-      v_hit := "app"."t_search"(v_ids[n], v_wanted);
+      v_hit := "app"."t_leaf_search"(v_ids[n], v_wanted OPERATOR(pg_catalog.|) CASE WHEN n OPERATOR(pg_catalog.>) 1 THEN 1024 ELSE 0 END);
       IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
         NULL;
       ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
         v_left := pg_catalog.array_append(v_left, v_ids[n]);
       ELSE
+        IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+          RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+        END IF;
         BEGIN
           RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
         EXCEPTION WHEN datatype_mismatch THEN
@@ -433,6 +457,9 @@ BEGIN
       SELECT DISTINCT ON ((found.whole)."id") found.whole FROM (SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated) UNION ALL
         SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(v_left) AS h WHERE (SELECT outdated.it_is FROM outdated)) AS found
       WHERE 'app.t'::pg_catalog.regclass IS NOT NULL LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
       BEGIN
         RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
       EXCEPTION WHEN datatype_mismatch THEN
@@ -474,7 +501,7 @@ BEGIN
 END
 $body$;
 FOR v_found IN SELECT p.oid::regprocedure AS signature,
-    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_prefixes","t_search_plain","t_search_anew","t_search","t_gather","t_gather_anew","t_write_pins","t_probes_1"}') AS is_helper,
+    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_gather","t_gather_anew","t_write_pins","t_probes_1"}') AS is_helper,
     CASE WHEN p.proname = 't_list_snapshot' THEN '{}' ELSE '{}' END::jsonb AS leaf_list, encode(sha256(convert_to(
         concat_ws('|', p.prosrc, p.provolatile, p.prosecdef, p.proisstrict, p.proparallel, p.proconfig), 'UTF8')), 'hex') AS digest,
     coalesce(p.proacl, acldefault('f', p.proowner)) AS default_grants, coalesce(dropped.proacl, acldefault('f', dropped.proowner)) AS old_grants,

@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": {"order_by": "at"}, "seal": false, "seal_after": "1h", "write": true}, "facts": {"leaves": 0, "detaching": [], "tree": "", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_record", "t_list_recheck", "t_list", "t_write_find", "t_write_check", "t_write_own", "t_lock", "t_update", "t_delete", "t_delete_many", "t_write_taken", "t_claim", "t_probes_1"], "seals": "", "revision": 7, "portable": true}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": {"order_by": "at"}, "seal": false, "seal_after": "1h", "write": true}, "facts": {"leaves": 0, "detaching": [], "tree": "", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_dropped", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_leaf_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_record", "t_list_recheck", "t_list", "t_write_find", "t_write_check", "t_write_own", "t_lock", "t_update", "t_delete", "t_delete_many", "t_write_taken", "t_claim", "t_probes_1"], "seals": "", "revision": 7, "portable": true}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -19,9 +19,10 @@ FOR v_found IN SELECT p AS definition, p.oid::regprocedure AS signature, obj_des
         '{"pg_catalog.text"}'::text[]), ('t_recheck_catalog', '{"p_table"}'::text[], '{"pg_catalog.regclass","pg_catalog.tid[]"}'::text[]), (
         't_recheck_committed', '{"p_changed"}'::text[], '{"pg_catalog.tid[]","pg_catalog.bool"}'::text[]), ('t_recheck_outdated', '{}'::text[],
         '{"pg_catalog.bool"}'::text[]), ('t_new_branches', '{}'::text[], '{"pg_catalog.bool"}'::text[]), ('t_row_type', '{}'::text[], '{"app.t"}'::text[]), (
-        't_row_prefixes', '{"p_row"}'::text[], '{"app.t","pg_catalog.text[]"}'::text[]), ('t_search_plain', '{"p_id","p_wanted"}'::text[],
+        't_row_dropped', '{"p_table"}'::text[], '{"pg_catalog.regclass","pg_catalog.int4"}'::text[]), ('t_row_prefixes', '{"p_row"}'::text[],
+        '{"app.t","pg_catalog.text[]"}'::text[]), ('t_search_plain', '{"p_id","p_wanted"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_search_anew', '{"p_id","p_wanted"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_search', '{"p_id","p_wanted"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_leaf_search', '{"p_id","p_wanted"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_lookup', '{"p_id","location","id","at"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.text","pg_catalog.uuid","pg_catalog.timestamptz"}'::text[]), ('t_provenance',
         '{"p_id","p_include_live","location","leaf","stage","probes","born_at"}'::text[],
@@ -43,7 +44,7 @@ FOR v_found IN SELECT p AS definition, p.oid::regprocedure AS signature, obj_des
         '{"p_id","p_wanted","p_probe","p_probes","p_numbering"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.int2","pg_catalog.int4","pg_catalog.int8","pg_catalog.record"}'::text[])
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_prefixes","t_search_plain","t_search_anew","t_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
+    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -135,6 +136,21 @@ BEGIN
   RETURN NULL;
 END
 $body$;
+CREATE OR REPLACE FUNCTION "app"."t_row_dropped"("p_table" pg_catalog.regclass) RETURNS pg_catalog.int4 LANGUAGE plpgsql IMMUTABLE SECURITY INVOKER STRICT
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_number int2 := 1;
+  v_dropped int4 := 0;
+BEGIN
+  WHILE pg_describe_object('pg_class'::regclass, $1, v_number) IS NOT NULL LOOP
+    v_dropped := v_dropped + num_nulls(has_column_privilege($1, v_number, 'SELECT'));
+    v_number := v_number + 1;
+  END LOOP;
+  RETURN v_dropped;
+END
+$body$;
 CREATE OR REPLACE FUNCTION "app"."t_row_prefixes"("p_row" "app"."t") RETURNS pg_catalog.text[] LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
@@ -189,7 +205,7 @@ DECLARE
 BEGIN
   FOR v_attempt IN 1 .. 5 LOOP
     EXIT WHEN ($2 OPERATOR(pg_catalog.&) 512) OPERATOR(pg_catalog.>) 0;
-    v_hit := "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) 128);
+    v_hit := "app"."t_leaf_search"($1, $2 OPERATOR(pg_catalog.|) 128);
     IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
       RETURN NULL;
     ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'outdated' THEN
@@ -200,7 +216,7 @@ BEGIN
   RETURN "app"."t_search_plain"($1, $2);
 END
 $body$;
-CREATE OR REPLACE FUNCTION "app"."t_search"("p_id" pg_catalog.uuid, "p_wanted" pg_catalog.int4) RETURNS pg_catalog.record
+CREATE OR REPLACE FUNCTION "app"."t_leaf_search"("p_id" pg_catalog.uuid, "p_wanted" pg_catalog.int4) RETURNS pg_catalog.record
 LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
@@ -233,7 +249,7 @@ BEGIN
   LOOP
     FOREACH v_probe IN ARRAY v_next LOOP
       v_count := v_count OPERATOR(pg_catalog.+) 1;
-      IF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 0 OR pg_catalog.pg_is_in_recovery()) THEN
+      IF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 0 AND NOT ($2 OPERATOR(pg_catalog.&) 1024) OPERATOR(pg_catalog.>) 0 OR pg_catalog.pg_is_in_recovery()) THEN
         v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 3380241675181174929);
       ELSE
         BEGIN
@@ -256,7 +272,7 @@ BEGIN
         RETURN v_hit;
       ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'renumbered' THEN
         IF NOT ($2 OPERATOR(pg_catalog.&) 256) OPERATOR(pg_catalog.>) 0 THEN
-          RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) 256);
+          RETURN "app"."t_leaf_search"($1, $2 OPERATOR(pg_catalog.|) 256);
         END IF;
         IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
           RETURN "app"."t_search_plain"($1, $2);
@@ -301,7 +317,7 @@ CREATE OR REPLACE FUNCTION "app"."t_lookup"("p_id" pg_catalog.uuid) RETURNS TABL
 DECLARE
   v_hit record;
 BEGIN
-  v_hit := "app"."t_search"($1, 10);
+  v_hit := "app"."t_leaf_search"($1, 10);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
     RETURN;
   ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'live' THEN
@@ -320,7 +336,7 @@ DECLARE
   v_hit record;
 BEGIN
   IF pg_catalog.num_nulls($1) OPERATOR(pg_catalog.>) 0 THEN RETURN; END IF;
-  v_hit := "app"."t_search"($1, CASE WHEN $2 IS FALSE THEN 4 ELSE 12 END);
+  v_hit := "app"."t_leaf_search"($1, CASE WHEN $2 IS FALSE THEN 4 ELSE 12 END);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
     RETURN;
   ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'live' THEN
@@ -344,10 +360,14 @@ SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
 #variable_conflict use_column
 DECLARE
   v_hit record;
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
   v_select pg_catalog.text;
 BEGIN
-  v_hit := "app"."t_search"($1, 1);
+  v_hit := "app"."t_leaf_search"($1, 1);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN RETURN; END IF;
+  IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+    RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+  END IF;
   BEGIN
     RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
   EXCEPTION WHEN datatype_mismatch THEN
@@ -428,6 +448,7 @@ SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
 <<reader>> DECLARE
   v_hit record;
   v_row record;
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
   v_select pg_catalog.text;
   v_ids p_ids%TYPE;
   v_left p_ids%TYPE;
@@ -442,12 +463,15 @@ BEGIN
     ORDER BY 1);
   LOOP
     FOR n IN 1 .. pg_catalog.cardinality(v_ids) LOOP
-      v_hit := "app"."t_search"(v_ids[n], v_wanted);
+      v_hit := "app"."t_leaf_search"(v_ids[n], v_wanted OPERATOR(pg_catalog.|) CASE WHEN n OPERATOR(pg_catalog.>) 1 THEN 1024 ELSE 0 END);
       IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
         NULL;
       ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
         v_left := pg_catalog.array_append(v_left, v_ids[n]);
       ELSE
+        IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+          RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+        END IF;
         BEGIN
           RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
         EXCEPTION WHEN datatype_mismatch THEN
@@ -478,6 +502,9 @@ BEGIN
       SELECT DISTINCT ON ((found.whole)."id") found.whole FROM (SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated) UNION ALL
         SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(v_left) AS h WHERE (SELECT outdated.it_is FROM outdated)) AS found
       WHERE 'app.t'::pg_catalog.regclass IS NOT NULL LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
       BEGIN
         RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
       EXCEPTION WHEN datatype_mismatch THEN
@@ -505,7 +532,7 @@ LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 1 SET plan_cache_mode = 'au
 DECLARE
   v_hit record;
 BEGIN
-  v_hit := "app"."t_search"($1, 9);
+  v_hit := "app"."t_leaf_search"($1, 9);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
     RETURN;
   ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'live' THEN
@@ -547,9 +574,10 @@ SET jit = 'off' AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<reader>> DECLARE
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
+  v_select pg_catalog.text;
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_rows "app"."t"[] := '{}';
-  v_select pg_catalog.text;
 BEGIN
   IF ($1 OPERATOR(pg_catalog.>=) 0 AND $1 OPERATOR(pg_catalog.<=) 10000) IS NOT TRUE THEN
     RAISE invalid_parameter_value USING MESSAGE = pg_catalog.format('a page holds 0 to 10000 rows, not %s', COALESCE($1::pg_catalog.text, 'NULL'));
@@ -577,6 +605,9 @@ BEGIN
     END IF;
   END IF;
   FOR n IN 1 .. pg_catalog.cardinality(v_rows) LOOP
+    IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+      RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+    END IF;
     BEGIN
       RETURN NEXT COALESCE(v_rows[n], "app"."t_row_type"());
     EXCEPTION WHEN datatype_mismatch THEN
@@ -611,7 +642,7 @@ BEGIN
       ORDER BY 1);
   END IF;
   FOR n IN 1 .. COALESCE(pg_catalog.cardinality($1), 0) LOOP
-    v_hit := "app"."t_search"($1[n], 240);
+    v_hit := "app"."t_leaf_search"($1[n], 240);
     CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
     v_outdated := v_hit.stage OPERATOR(pg_catalog.=) 'outdated';
     IF v_hit.stage OPERATOR(pg_catalog.=) 'found' THEN
@@ -662,13 +693,14 @@ RETURNS SETOF "app"."t" LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1 SET ji
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<writer>> DECLARE
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
+  v_select pg_catalog.text;
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
   v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
   v_row record;
-  v_select pg_catalog.text;
   v_mode pg_catalog.text := pg_catalog.lower($2 COLLATE pg_catalog."C");
   v_wait pg_catalog.text := pg_catalog.lower($3 COLLATE pg_catalog."C");
 BEGIN
@@ -680,6 +712,9 @@ BEGIN
   v_head := 'SELECT COALESCE(h.*, "app"."t_row_type"()) AS whole FROM "app"."t" AS h';
   v_tail := pg_catalog.concat(' FOR ', v_mode, ' ', CASE WHEN v_wait OPERATOR(pg_catalog.<>) 'wait' THEN v_wait END);
   FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+      RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+    END IF;
     BEGIN
       RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
     EXCEPTION WHEN datatype_mismatch THEN
@@ -704,13 +739,14 @@ LANGUAGE plpgsql VOLATILE SECURITY INVOKER ROWS 1 SET jit = 'off' AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<writer>> DECLARE
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
+  v_select pg_catalog.text;
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
   v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
   v_row record;
-  v_select pg_catalog.text;
   v_given record;
 BEGIN
   IF (pg_catalog.jsonb_typeof($2) OPERATOR(pg_catalog.=) 'object') IS NOT TRUE THEN
@@ -729,6 +765,9 @@ BEGIN
   v_new := v_given.whole;
   v_head := pg_catalog.concat('UPDATE "app"."t" AS h SET ', v_given.assignments);
   FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+      RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+    END IF;
     BEGIN
       RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
     EXCEPTION WHEN datatype_mismatch THEN
@@ -753,16 +792,20 @@ AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<writer>> DECLARE
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
+  v_select pg_catalog.text;
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) $1';
   v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
   v_row record;
-  v_select pg_catalog.text;
 BEGIN
   v_head := 'DELETE FROM "app"."t" AS h';
   FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+      RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+    END IF;
     BEGIN
       RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
     EXCEPTION WHEN datatype_mismatch THEN
@@ -787,13 +830,14 @@ SET jit = 'off' AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<writer>> DECLARE
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
+  v_select pg_catalog.text;
   v_heard pg_catalog.int8 := pg_catalog.pg_relation_size('0'::pg_catalog.oid);
   v_head pg_catalog.text;
   v_where pg_catalog.text := ' WHERE h."id" OPERATOR(pg_catalog.=) ANY($1)';
   v_tail pg_catalog.text := ' RETURNING COALESCE(h.*, "app"."t_row_type"()) AS whole';
   v_new "app"."t";
   v_row record;
-  v_select pg_catalog.text;
 BEGIN
   IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 100000 THEN
     RAISE program_limit_exceeded USING MESSAGE = pg_catalog.format('a batch holds at most 100000 ids, not %s', pg_catalog.cardinality($1)),
@@ -801,6 +845,9 @@ BEGIN
   END IF;
   v_head := 'DELETE FROM "app"."t" AS h';
   FOR v_row IN EXECUTE pg_catalog.concat(v_head, v_where, v_tail) USING $1, v_new LOOP
+    IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+      RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+    END IF;
     BEGIN
       RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
     EXCEPTION WHEN datatype_mismatch THEN
@@ -825,7 +872,7 @@ SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 BEGIN
-  RETURN NOT pg_catalog.num_nulls("app"."t_search"($1, 8)) OPERATOR(pg_catalog.=) 1;
+  RETURN NOT pg_catalog.num_nulls("app"."t_leaf_search"($1, 8)) OPERATOR(pg_catalog.=) 1;
 END
 $body$;
 CREATE OR REPLACE FUNCTION "app"."t_claim"("p_id" pg_catalog.uuid) RETURNS pg_catalog.bool LANGUAGE plpgsql VOLATILE SECURITY INVOKER SET jit = 'off' AS $body$
@@ -897,7 +944,7 @@ BEGIN
 END
 $body$;
 FOR v_found IN SELECT p.oid::regprocedure AS signature,
-    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_prefixes","t_search_plain","t_search_anew","t_search","t_gather","t_gather_anew","t_write_pins","t_list_recheck","t_write_find","t_write_check","t_write_own","t_write_taken","t_probes_1"}') AS is_helper,
+    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_gather","t_gather_anew","t_write_pins","t_list_recheck","t_write_find","t_write_check","t_write_own","t_write_taken","t_probes_1"}') AS is_helper,
     CASE WHEN p.proname = 't_list_snapshot' THEN '{}' ELSE '{}' END::jsonb AS leaf_list, encode(sha256(convert_to(
         concat_ws('|', p.prosrc, p.provolatile, p.prosecdef, p.proisstrict, p.proparallel, p.proconfig), 'UTF8')), 'hex') AS digest,
     coalesce(p.proacl, acldefault('f', p.proowner)) AS default_grants, coalesce(dropped.proacl, acldefault('f', dropped.proowner)) AS old_grants,

@@ -12,11 +12,16 @@ AS $function$
 #variable_conflict use_column
 DECLARE
   v_hit record;
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
   v_select pg_catalog.text;
 BEGIN
-  v_hit := "app"."t_search"($1, 1);
+  v_hit := "app"."t_leaf_search"($1, 1);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
     RETURN;
+  END IF;
+  IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+    -- The later values would move up under the wrong names.
+    RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
   END IF;
   BEGIN
     RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
@@ -54,6 +59,7 @@ AS $function$
 DECLARE
   v_hit record;
   v_row record;
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
   v_select pg_catalog.text;
   v_ids p_ids%TYPE;
   v_left p_ids%TYPE;
@@ -102,6 +108,10 @@ BEGIN
         WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
       LOOP
         v_left := pg_catalog.array_append(v_left, v_row.id);
+        IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+          -- The later values would move up under the wrong names.
+          RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+        END IF;
         BEGIN
           RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
         EXCEPTION WHEN datatype_mismatch THEN
@@ -126,12 +136,16 @@ BEGIN
   END IF;
   LOOP
     FOR n IN 1 .. pg_catalog.cardinality(v_ids) LOOP
-      v_hit := "app"."t_search"(v_ids[n], v_wanted);
+      v_hit := "app"."t_leaf_search"(v_ids[n], v_wanted OPERATOR(pg_catalog.|) CASE WHEN n OPERATOR(pg_catalog.>) 1 THEN N ELSE 0 END);
       IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
         NULL;
       ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
         v_left := pg_catalog.array_append(v_left, v_ids[n]);
       ELSE
+        IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+          -- The later values would move up under the wrong names.
+          RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+        END IF;
         BEGIN
           RETURN NEXT COALESCE(v_hit.h_row, "app"."t_row_type"());
         EXCEPTION WHEN datatype_mismatch THEN
@@ -174,6 +188,10 @@ BEGIN
       -- Naming the table has the statement planned again when a column is added.
       WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
     LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
       BEGIN
         RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
       EXCEPTION WHEN datatype_mismatch THEN
@@ -239,6 +257,187 @@ BEGIN
 END
 $function$
 
+CREATE OR REPLACE FUNCTION app.t_leaf_search(p_id integer, p_wanted integer)
+ RETURNS record
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- It returns NULL if the id is absent. It runs under the settings of the function that calls it.
+<<search>>
+DECLARE
+  v_next pg_catalog.int2[];  -- the probes to run
+  v_probe pg_catalog.int2;
+  v_count pg_catalog.int4 := 0;
+  v_hit record;
+  v_hits pg_catalog.int2[];
+  v_afresh pg_catalog.bool;  -- whether cached plans are in doubt
+  v_last pg_catalog.bool;  -- whether v_next is the last list
+  v_tried pg_catalog.int2[];
+  v_doubted pg_catalog.int2[];
+BEGIN
+  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
+  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
+  -- A probe reads a system column, which grants on single columns do not allow.
+  IF pg_catalog.pg_relation_size('0'::pg_catalog.oid) IS NOT NULL OR NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') THEN
+    IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
+      RETURN "app"."t_search_plain"($1, $2);
+    END IF;
+    SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+    RETURN v_hit;
+  END IF;
+
+  -- Route by id ranges. A binary search over constants picks a stretch of the
+  -- array below: the numbers of the probes to try, the likeliest first, padded with 0.
+  IF ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0 THEN
+    v_next := '{}';
+  ELSE
+    v_probe := 1 OPERATOR(pg_catalog.+) CASE
+      WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
+      THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
+      ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
+    END;
+    v_next := pg_catalog.array_remove(('{1,2,0,2,3,0,3,2,0,2,3,1}'::pg_catalog.int2[])[
+      v_probe OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:v_probe OPERATOR(pg_catalog.*) 3
+    ], '0');
+  END IF;
+  LOOP
+    FOREACH v_probe IN ARRAY v_next LOOP
+      v_count := v_count OPERATOR(pg_catalog.+) 1;
+      -- Most calls are for the newest leaves, so those take no further call.
+      IF v_probe OPERATOR(pg_catalog.=) ANY('{1,2}'::pg_catalog.int2[]) AND v_afresh IS NULL THEN
+        IF v_probe OPERATOR(pg_catalog.<) 2 THEN
+          -- probe 1, leaves: "app"."jan_1"
+          SELECT 'likely'::pg_catalog.text AS stage, search.v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+            CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+          INTO v_hit
+          FROM "app"."t" AS h
+          WHERE h."id" OPERATOR(pg_catalog.=) $1
+            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
+              OR h."at" IS NULL AND h."at" IS NOT NULL)
+          LIMIT 1;
+        ELSE
+          -- probe 2, leaves: "app"."later"
+          SELECT 'likely'::pg_catalog.text AS stage, search.v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
+            CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
+          INTO v_hit
+          FROM "app"."t" AS h
+          WHERE h."id" OPERATOR(pg_catalog.=) $1
+            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00'
+              OR h."at" IS NULL AND h."at" IS NOT NULL)
+          LIMIT 1;
+        END IF;
+        IF FOUND AND NOT ($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN v_hit;
+        END IF;
+        CONTINUE WHEN NOT FOUND;
+      -- Only the first probes keep their locks. But on a standby, a conflict with recovery inside
+      -- a block would end the connection, and not just the statement.
+      ELSIF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 4 AND NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 OR pg_catalog.pg_is_in_recovery()) THEN
+        v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
+      ELSE
+        BEGIN
+          IF v_afresh THEN
+            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
+          END IF;
+          v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
+          IF v_afresh THEN
+            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', TRUE);
+          END IF;
+          IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+            RAISE SQLSTATE 'LP001';
+          END IF;
+        EXCEPTION WHEN SQLSTATE 'LP001' THEN
+          NULL;
+        END;
+      END IF;
+      CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
+      IF NOT ($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 AND v_hit.stage OPERATOR(pg_catalog.<>) 'renumbered' THEN
+        RETURN v_hit;
+      ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'renumbered' THEN
+        -- Another publication has come since this call began.
+        IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN "app"."t_leaf_search"($1, $2 OPERATOR(pg_catalog.|) N);
+        END IF;
+        IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
+          RETURN "app"."t_search_plain"($1, $2);
+        END IF;
+        SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+        RETURN v_hit;
+      END IF;
+      v_hits := pg_catalog.array_append(v_hits, v_probe);
+      EXIT WHEN NOT ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0;
+    END LOOP;
+    EXIT WHEN v_hits IS NOT NULL AND NOT ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0 OR v_last;
+
+    BEGIN
+      IF v_tried IS NULL THEN
+        -- The route has failed, so ask the seals where else to look. The number names this publication.
+        v_tried := v_next;
+        v_next := "app"."t_seal_probes"(N, $1, v_tried, "app"."t_seal_open"(N));
+        CONTINUE WHEN v_next IS NOT NULL;
+      ELSE
+        -- No other leaf has the id, once the seals are found whole.
+        v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
+        EXIT WHEN pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0;
+      END IF;
+    EXCEPTION
+      -- The store has been removed or changed, or the right to consult it.
+      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
+        v_next := NULL;
+    END;
+    IF v_next IS NOT NULL AND (($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 OR NOT ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 OR pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.<=) 8) THEN
+      -- Where seals are broken, or a branch is new, a leaf may have come that no cached plan knows.
+      v_next := pg_catalog.array_remove(v_next, '0');
+      IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.>) 0 OR "app"."t_new_branches"() THEN
+        v_doubted := v_next;
+        v_next := pg_catalog.array_cat(v_next, '{4}'::pg_catalog.int2[]);
+        v_afresh := TRUE;
+      END IF;
+      v_last := TRUE;
+      CONTINUE;
+    ELSIF v_next IS NULL THEN
+      -- The seals may be those of another publication.
+      IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
+        RETURN "app"."t_leaf_search"($1, $2 OPERATOR(pg_catalog.|) N);
+      END IF;
+    END IF;
+
+    IF ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 THEN
+      SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+    -- The sweep is the parent query itself, so no mistake above can cost a row.
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
+    v_afresh := NULLIF("app"."t_new_branches"(), FALSE);
+    v_next := '{5}'::pg_catalog.int2[];
+    v_hits := NULL;
+    v_last := TRUE;
+  END LOOP;
+
+  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
+  -- replaced in between, the snapshot sees none of its rows.
+  IF v_last AND (v_hits IS NULL OR ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0) THEN
+    IF "app"."t_recheck_outdated"() THEN
+      IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
+        RETURN "app"."t_search_anew"($1, $2);
+      END IF;
+      SELECT 'outdated'::pg_catalog.text AS stage INTO v_hit;
+      RETURN v_hit;
+    END IF;
+  END IF;
+  IF v_hits IS NULL THEN
+    RETURN NULL;
+  ELSIF v_doubted IS NOT NULL THEN
+    -- A new leaf may span several probes, and a write must not lose a row that moves within it.
+    v_hits := pg_catalog.array_cat(v_hits, CASE WHEN v_hits OPERATOR(pg_catalog.&&) v_doubted THEN pg_catalog.array_cat(v_doubted, '{4}'::pg_catalog.int2[]) ELSE v_doubted END);
+  END IF;
+  SELECT 'found'::pg_catalog.text AS stage, 7165082042024416568::pg_catalog.int8 AS numbering, v_hits AS hits INTO v_hit;
+  RETURN v_hit;
+END
+$function$
+
 CREATE OR REPLACE FUNCTION app.t_list_snapshot()
  RETURNS TABLE(snapshot text)
  LANGUAGE plpgsql
@@ -266,7 +465,7 @@ AS $function$
 DECLARE
   v_hit record;
 BEGIN
-  v_hit := "app"."t_search"($1, 2);
+  v_hit := "app"."t_leaf_search"($1, 2);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
     RETURN;
   END IF;
@@ -389,7 +588,7 @@ BEGIN
   IF pg_catalog.num_nulls($1) OPERATOR(pg_catalog.>) 0 THEN
     RETURN;
   END IF;
-  v_hit := "app"."t_search"($1, 4);
+  v_hit := "app"."t_leaf_search"($1, 4);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
     RETURN;
   END IF;
@@ -465,6 +664,32 @@ BEGIN
   RETURN "app"."t_recheck_committed"(
     "app"."t_recheck_catalog"('app.t'::pg_catalog.regclass)
   ) IS TRUE;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_row_dropped(p_table regclass)
+ RETURNS integer
+ LANGUAGE plpgsql
+ IMMUTABLE STRICT
+ SET search_path TO 'pg_catalog', 'pg_temp'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET jit TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- It is IMMUTABLE so that its answer becomes part of the caller's plan, which is discarded when the
+-- table changes. It reads the catalog's caches, and so no snapshot.
+DECLARE
+  v_number int2 := 1;
+  v_dropped int4 := 0;
+BEGIN
+  WHILE pg_describe_object('pg_class'::regclass, $1, v_number) IS NOT NULL LOOP
+    v_dropped := v_dropped + num_nulls(has_column_privilege($1, v_number, 'SELECT'));
+    v_number := v_number + 1;
+  END LOOP;
+  RETURN v_dropped;
 END
 $function$
 
@@ -787,187 +1012,6 @@ BEGIN
 END
 $function$
 
-CREATE OR REPLACE FUNCTION app.t_search(p_id integer, p_wanted integer)
- RETURNS record
- LANGUAGE plpgsql
- STABLE STRICT
-AS $function$
--- Published by leafprobe. The next publication overwrites any change.
-#variable_conflict use_column
--- It returns NULL if the id is absent. It runs under the settings of the function that calls it.
-<<search>>
-DECLARE
-  v_next pg_catalog.int2[];  -- the probes to run
-  v_probe pg_catalog.int2;
-  v_count pg_catalog.int4 := 0;
-  v_hit record;
-  v_hits pg_catalog.int2[];
-  v_afresh pg_catalog.bool;  -- whether cached plans are in doubt
-  v_last pg_catalog.bool;  -- whether v_next is the last list
-  v_tried pg_catalog.int2[];
-  v_doubted pg_catalog.int2[];
-BEGIN
-  -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
-  -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
-  -- A probe reads a system column, which grants on single columns do not allow.
-  IF pg_catalog.pg_relation_size('0'::pg_catalog.oid) IS NOT NULL OR NOT pg_catalog.has_table_privilege('app.t'::pg_catalog.regclass, 'SELECT') THEN
-    IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
-      RETURN "app"."t_search_plain"($1, $2);
-    END IF;
-    SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
-    RETURN v_hit;
-  END IF;
-
-  -- Route by id ranges. A binary search over constants picks a stretch of the
-  -- array below: the numbers of the probes to try, the likeliest first, padded with 0.
-  IF ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0 THEN
-    v_next := '{}';
-  ELSE
-    v_probe := 1 OPERATOR(pg_catalog.+) CASE
-      WHEN $1::pg_catalog.float8 OPERATOR(pg_catalog.<) '89.5'
-      THEN pg_catalog.width_bucket($1::pg_catalog.float8, '{48.5,89.5}'::pg_catalog.float8[])
-      ELSE 3 OPERATOR(pg_catalog.+) pg_catalog.width_bucket(pg_catalog.statement_timestamp(), '{}'::pg_catalog.timestamptz[])
-    END;
-    v_next := pg_catalog.array_remove(('{1,2,0,2,3,0,3,2,0,2,3,1}'::pg_catalog.int2[])[
-      v_probe OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:v_probe OPERATOR(pg_catalog.*) 3
-    ], '0');
-  END IF;
-  LOOP
-    FOREACH v_probe IN ARRAY v_next LOOP
-      v_count := v_count OPERATOR(pg_catalog.+) 1;
-      -- Most calls are for the newest leaves, so those take no further call.
-      IF v_probe OPERATOR(pg_catalog.=) ANY('{1,2}'::pg_catalog.int2[]) AND v_afresh IS NULL THEN
-        IF v_probe OPERATOR(pg_catalog.<) 2 THEN
-          -- probe 1, leaves: "app"."jan_1"
-          SELECT 'likely'::pg_catalog.text AS stage, search.v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
-            CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
-          INTO v_hit
-          FROM "app"."t" AS h
-          WHERE h."id" OPERATOR(pg_catalog.=) $1
-            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
-              OR h."at" IS NULL AND h."at" IS NOT NULL)
-          LIMIT 1;
-        ELSE
-          -- probe 2, leaves: "app"."later"
-          SELECT 'likely'::pg_catalog.text AS stage, search.v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
-            CASE WHEN ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN COALESCE(h.*) END AS h_row, h."id" AS h1, h."at" AS h2
-          INTO v_hit
-          FROM "app"."t" AS h
-          WHERE h."id" OPERATOR(pg_catalog.=) $1
-            AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00'
-              OR h."at" IS NULL AND h."at" IS NOT NULL)
-          LIMIT 1;
-        END IF;
-        IF FOUND AND NOT ($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 THEN
-          RETURN v_hit;
-        END IF;
-        CONTINUE WHEN NOT FOUND;
-      -- Only the first probes keep their locks. But on a standby, a conflict with recovery inside
-      -- a block would end the connection, and not just the statement.
-      ELSIF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 4 OR pg_catalog.pg_is_in_recovery()) THEN
-        v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
-      ELSE
-        BEGIN
-          IF v_afresh THEN
-            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
-          END IF;
-          v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, N);
-          IF v_afresh THEN
-            PERFORM pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', TRUE);
-          END IF;
-          IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
-            RAISE SQLSTATE 'LP001';
-          END IF;
-        EXCEPTION WHEN SQLSTATE 'LP001' THEN
-          NULL;
-        END;
-      END IF;
-      CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
-      IF NOT ($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 AND v_hit.stage OPERATOR(pg_catalog.<>) 'renumbered' THEN
-        RETURN v_hit;
-      ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'renumbered' THEN
-        -- Another publication has come since this call began.
-        IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
-          RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) N);
-        END IF;
-        IF NOT ($2 OPERATOR(pg_catalog.&) 80) OPERATOR(pg_catalog.>) 0 THEN
-          RETURN "app"."t_search_plain"($1, $2);
-        END IF;
-        SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
-        RETURN v_hit;
-      END IF;
-      v_hits := pg_catalog.array_append(v_hits, v_probe);
-      EXIT WHEN NOT ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0;
-    END LOOP;
-    EXIT WHEN v_hits IS NOT NULL AND NOT ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0 OR v_last;
-
-    BEGIN
-      IF v_tried IS NULL THEN
-        -- The route has failed, so ask the seals where else to look. The number names this publication.
-        v_tried := v_next;
-        v_next := "app"."t_seal_probes"(N, $1, v_tried, "app"."t_seal_open"(N));
-        CONTINUE WHEN v_next IS NOT NULL;
-      ELSE
-        -- No other leaf has the id, once the seals are found whole.
-        v_next := "app"."t_seal_doubts"(N, pg_catalog.array_cat(v_tried, v_next));
-        EXIT WHEN pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.=) 0;
-      END IF;
-    EXCEPTION
-      -- The store has been removed or changed, or the right to consult it.
-      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
-        v_next := NULL;
-    END;
-    IF v_next IS NOT NULL AND (($2 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 OR NOT ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 OR pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.<=) 8) THEN
-      -- Where seals are broken, or a branch is new, a leaf may have come that no cached plan knows.
-      v_next := pg_catalog.array_remove(v_next, '0');
-      IF pg_catalog.cardinality(v_next) OPERATOR(pg_catalog.>) 0 OR "app"."t_new_branches"() THEN
-        v_doubted := v_next;
-        v_next := pg_catalog.array_cat(v_next, '{4}'::pg_catalog.int2[]);
-        v_afresh := TRUE;
-      END IF;
-      v_last := TRUE;
-      CONTINUE;
-    ELSIF v_next IS NULL THEN
-      -- The seals may be those of another publication.
-      IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
-        RETURN "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) N);
-      END IF;
-    END IF;
-
-    IF ($2 OPERATOR(pg_catalog.&) 64) OPERATOR(pg_catalog.>) 0 THEN
-      SELECT 'unknown'::pg_catalog.text AS stage INTO v_hit;
-      RETURN v_hit;
-    END IF;
-    -- The sweep is the parent query itself, so no mistake above can cost a row.
-    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
-    v_afresh := NULLIF("app"."t_new_branches"(), FALSE);
-    v_next := '{5}'::pg_catalog.int2[];
-    v_hits := NULL;
-    v_last := TRUE;
-  END LOOP;
-
-  -- The snapshot is older than the locks that were taken above. If a leaf was truncated, rewritten or
-  -- replaced in between, the snapshot sees none of its rows.
-  IF v_last AND (v_hits IS NULL OR ($2 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0) THEN
-    IF "app"."t_recheck_outdated"() THEN
-      IF NOT ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0 THEN
-        RETURN "app"."t_search_anew"($1, $2);
-      END IF;
-      SELECT 'outdated'::pg_catalog.text AS stage INTO v_hit;
-      RETURN v_hit;
-    END IF;
-  END IF;
-  IF v_hits IS NULL THEN
-    RETURN NULL;
-  ELSIF v_doubted IS NOT NULL THEN
-    -- A new leaf may span several probes, and a write must not lose a row that moves within it.
-    v_hits := pg_catalog.array_cat(v_hits, CASE WHEN v_hits OPERATOR(pg_catalog.&&) v_doubted THEN pg_catalog.array_cat(v_doubted, '{4}'::pg_catalog.int2[]) ELSE v_doubted END);
-  END IF;
-  SELECT 'found'::pg_catalog.text AS stage, 7165082042024416568::pg_catalog.int8 AS numbering, v_hits AS hits INTO v_hit;
-  RETURN v_hit;
-END
-$function$
-
 CREATE OR REPLACE FUNCTION app.t_search_anew(p_id integer, p_wanted integer)
  RETURNS record
  LANGUAGE plpgsql
@@ -981,7 +1025,7 @@ DECLARE
 BEGIN
   FOR v_attempt IN 1 .. 5 LOOP
     EXIT WHEN ($2 OPERATOR(pg_catalog.&) N) OPERATOR(pg_catalog.>) 0;
-    v_hit := "app"."t_search"($1, $2 OPERATOR(pg_catalog.|) N);
+    v_hit := "app"."t_leaf_search"($1, $2 OPERATOR(pg_catalog.|) N);
     IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
       RETURN NULL;
     ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'outdated' THEN

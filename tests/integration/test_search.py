@@ -189,6 +189,37 @@ def test_a_call_behind_a_new_column_gets_the_columns_that_it_knows(db, seal, con
         reader.connection.rollback()
 
 
+@pytest.mark.parametrize("connection", ["cold", "warm"])
+def test_a_call_behind_a_replaced_column_gives_no_shifted_values(db, connection):
+    build(db, seal=True)
+    db("ALTER TABLE app.t ADD later text DEFAULT 'later'")
+    calls = [
+        f"SELECT * FROM app.{call}" for call in (*READS, *WRITES[:2], "t_list(999) WHERE id = $1")
+    ]
+    readers = [db.client() for _ in calls]
+    for reader, call in zip(readers, calls, strict=True):
+        reader(call if connection == "warm" else "SELECT (NULL::app.t).id, $1::int", id_on(0))
+    with db.connection.transaction():
+        db("ALTER TABLE app.t DROP note, ADD extra text DEFAULT 'extra'")
+        waiting = [in_thread(r, call, id_on(0)) for r, call in zip(readers, calls, strict=True)]
+        db.wait_until_blocked(len(calls))
+    for result, reader, call in zip(waiting, readers, calls, strict=True):
+        if error := result.exception(30):
+            assert "was dropped during this statement" in str(error)
+        else:
+            assert result.result()[0].later == "later"
+        assert reader.one(call, id_on(0))[-2:] == ("later", "extra")
+
+
+@SEALING
+def test_a_batch_keeps_only_the_locks_of_its_hits(db, seal):
+    build(db, range(-70, 1), seal=seal)
+    db("DELETE FROM app.t WHERE id % 1000 = 5")
+    ids = [id_on(n) for n in range(-70, 0)]
+    for call in "t_detail_many", "many_rows_many":
+        assert db.locks(f"SELECT * FROM app.{call}($1::int[])", ids) <= 120
+
+
 def test_calls_that_wait_behind_a_drop_visit_few_leaves(db):
     build(db, range(-30, 1), seal=True)
     calls = [f"SELECT * FROM app.{call}" for call in (*READS, *WRITES, "t_lookup($1)")]

@@ -103,6 +103,16 @@ ROW_TYPE = Kind(
     is_helper=True,
     volatility="IMMUTABLE",
 )
+ROW_DROPPED = Kind(
+    name="row_dropped",
+    template="bodies/row_dropped",
+    arguments=lambda _: [Argument("p_table", builtin("regclass"))],
+    scalar="int4",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    volatility="IMMUTABLE",
+    set_clauses=settings.for_the_catalog,
+)
 ROW_PREFIXES = Kind(
     name="row_prefixes",
     template="bodies/row_prefixes",
@@ -111,7 +121,7 @@ ROW_PREFIXES = Kind(
     asked=Asked.NO_ID,
     is_helper=True,
     set_clauses=settings.for_the_catalog,
-    helpers=(ROW_TYPE,),
+    helpers=(ROW_TYPE, ROW_DROPPED),
 )
 PROBES = Kind(
     name="probes",
@@ -138,7 +148,7 @@ SEARCH_ANEW = replace(
 )
 SEARCH = replace(
     SEARCH_PLAIN,
-    name="search",
+    name="leaf_search",  # a user may well have a P_search
     template="search/search",
     wanted=lambda _: True,
     helpers=(RECHECK_OUTDATED, NEW_BRANCHES, ROW_PREFIXES, SEARCH_PLAIN, SEARCH_ANEW),

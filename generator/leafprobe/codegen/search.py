@@ -28,6 +28,7 @@ class Wanted(enum.IntFlag):
     THIS_SNAPSHOT = 128  # the stage "outdated" where only a new snapshot could tell
     REPEATED = 256  # it has started over once, to catch up with a publication
     PLAINLY = 512
+    BRIEFLY = 1024  # no lock kept but those of a hit, for the later ids of a batch
 
 
 @dataclass(frozen=True)
