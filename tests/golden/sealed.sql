@@ -473,6 +473,355 @@ BEGIN
 END
 $function$
 
+CREATE OR REPLACE FUNCTION app.t_match(p_row app.t, p_id integer)
+ RETURNS boolean
+ LANGUAGE sql
+ STABLE
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+SELECT ($1)."id" OPERATOR(pg_catalog.=) $2
+  -- The rest is true for every row of the id. If the id is a constant, it also prunes.
+  AND (
+    NOT "app"."t_match_planning"(ARRAY[$2])
+    OR "app"."t_match_within"(
+      $1, ARRAY[$2], "app"."t_match_plan"(ARRAY[$2])
+    )
+  )
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_match_anew(p_ids integer[])
+ RETURNS record
+ LANGUAGE plpgsql
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Being VOLATILE, this takes a new snapshot.
+BEGIN
+  RETURN "app"."t_write_find"($1);
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_match_between(p_key anycompatible, p_ends anyarray)
+ RETURNS boolean
+ LANGUAGE sql
+ IMMUTABLE
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+-- $2 has their ends. NULL is an open one.
+SELECT
+  ($2[1] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[1]) AND ($2[2] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[2])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 3 AND ($2[3] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[3]) AND ($2[4] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[4])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 5 AND ($2[5] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[5]) AND ($2[6] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[6])
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_match_between_more(p_key anycompatible, p_ends anyarray)
+ RETURNS boolean
+ LANGUAGE sql
+ IMMUTABLE
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+-- $2 has their ends. NULL is an open one.
+SELECT
+  ($2[1] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[1]) AND ($2[2] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[2])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 3 AND ($2[3] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[3]) AND ($2[4] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[4])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 5 AND ($2[5] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[5]) AND ($2[6] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[6])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 7 AND ($2[7] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[7]) AND ($2[8] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[8])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 9 AND ($2[9] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[9]) AND ($2[10] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[10])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 11 AND ($2[11] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[11]) AND ($2[12] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[12])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 13 AND ($2[13] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[13]) AND ($2[14] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[14])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 15 AND ($2[15] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[15]) AND ($2[16] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[16])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 17 AND ($2[17] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[17]) AND ($2[18] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[18])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 19 AND ($2[19] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[19]) AND ($2[20] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[20])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 21 AND ($2[21] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[21]) AND ($2[22] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[22])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 23 AND ($2[23] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[23]) AND ($2[24] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[24])
+  OR pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 25 AND ($2[25] IS NULL OR $1 OPERATOR(pg_catalog.>=) $2[25]) AND ($2[26] IS NULL OR $1 OPERATOR(pg_catalog.<) $2[26])
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_match_discard()
+ RETURNS boolean
+ LANGUAGE plpgsql
+ STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Or the retry could get the same plan.
+BEGIN
+  DISCARD PLANS;
+  RETURN TRUE;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_match_guard(p_ids integer[], p_plan jsonb, p_at_start boolean)
+ RETURNS boolean
+ LANGUAGE plpgsql
+ STABLE
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<guard>>
+DECLARE
+  v_found record;
+  v_pins pg_catalog.text;
+  v_outside pg_catalog.bool := TRUE;
+  v_made pg_catalog.text := ($2 OPERATOR(pg_catalog.->>) 'made');
+  -- The last few plans that have called this as they started. Such a plan does so each time.
+  v_started pg_catalog.text := pg_catalog.current_setting('leafprobe.started', TRUE);
+BEGIN
+  IF $3 THEN
+    v_started := pg_catalog.set_config('leafprobe.started', pg_catalog.left(pg_catalog.concat(v_made, v_started), N), TRUE);
+  ELSIF pg_catalog.strpos(v_started, v_made) OPERATOR(pg_catalog.>) 0 THEN
+    RETURN TRUE;
+  END IF;
+  IF pg_catalog.pg_current_xact_id_if_assigned() IS NULL
+    AND ($2 OPERATOR(pg_catalog.->>) 'sure under') OPERATOR(pg_catalog.=) pg_catalog.concat(pg_catalog.pg_current_snapshot(), pg_catalog.timestamptz_send(pg_catalog.now()))
+  THEN
+    RETURN TRUE;
+  END IF;
+
+  v_found := "app"."t_write_find"($1);
+  IF v_found.probes OPERATOR(pg_catalog.<@) ($2 OPERATOR(pg_catalog.->>) 'probes')::pg_catalog.int2[]
+    AND v_found.numbering OPERATOR(pg_catalog.=) ($2 OPERATOR(pg_catalog.->>) 'numbering')::pg_catalog.int8
+  THEN
+    RETURN TRUE;
+  END IF;
+  -- Something has changed, so look at the rows themselves.
+  IF ($2 OPERATOR(pg_catalog.->>) 'key') OPERATOR(pg_catalog.=) 'N' THEN
+    v_pins := CASE WHEN v_found.probes IS NOT NULL THEN v_found.pins END;
+    v_outside := EXISTS (
+      SELECT 1 FROM "app"."t_gather"($1, guard.v_pins) AS h
+      WHERE (
+        ($2 OPERATOR(pg_catalog.->>) 'null') IS NOT NULL AND h."at" IS NULL
+        OR ($2 OPERATOR(pg_catalog.->>) 'first ends') IS NOT NULL AND "app"."t_match_between"(h."at", "app"."t_match_values"(($2 OPERATOR(pg_catalog.->>) 'first ends'), ARRAY[CASE WHEN FALSE THEN h."at" END]))
+        OR ($2 OPERATOR(pg_catalog.->>) 'more ends') IS NOT NULL AND "app"."t_match_between_more"(h."at", "app"."t_match_values"(($2 OPERATOR(pg_catalog.->>) 'more ends'), ARRAY[CASE WHEN FALSE THEN h."at" END]))
+      ) IS NOT TRUE AND 'app.t'::pg_catalog.regclass IS NOT NULL
+    );
+    IF NOT v_outside AND "app"."t_recheck_outdated"() THEN
+      v_outside := EXISTS (
+        SELECT 1 FROM "app"."t_gather_anew"($1) AS h
+        WHERE (
+          ($2 OPERATOR(pg_catalog.->>) 'null') IS NOT NULL AND h."at" IS NULL
+          OR ($2 OPERATOR(pg_catalog.->>) 'first ends') IS NOT NULL AND "app"."t_match_between"(h."at", "app"."t_match_values"(($2 OPERATOR(pg_catalog.->>) 'first ends'), ARRAY[CASE WHEN FALSE THEN h."at" END]))
+          OR ($2 OPERATOR(pg_catalog.->>) 'more ends') IS NOT NULL AND "app"."t_match_between_more"(h."at", "app"."t_match_values"(($2 OPERATOR(pg_catalog.->>) 'more ends'), ARRAY[CASE WHEN FALSE THEN h."at" END]))
+        ) IS NOT TRUE AND 'app.t'::pg_catalog.regclass IS NOT NULL
+      );
+    END IF;
+  END IF;
+  RETURN NOT "app"."t_match_retry"(v_outside);
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_match_many(p_row app.t, p_ids integer[])
+ RETURNS boolean
+ LANGUAGE sql
+ STABLE
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+SELECT ($1)."id" OPERATOR(pg_catalog.=) ANY($2)
+  -- The rest is true for every row of the id. If the id is a constant, it also prunes.
+  AND (
+    NOT "app"."t_match_planning"($2)
+    OR "app"."t_match_within"(
+      $1, $2, "app"."t_match_plan"($2)
+    )
+  )
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_match_plan(p_ids integer[])
+ RETURNS jsonb
+ LANGUAGE plpgsql
+ IMMUTABLE
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- It is IMMUTABLE so that its answer is a constant to the planner. NULL means all leaves.
+DECLARE
+  v_found record;
+  v_fresh record;
+  v_probes pg_catalog.int2[];
+  v_stack pg_catalog.text;
+  v_is_sure pg_catalog.bool := pg_catalog.pg_current_xact_id_if_assigned() IS NULL;
+BEGIN
+  GET DIAGNOSTICS v_stack = PG_CONTEXT;
+  IF pg_catalog.split_part(v_stack, E'\n', 3) OPERATOR(pg_catalog.=) '' THEN
+    -- The planner's snapshot is from before any wait for a lock, and the statement will take another.
+    v_found := "app"."t_match_anew"($1);
+    IF v_found.outdated THEN
+      v_found := "app"."t_match_anew"($1);
+    END IF;
+    v_probes := v_found.probes;
+  ELSE
+    -- A function's statement is planned under its caller's snapshot. It runs under that, or a new one.
+    v_found := "app"."t_write_find"($1);
+    v_probes := v_found.probes;
+    IF v_probes IS NOT NULL AND (NOT v_is_sure OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+      SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
+    )) THEN
+      v_fresh := "app"."t_match_anew"($1);
+      v_probes := CASE WHEN v_fresh.probes IS NOT NULL AND v_fresh.numbering OPERATOR(pg_catalog.=) v_found.numbering THEN pg_catalog.array_cat(v_probes, v_fresh.probes) END;
+    END IF;
+  END IF;
+  -- Under this snapshot, the guard has nothing new to find. But a policy may go by a setting.
+  v_is_sure := v_is_sure AND NOT pg_catalog.pg_is_in_recovery() AND NOT pg_catalog.row_security_active('app.t'::pg_catalog.regclass);
+  RETURN "app"."t_match_regions"(
+    v_found.numbering, v_probes, CASE WHEN v_is_sure THEN pg_catalog.concat(v_found.snapshot, pg_catalog.timestamptz_send(pg_catalog.now())) ELSE '' END
+  );
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_match_planning(p_ids integer[])
+ RETURNS boolean
+ LANGUAGE plpgsql
+ IMMUTABLE
+ SET search_path TO 'pg_catalog', 'pg_temp'
+ SET plan_cache_mode TO 'force_generic_plan'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Neither answer changes what the condition means.
+DECLARE
+  v_text text;
+  v_kept text;
+BEGIN
+  -- In any language, the second line names the caller. If that is running, it numbers a statement,
+  -- and a search would be made for each row.
+  GET DIAGNOSTICS v_text = PG_CONTEXT;
+  IF split_part(v_text, E'\n', 2) !~ '_match(_many)?\M[^0-9]*$' THEN
+    RETURN FALSE;
+  ELSIF split_part(v_text, E'\n', 3) <> '' THEN
+    v_kept := v_text;
+  ELSE
+    v_text := current_query();
+    IF strpos(lower(v_text), 'execute') > 0 OR v_text ~* E'_match(_many)?"?\x5cs*[(][^,]*,([\x5cs([]|array|cast)*(-?[0-9]|[a-z0-9]*\x5cs*'')' THEN
+      SELECT string_agg(kept.statement, ';') INTO v_kept FROM pg_prepared_statements AS kept
+      WHERE kept.statement = v_text OR kept.from_sql AND strpos(lower(v_text), lower(kept.name)) > 0;
+      v_text := concat(v_text, v_kept);
+    END IF;
+  END IF;
+  -- A statement's own tests of the key can rule out planned leaves, and the guard with them. With
+  -- none left, the answer is right only for this moment, so the plan must not be one that is kept.
+  -- With one left, nothing under an OR is sure to run.
+  RETURN (v_kept ~* E'_match(_many)?"?\x5cs*[(][^,]*,([\x5cs([]|array|cast)*(-?[0-9]|[a-z0-9]*\x5cs*'')') IS NOT TRUE
+    AND (v_text ~* '\mor\M' AND v_text ~* E'(\x5cmat)[")\x5cs]*([<=>:]|(between|in|is|not|at)\x5cM)|[<=>][\x5cs(]*(\x5cS+[.])?"?(\x5cmat)') IS NOT TRUE;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_match_regions(p_numbering bigint, p_probes smallint[], p_snapshot text)
+ RETURNS jsonb
+ LANGUAGE plpgsql
+ STABLE STRICT
+ SET search_path TO 'pg_catalog', 'pg_temp'
+ SET plan_cache_mode TO 'force_generic_plan'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- It adds the leaves that take new rows, or each new row of a busy id would fail a statement.
+DECLARE
+  v_numbers int4[] := ('{"{2,3}"}'::text[])[
+    1 + width_bucket(date_part('epoch', statement_timestamp()), '{}'::float8[])
+  ];
+  v_number int4;
+  v_more int4[];
+  v_region jsonb;
+  v_ends text[] := '{}';  -- two for each stretch
+  v_end text;  -- where the last one may be continued
+  v_plan jsonb := jsonb_build_object(
+    'key', N, 'numbering', $1, 'probes', $2::text, 'sure under', $3, 'made', timestamptz_send(clock_timestamp())
+  );
+BEGIN
+  IF $1 <> N OR 0 = ANY($2) THEN
+    RETURN NULL;
+  END IF;
+  FOREACH v_number IN ARRAY $2 LOOP
+    v_more := ('{"{2}","{3}","{0,1}","{0,1,3}"}'::text[])[v_number];
+    IF v_more IS NULL THEN
+      RETURN NULL;
+    END IF;
+    v_numbers := v_more || v_numbers;
+  END LOOP;
+  IF cardinality($2) > 1 THEN
+    v_numbers := ARRAY(SELECT DISTINCT unnest(v_numbers) ORDER BY 1);
+  END IF;
+
+  FOREACH v_number IN ARRAY v_numbers LOOP
+    v_region := '[{"listed":[],"null":true},{"low":null,"high":"2026-01-01 00:00:00+00"},{"low":"2026-01-01 00:00:00+00","high":"2026-01-02 00:00:00+00"},{"low":"2026-01-02 00:00:00+00","high":null}]'::jsonb -> v_number;
+    IF v_region ->> 'low' = v_end AND v_region -> 'gap' IS NULL THEN
+      v_ends := trim_array(v_ends, 1) || (v_region ->> 'high');
+    ELSIF v_region -> 'low' IS NOT NULL THEN
+      v_ends := v_ends || (v_region ->> 'low') || (v_region ->> 'high');
+    END IF;
+    v_end := CASE WHEN v_region -> 'gap' IS NULL THEN v_region ->> 'high' END;
+    IF v_region -> 'null' IS NOT NULL THEN
+      v_plan := v_plan || '{"null": true}';
+    END IF;
+  END LOOP;
+
+  IF cardinality(v_ends) > 6 THEN
+    IF cardinality(v_ends) > 32 THEN
+      RETURN NULL;
+    END IF;
+    v_plan := v_plan || jsonb_build_object('more ends', v_ends[7:]::text);
+  END IF;
+  v_plan := v_plan || jsonb_build_object('first ends', NULLIF(v_ends[1:6], '{}')::text);
+  RETURN v_plan;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_match_retry(p_needed boolean)
+ RETURNS boolean
+ LANGUAGE plpgsql
+ STABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- A row can also leave the planned part of a leaf that has grown, while the statement waits for it.
+BEGIN
+  IF $1 THEN
+    PERFORM "app"."t_match_discard"();
+    RAISE serialization_failure USING
+      MESSAGE = 'a row of app.t has appeared outside the partitions that this statement was planned for',
+      HINT = 'Retry the transaction.';
+  END IF;
+  RETURN FALSE;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_match_values(p_text text, p_like anyarray)
+ RETURNS anyarray
+ LANGUAGE plpgsql
+ IMMUTABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- The planner would not fold a cast to a time. These values read the same under any settings.
+BEGIN
+  RETURN $1;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_match_within(p_row app.t, p_ids integer[], p_plan jsonb)
+ RETURNS boolean
+ LANGUAGE sql
+ STABLE
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+SELECT (($3 OPERATOR(pg_catalog.->>) 'key') OPERATOR(pg_catalog.=) 'N') IS NOT TRUE OR (
+  ($3 OPERATOR(pg_catalog.->>) 'null') IS NOT NULL AND ($1)."at" IS NULL
+  OR ($3 OPERATOR(pg_catalog.->>) 'first ends') IS NOT NULL AND "app"."t_match_between"(($1)."at", "app"."t_match_values"(($3 OPERATOR(pg_catalog.->>) 'first ends'), ARRAY[CASE WHEN FALSE THEN ($1)."at" END]))
+  OR ($3 OPERATOR(pg_catalog.->>) 'more ends') IS NOT NULL AND "app"."t_match_between_more"(($1)."at", "app"."t_match_values"(($3 OPERATOR(pg_catalog.->>) 'more ends'), ARRAY[CASE WHEN FALSE THEN ($1)."at" END]))
+  -- A row with no id must not make the condition FALSE.
+  OR NULL
+  -- This arm is never true, and the planner prunes as if it were not there. No index scan can use an OR.
+  OR "app"."t_match_retry"(($1)."id" OPERATOR(pg_catalog.=) ANY($2))
+    -- The server runs this as the statement starts, to prune by it, whatever the shape of the plan.
+    AND (($1)."at" OPERATOR(pg_catalog.=) CASE WHEN "app"."t_match_guard"($2, $3, ROW(0, 1) OPERATOR(pg_catalog.>) ROW(0, 0)) THEN NULL WHEN FALSE THEN ($1)."at" END OR ($1)."at" IS NULL)
+    AND ($1)."at" IS NULL AND ($1)."at" IS NOT NULL
+)
+-- A plan of one leaf does not prune again. From these two, the planner derives a test that comes
+-- before the scan, even on the inner side of an outer join.
+AND (($1)."id" OPERATOR(pg_catalog.=) ($1)."id") OPERATOR(pg_catalog.=) "app"."t_match_guard"($2, $3, ROW(0, 0) OPERATOR(pg_catalog.>) ROW(0, 0))
+AND (($1)."id" OPERATOR(pg_catalog.=) ($1)."id") OPERATOR(pg_catalog.=) (pg_catalog.pg_backend_pid() IS NOT NULL)
+$function$
+
 CREATE OR REPLACE FUNCTION app.t_new_branches()
  RETURNS boolean
  LANGUAGE plpgsql
@@ -1060,6 +1409,88 @@ BEGIN
     RETURN v_hit;
   END IF;
   RETURN NULL;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_write_find(p_ids integer[])
+ RETURNS record
+ LANGUAGE plpgsql
+ STABLE
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_partition_pruning TO 'on'
+ SET jit TO 'off'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- Its pins are NULL if only the plain statement will do.
+<<finder>>
+DECLARE
+  v_hit record;
+  v_next pg_catalog.int2[] := '{}';
+  v_ids pg_catalog.int4 := 0;  -- how many were found
+  v_outdated pg_catalog.bool;
+  v_open pg_catalog.int2[];
+  v_probe pg_catalog.int2;
+BEGIN
+  IF pg_catalog.array_dims($1) OPERATOR(pg_catalog.<>) '[1:1]' THEN
+    $1 := ARRAY(
+      SELECT given.id FROM (SELECT DISTINCT pg_catalog.unnest($1) AS id) AS given
+      WHERE pg_catalog.num_nulls(given.id) OPERATOR(pg_catalog.=) 0
+      ORDER BY 1
+    );
+  END IF;
+  IF pg_catalog.cardinality($1) OPERATOR(pg_catalog.>) 8 THEN
+    -- For many ids, probing would rule out too few of the leaves that the seals leave.
+    BEGIN
+      v_next := ARRAY(
+        SELECT DISTINCT pg_catalog.unnest(COALESCE("app"."t_seal_probes"(N, asked.id, '{}', '{}'), '{0}'))
+        FROM (SELECT pg_catalog.unnest($1) AS id) AS asked
+      );
+      v_open := "app"."t_seal_open"(N);
+      IF v_open IS NULL OR pg_catalog.array_remove("app"."t_seal_doubts"(N, '{}'), '0') OPERATOR(pg_catalog.=) '{}' IS NOT TRUE THEN
+        v_next := NULL;
+      END IF;
+    EXCEPTION
+      -- The store has been removed or changed, or the right to consult it.
+      WHEN syntax_error_or_access_rule_violation OR internal_error OR object_not_in_prerequisite_state OR feature_not_supported THEN
+        v_next := NULL;
+    END;
+    IF v_next IS NULL THEN
+      v_next := '{}';
+    ELSE
+      -- Of the others, only those that have rows: one that pins just the top level would keep the
+      -- server from pruning any level below.
+      FOREACH v_probe IN ARRAY v_open LOOP
+        v_next := pg_catalog.array_cat(v_next, ARRAY(
+          SELECT finder.v_probe FROM "app"."t_gather"($1, "app"."t_write_pins"(N, ARRAY[v_probe])) LIMIT 1
+        ));
+      END LOOP;
+      v_outdated := "app"."t_recheck_outdated"();
+      $1 := '{}';
+    END IF;
+  END IF;
+  FOR n IN 1 .. COALESCE(pg_catalog.cardinality($1), 0) LOOP
+    v_hit := "app"."t_leaf_search"($1[n], N);
+    CONTINUE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1;
+    v_outdated := v_hit.stage OPERATOR(pg_catalog.=) 'outdated';
+    IF v_hit.stage OPERATOR(pg_catalog.=) 'found' THEN
+      -- The numbers of another publication mean nothing here.
+      v_outdated := v_hit.numbering OPERATOR(pg_catalog.<>) N;
+      v_next := pg_catalog.array_cat(v_next, v_hit.hits);
+      v_ids := v_ids OPERATOR(pg_catalog.+) 1;
+      CONTINUE WHEN NOT v_outdated;
+    END IF;
+    v_next := NULL;
+    EXIT;
+  END LOOP;
+  SELECT
+    "app"."t_write_pins"(N, v_next) AS pins, v_ids AS ids, v_outdated AS outdated,
+    CASE WHEN v_outdated IS NOT TRUE THEN v_next END AS probes, 7165082042024416568::pg_catalog.int8 AS numbering,
+    pg_catalog.pg_current_snapshot()::pg_catalog.text AS snapshot
+  INTO v_hit;
+  RETURN v_hit;
 END
 $function$
 

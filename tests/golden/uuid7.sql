@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": null, "seal": false, "seal_after": "1h", "write": false}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_dropped", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_leaf_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_record", "t_probes_1"], "seals": "", "revision": 7}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": null, "seal": false, "seal_after": "1h", "write": false}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_dropped", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_leaf_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_record", "t_match", "t_match_many", "t_probes_1"], "seals": "", "revision": 7}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -121,13 +121,23 @@ FOR v_found IN
         '{"pg_catalog.uuid","pg_catalog.text","app.live","app.t"}'::text[]
       ),
       (
+        't_match',
+        '{"p_row","p_id"}'::text[],
+        '{"app.t","pg_catalog.uuid","pg_catalog.bool"}'::text[]
+      ),
+      (
+        't_match_many',
+        '{"p_row","p_ids"}'::text[],
+        '{"app.t","pg_catalog.uuid[]","pg_catalog.bool"}'::text[]
+      ),
+      (
         't_probes_1',
         '{"p_id","p_wanted","p_probe","p_probes","p_numbering"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.int2","pg_catalog.int4","pg_catalog.int8","pg_catalog.record"}'::text[]
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
+    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_match","t_match_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_match_planning","t_match_anew","t_match_regions","t_match_plan","t_match_values","t_match_between","t_match_between_more","t_match_discard","t_match_retry","t_match_guard","t_match_within","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -150,7 +160,7 @@ LOOP
   END IF;
   CONTINUE WHEN v_found.fits;
   -- A call that is under way may still need this helper, so it goes only with the next publication.
-  IF NOT v_found.is_wanted AND (v_found.definition).proname = ANY('{"t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
+  IF NOT v_found.is_wanted AND (v_found.definition).proname = ANY('{"t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_match_planning","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_write_pins","t_gather","t_write_find","t_match_anew","t_match_regions","t_match_plan","t_gather_anew","t_match_values","t_match_between","t_match_between_more","t_match_discard","t_match_retry","t_match_guard","t_match_within","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
     AND (v_theirs -> 'spare' @> to_jsonb((v_found.definition).proname)) IS NOT TRUE
   THEN
     v_stamp := v_stamp || jsonb_build_object(
@@ -964,6 +974,28 @@ BEGIN
   END IF;
   RETURN QUERY SELECT 'HISTORY'::pg_catalog.text, $3, v_hit.h_row;
 END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_match"(
+  "p_row" "app"."t",
+  "p_id" pg_catalog.uuid
+)
+RETURNS pg_catalog.bool
+LANGUAGE sql STABLE SECURITY INVOKER
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+SELECT ($1)."id" OPERATOR(pg_catalog.=) $2
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_match_many"(
+  "p_row" "app"."t",
+  "p_ids" pg_catalog.uuid[]
+)
+RETURNS pg_catalog.bool
+LANGUAGE sql STABLE SECURITY INVOKER
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+SELECT ($1)."id" OPERATOR(pg_catalog.=) ANY($2)
 $body$;
 
 CREATE OR REPLACE FUNCTION "app"."t_probes_1"(

@@ -15,6 +15,7 @@ from leafprobe import Config, Listing, Table
 from leafprobe.probing import closing, grouping
 from leafprobe.seals import ranges
 from leafprobe.sqltext.quoting import identifier, literal
+from tests.conditions import SHAPES, UNPRUNED, assert_conditions_agree, shapes
 from tests.integration.test_list import assert_pages
 from tests.support import assert_agree, assert_pins_hold, day, plain, uuid7
 from tests.writable import assert_rows_agree, assert_writes_agree
@@ -180,8 +181,24 @@ class World:
     def check(self):
         assert_agree(self.db, [None, *self.rng.sample(self.ids, 4)], table="app.t")
         assert_pages(self.db, self.order, 7, "app.t")
+        self.check_conditions()
         if self.writes:
             self.check_writes()
+
+    def check_conditions(self):
+        db, rng = self.db, self.rng
+        present = db.column("SELECT id FROM app.t")
+        ids = [id_ for id_ in dict.fromkeys(present) if not self.unique or present.count(id_) < 2]
+        assert_conditions_agree(db, ids, [SHAPES["select"]], "SELECT 1")
+        ids = [*rng.sample(ids, min(len(ids), rng.choice([2, 12]))), self.new_id()]
+        column = rng.choice(list(COLUMNS))
+        change = f"{column} = {literal(rng.choice(COLUMNS[column][1]))}"
+        among = rng.sample(list(shapes(db, SHAPES | UNPRUNED).values()), 2)
+        assert_conditions_agree(db, [ids[0], ids], among, change=change)
+        if self.repeating and self.writes:
+            values = COLUMNS[self.repeating][1]
+            entry = {"id": self.repeating, "prefix": "app.many", "change": change}
+            assert_conditions_agree(db, [rng.choice(values), values[:2]], among, **entry)
 
     def check_writes(self):
         db, rng = self.db, self.rng

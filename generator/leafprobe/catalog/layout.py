@@ -38,6 +38,12 @@ class TableLayout:
     unique: bool = False  # whether the user vouches that there is no second
 
     @property
+    def expression_columns(self) -> list[Column]:
+        """Those in the table's own key, if that starts with an expression."""
+        key = self.root.key
+        return [c for c in self.keys if c.name in key.columns and key.parts[0].expression]
+
+    @property
     def partitioned_by_id(self) -> bool:
         return all(key.parts[0].column == self.id.name for key in self.root.all_keys())
 

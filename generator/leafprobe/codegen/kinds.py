@@ -20,6 +20,7 @@ _NUMBERING = Argument("p_numbering", builtin("int8"))
 _WANTED = Argument("p_wanted", builtin("int4"))
 _PROBE = Argument("p_probe", builtin("int2"))
 _COUNT = Argument("p_probes", builtin("int4"))
+_PLAN = Argument("p_plan", builtin("jsonb"))
 _PINS = Argument("p_pins", builtin("text"))
 _SNAPSHOT = Argument("p_snapshot", builtin("text"))
 _FOUND = Argument("p_found", builtin("int4"))
@@ -38,6 +39,16 @@ def _ids(table: TableLayout) -> Argument:
 def _several(table: TableLayout) -> Argument:
     """There is no array of arrays, so an id that is one goes alone."""
     return _ids(table) if table.id.batchable else _id(table)
+
+
+def _row(table: TableLayout) -> Argument:
+    return Argument("p_row", table.name)
+
+
+def _within(table: TableLayout) -> list[Argument]:
+    """An expression in the key finds its columns among the arguments, by their names."""
+    columns = (Argument(column.name, column.type) for column in table.expression_columns)
+    return [_row(table), _several(table), _PLAN, *columns]
 
 
 def _page(table: TableLayout) -> list[Argument]:
@@ -116,7 +127,7 @@ ROW_DROPPED = Kind(
 ROW_PREFIXES = Kind(
     name="row_prefixes",
     template="bodies/row_prefixes",
-    arguments=lambda table: [Argument("p_row", table.name)],
+    arguments=lambda table: [_row(table)],
     scalar="text[]",
     asked=Asked.NO_ID,
     is_helper=True,
@@ -269,6 +280,110 @@ SEAL_DOUBTS = Kind(
     set_clauses=settings.for_the_catalog,
 )
 SEAL_HELPERS = (SEAL_OPEN, SEAL_PROBES, SEAL_CHANGES, SEAL_PLANNED, SEAL_DOUBTS)
+MATCH_PLANNING = Kind(
+    name="match_planning",
+    template="match/planning",
+    arguments=lambda table: [_several(table)],
+    scalar="bool",
+    asked=Asked.BY_CALLERS,
+    is_helper=True,
+    volatility="IMMUTABLE",
+    strict=False,
+    set_clauses=settings.for_built_ins,
+)
+MATCH_ANEW = replace(
+    WRITE_FIND,
+    name="match_anew",
+    template="match/anew",
+    volatility="VOLATILE",
+    set_clauses=settings.inherited,
+    helpers=(WRITE_FIND,),
+)
+MATCH_REGIONS = Kind(
+    name="match_regions",
+    template="match/regions",
+    arguments=lambda _: [_NUMBERING, Argument("p_probes", builtin("int2"), array=True), _SNAPSHOT],
+    scalar="jsonb",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    set_clauses=settings.for_built_ins,
+)
+MATCH_PLAN = replace(
+    MATCH_PLANNING,
+    name="match_plan",
+    template="match/plan",
+    scalar="jsonb",
+    set_clauses=settings.inherited,
+    helpers=(MATCH_ANEW, MATCH_REGIONS),
+)
+MATCH_VALUES = Kind(
+    name="match_values",
+    template="match/values",
+    arguments=lambda _: [
+        Argument("p_text", builtin("text")),
+        Argument("p_like", builtin("anyarray")),
+    ],
+    scalar="anyarray",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    volatility="IMMUTABLE",
+)
+MATCH_BETWEEN = replace(
+    MATCH_VALUES,
+    name="match_between",
+    template="match/between",
+    arguments=lambda _: [
+        Argument("p_key", builtin("anycompatible")),
+        Argument("p_ends", builtin("anyarray")),
+    ],
+    scalar="bool",
+    language="sql",
+    strict=False,
+    number=3,
+)
+# The planner parses this one only if it is needed. With yet more, all leaves are quicker to plan.
+MATCH_BETWEEN_MORE = replace(MATCH_BETWEEN, name="match_between_more", number=13)
+MATCH_DISCARD = Kind(
+    name="match_discard",
+    template="match/retry",
+    arguments=lambda _: [],
+    scalar="bool",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    volatility="VOLATILE",
+    block="recheck",
+)
+MATCH_RETRY = Kind(
+    name="match_retry",
+    template="match/retry",
+    arguments=lambda _: [Argument("p_needed", builtin("bool"))],
+    scalar="bool",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    helpers=(MATCH_DISCARD,),
+)
+MATCH_GUARD = Kind(
+    name="match_guard",
+    template="match/guard",
+    arguments=lambda table: [_several(table), _PLAN, Argument("p_at_start", builtin("bool"))],
+    scalar="bool",
+    asked=Asked.BY_CALLERS,
+    is_helper=True,
+    strict=False,
+    helpers=(WRITE_FIND, GATHER_ANEW, MATCH_VALUES, MATCH_BETWEEN, MATCH_BETWEEN_MORE, MATCH_RETRY),
+)
+MATCH_WITHIN = Kind(
+    name="match_within",
+    template="match/within",
+    arguments=_within,
+    scalar="bool",
+    asked=Asked.IN_A_STATEMENT,
+    is_helper=True,
+    language="sql",
+    strict=False,
+    helpers=(MATCH_GUARD,),
+)
+MATCH_HELPERS = (MATCH_PLANNING, MATCH_PLAN, MATCH_WITHIN)
 
 # Readers
 
@@ -412,8 +527,28 @@ CLAIM = replace(
     helpers=(WRITE_TAKEN,),
 )
 
+# Conditions
+
+MATCH = Kind(
+    name="match",
+    template="match/condition",
+    arguments=lambda table: [_row(table), _id(table)],
+    scalar="bool",
+    asked=Asked.IN_A_STATEMENT,
+    gives_way=True,
+    language="sql",
+    strict=False,
+)
+MATCH_MANY = replace(
+    MATCH,
+    name="match_many",
+    arguments=lambda table: [_row(table), _ids(table)],
+    possible=lambda table: table.id.batchable,
+)
+
 PUBLIC = (
     *(LOOKUP, PROVENANCE, DETAIL, DETAIL_MANY, RECORD, LIST, ROWS, ROWS_MANY),
+    *(MATCH, MATCH_MANY),
     *(LOCK, UPDATE, DELETE, DELETE_MANY, CLAIM),
 )
 
@@ -429,18 +564,21 @@ _RETIRED = tuple(
 
 
 def wanted(config: Table) -> list[Kind]:
-    return [kind for kind in PUBLIC if kind.wanted(config)]
+    """Those that no publication is whole without."""
+    return [kind for kind in PUBLIC if kind.wanted(config) and not kind.gives_way]
 
 
 def functions(
-    config: Table, table: TableLayout, *, sealed: bool = False, parts: int = 0
+    config: Table, table: TableLayout, *, sealed: bool = False, parts: int = 0, prunes: bool = False
 ) -> list[Function]:
     """All of a publication, whose tree of probes has this many parts."""
 
     def applies(kind: Kind) -> bool:
         return bool(kind.wanted(config) and kind.possible(table))
 
-    found = _with_helpers([*PUBLIC, *(SEAL_HELPERS if sealed else ()), *PARTS[:parts]], applies)
+    # An SQL function's body is checked as it is made, so the condition's helpers come before it.
+    first, last = MATCH_HELPERS if prunes else (), SEAL_HELPERS if sealed else ()
+    found = _with_helpers([*first, *PUBLIC, *last, *PARTS[:parts]], applies)
     return [Function.of(kind, table) for kind in dict.fromkeys(found)]
 
 
@@ -454,11 +592,13 @@ def all_names(prefix: str) -> list[str]:
 
 def lingering_names(prefix: str) -> list[str]:
     """Of the helpers that a call may need after a publication has done away with them."""
-    return [kind.function_name(prefix) for kind in (*PARTS, *_RETIRED)]
+    lingering = (*PARTS, *_with_helpers(MATCH_HELPERS, bool), *_RETIRED)
+    return list(dict.fromkeys(kind.function_name(prefix) for kind in lingering))
 
 
 def _every_kind() -> list[Kind]:
-    return list(dict.fromkeys(_with_helpers([*SEAL_HELPERS, *PUBLIC, *PARTS, *_RETIRED], bool)))
+    roots = (*SEAL_HELPERS, *PUBLIC, *MATCH_HELPERS, *PARTS, *_RETIRED)
+    return list(dict.fromkeys(_with_helpers(roots, bool)))
 
 
 def _with_helpers(kinds: Iterable[Kind], applies: Callable[[Kind], bool]) -> Iterator[Kind]:

@@ -46,7 +46,7 @@ _PROCEDURAL = [
         (r"(?:EXCEPTION )?WHEN (?:SQLSTATE 'x'|\w+(?: OR \w+)*) THEN ()", ""),
         (r"(?:END(?: IF| LOOP)?|NULL|EXIT|CONTINUE|RETURN(?: \w+)?)$()", ""),
         (r"RAISE(?: .*)?$()", ""),
-        (r"(?:DO 'x'|GET (?:STACKED )?DIAGNOSTICS .*|v_\w+ \S+)$()", ""),
+        (r"(?:DO 'x'|DISCARD PLANS|GET (?:STACKED )?DIAGNOSTICS .*|v_\w+ \S+)$()", ""),
         (r"(?:ELS)?IF (.*?) THEN ", "SELECT {}"),
         (r"(?:FOREACH \w+ IN ARRAY|WHILE) (.*?) LOOP ", "SELECT {}"),
         (r"FOR \w+ IN (.*?) \.\. (.*?) LOOP ", "SELECT {}, {}"),

@@ -20,7 +20,9 @@ class PortableScript(ReaderScript):
     portable: ClassVar[bool] = True
 
     @classmethod
-    def of(cls, entry: LocatedEntry, layout: TableLayout, facts: CatalogFacts) -> "PortableScript":
+    def of(
+        cls, entry: LocatedEntry, layout: TableLayout, facts: CatalogFacts, taken: frozenset[str]
+    ) -> "PortableScript":
         named = {parse_identifier(text) for text in (entry.config.id, *entry.config.columns)}
         # A column may be a key here and none on a database that has no branches yet.
         columns = {name: type_ for name, type_ in facts.columns.items() if name in named}
@@ -34,7 +36,7 @@ class PortableScript(ReaderScript):
             row_security=False,
             rival_index=False,
         )
-        return cls(entry, layout, anywhere, NO_PROBES, None)
+        return cls(entry, layout, anywhere, NO_PROBES, None, taken)
 
     @cached_property
     def expressions(self) -> set[str]:

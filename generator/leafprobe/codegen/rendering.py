@@ -12,8 +12,9 @@ from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.facts import CatalogFacts
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seals, hashed
-from leafprobe.catalog.tree import Branch
+from leafprobe.catalog.tree import Branch, KeyPart
 from leafprobe.codegen import kinds, search, stamps
+from leafprobe.codegen.region_tables import RegionTables
 from leafprobe.codegen.seal_tables import SealTables
 from leafprobe.codegen.settings import Circumstances
 from leafprobe.codegen.signatures import Function
@@ -21,6 +22,7 @@ from leafprobe.probing import grouping
 from leafprobe.probing.ids import Line
 from leafprobe.probing.plan import Plan
 from leafprobe.probing.probes import Probe
+from leafprobe.sqltext.names import Name
 from leafprobe.sqltext.quoting import one_line
 from leafprobe.sqltext.sqlfiles import macro, template
 
@@ -46,15 +48,26 @@ class ReaderScript:
     facts: CatalogFacts
     plan: Plan
     seals: Seals | None
+    taken: frozenset[str] = frozenset()  # the names of the user's own functions
 
     portable: ClassVar[bool] = False
 
     @cached_property
     def functions(self) -> dict[str, Function]:
         """All that is installed, by the name of its kind."""
-        sealed, parts = bool(self.plan.skipping), len(self.parts)
-        found = kinds.functions(self.entry.config, self.layout, sealed=sealed, parts=parts)
-        return {function.kind.name: function for function in found}
+        found = kinds.functions(
+            self.entry.config,
+            self.layout,
+            sealed=bool(self.plan.skipping),
+            parts=len(self.parts),
+            prunes=bool(self.plan.regions),
+        )
+        return {f.kind.name: f for f in found if f.name.name not in self.left_out}
+
+    @property
+    def left_out(self) -> list[str]:
+        names = (kind.function_name(self.layout.prefix) for kind in kinds.PUBLIC if kind.gives_way)
+        return [name for name in names if name in self.taken]
 
     @property
     def readers(self) -> list[Function]:
@@ -141,6 +154,19 @@ class ReaderScript:
         """Whether finding the rows first can spare a write any leaves."""
         return bool(self.plan.skipping or (self.layout.unique and self.plan.probes))
 
+    @property
+    def top_key(self) -> tuple[KeyPart, Name]:
+        """The highest column that the server can prune by as a statement starts, and its `=`."""
+        assert self.plan.regions
+        key, own = self.layout.root.key, self.plan.regions.key.parts[0]
+        part = key.parts[0]
+        column = next((c for c in self.layout.keys if c.name == part.column), None)
+        if column and (operators := part.operators or (len(key.parts) == 1 and column.operators)):
+            if column.category != "E" or column.type == column.base:
+                return part, operators.eq
+        assert own.operators
+        return own, own.operators.eq
+
     @cached_property
     def expressions(self) -> set[str]:
         keys = self.layout.root.all_keys()
@@ -196,6 +222,7 @@ class ReaderScript:
             "sealed": self.seals
             and plan.skipping
             and SealTables(self.seals, plan.skipping, numbers, line),
+            "regions": plan.regions and RegionTables(plan.regions),
             "marks": marks,
             "layout": self.layout,
             "plan": plan,

@@ -35,6 +35,11 @@ def for_constants(_: Circumstances) -> dict[str, str]:
     return {"plan_cache_mode": "force_generic_plan"}
 
 
+def for_built_ins(given: Circumstances) -> dict[str, str]:
+    """For a helper that names nothing of a user's, and calls no function that does."""
+    return {"search_path": "pg_catalog, pg_temp", **for_constants(given)}
+
+
 def for_the_catalog(_: Circumstances) -> dict[str, str]:
     return {
         "search_path": "pg_catalog, pg_temp",

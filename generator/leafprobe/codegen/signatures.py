@@ -47,6 +47,7 @@ class Asked(enum.Enum):
     BY_ID = enum.auto()
     FOR_A_PAGE = enum.auto()
     TO_WRITE = enum.auto()  # its trial takes no id and touches no row, and it has no oracle
+    IN_A_STATEMENT = enum.auto()  # it takes a row first, and is tried like a writer
     BY_CALLERS = enum.auto()  # it takes an id or several, but is tried only through its callers
     NO_ID = enum.auto()  # the same, and it takes no scope either
 
@@ -57,21 +58,23 @@ class Kind:
 
     name: str  # follows the prefix
     template: str  # in sql/readers/: its body, trial call and oracle query
-    arguments: Callable[[TableLayout], Sequence[Argument]]  # the scope's go after the first
+    arguments: Callable[[TableLayout], Sequence[Argument]]  # the scope's go after the id
     result: Callable[[TableLayout], Sequence[Output | Column]] = lambda _: ()
     scalar: str | None = None  # a built-in type, or "row", if it returns one value
     asked: Asked = Asked.BY_ID
     is_helper: bool = False  # for other functions to call, and so granted to PUBLIC
+    gives_way: bool = False  # whether it is left out if a user's function has its name
     every_row: bool = False  # whether it returns all rows of an id, and not just one
     wanted: Callable[[Table], object] = lambda _: True
     possible: Callable[[TableLayout], object] = lambda _: True
+    language: str = "plpgsql"
     volatility: str = "STABLE"
     strict: bool = True
     rows: int = 1
     set_clauses: Callable[[settings.Circumstances], dict[str, str]] = settings.inherited
     helpers: tuple["Kind", ...] = ()
     asks: Wanted = Wanted.NOTHING  # of the search
-    number: int = 0  # of a part of the tree of probes
+    number: int = 0  # of a part of the tree of probes, or of the stretches that it takes
     block: str = "body"
 
     def function_name(self, prefix: str) -> str:
@@ -89,7 +92,8 @@ class Function:
     def of(cls, kind: Kind, layout: TableLayout) -> "Function":
         arguments = list(kind.arguments(layout))
         if kind.asked is not Asked.NO_ID:
-            arguments[1:1] = _scope(layout, arguments)
+            at = 2 if kind.asked is Asked.IN_A_STATEMENT else 1
+            arguments[at:at] = _scope(layout, arguments)
         outputs = _outputs(layout, kind.result(layout), arguments)
         name = Name(layout.name.schema, kind.function_name(layout.prefix))
         return cls(kind, name, tuple(arguments), outputs)
@@ -97,6 +101,11 @@ class Function:
     @property
     def scalar(self) -> str | None:
         return self.kind.scalar and f"pg_catalog.{self.kind.scalar}"
+
+    @property
+    def scope_start(self) -> int:
+        """The number of the scope's first argument."""
+        return 3 if self.kind.asked is Asked.IN_A_STATEMENT else 2
 
     def part(self, block: str, **context: object) -> str:
         """One block of its template."""

@@ -74,6 +74,11 @@ def read(session: Session, entry: LocatedEntry) -> list[InstalledFunction]:
     return [_installed(row) for row in rows]
 
 
+def taken(session: Session, entry: LocatedEntry) -> frozenset[str]:
+    """The names that a user's own functions have."""
+    return frozenset(function.name for function in read(session, entry) if not function.ours)
+
+
 def read_all(session: Session) -> list[InstalledFunction]:
     """Every function in the database that leafprobe made."""
     found = map(_installed, session.rows("catalog/functions", None, None, MARK))

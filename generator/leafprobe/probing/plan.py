@@ -10,6 +10,7 @@ from leafprobe.probing import grouping, notes, paging, strategy, sweep
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import Line, Sighting
 from leafprobe.probing.probes import Probe
+from leafprobe.probing.regions import Regions
 from leafprobe.probing.route_table import RouteTable, Scopes
 from leafprobe.probing.routing import Router
 from leafprobe.probing.skipping import Skipping
@@ -31,6 +32,7 @@ class Plan:
     slices: tuple[Probe, ...]  # of the sweep
     swept: tuple[Leaf, ...]  # the leaves that no probe lists
     skipping: Skipping | None
+    regions: Regions | None  # None if the condition can spare a statement no leaves
     page_cuts: tuple[str, ...]
     exact: bool  # whether pins can confine each probe to its own leaves
     narrow_probes: bool
@@ -53,6 +55,7 @@ NO_PROBES = Plan(
     slices=(),
     swept=(),
     skipping=None,
+    regions=None,
     page_cuts=(),
     exact=False,
     narrow_probes=False,
@@ -113,11 +116,15 @@ def make(outline: Outline, sampled: Sightings, measured: Sightings, now: float) 
     listed = {leaf for probe in used for leaf in probe.leaves}
     leaves = layout.root.leaves()
     narrow_sweep = _narrow(cover, leaves)
+    numbered = tuple(probe for probe in probes if probe in used)
+    slices = () if narrow_sweep else tuple(sweep.slices(finest, len(leaves)))
+    finds_leaves = (skipping or layout.unique) and not cover.finds_one_leaf
     return Plan(
         strategy=chosen,
-        probes=tuple(probe for probe in probes if probe in used),
+        probes=numbered,
         table=table,
-        slices=() if narrow_sweep else tuple(sweep.slices(finest, len(leaves))),
+        slices=slices,
+        regions=Regions.of(layout, finest, numbered + slices, seals, now) if finds_leaves else None,
         swept=tuple(leaf for leaf in leaves if leaf not in listed),
         skipping=skipping,
         page_cuts=paging.cuts(layout.order, finest, len(leaves)) if layout.order else (),

@@ -9,7 +9,7 @@ from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.facts import CatalogFacts
 from leafprobe.catalog.reading import Catalog
 from leafprobe.catalog.seals import Seals
-from leafprobe.codegen import kinds, lint
+from leafprobe.codegen import kinds, lint, stamps
 from leafprobe.codegen.rendering import ReaderScript
 from leafprobe.database import Session
 from leafprobe.errors import DatabaseError, LeafprobeError
@@ -45,7 +45,12 @@ class PreparedPublication:
     def warnings(self) -> tuple[str, ...]:
         """This reads rows, so ask within the transaction, and after the work that must be done."""
         survey, plan = self.survey, self.script.plan
-        always = (*survey.indexes.warnings, *self._of_claims(), *self._of_writers())
+        always = (
+            *survey.indexes.warnings,
+            *self._of_claims(),
+            *self._of_writers(),
+            *self._of_names(),
+        )
         if not survey.layout.one_row:
             return (*always, *plan.notes)
         hits = routes.hits(self._sample, self.script)
@@ -62,6 +67,13 @@ class PreparedPublication:
     @cached_property
     def _sample(self) -> Sample:
         return _draw(self.survey, self.script.facts)
+
+    def _of_names(self) -> list[str]:
+        return [
+            f"{spell(name)} is a function of your own, so leafprobe's is left out; to get it, "
+            "rename yours and run leafprobe publish --force"
+            for name in self.script.left_out
+        ]
 
     def _of_writers(self) -> list[str]:
         config, script = self.script.entry.config, self.script
@@ -100,7 +112,8 @@ def prepare(
     sampled = survey.ranges(outline.to_sample())
     measured = survey.ranges(outline.to_measure(sampled))
     plan = probe_plan.make(outline, sampled, measured, catalog.session.row("session/server").now)
-    return PreparedPublication(ReaderScript(entry, layout, facts, plan, seals), survey)
+    taken = stamps.taken(catalog.session, entry)
+    return PreparedPublication(ReaderScript(entry, layout, facts, plan, seals, taken), survey)
 
 
 def refuse_repeats(survey: Survey, facts: CatalogFacts) -> None:

@@ -47,7 +47,8 @@ def _full(dsn: str | None, config: Config, deadline: Deadline) -> list[str]:
 def _portable(dsn: str | None, config: Config, deadline: Deadline) -> list[str]:
     def script(catalog: Catalog, entry: LocatedEntry) -> PortableScript:
         facts = catalog_facts.read(catalog.session, entry)
-        return PortableScript.of(entry, catalog_layout.describe(catalog, entry), facts)
+        layout = catalog_layout.describe(catalog, entry)
+        return PortableScript.of(entry, layout, facts, stamps.taken(catalog.session, entry))
 
     def work(session: Session) -> list[PortableScript]:
         catalog = Catalog(session)

@@ -48,7 +48,8 @@ def run(session: Session, prepared: PreparedPublication) -> None:
         with session.scratch():
             session.execute(script.part(reader, "trial"), rows)
     with session.scratch():
-        for sql in {script.part(writer, "trial") for writer in _asked(script, Asked.TO_WRITE)}:
+        conditions = [f for f in _asked(script, Asked.IN_A_STATEMENT) if not f.kind.is_helper]
+        for sql in {script.part(f, "trial") for f in _asked(script, Asked.TO_WRITE) + conditions}:
             session.execute(sql)
 
 

@@ -62,6 +62,12 @@ def expression(text: str) -> str:
     return "(" + _QUOTED_OR_SPACE.sub(requote, text.strip()) + ")"
 
 
+def pattern(name: str) -> str:
+    """A regular expression for a name as a statement spells it, inside quotes or with none."""
+    edge = r"\m" if re.match(r"\w", name, re.ASCII) else ""
+    return edge + re.escape(name.replace('"', '""'))
+
+
 def indent(text: str, width: int) -> str:
     """Jinja's own filter would also break at characters that a name may contain."""
     return text.replace("\n", "\n" + " " * width)

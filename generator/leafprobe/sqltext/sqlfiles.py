@@ -31,6 +31,7 @@ environment.filters.update(
     margin=quoting.margin,
     one_line=quoting.one_line,
     operator=quoting.operator,
+    pattern=quoting.pattern,
 )
 
 

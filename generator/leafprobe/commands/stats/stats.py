@@ -111,7 +111,11 @@ def _meter(catalog: Catalog, table: Table) -> _Metered:
     session = catalog.session
     entry = locate(session, table)
     meter = Meter.of(catalog, entry)
-    by_id = {k.function_name(entry.prefix) for k in kinds.PUBLIC if k.asked is not Asked.FOR_A_PAGE}
+    by_id = {
+        k.function_name(entry.prefix)
+        for k in kinds.PUBLIC
+        if k.asked in (Asked.BY_ID, Asked.TO_WRITE)
+    }
     functions = [f.oid for f in stamps.read(session, entry) if f.ours and f.name in by_id]
     return _Metered(entry, meter, meter.read(session, functions))
 

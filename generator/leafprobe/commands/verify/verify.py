@@ -156,9 +156,13 @@ def _installed(
         if (function := present.get(reader.name.name)) and compared:
             outputs = (o for o in reader.outputs if not o.column or o.name in function.parameters)
             readers.append(dataclasses.replace(reader, outputs=tuple(outputs)))
-        elif not function and (not reader.kind.is_helper or reader.name.name in stamped):
+        elif not function and (_is_a_must(reader) or reader.name.name in stamped):
             missing.append(Mismatch(str(reader.name), None, "is not published"))
     return readers, missing
+
+
+def _is_a_must(function: Function) -> bool:
+    return not (function.kind.is_helper or function.kind.gives_way)
 
 
 def _never_published(installed: InstalledReaders, layout: TableLayout) -> list[Mismatch]:
@@ -169,7 +173,7 @@ def _never_published(installed: InstalledReaders, layout: TableLayout) -> list[M
     return [
         Mismatch(str(function.name), None, "is not published")
         for function in kinds.functions(config, layout)
-        if not function.kind.is_helper and function.name.name not in stamp.functions
+        if _is_a_must(function) and function.name.name not in stamp.functions
     ]
 
 
@@ -178,7 +182,8 @@ def _edited_writers(config: Table, layout: TableLayout, installed: InstalledRead
     return [
         f"{function.name} was edited by hand, and verify cannot try it; publish restores it"
         for function in kinds.functions(config, layout)
-        if function.kind.asked is Asked.TO_WRITE and function.name.name in edited
+        if function.kind.asked in (Asked.TO_WRITE, Asked.IN_A_STATEMENT)
+        and function.name.name in edited
     ]
 
 

@@ -1,0 +1,170 @@
+"""What the condition says of the partition key: the parts of one key that each probe lies in.
+
+The server prunes each level of a tree by itself, and the leaves that take new rows lie in every
+branch. So a condition on any further key would rule nothing out.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from leafprobe.catalog.bounds import End, Limit, Range, Values
+from leafprobe.catalog.layout import TableLayout
+from leafprobe.catalog.seals import Seal
+from leafprobe.catalog.tree import Key, KeyPart
+from leafprobe.probing import grouping, ordering, spans
+from leafprobe.probing.probes import Others, Probe
+
+_DAY = 86400
+_ZONES = 14 * 3600  # how far a key with no time zone can be from UTC
+_FEW = 16  # open probes that can all count as current
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Of the key's first part. None is an open end."""
+
+    low: str | None
+    high: str | None
+    # A gap between two ranges rests on our reading of the key's order, and may be inside out.
+    is_gap: bool = False
+
+
+Region = Stretch | Values | Others
+
+
+@dataclass(frozen=True)
+class Regions:
+    key: Key
+    of_statements: tuple[tuple[Region, ...] | None, ...]  # None for one that the key does not bound
+    clock_marks: tuple[float, ...]
+    current: tuple[tuple[Region, ...], ...]  # where new rows go, before and after each mark
+
+    @classmethod
+    def of(
+        cls,
+        layout: TableLayout,
+        finest: Sequence[Probe],
+        statements: Sequence[Probe],
+        seals: Mapping[int, Seal],
+        now: float,
+    ) -> "Regions | None":
+        leaves: Counter[Key] = Counter()
+        for probe in finest:
+            if probe.axis and _can_be_written(layout, probe.axis.key):
+                leaves[probe.axis.key] += len(probe.leaves)
+        if not leaves:
+            return None
+        ((key, _),) = leaves.most_common(1)
+        along = [probe for probe in finest if probe.axis and probe.axis.key == key]
+        timed = any(p.axis and p.axis.timed and not p.axis.fixed for p in along)
+        marks, current = _by_clock(key, along, now) if timed else ((), (_last(key, along, seals),))
+        return cls(key, tuple(_regions(key, probe) for probe in statements), marks, current)
+
+    @property
+    def in_order(self) -> list[Region]:
+        """All of them, with each stretch after the one that it continues."""
+        groups = (*self.of_statements, *self.current)
+        found = dict.fromkeys(region for group in groups for region in group or ())
+        return sorted(found, key=lambda region: _place(self.key.parts[0], region))
+
+
+def _can_be_written(layout: TableLayout, key: Key) -> bool:
+    """An expression must hold for every row, and gets its columns as arguments, beside our own.
+
+    An argument has lost its column's collation.
+    """
+    if key.parts[0].column:
+        return True
+    unfit = (c.category in "SA" or c.name.startswith("p_") for c in layout.expression_columns)
+    return key == layout.root.key and not any(unfit)
+
+
+def _regions(key: Key, probe: Probe) -> tuple[Region, ...] | None:
+    """Between them, they hold every row that the probe could find."""
+    bounds = [pin.bound for pin in probe.pins if pin.key == key]
+    match bounds[-1:]:
+        case [Range() as bound]:
+            return (Stretch(_value(bound.low), _value(bound.high)),)
+        case [Others(bounds=[Range(), *_]) as others] if len(key.parts) == 1:
+            outer = next((b for b in reversed(bounds) if isinstance(b, Range)), None)
+            return _around([b for b in others.bounds if isinstance(b, Range)], outer)
+        case [Values() | Others(bounds=[Values()]) as listed]:
+            return (listed,)
+    return None
+
+
+def _around(ranges: list[Range], outer: Range | None) -> tuple[Region, ...]:
+    first, last = ranges[0].low, ranges[-1].high
+    low, high = (outer.low, outer.high) if outer else ((Limit.MIN,), (Limit.MAX,))
+    ends = [
+        Stretch(_value(a), _value(b), bool(outer))
+        for a, b in ((low, first), (last, high))
+        if a != b
+    ]
+    gaps = [Stretch(_value(a.high), _value(b.low), is_gap=True) for a, b in pairwise(ranges)]
+    return (*ends, *gaps, *([] if outer else [Values((), null=True)]))
+
+
+def _value(end: End) -> str | None:
+    return None if isinstance(end[0], Limit) else end[0]
+
+
+def _place(part: KeyPart, region: Region) -> tuple[ordering.Rank, ...]:
+    if not isinstance(region, Stretch):
+        return ()
+    low = Limit.MIN if region.low is None else region.low
+    high = Limit.MAX if region.high is None else region.high
+    return ordering.rank(part, low), ordering.rank(part, high)
+
+
+def _last(key: Key, probes: list[Probe], seals: Mapping[int, Seal]) -> tuple[Region, ...]:
+    """With no time in the key: the open leaves, or each lane's last leaf with rows and the next."""
+    chosen = [p for p in probes if not p.leaves or any(x.oid not in seals for x in p.leaves)]
+    if len(chosen) > _FEW:
+        chosen = []
+        for lane in grouping.lanes(probes).values():
+            last = max((i for i, p in enumerate(lane) if p.rows and not p.remainder), default=0)
+            chosen += lane[last : last + 3]
+    return _of_two_leaves(key, chosen, reversed(probes))
+
+
+def _by_clock(
+    key: Key, probes: list[Probe], now: float
+) -> tuple[tuple[float, ...], tuple[tuple[Region, ...], ...]]:
+    doubt = 0 if key.parts[0].type == "timestamptz" else _ZONES
+    found = [
+        spans.Span(
+            span.probe,
+            -math.inf if span.low is None else span.low - doubt,
+            math.inf if span.high is None else span.high + doubt,
+        )
+        for probe in probes
+        for span in spans.in_time(probe)
+    ]
+    found.sort(key=lambda span: span.high, reverse=True)
+    start = now - _DAY
+    coming = [span for span in found if span.high > start]
+    marks = sorted({end for s in coming for end in (s.low, s.high) if start < end < math.inf})
+    current = tuple(
+        _of_two_leaves(
+            key,
+            [span.probe for span in coming if span.low <= moment < span.high],
+            (span.probe for span in found if span.high <= moment),
+        )
+        for moment in (start, *marks)
+    )
+    return tuple(marks), current
+
+
+def _of_two_leaves(key: Key, chosen: list[Probe], spare: Iterable[Probe]) -> tuple[Region, ...]:
+    """The server checks a plan as it starts only if that has more than one leaf."""
+    leaves = {leaf for probe in chosen for leaf in probe.leaves}
+    for probe in spare:
+        if len(leaves) > 1:
+            break
+        chosen.append(probe)
+        leaves.update(probe.leaves)
+    return tuple(dict.fromkeys(r for probe in chosen for r in _regions(key, probe) or ()))

@@ -1,0 +1,193 @@
+"""A plan that lacks a row's leaf raises 40001, and never gives a short answer."""
+
+import itertools
+import threading
+
+import psycopg
+import pytest
+
+import leafprobe
+from tests.conditions import SHAPES, outcome, pair, shapes
+from tests.integration.test_write_races import HOME, LEVELS, Race, move
+from tests.support import bounds, day, in_thread
+from tests.writable import BOTH
+
+# The planner calls this after it has chosen the leaves, and before the statement takes its snapshot.
+PAUSE = """
+    CREATE FUNCTION app.pause() RETURNS bool LANGUAGE plpgsql IMMUTABLE AS $$
+    BEGIN PERFORM pg_advisory_lock_shared(1), pg_advisory_unlock_shared(1); RETURN TRUE; END $$
+"""
+# It has one plan for good, and does not show that it names a constant.
+KEPT = "abs(-51)"
+
+
+def between_plan_and_run(db, caller, sql, change):
+    db("SELECT pg_advisory_lock(1)")
+    result = in_thread(caller, sql)
+    db.wait_until_blocked()
+    change() if callable(change) else db(change)
+    db("SELECT pg_advisory_unlock(1)")
+    return result
+
+
+def paused(shape, value="51", **entry):
+    return pair(shape.replace("{match}", "{match} AND app.pause()"), value, **entry)[0]
+
+
+@pytest.mark.parametrize("many", [False, True], ids=["one id", "an array"])
+@pytest.mark.parametrize("leaves", ["", "seq scans", "one leaf"])
+def test_no_shape_skips_the_guard(writable, many, leaves):
+    writable(PAUSE)
+    caller, among = writable.client(), shapes(writable)
+    del among["alone"]
+    if leaves == "seq scans":
+        writable("DELETE FROM app.t WHERE id < 51 OR id IN (52, 53)")
+        caller("SET enable_indexscan = off; SET enable_bitmapscan = off")
+    for name, shape in among.items():
+        if leaves == "one leaf":
+            shape = shape.replace("{id}", f"{{id}} AND e.at < '{day(-2)}'")
+        sql = paused(shape, "'{51}'" if many else "51", many=many)
+        result = between_plan_and_run(writable, caller, sql, move(day(-9)))
+        if (name, leaves) == ("or", "one leaf"):
+            assert len(result.result(30)) == 1
+        else:
+            assert isinstance(result.exception(30), psycopg.errors.SerializationFailure), name
+        writable(HOME)
+
+
+@pytest.mark.parametrize("entry", [{}, {"id": "run", "prefix": "app.many"}], ids=["id", "run"])
+def test_a_new_row_in_the_current_leaf_is_taken(writable, entry):
+    writable(PAUSE)
+    sql = paused(SHAPES["update"], "777", **entry)
+    insert = "INSERT INTO app.t VALUES (777, 777, now())"
+    for count in 1, 2:
+        assert (
+            len(between_plan_and_run(writable, writable.client(), sql, insert).result(30)) == count
+        )
+
+
+@pytest.mark.parametrize("change", ["publish", "unseal", "attach", "rewrite"])
+def test_a_change_that_moves_no_row_fails_no_statement(writable, change):
+    writable(f"{PAUSE}; CREATE TABLE app.old (LIKE app.t)")
+
+    def publish():
+        writable(f"ALTER TABLE app.t ATTACH PARTITION app.old {bounds(-20)}")
+        leafprobe.publish(writable.dsn, BOTH)
+
+    changes = {
+        "publish": publish,
+        "unseal": lambda: leafprobe.publish(
+            writable.dsn, leafprobe.Config([leafprobe.Table("app.t", "id")])
+        ),
+        "attach": f"ALTER TABLE app.t ATTACH PARTITION app.old {bounds(-20)}",
+        "rewrite": "ALTER TABLE app.t_m9 SET UNLOGGED",
+    }
+    result = between_plan_and_run(
+        writable, writable.client(), paused(SHAPES["update"]), changes[change]
+    )
+    assert len(result.result(30)) == 1
+
+
+def test_a_row_that_moves_into_a_leaf_that_is_then_rewritten(writable):
+    writable(PAUSE)
+    change = f"{move(day(-9))}; ALTER TABLE app.t_m9 SET UNLOGGED"
+    result = between_plan_and_run(writable, writable.client(), paused(SHAPES["select"]), change)
+    assert isinstance(result.exception(30), psycopg.errors.SerializationFailure)
+
+
+@pytest.mark.parametrize("mover", ["a rival", "the same transaction"])
+def test_a_kept_plan_fails_once(writable, mover):
+    caller = writable.client()
+    for n, shape in enumerate(shapes(writable).values()):
+        ours, plain = pair(shape, KEPT)
+        caller(f"PREPARE kept{n} AS {ours}")
+        with caller.connection.transaction(force_rollback=True):
+            assert outcome(caller, f"EXECUTE kept{n}") == outcome(caller, plain)
+            (writable if mover == "a rival" else caller)(move(day(-9)))
+            with pytest.raises(psycopg.errors.SerializationFailure, match="outside the partitions"):
+                outcome(caller, f"EXECUTE kept{n}")
+            assert outcome(caller, f"EXECUTE kept{n}") == outcome(caller, plain)
+        writable(HOME)
+
+
+@pytest.mark.parametrize("kept", ["by the driver", "by PREPARE", "by a function"])
+@pytest.mark.parametrize(
+    "value", ["777", "'777'::int", "CAST('777' AS int)", "ARRAY[777]", "'{777}'"]
+)
+def test_a_kept_plan_with_a_literal_id_whose_leaves_the_statement_rules_out(writable, kept, value):
+    shape = f"SELECT count(*) FROM app.t e WHERE {{id}} AND at < '{day(-3)}' AND {{match}}"
+    sql, _ = pair(shape, value, many=value[-2:] in ("7]", "}'"))
+    writable(f"PREPARE kept AS {sql}")
+    writable(
+        f"CREATE FUNCTION app.kept() RETURNS int LANGUAGE plpgsql AS $$BEGIN RETURN ({sql}); END$$"
+    )
+    sql = {"by PREPARE": "EXECUTE kept", "by a function": "SELECT app.kept()"}.get(kept, sql)
+    for count in range(2):
+        assert writable(sql, prepare=kept == "by the driver")[0][0] == count
+        writable("INSERT INTO app.t VALUES (777, 0, $1)", day(-9))
+
+
+def test_a_kept_plan_under_a_policy_that_goes_by_a_setting(writable):
+    writable("""
+        ALTER TABLE app.t ENABLE ROW LEVEL SECURITY; GRANT SELECT ON app.t TO reader;
+        CREATE POLICY own ON app.t USING (run = current_setting('app.run')::int)
+    """)
+    reader = writable.client("reader")
+    reader(f"PREPARE kept AS {pair(SHAPES['select'], KEPT)[0]}")
+    with pytest.raises(psycopg.errors.SerializationFailure):
+        reader("SET app.run = 1; EXECUTE kept; SET app.run = 5; EXECUTE kept")
+
+
+def test_waiting_for_a_row_ends_as_it_does_without_the_condition(writable):
+    race, seen = Race(writable), set()
+    statements = [
+        "UPDATE app.t e SET n = n + 1 WHERE {id} AND n = 0 AND {match} RETURNING id",
+        "SELECT id FROM app.t e WHERE {id} AND {match} FOR UPDATE",
+        "SELECT id FROM app.t e WHERE {id} AND {match} FOR SHARE NOWAIT",
+        "SELECT id FROM app.t e WHERE {id} AND {match} FOR UPDATE SKIP LOCKED",
+    ]
+    rivals = [move(day(-9)), move(day(-5, 7)), f"LOCK app.t; {move(day(-9))}", "LOCK app.t_m5"]
+    for level, first, shape in itertools.product(LEVELS, rivals, statements):
+        ours, plain = pair(shape, "51")
+        found = race.run(ours, first, level)
+        assert found == race.run(plain, first, level), (level, first, ours)
+        seen.add(found if isinstance(found, str) else 51 in found[0])
+    assert seen == {True, False, "40001", "55P03"}
+
+
+def test_a_row_that_leaves_the_planned_part_of_a_leaf_that_has_grown(writable):
+    writable(f"""
+        CREATE TABLE app.both AS SELECT * FROM app.t WHERE at >= '{day(-9)}' AND at < '{day(-4)}';
+        DROP TABLE {", ".join(f"app.t_m{n}" for n in range(5, 10))};
+        ALTER TABLE app.t ATTACH PARTITION app.both {bounds(-9, 5)}
+    """)
+    leafprobe.publish(writable.dsn, leafprobe.Config([leafprobe.Table("app.t", "id", unique=True)]))
+    writable(f"""
+        ALTER TABLE app.t DETACH PARTITION app.both; DROP TABLE app.t_m10, app.t_m11;
+        ALTER TABLE app.t ATTACH PARTITION app.both {bounds(-11, 7)}
+    """)
+    sql, _ = pair("UPDATE app.t e SET n = 1 WHERE {id} AND {match} RETURNING id", "51")
+    assert Race(writable).run(sql, move(day(-11))) == "40001"
+
+
+def test_a_row_that_flips_between_leaves_is_never_absent(writable):
+    done = threading.Event()
+
+    def flip(client):
+        for to in itertools.cycle([day(-9), day(-5, 1)]):
+            if done.wait(0.003):
+                return
+            client(move(to))
+
+    flipper, answered = in_thread(flip, writable.client()), 0
+    try:
+        for name in ["select", "update", "left join", "or"] * 60:
+            try:
+                assert writable(pair(SHAPES[name], "$1::int")[0], 51)[0][0].startswith("(51,")
+                answered += 1
+            except psycopg.errors.SerializationFailure:
+                pass
+    finally:
+        done.set()
+    flipper.result(30)
+    assert answered
