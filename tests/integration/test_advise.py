@@ -15,6 +15,7 @@ from leafprobe.commands.advise import planning
 from leafprobe.config import load
 from leafprobe.demo.server import Server
 from tests.integration.test_cli import run
+from tests.integration.test_condition import many_days
 from tests.integration.test_seals import V4, V7
 from tests.support import Database, bounds, day, sole_database
 
@@ -106,7 +107,7 @@ def functions(advice):
 
 
 DETAIL, MANY, ROWS = "app.events_detail", "app.events_detail_many", "app.run_events_rows"
-LIST = "app.events_list"
+LIST, MATCH = "app.events_list", "app.events_match"
 # Each is run, so that the server normalises it. None stands for one that is not listed.
 CASES = {
     f"{EVENTS} WHERE id = {ID}": DETAIL,
@@ -129,8 +130,7 @@ CASES = {
     f"SELECT timestamp with time zone '2020-01-01', numeric(5, 2) '1' FROM app.events WHERE id = {ID}": DETAIL,
     f"{EVENTS} WHERE id = {ID} AND at > clock_timestamp() - interval '1 day'": DETAIL,
     f"{EVENTS} WHERE id = {ID} AND at::date = '2020-01-01'": DETAIL,
-    f"{EVENTS} WHERE id = {ID} FOR UPDATE": "app.events_lock",
-    f"{EVENTS} WHERE id = {ID} FOR SHARE SKIP LOCKED": "app.events_lock",
+    f"{EVENTS} WHERE id = {ID} FOR UPDATE": MATCH,
     f"UPDATE app.events SET code = 1 WHERE id = {ID}": "app.events_update",
     f"UPDATE app.links SET n = 0 FROM app.events e WHERE e.id = {ID} AND n = e.code": DETAIL,
     f"DELETE FROM app.events WHERE id = {ID}": "app.events_delete",
@@ -217,61 +217,110 @@ def test_seals_scopes_and_notes(judged):
     assert (partly.scope, partly.leaves, partly.of_leaves) == (("tenant_id",), DAYS, DAYS + 2)
 
 
-def test_what_a_function_would_do_differently_is_said(of_file):
+def test_the_condition_is_named_where_no_function_does_it_all(world, of_file):
     update, delete = "UPDATE app.events e SET note =", "DELETE FROM app.events WHERE id = $1"
-    further, computed = "no further conditions", "only constants"
+    aliased, bare = f"{MATCH}(e, $1)", f"{MATCH}(events, $1)"
     cases = {
-        f"{update} $2, at = now() WHERE id = $1 RETURNING e.kind": [],
-        f"{update} note || $2 WHERE id = $1": [computed],
-        f"{update} kind WHERE id = $1": [computed],
-        f"{update} (SELECT n::text FROM app.links WHERE n = e.code) WHERE id = $1": [computed],
-        f"{update} $2 FROM app.links l WHERE id = $1 AND l.at > e.at": [further],
-        f"{update} $2 WHERE run_id = $1 AND kind <> $3": ["one by one", further],
-        delete: [],
-        f"{delete} AND $2": [further],
-        f"{delete} AND EXISTS (SELECT FROM app.links WHERE n = 3)": [further],
-        f"{delete} AND id = ANY($2)": [further],
-        f"{EVENTS} WHERE id = $1 LIMIT 21 FOR UPDATE": [],
-        f"{EVENTS} WHERE id = $1 FOR UPDATE SKIP LOCKED": ["with p_wait => 'skip locked'"],
-        f"{EVENTS} WHERE id = $1 FOR KEY SHARE NOWAIT": ["'key share', p_wait => 'nowait'"],
-        f"{EVENTS} WHERE id = $1 AND kind <> $2 FOR UPDATE": ["also locks"],
-        f"{EVENTS} WHERE run_id = $1 FOR UPDATE": [],
-        f"WITH l AS (TABLE app.links FOR UPDATE NOWAIT) {EVENTS} WHERE id = $1 FOR UPDATE": [],
-        f"WITH e AS ({EVENTS} WHERE id = $1 FOR UPDATE SKIP LOCKED) SELECT * FROM app.links l, e FOR SHARE OF l NOWAIT": ["with p_wait => 'skip locked'"],
-        f"{EVENTS} e WHERE id = $1 FOR SHARE FOR UPDATE OF e NOWAIT": ["clause that applies"],
-        "SELECT * FROM app.named WHERE event = $1 FOR SHARE OF named": ["'share'"],
-        f"WITH d AS ({delete}) SELECT 1": ["only if the statement reads"],
+        f"{update} $2, at = now() WHERE id = $1 RETURNING e.kind": "app.events_update",
+        f"{update} note || $2 WHERE id = $1": aliased,
+        f"{update} (SELECT n::text FROM app.links WHERE n = e.code) WHERE id = $1": aliased,
+        f"{update} $2 FROM app.links l WHERE id = $1 AND l.at > e.at": aliased,
+        f"{update} $2 WHERE run_id = $1 AND kind <> $3": "app.run_events_match(e, $1)",
+        f"{update} $2 WHERE id = ANY($1::uuid[])": f"{MATCH}_many(e, $1::uuid[])",
+        f"{update} $3 WHERE id IN ($1, $2)": f"{MATCH}_many(e, <id array>)",
+        f"{update} kind FROM app.links l WHERE id = l.event_id AND n = $1": f"{MATCH}_many(e, <id array>)",
+        "UPDATE app.events SET code=(app.events.code + %s) WHERE app.events.id = %s::UUID": f"{MATCH}(events, $2::UUID)",
+        delete: "app.events_delete",
+        f"{delete} AND $2": bare,
+        f"{delete} AND EXISTS (SELECT FROM app.links WHERE n = 3)": bare,
+        f"{delete} AND id = ANY($2)": bare,
+        f"WITH d AS ({delete}) SELECT 1": bare,
+        f'{EVENTS} AS "T 3" WHERE "T 3"."id" = $1 FOR KEY SHARE NOWAIT': f'{MATCH}("T 3", $1)',
+        f"{EVENTS} WHERE run_id = $1 LIMIT 1 FOR UPDATE SKIP LOCKED": "app.run_events_match(events, $1)",
+        "SELECT * FROM app.orders o WHERE id = $2 AND tenant_id = $1 FOR UPDATE": "app.orders_match(o, $2, $1)",
+        "SELECT * FROM app.orders o WHERE id = $2 + 1 AND tenant_id = $1 FOR UPDATE": "app.orders_match(o, <id>, $1)",
+        "SELECT * FROM app.named WHERE event = $1 FOR SHARE": f"{MATCH}(<alias>, <id>)",
+    }  # fmt: skip
+    if world.connection.info.server_version >= 150000:
+        merge = "MERGE INTO app.events e USING (SELECT) s ON e.id = $1 WHEN MATCHED THEN DELETE"
+        cases[merge] = aliased
+    found = [each.remedies[0] for each in of_file(";".join(cases)).statements]
+    assert dict(zip(cases, (r.condition or r.function for r in found), strict=True)) == cases
+    assert all(bool(r.notes) == ("<" in (r.condition or "")) for r in found)
+
+
+def test_a_statement_that_has_the_condition(db, of_file):
+    many_days(db, seal=True)
+    db("CREATE TABLE app.l (x int)")
+    select, own = "SELECT * FROM app.t e", "id = $1 AND app.t_match(e, $1)"
+    unknown, misplaced = "does not know its id", "does not filter"
+    cases = {
+        f"UPDATE app.t e SET n = n + 1 WHERE {own} AND n = $2": None,
+        "DELETE FROM app.t WHERE t_match(t, 30)": None,
+        f"{select} WHERE app.t_match(e.*, p_id => abs(CAST($1 AS int))) FOR UPDATE": None,
+        f"{select} WHERE id = ANY($1) AND app.t_match_many(e, $1::int[])": None,
+        f"{select} WHERE app.t_match_many(e, ARRAY[$1, $2]::int[]) AND (n = 1 OR n = 2)": None,
+        f"{select} WHERE {own} OR id = $2 AND app.t_match(e, $2)": None,
+        f"{select} WHERE {own} AND at = $2 AND (n = 1 OR n = 2)": None,
+        f"SELECT * FROM app.l LEFT JOIN app.t e ON {own}": None,
+        f"PREPARE p AS {select} WHERE {own}": None,
+        f"{select} WHERE app.t_match(e, (SELECT max(x) FROM app.l))": unknown,
+        f"{select} JOIN app.l ON id = x AND app.t_match(e, l.x)": unknown,
+        f"{select} WHERE app.t_match(e, pg_backend_pid())": unknown,
+        f"{select} WHERE app.t_match_many(e, $1::text::int[])": "cast from text",
+        f"{select} WHERE NOT app.t_match(e, $1)": misplaced,
+        f"{select} WHERE {own} OR n = 2": misplaced,
+        f"{select} LEFT JOIN app.l ON {own}": misplaced,
+        f"{select} WHERE {own} AND (n = 1 OR at < now())": "both an OR",
+        f"PREPARE p AS {select} WHERE app.t_match(e, 30)": "literal id",
+    }
+    advice = of_file(";\n".join(cases), db.dsn)
+    said = {list(cases)[each.line - 1]: each.remedies for each in advice.statements}
+    for sql, part in cases.items():
+        assert [part in r.prunes_nothing for r in said.get(sql, ())] == [True] * bool(part), sql
+    assert (advice.left_out, advice.skipped) == ({"served": len(cases) - len(said)}, {})
+    assert (advice.config, advice.warnings) == ("", ())
+
+    half = f"{select} WHERE {own} UNION ALL {select} WHERE id = $2"
+    assert functions(of_file(half, db.dsn)) == ["app.t_detail"]
+    db(f'ALTER DATABASE "{db.name}" SET plan_cache_mode = force_generic_plan')
+    assert "force_generic_plan" in of_file(half, db.dsn).warnings[0]
+
+
+def test_the_command_on_the_condition(db):
+    many_days(db)
+    sql = "UPDATE app.t e SET n = n + 1 WHERE id = $1"
+    arguments = ["advise", "--dsn", db.dsn, "--file", "-"]
+    said = CliRunner().invoke(main, arguments, input=f"{sql}; {sql} AND app.t_match(e, $1)").stdout
+    assert "add AND app.t_match(e, $1), which needs seals" in said
+    assert "app.t_match prunes nothing: the entry has no seals in force" in said
+
+
+def test_what_a_page_would_do_differently_is_said(of_file):
+    cases = {
         f"{EVENTS} ORDER BY at DESC LIMIT 5": ["next page"],
         f"{EVENTS} ORDER BY at DESC FETCH FIRST 5 ROWS WITH TIES": ["next page", "that tie"],
         f"{EVENTS} ORDER BY at DESC FETCH FIRST ROW WITH TIES": ["next page", "that tie"],
         f"WITH ties AS ({EVENTS} ORDER BY at DESC FETCH FIRST 5 ROWS ONLY) TABLE ties": ["next page"],
         f"{EVENTS} ORDER BY code DESC LIMIT 5": ["next page", "only the planning"],
         f"{EVENTS} ORDER BY note DESC LIMIT 5": ["next page", "only the planning", "note has no index"],
-        f"{EVENTS} WHERE run_id = $1 LIMIT 1 FOR UPDATE SKIP LOCKED": ["within its LIMIT"],
     }  # fmt: skip
     found = of_file(";".join(cases)).statements
     for (sql, expected), statement in zip(cases.items(), found, strict=True):
         (remedy,) = statement.remedies
-        said = [remedy.cannot_help] if remedy.cannot_help else remedy.notes
+        said = remedy.notes
         assert len(said) == len(expected), (sql, said)
         assert all(part in text for part, text in zip(expected, said, strict=True)), (sql, said)
 
 
 def test_each_table_and_each_sub_select_has_its_own_verdict(of_file):
     insert, by_id = "INSERT INTO app.events (id, code, at) SELECT", f"{EVENTS} WHERE id ="
-    joined = f"{EVENTS} AS e JOIN app.links l ON l.event_id = e.id WHERE e.id = $1 FOR UPDATE OF"
-    claim, lock = "app.events_claim", "app.events_lock"
+    claim = "app.events_claim"
     cases = {
         f"{insert} $1, 1, now() WHERE EXISTS ({by_id} $2) AND NOT EXISTS (TABLE app.links)": [DETAIL],
         f"{insert} $1, 1, now() WHERE EXISTS ({by_id} $2) AND NOT EXISTS ({by_id} $1)": [claim, DETAIL],
         f"{insert} $1, 1, now() WHERE $2 OR NOT EXISTS ({by_id} $1)": [DETAIL],
         f"{insert} event_id, 1, now() FROM app.links WHERE n = 1 AND NOT EXISTS ({by_id} event_id)": [claim],
-        f"{joined} l": [DETAIL],
-        f"{joined} l, e": [lock],
-        f"{EVENTS} * e WHERE id = $1 FOR UPDATE OF e": [lock],
-        "SELECT note AS events FROM app.named v WHERE event = $1 FOR UPDATE OF v": [lock],
-        "WITH v AS (SELECT * FROM app.named WHERE event = $1 FOR UPDATE) DELETE FROM app.events USING v WHERE id = $1": ["app.events_delete", lock],
-        f"SELECT * FROM ({by_id} $1) s, app.links WHERE n = 1 FOR UPDATE OF s": [lock],
     }  # fmt: skip
     found = of_file(";".join(cases)).statements
     said = (sorted(remedy.function for remedy in each.remedies) for each in found)

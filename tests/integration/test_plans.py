@@ -8,6 +8,7 @@ import leafprobe
 from leafprobe import Config, ConfigError, Query, assert_plan
 from leafprobe.demo.server import Server
 from tests.integration.test_cli import run
+from tests.integration.test_condition import many_days
 from tests.support import config, day, plain, sole_database
 
 DATA = """
@@ -203,6 +204,55 @@ def test_our_probes(db, extra):
     (verdict,) = leafprobe.check_plans(db.dsn, config())
     assert sum(finding.alike for finding in verdict.findings) == 15
     assert len(verdict.findings) <= 3
+
+
+def notes(db, **options):
+    (verdict,) = leafprobe.check_plans(db.dsn, plain(seal_after="0s", **options))
+    assert verdict.ok
+    return "\n".join(verdict.notes)
+
+
+@pytest.mark.parametrize("options", [{"seal": True}, {"unique": True}], ids=str)
+def test_a_condition_that_prunes_but_not_for_every_role(db, options):
+    many_days(db, **options)
+    assert notes(db, **options) == "app.t_match is planned for 3 of 61 leaves, for a sampled id"
+    db("GRANT SELECT (id) ON app.t TO reader")
+    db.client("postgres")(f"""
+        ALTER DATABASE "{db.name}" SET plan_cache_mode = force_generic_plan;
+        ALTER ROLE postgres IN DATABASE "{db.name}" SET plan_cache_mode = auto;
+        ALTER ROLE reader IN DATABASE "{db.name}" SET default_transaction_isolation = serializable
+    """)
+    said = notes(db, **options)
+    assert "prunes nothing for owner, reader: plan_cache_mode" in said
+    assert ("for reader: transactions are SERIALIZABLE" in said) == ("seal" in options)
+    assert "for reader: SELECT is granted only on columns" in said
+
+
+def test_a_condition_that_prunes_nothing_is_only_a_note(db):
+    many_days(db)
+    result = run("plans", "--table", "app.t", "--id", "id", "--dsn", db.dsn)
+    assert result.exit_code == 0
+    assert "app.t_match prunes nothing: the entry has no seals in force" in result.stdout
+    db(leafprobe.render(db.dsn, plain(unique=True), portable=True))
+    assert "portable" in notes(db, unique=True)
+    db.seal(plain(seal=True, seal_after="0s"))
+    db("INSERT INTO app.t SELECT g, at FROM app.t, generate_series(0, 59) g; ANALYZE app.t")
+    assert "prunes little or nothing" in notes(db, seal=True)
+    leafprobe.uninstall(db.dsn, plain())
+    db("CREATE FUNCTION app.t_match(text) RETURNS int LANGUAGE sql AS 'SELECT 7'")
+    db.publish(plain(unique=True))
+    assert notes(db, unique=True) == ""
+
+
+@pytest.mark.parametrize("key", ["k", "id", None])
+def test_the_condition_under_hash_and_on_a_plain_table(db, key):
+    db(f"CREATE TABLE app.t (id int, k int) {f'PARTITION BY HASH ({key})' if key else ''}")
+    for n in range(2 if key else 0):
+        db(f"CREATE TABLE app.t{n} PARTITION OF app.t FOR VALUES WITH (MODULUS 2, REMAINDER {n})")
+    db("CREATE INDEX ON app.t (id)")
+    db.publish(plain(unique=True))
+    said = notes(db, unique=True)
+    assert "as under HASH" in said if key == "k" else not said
 
 
 def test_loose_probes_are_a_warning(db):

@@ -16,7 +16,12 @@ from leafprobe.errors import ConfigError
 _WIDTH = 160
 _COLUMNS = re.compile(r"\b(SELECT|RETURNING) (?:(?!\bSELECT | FROM ).){40,}?(?= FROM |$)", re.I)
 _VALUES = re.compile(r"(\$\d+(?:::\w+)?)(?:, \$\d+(?:::\w+)?){3,}")
-_LACKS = {"write": "write = true", "list": "list", "seal": "seals, which leafprobe seal makes"}
+_LACKS = {
+    "write": "write = true",
+    "list": "list",
+    "seal": "seals, which leafprobe seal makes",
+    "condition": "the condition, which leafprobe publish --force adds",
+}
 
 
 @command
@@ -111,10 +116,12 @@ def _remedy(remedy: Remedy) -> Iterator[str]:
         yield f"leafprobe cannot help: {remedy.cannot_help}"
         return
     yield f"{visited}, by {' and '.join([str(remedy.column), *remedy.scope])}"
-    if remedy.seals:
-        yield f"use {remedy.function}, which needs seals: {'; '.join(remedy.seals)}"
-    else:
-        yield f"use {remedy.function}, which needs no seals"
+    if remedy.prunes_nothing:
+        yield f"{remedy.function} prunes nothing: {remedy.prunes_nothing}"
+        return
+    step = f"add AND {remedy.condition}" if remedy.condition else f"use {remedy.function}"
+    needs = f"seals: {'; '.join(remedy.seals)}" if remedy.seals else "no seals"
+    yield f"{step}, which needs {needs}"
     if remedy.lacks:
         lacking = " and ".join(_LACKS[key] for key in remedy.lacks)
         yield f"its entry is published, but lacks {lacking}"

@@ -26,7 +26,7 @@ def plans(options: Options, analyze: bool) -> None:
         if not options.as_json:
             summary = output.count(len(verdict.findings), "finding", "findings")
             output.headline(verdict.label, "fine" if verdict.ok else summary, verdict.ok)
-            output.items(verdict.lines())
+            output.items([*verdict.lines(), *verdict.notes])
             if verdict.custom and verdict.generic:
                 output.side_by_side(
                     {"custom plan": verdict.custom, "generic plan": verdict.generic}

@@ -4,26 +4,29 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from psycopg.errors import InvalidParameterValue
 
 from leafprobe.catalog.entries import find
-from leafprobe.commands.advise import files, mending, remedies, statements
+from leafprobe.commands.advise import files, matching, mending, remedies, statements
 from leafprobe.commands.advise.entries import Entries
 from leafprobe.commands.advise.planning import MARGIN, NoRoomError, Planner, UnplannedError
 from leafprobe.commands.advise.remedies import Remedy
 from leafprobe.commands.advise.showing import shown
 from leafprobe.commands.advise.statements import Statement
 from leafprobe.commands.advise.tables import Tables
+from leafprobe.commands.advise.visits import Visit
+from leafprobe.commands.check_plans import pruning
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import BusyError, ConfigError, DeadlineError
 from leafprobe.sqltext import tokens
-from leafprobe.sqltext.names import spell
+from leafprobe.sqltext.names import Name, spell
 from leafprobe.sqltext.tokens import Token
 
 log = logging.getLogger("leafprobe")
@@ -122,6 +125,7 @@ class _Review:
         self._search_path = search_path
         self._planner = Planner(session, self._tables)
         self._entries = Entries(session)
+        self._for_roles: dict[Name, list[str]] = {}  # by condition
 
     def of(self, given: Sequence[Statement]) -> Advice:
         found, counts = [], Counter[str]()
@@ -139,9 +143,12 @@ class _Review:
             len(given),
             {reason: counts[reason] for reason in LEFT_OUT if counts[reason]},
             {reason: counts[reason] for reason in SKIPPED if counts[reason]},
-            tuple(
-                f"{table}: judged by plans for one of its leaves, as {room}"
-                for table, room in self._planner.cramped.items()
+            (
+                *(
+                    f"{table}: judged by plans for one of its leaves, as {room}"
+                    for table, room in self._planner.cramped.items()
+                ),
+                *(text for texts in self._for_roles.values() for text in texts),
             ),
         )
 
@@ -180,13 +187,35 @@ class _Review:
         # A slip in a file is planned too, or it would pass for a statement with nothing to gain.
         if unrelated and not (statement.line and self._has_a_slip(body)):
             return "served" if calls_ours else "elsewhere"
-        visits, pruned = self._planner.visits(body, self._path(statement, names))
+        calls = matching.calls(body, self._entries.conditions) if calls_ours else {}
+        path = self._path(statement, names)
+        visits, pruned = self._planner.visits(matching.marked(body, calls), path)
         wanted = [visit for visit in visits if self._only in (None, visit.table.name)]
-        found = (remedies.find(self._entries, visit, statement, views) for visit in wanted)
+        found = (self._remedy(visit, statement, calls) for visit in wanted)
         if not (kept := tuple(dict.fromkeys(filter(None, found)))):
             return "served" if calls_ours else "pruned" if wanted or pruned else "elsewhere"
         figures = statement.calls, statement.total_ms, statement.rows, statement.line
         return SlowStatement(shown(body), *figures, kept)
+
+    def _remedy(
+        self, visit: Visit, statement: Statement, calls: Mapping[int, matching.Call]
+    ) -> Remedy | None:
+        if not (own := [call for number, call in calls.items() if number in visit.marks]):
+            return remedies.find(self._entries, visit, statement)
+        whys = [call.obstacle(visit, str(statement.text), self._immutable) for call in own]
+        session, first = self._session, own[0]
+        if not any(whys) and first.function not in self._for_roles:
+            about = visit.table.root.oid, first.stamp, str(first.function)
+            self._for_roles[first.function] = session.transact(
+                lambda: list(pruning.for_roles(session, *about)), one_snapshot=True
+            )
+        return remedies.of_calls(visit, own, whys)
+
+    @cached_property
+    def _immutable(self) -> set[str]:
+        session = self._session
+        rows = session.transact(lambda: session.rows("advise/immutable"), one_snapshot=True)
+        return {row.proname for row in rows}
 
     def _has_a_slip(self, body: Sequence[Token]) -> bool:
         names = (token.name for before, token in pairwise(body) if before.word in _BEFORE_A_TABLE)

@@ -13,10 +13,12 @@ from leafprobe.commands.check_plans.seeking import NAME, QUOTED, comparison, ope
 # Stands for the scan's alias and its dot, so that all leaves' conditions read alike.
 OWN = "\0"
 ONE, SEVERAL, JOINED = "one", "several", "joined"
+FIRST_MARK = 70_000  # of the numbers in the tests that `matching.marked` adds
 
 _QUALIFIER = re.compile(rf"(?<![\w$:.])({NAME})\.(?={NAME}(?![\w$(]))|{QUOTED}")
 _BARE = re.compile(rf"(?<![\w$:.])({NAME})(?![\w$(])|{QUOTED}")
 _COLUMN = re.compile(rf"{OWN}({NAME})")
+_MARK = re.compile(rf"\(num_nulls\({OWN}?{NAME}\) (<>|=) (7\d{{4}})\)")
 _CAST = re.compile(r"\((.*)\)::([\w ]+)", re.DOTALL)
 _SPELLED = {"int2": "smallint", "int4": "integer", "int8": "bigint", "varchar": "character varying"}
 _ORDERING = ("=", "<", "<=", ">", ">=", "IS NULL")
@@ -33,6 +35,7 @@ class Conditions:
     other: bool  # whether there is anything besides `equal` and `marker`
     bounded: frozenset[Key]
     bounded_late: frozenset[Key]  # by values that a plan does not have as it starts
+    matched: bool  # whether every row has to pass a call of P_match
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,10 @@ def own(text: str, aliases: Iterable[str]) -> str:
 def named(text: str) -> list[str]:
     """The scan's own columns in a condition."""
     return [unquote(name) for name in _COLUMN.findall(text)]
+
+
+def marks(text: str) -> set[int]:
+    return {int(match[2]) for match in _MARK.finditer(text)}
 
 
 def uses_a_row(table: Partitioned, expression: str) -> bool:
@@ -118,7 +125,17 @@ def read(table: Partitioned, parts: Iterable[str], joins: Iterable[str], late: s
         other,
         frozenset(key for key in keys if _bounds(table, key, parts, None)),
         frozenset(key for key in keys if _bounds(table, key, parts, late)),
+        any(map(_is_matched, parts)),
     )
+
+
+def _is_matched(text: str) -> bool:
+    if len(arms := operands(text, "OR")) > 1:
+        return all(map(_is_matched, arms))
+    if len(inner := conjuncts(text)) > 1:
+        return any(map(_is_matched, inner))
+    found = _MARK.fullmatch(text)
+    return found is not None and found[1] == "<>"
 
 
 def _compared(text: str) -> _Comparison | None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from leafprobe.codegen import stamps
+from leafprobe.codegen import kinds, stamps
 from leafprobe.commands.advise.showing import printable
 from leafprobe.commands.advise.tables import Partitioned
 from leafprobe.commands.init import writing
@@ -13,7 +13,7 @@ from leafprobe.config import Table
 from leafprobe.database import Session
 from leafprobe.seals import building
 from leafprobe.sqltext.labels import configured_label
-from leafprobe.sqltext.names import parse_identifier, spell
+from leafprobe.sqltext.names import Name, parse_identifier, spell
 
 
 @dataclass
@@ -48,6 +48,12 @@ class Entries:
         functions = stamps.read_all(session)
         self.function_names = {function.name for function in functions}
         self._published = {f.stamp.config: f.stamp for f in functions if f.stamp}
+        endings = tuple(kind.function_name("") for kind in (kinds.MATCH, kinds.MATCH_MANY))
+        self.conditions = {
+            Name(f.schema, f.name): f.stamp
+            for f in functions
+            if f.stamp and f.name.endswith(endings)
+        }
         self._proposals: dict[object, Proposal] = {}
         self._own_ids: dict[Partitioned, tuple[str, tuple[str, ...]] | None] = {}
         self._repeating: set[object] = set()  # what has been seen to return several rows a call

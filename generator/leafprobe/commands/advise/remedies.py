@@ -1,11 +1,11 @@
 """From a visit to the function that would serve it, or to the reason why none would."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Kind
-from leafprobe.commands.advise import locking, visits
+from leafprobe.commands.advise import matching, visits
 from leafprobe.commands.advise.conditions import JOINED, ONE, SEVERAL
 from leafprobe.commands.advise.entries import Entries, Entry
 from leafprobe.commands.advise.statements import Statement
@@ -22,12 +22,12 @@ _CANDIDATES = 3
 # The function for one id, and the one for several, if there is any.
 _OF_A_ROW = {
     visits.READS: (kinds.DETAIL, kinds.DETAIL_MANY),
-    visits.LOCKS: (kinds.LOCK, None),
     visits.UPDATES: (kinds.UPDATE, None),
     visits.DELETES: (kinds.DELETE, kinds.DELETE_MANY),
     visits.CLAIMS: (kinds.CLAIM, None),
 }
 _OF_MANY_ROWS = {**_OF_A_ROW, visits.READS: (kinds.ROWS, kinds.ROWS_MANY)}
+_OF_ANY_STATEMENT = (kinds.MATCH, kinds.MATCH_MANY)
 
 
 @dataclass(frozen=True)
@@ -42,25 +42,27 @@ class Remedy:
     function: str | None = None
     seals: tuple[str, ...] = ()  # why it needs them
     published: bool = False  # whether its entry is
-    lacks: tuple[str, ...] = ()  # what that entry needs yet: write, list, seal
+    lacks: tuple[str, ...] = ()  # what that entry needs yet: write, list, condition, seal
     notes: tuple[str, ...] = ()
     cannot_help: str | None = None
+    condition: str | None = None  # the call to add, if the function is a condition
+    prunes_nothing: str | None = None  # why, if the statement has that already
 
 
-def find(entries: Entries, visit: Visit, statement: Statement, views: Set[str]) -> Remedy | None:
+def of_calls(visit: Visit, calls: list[matching.Call], whys: list[str | None]) -> Remedy | None:
+    """For a visit that has the condition. None if it is served, or has little to gain."""
+    # Under an OR each call has to prune, and a second one is rare anywhere else.
+    unserved = [(call, why) for call, why in zip(calls, whys, strict=True) if why]
+    if not unserved or visit.leaves <= FEW_LEAVES:
+        return None
+    (call, why), table = unserved[0], visit.table
+    config = call.stamp.config
+    bare = Remedy(str(table.name), visit.leaves, len(table.leaves), config.id, tuple(config.scope))
+    return replace(bare, function=str(call.function), published=True, prunes_nothing=why)
+
+
+def find(entries: Entries, visit: Visit, statement: Statement) -> Remedy | None:
     """None for a visit that PostgreSQL prunes by itself."""
-    if visit.action != visits.LOCKS:
-        return _find(entries, visit, statement)
-    arguments = locking.arguments(statement.text or "", visit.table.name.name, views)
-    if not arguments:
-        return _find(entries, replace(visit, action=visits.READS, limited=False), statement)
-    found = _find(entries, visit, statement)
-    if not (found and found.function):
-        return found
-    return replace(found, notes=(*_lock_notes(arguments), *found.notes))
-
-
-def _find(entries: Entries, visit: Visit, statement: Statement) -> Remedy | None:
     table, total = visit.table, len(visit.table.leaves)
     partly = visit.leaves < total or (total == 1 and bool(visit.conditions.bounded))
     bare = Remedy(str(table.name), visit.leaves, total)
@@ -68,8 +70,6 @@ def _find(entries: Entries, visit: Visit, statement: Statement) -> Remedy | None
         found = replace(bare, cannot_help="with so few leaves, there is little to skip")
     elif total > MOST_LEAVES:
         found = replace(bare, cannot_help=f"it takes tables of up to {MOST_LEAVES:,} leaves")
-    elif visit.action == visits.MERGES:
-        found = replace(bare, cannot_help="no function stands in for MERGE")
     else:
         found = (
             _by_column(entries, visit, statement, bare)
@@ -101,34 +101,54 @@ def _by_column(entries: Entries, visit: Visit, statement: Statement, bare: Remed
         if not (entry := entries.by(visit.table, column, given - {column}, (rate or 0) > 1)):
             continue
         config = entry.config
-        if visit.limited and not (config.one_row and equal[column] == ONE):
-            reason = "it locks only the rows within its LIMIT, and a function would lock them all"
-            return replace(bare, cannot_help=reason)
-        batch = equal[column] == SEVERAL and visit.table.search.columns[column].batchable
         rest = visit.conditions.other or visit.conditions.marker
         rest = rest or len(equal) > 1 + len(config.scope)
-        if visit.action in (visits.LOCKS, visits.UPDATES, visits.DELETES):
+        if visit.action in (visits.UPDATES, visits.DELETES):
             # What is left of a read still filters the result. For a write that would be too late.
             rest = rest or visit.gated or (visit.joined and equal[column] != JOINED)
         action = visit.action
         if action == visits.CLAIMS and (rest or not config.one_row):
             action = visits.READS  # a claim tests the id alone, and allows it a single row
-        for_one, for_several = (_OF_A_ROW if config.one_row else _OF_MANY_ROWS)[action]
-        kind = for_several if batch and for_several else for_one
+        kind = _kind(visit, entry, action, equal[column], rest)
         if entry.unsealable and any(_seal_reasons(entry, action, None)):
             return replace(bare, cannot_help=f"it would need seals, and {entry.unsealable}")
         seals = tuple(_seal_reasons(entry, action, None if rest else rate))
         entry.config = replace(config, write=config.write or not kind.wanted(config))
-        notes = list(_notes(visit, entry, rest))
-        if equal[column] == JOINED and action != visits.CLAIMS:
-            notes.insert(0, "call it for each row of the other table, with JOIN LATERAL")
-        elif equal[column] == SEVERAL and kind is for_one:
-            notes.insert(0, "it takes one id, so call it for each")
+        notes = list(_notes(visit, entry, kind, equal[column], rest))
         if seals and entry.unsealable:
             notes.append(f"{seals[0]}; only seals would make those quick, and {entry.unsealable}")
             seals = ()
-        return replace(_served(visit, entry, kind, bare, seals), notes=tuple(notes))
+        served = replace(_served(visit, entry, kind, bare, seals), notes=tuple(notes))
+        return _with_call(served, visit, statement, kind) if kind in _OF_ANY_STATEMENT else served
     return None
+
+
+def _kind(visit: Visit, entry: Entry, action: str, how: str, rest: bool) -> Kind:
+    """A function if one does all that the statement does, and else the condition."""
+    batchable = visit.table.search.columns[parse_identifier(entry.config.id)].batchable
+    for_one, for_several = (_OF_A_ROW if entry.config.one_row else _OF_MANY_ROWS).get(
+        action, (None, None)
+    )
+    kind = for_several if how == SEVERAL and batchable else for_one
+    if for_one and action in (visits.READS, visits.CLAIMS):
+        return kind or for_one
+    if kind and not (rest or visit.computed or visit.in_with):
+        return kind
+    return kinds.MATCH_MANY if how != ONE and batchable else kinds.MATCH
+
+
+def _with_call(served: Remedy, visit: Visit, statement: Statement, kind: Kind) -> Remedy:
+    columns, many = [str(served.column), *served.scope], kind is kinds.MATCH_MANY
+    text, function = statement.text or "", str(served.function)
+    call = matching.to_add(text, visit.table.name, function, columns, many)
+    notes = []
+    if "(<alias>" in call:
+        notes.append("it takes the row of the table itself, so with a view it goes inside that")
+    if call.count("<") > len(notes):
+        notes.append(
+            "give it parameters; if a value comes from a table or a function, get it first"
+        )
+    return replace(served, condition=call, notes=(*notes, *served.notes))
 
 
 def _rows_a_call(statement: Statement) -> float | None:
@@ -137,12 +157,6 @@ def _rows_a_call(statement: Statement) -> float | None:
     # A cursor's rows are counted for its FETCH statements.
     _, first = next(tokens.scan(statement.text or ""))
     return None if first.word == "DECLARE" else statement.rows / statement.calls
-
-
-def _lock_notes(arguments: set[str]) -> list[str]:
-    if len(arguments) > 1:
-        return ["give it the p_mode and p_wait of the locking clause that applies to this table"]
-    return [f"call it with {text}" for text in arguments if text]
 
 
 def _seal_reasons(entry: Entry, action: str, rate: float | None) -> Iterator[str]:
@@ -159,21 +173,17 @@ def _seal_reasons(entry: Entry, action: str, rate: float | None) -> Iterator[str
         yield f"{1 - rate:.0%} of the calls find no row"
 
 
-def _notes(visit: Visit, entry: Entry, rest: bool) -> Iterator[str]:
-    lock = _function(visit, entry, kinds.LOCK)
-    if visit.computed:
-        yield f"it takes only constants, so first compute the new values from what {lock} returns"
-    writes = visit.action in (visits.UPDATES, visits.DELETES)
-    if writes and (rest or visit.computed) and not entry.config.one_row:
-        yield f"it treats all rows of one {entry.config.id} alike; write the locked rows one by one"
-    if rest and writes:
-        yield f"it takes no further conditions, so first check those on what {lock} returns"
-    elif rest and visit.action == visits.LOCKS:
-        yield "it takes no further conditions, so it also locks rows that those would leave out"
-    elif rest:
-        yield "apply the statement's other conditions to its result"
-    if visit.in_with:
-        yield "in a WITH, the call is made only if the statement reads its result"
+def _notes(visit: Visit, entry: Entry, kind: Kind, how: str, rest: bool) -> Iterator[str]:
+    for_one = kind not in (kinds.DETAIL_MANY, kinds.ROWS_MANY, kinds.DELETE_MANY, kinds.MATCH_MANY)
+    if how == SEVERAL and for_one:
+        yield "it takes one id, so call it for each"
+    if kind not in _OF_ANY_STATEMENT:
+        if how == JOINED and visit.action != visits.CLAIMS:
+            yield "call it for each row of the other table, with JOIN LATERAL"
+        if rest:
+            yield "apply the statement's other conditions to its result"
+        if visit.in_with:
+            yield "in a WITH, the call is made only if the statement reads its result"
     yield from _index_notes(visit, entry, parse_identifier(entry.config.id))
 
 
@@ -227,6 +237,9 @@ def _served(visit: Visit, entry: Entry, kind: Kind, bare: Remedy, seals: tuple[s
     if stamp := entry.published:
         if not kind.wanted(stamp.config):
             lacks.append("write" if kind.wanted(replace(stamp.config, write=True)) else "list")
+        name = kind.function_name(entry.prefix or visit.table.name.name)
+        if kind in _OF_ANY_STATEMENT and name not in stamp.functions:
+            lacks.append("condition")
         if seals and not (stamp.config.seal and stamp.seals):
             lacks.append("seal")
     return replace(

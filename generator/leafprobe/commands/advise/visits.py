@@ -39,9 +39,9 @@ class Visit:
     leaves: int  # at the least, once the values are known
     gated: bool  # whether a condition above the scan can drop its rows
     joined: bool  # whether a join can
-    limited: bool  # whether a LIMIT keeps it from locking some rows
     computed: bool  # whether an UPDATE's new values depend on a row
     in_with: bool  # whether it is a write in a WITH, which runs even if nothing reads it
+    marks: frozenset[int]  # those of the calls of P_match that take its rows
 
 
 def find(plan: Node, tables: Collection[Partitioned], *, pruned: bool = False) -> list[Visit]:
@@ -181,10 +181,16 @@ def _visit(
         leaves,
         gated=gated,
         joined=any("Join Type" in node.fields for node in above),
-        limited=action == LOCKS and any(node.kind == "Limit" for node in above),
         computed=action == UPDATES and _is_computed(table, scan),
         in_with=any(node.kind == "ModifyTable" and _is_subplan(node) for node in above),
+        marks=_marks(scan, above),
     )
+
+
+def _marks(scan: Node, above: Sequence[Node]) -> frozenset[int]:
+    keys = (*_OF_SCANS, *_OF_JOINS)
+    texts = (node.fields.get(key, "") for node in (scan, *above) for key in keys)
+    return frozenset(conditions.marks(conditions.own(" ".join(texts), _aliases(scan))))
 
 
 def _consumers(scan: Node) -> Iterator[Node]:

@@ -10,6 +10,7 @@ from leafprobe.catalog.entries import locate_all
 from leafprobe.catalog.reading import Catalog
 from leafprobe.codegen.rendering import ReaderScript
 from leafprobe.codegen.signatures import Function
+from leafprobe.commands.check_plans import pruning
 from leafprobe.commands.check_plans.explaining import Prepared, prepared
 from leafprobe.commands.check_plans.judging import Finding, Judge, merged
 from leafprobe.commands.check_plans.nodes import Node
@@ -35,6 +36,7 @@ class Verdict:
     custom: str | None = None
     generic: str | None = None
     prefix: str | None = None  # None for a query
+    notes: tuple[str, ...] = ()  # on the entry's condition
 
     @property
     def label(self) -> str:
@@ -63,6 +65,8 @@ def check_plans(
     timeout: float = 120,
 ) -> list[Verdict]:
     """Judge the generic plans of each table's probes, and of each declared query.
+
+    For a published table, also say whether its condition prunes.
 
     Nothing is run, unless `analyze` asks for the queries that have sample values.
     """
@@ -104,6 +108,7 @@ def _of_query(session: Session, query: Query, analyze: bool) -> Verdict:
             findings = merged(_findings(judge, statement, query, plan, leaves))
             doubts = list(judge.doubts(plan))
             runs = _analysed(statement, query, doubts) if analyze else ()
+            custom, generic = runs or (None, None)
     except (psycopg.Error, ConfigError) as error:
         if isinstance(error, psycopg.Error) and not is_mistake(error):
             raise
@@ -111,7 +116,7 @@ def _of_query(session: Session, query: Query, analyze: bool) -> Verdict:
         raise ConfigError(
             f'the query "{query.name}": {cause}', "check its `sql` and `values`"
         ) from error
-    return Verdict(query.name, tuple(findings), tuple(doubts), *runs)
+    return Verdict(query.name, tuple(findings), tuple(doubts), custom, generic)
 
 
 def _findings(
@@ -186,7 +191,8 @@ def _of_probes(catalog: Catalog, installed: InstalledReaders) -> Verdict:
             "as expected for this layout"
         )
     name = f"{_OF_PROBES}{layout.name}"
-    return Verdict(name, tuple(merged(findings)), tuple(doubts), prefix=layout.prefix)
+    notes = tuple(pruning.notes(installed, publication.survey))
+    return Verdict(name, tuple(merged(findings)), tuple(doubts), prefix=layout.prefix, notes=notes)
 
 
 def _plan(session: Session, script: ReaderScript, reader: Function, probe: Probe | None) -> Node:

@@ -1,0 +1,143 @@
+"""The condition in a statement's text: the calls that it has, and the one that it should get.
+
+A generic plan never prunes by the condition, so a call is judged by its text and by its place.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+
+from leafprobe.codegen.stamps import Stamp
+from leafprobe.commands.advise.conditions import FIRST_MARK
+from leafprobe.commands.advise.visits import Visit
+from leafprobe.commands.check_plans import pruning
+from leafprobe.sqltext import tokens
+from leafprobe.sqltext.names import Name, parse_identifier
+from leafprobe.sqltext.tokens import Token
+
+_AFTER_A_TABLE = {"WHERE", "SET", "USING", "ON", "FOR", "ORDER", "GROUP", "LIMIT", "RETURNING"}
+_AFTER_A_TABLE |= {"JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL", "TABLESAMPLE"}
+_AFTER_A_VALUE = r"(?= [A-Z,)]|$)"
+_VALUE = r"\$\d+(?: :: \w+(?: \[ \])?)?"
+_TYPE = r"(?:::|AS) \w+(?: \. \w+| PRECISION| VARYING| WITH(?:OUT)? TIME ZONE)?"
+_FOLDED = {"ARRAY", "CAST", "NULL", "COALESCE", "NULLIF"}
+
+
+@dataclass(frozen=True)
+class Call:
+    function: Name
+    stamp: Stamp
+    arguments: Sequence[Sequence[Token]]
+    start: int
+    end: int
+
+    def obstacle(self, visit: Visit, text: str, immutable: Set[str]) -> str | None:
+        """Why it prunes nothing for this visit."""
+        prefix = self.function.name.rpartition("_match")[0]
+        if why := pruning.obstacle(self.stamp, prefix):
+            return why
+        if not all(_is_constant(argument, immutable) for argument in self.arguments[1:]):
+            return (
+                "the planner does not know its id; compute that first, and pass it as a parameter"
+            )
+        if re.search(r"(TEXT|VARCHAR) \)? ?(::|AS) \w+ \[", _words(self.arguments[1])):
+            return "its ids are cast from text; pass them as an array"
+        if not visit.conditions.matched:
+            return (
+                "it does not filter the table, as under NOT or OR, or on the kept side of an "
+                "outer join; add it to the WHERE with AND"
+            )
+        # These two follow sql/readers/match/planning.sql.j2.
+        key = f"({'|'.join(map(re.escape, visit.table.search.in_key))})"
+        compared = rf'{key}[")\s]*([<=>:]|(between|in|is|not|at)\b)|[<=>][\s(]*(\S+[.])?"?{key}'
+        if re.search(r"\bor\b", text, re.I) and re.search(compared, text, re.I):
+            return "the statement has both an OR and its own test of the key; use = ANY for the OR"
+        literal = any(token.kind in ("string", "number") for token in self.arguments[1])
+        if literal and tokens.of(text)[0].word == "PREPARE":
+            return "a prepared statement would keep the leaves of a literal id; pass a parameter"
+        return None
+
+
+def calls(given: Sequence[Token], conditions: Mapping[Name, Stamp]) -> dict[int, Call]:
+    """By the number that marks each one in a plan."""
+    found: list[Call] = []
+    for place, token in enumerate(given[:-1]):
+        if given[place + 1].word != "(" or (found and place < found[-1].end):
+            continue
+        start = place - 2 if place > 1 and given[place - 1].word == "." else place
+        for name, stamp in conditions.items():
+            if name.name == token.name and (start == place or name.schema == given[start].name):
+                arguments, end = _arguments(given, place + 2)
+                if len(arguments) > 1 and all(t.name or t.word in (".", "*") for t in arguments[0]):
+                    found.append(Call(name, stamp, arguments, start, end))
+                break
+    return dict(enumerate(found, FIRST_MARK))
+
+
+def marked(given: Sequence[Token], found: Mapping[int, Call]) -> list[Token]:
+    """Each call gets a test beside it, which shows where the planner has put it."""
+    result = list(given)
+    for number, call in reversed(list(found.items())):
+        column = f"({tokens.joined(call.arguments[0])}).{call.stamp.config.id}"
+        result[call.end : call.end] = tokens.of(f" AND pg_catalog.num_nulls({column}) <> {number})")
+        result[call.start : call.start] = tokens.of(" (")
+    return result
+
+
+def to_add(text: str, table: Name, function: str, columns: Sequence[str], many: bool) -> str:
+    """With the statement's own alias and placeholders, where its text leaves no doubt of them."""
+    given = tokens.of(text)
+    aliases = {alias.name: alias for alias in _aliases(given, table.name)}
+    alias = aliases.popitem()[1] if len(aliases) == 1 else None
+    values = [
+        _value(given, alias, parse_identifier(column), many and not n)
+        or f"<{column}{' array' * (many and not n)}>"
+        for n, column in enumerate(columns)
+    ]
+    return f"{function}({', '.join([alias.text if alias else '<alias>', *values])})"
+
+
+def _arguments(given: Sequence[Token], start: int) -> tuple[list[Sequence[Token]], int]:
+    found, depth = [], 0
+    for place, token in enumerate(given[start:], start):
+        depth += (token.word in ("(", "[")) - (token.word in (")", "]"))
+        if depth < 0 or (not depth and token.word == ","):
+            named = [t.word for t in given[start + 1 : start + 3]] == ["=", ">"]
+            found.append(given[start + 3 * named : place])
+            start = place + 1
+        if depth < 0:
+            return found, start
+    return [], start
+
+
+def _words(given: Sequence[Token]) -> str:
+    """Without the contents of strings and quoted names."""
+    hidden = {"string": "'", "quoted": "NAME"}
+    return " ".join(hidden.get(token.kind) or token.text.upper() for token in given)
+
+
+def _is_constant(argument: Sequence[Token], immutable: Set[str]) -> bool:
+    """Any other name is a column, a subquery, or a function that the planner does not run."""
+    rest = re.sub(rf"{_TYPE}|\w+ '|\w+ \. (?=\w+ \()", "", _words(argument))
+    names = re.findall(r"\b([^\W\d]\w*)( \()?", rest)
+    return all(name in _FOLDED or (called and name.lower() in immutable) for name, called in names)
+
+
+def _aliases(given: Sequence[Token], table: str) -> Iterator[Token]:
+    for place, token in enumerate(given):
+        rest = [t for t in given[place + 1 : place + 4] if t.word not in ("AS", "*")]
+        if token.name == table and not (rest and rest[0].word == "."):
+            is_alias = rest and rest[0].name and rest[0].word not in _AFTER_A_TABLE
+            yield rest[0] if is_alias else token
+
+
+def _value(given: Sequence[Token], alias: Token | None, column: str, many: bool) -> str | None:
+    found = set()
+    for place, token in enumerate(given if alias else ()):
+        owner = given[place - 2] if given[place - 1].word == "." else alias
+        if token.name == column and owner and alias and owner.name == alias.name:
+            after = given[place + 1 : place + 12]
+            test = rf"= ANY \( ({_VALUE}) \)" if many else rf"= ({_VALUE}){_AFTER_A_VALUE}"
+            if match := re.match(test, _words(after)):
+                found.add(tokens.joined(after[1 + 2 * many :][: len(match[1].split())]))
+    return found.pop() if len(found) == 1 else None
