@@ -4,6 +4,7 @@ SELECT
     n.nspname,
     c.relname,
     c.relkind::text AS kind,
+    c.relispartition,
     c.relkind <> 'p' AND EXISTS (
         SELECT 1 FROM pg_inherits AS i WHERE i.inhparent = c.oid
     ) AS by_inheritance

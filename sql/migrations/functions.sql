@@ -8,7 +8,7 @@ SELECT
     p.proowner::regrole::text AS owner_name,
     (
         SELECT c.oid FROM pg_type AS t
-        INNER JOIN pg_class AS c ON t.typrelid = c.oid AND c.relkind = 'p'
+        INNER JOIN pg_class AS c ON t.typrelid = c.oid AND c.relkind IN ('p', 'r')
         WHERE t.oid = p.prorettype
     ) AS root,
     (

@@ -15,6 +15,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 import leafprobe
 from leafprobe.contrib.alembic import attach
+from leafprobe.contrib.sqlalchemy import attach as attach_engine
 from tests.migrated import BOTH, BY_ID, GRANTS, entries, ours, sealed_leaves, table_sql
 
 pytestmark = pytest.mark.usefixtures("unlinted")
@@ -155,3 +156,19 @@ def test_autogenerate_overlooks_what_is_ours(migrated):
         attach(context)
         offered = {change[1].name for change in compare_metadata(context, metadata)}
     assert offered == {"theirs"}
+
+
+def test_a_plain_table_gets_readers_and_an_attached_engine_leaves_it_alone(db, tmp_path):
+    create = "CREATE TABLE app.t (id int, at date, note text)", "INSERT INTO app.t VALUES (1)"
+    revisions = (executing(create), "pass"), (RETYPE.format("BigInteger"), "pass")
+    config = leafprobe.Config([leafprobe.Table("app.t", "id", seal=True, write=True)])
+    alembic = project(tmp_path, db, "psycopg", *revisions, config=config)
+    for revision, type_ in ("r1", "integer"), ("r2", "bigint"):
+        command.upgrade(alembic, revision)
+        assert db.value("SELECT pg_typeof(id)::text FROM app.t_lookup(1)") == type_
+        assert db.status(config).state is leafprobe.State.CURRENT
+    attach_engine(engine := sa.create_engine(url(db, "psycopg"), poolclass=sa.NullPool))
+    t = sa.Table("t", sa.MetaData(), schema="app", autoload_with=engine)
+    with engine.begin() as connection:
+        assert connection.execute(t.update().where(t.c.id == 1).values(note="n")).rowcount == 1
+        assert connection.scalar(sa.select(t.c.note).where(t.c.id == 1)) == "n"

@@ -127,7 +127,7 @@ def test_one_bad_table_leaves_all_unpublished(db):
     [
         ({"name": "app.histroy"}, r"no table app.histroy .*\nhint: did you mean app.history"),
         ({"name": "history"}, r"no table history .*\nhint: did you mean app.history"),
-        ({"name": "app.tasks"}, "app.tasks is not a partitioned table"),
+        ({"name": "app.tasks_pkey"}, "app.tasks_pkey is not a table"),
         ({"id": '"ID"'}, 'app.history has no column "ID"\nhint: did you mean "id"'),
         ({"lookup": ["ctid"]}, 'no column "ctid"'),
         ({"id": "blob"}, "json, which has no btree order"),

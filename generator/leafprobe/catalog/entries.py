@@ -2,10 +2,10 @@
 
 import dataclasses
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from leafprobe.config import Config, Listing, Live, Table
-from leafprobe.database import Session
+from leafprobe.database import Row, Session
 from leafprobe.errors import ConfigError, closest
 from leafprobe.sqltext.names import Name, parse_identifier, parse_qualified, spell
 
@@ -16,6 +16,7 @@ BY_INHERITANCE = "partitioned by inheritance, which is not supported"
 class Relation:
     oid: int
     name: Name
+    plain: bool = field(default=False, compare=False)  # not partitioned
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,10 @@ def locate_all(session: Session, config: Config) -> list[LocatedEntry]:
 
 
 def locate(session: Session, config: Table) -> LocatedEntry:
-    table = find(session, config.name, "p")
+    table = find_readable(session, config.name)
     live = find(session, config.live.name, "r") if config.live else None
+    if live == table:
+        raise ConfigError(f"{table.name} cannot be its own live table", "leave out `live`")
     prefix = parse_identifier(config.prefix) if config.prefix else table.name.name
     live_id = (config.live.id if config.live else None) or config.id
     canonical = dataclasses.replace(
@@ -86,26 +89,41 @@ def _respell(text: str) -> str:
 
 def find(session: Session, text: str, kind: str) -> Relation:
     """`kind` is "p" for a partitioned table, "r" for a plain one, or "pr" for either."""
+    return _find(session, text, kind)[0]
+
+
+def find_readable(session: Session, text: str) -> Relation:
+    """A table that can have readers. A plain one may, so that a program runs in development."""
+    found, row = _find(session, text, "pr")
+    if row.by_inheritance:
+        raise inheritance_error(found.name)
+    if found.plain and row.relispartition:
+        raise ConfigError(f"{found.name} is a partition", "name the partitioned parent")
+    return found
+
+
+def _find(session: Session, text: str, kind: str) -> tuple[Relation, Row]:
     schema, name = parse_qualified(text)
     rows = session.rows("catalog/relation", [schema] if schema else session.schemas, name)
     if not rows:
         raise _not_found(session, str(Name(schema, name)) if schema else spell(name), name, kind)
-    found = Relation(rows[0].oid, Name(rows[0].nspname, rows[0].relname))
-    if kind == "p" and rows[0].by_inheritance:
+    row = rows[0]
+    found = Relation(row.oid, Name(row.nspname, row.relname), plain=row.kind == "r")
+    if kind == "p" and row.by_inheritance:
         raise inheritance_error(found.name)
-    if kind == "p" and rows[0].kind != "p":
+    if kind == "p" and row.kind != "p":
         raise ConfigError(
             f"{found.name} is not a partitioned table",
             "name the partitioned parent; a plain table needs only an index on its id",
         )
-    if kind == "r" and rows[0].kind != "r":
+    if kind == "r" and row.kind != "r":
         raise ConfigError(
             f"the live table {found.name} is not a plain table",
             "name the unpartitioned table where rows start out",
         )
-    if rows[0].kind not in kind:
+    if row.kind not in kind:
         raise ConfigError(f"{found.name} is not a table", "name a plain or a partitioned table")
-    return found
+    return found, row
 
 
 def inheritance_error(table: Name) -> ConfigError:

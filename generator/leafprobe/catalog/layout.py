@@ -45,7 +45,7 @@ class TableLayout:
 
     @property
     def partitioned_by_id(self) -> bool:
-        return all(key.parts[0].column == self.id.name for key in self.root.all_keys())
+        return {key.parts[0].column for key in self.root.all_keys()} == {self.id.name}
 
 
 def named_columns(catalog: Catalog, entry: LocatedEntry) -> dict[str, Column]:

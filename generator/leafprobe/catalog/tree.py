@@ -39,6 +39,9 @@ class Key:
         return ", ".join(map(str, self.parts))
 
 
+_NO_KEY = Key((), (), "it is a plain table")
+
+
 @dataclass(frozen=True, eq=False)
 class Leaf:
     oid: int
@@ -55,13 +58,17 @@ class Leaf:
 
 @dataclass(frozen=True, eq=False)
 class Branch:
-    """A partitioned table: the root, or one below it."""
+    """A partitioned table, or a plain one as a root that has no key and is its own only leaf."""
 
     name: Name
     bound: bounds.Bound
     key: Key
     children: tuple["Branch | Leaf", ...]
     oid: int = 0
+
+    @property
+    def plain(self) -> bool:
+        return self.key == _NO_KEY
 
     def walk(self) -> Iterator["Branch | Leaf"]:
         yield self
@@ -72,7 +79,8 @@ class Branch:
         return [node for node in self.walk() if isinstance(node, Leaf)]
 
     def all_keys(self) -> list[Key]:
-        return list(dict.fromkeys(node.key for node in self.walk() if isinstance(node, Branch)))
+        branches = (node for node in self.walk() if isinstance(node, Branch) and not node.plain)
+        return list(dict.fromkeys(branch.key for branch in branches))
 
 
 def read(session: Session, oid: int) -> Branch:
@@ -88,14 +96,14 @@ def read(session: Session, oid: int) -> Branch:
         below = sorted(children[row.oid], key=lambda child: (child.nspname, child.relname))
         return Branch(name, bound, _key(row), tuple(map(build, below)), row.oid)
 
-    root = build(children[0][0]) if children[0] else None
-    if not isinstance(root, Branch):
+    if not children[0]:
         raise _vanished()
-    return root
+    root = build(children[0][0])
+    return Branch(root.name, root.bound, _NO_KEY, (root,), oid) if isinstance(root, Leaf) else root
 
 
 def _vanished() -> BusyError:
-    return BusyError("a partitioned table was dropped while leafprobe was reading it")
+    return BusyError("a table was dropped while leafprobe was reading it")
 
 
 def _key(row: Row) -> Key:

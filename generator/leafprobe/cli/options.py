@@ -29,7 +29,7 @@ _OPTIONS = [
     click.option(
         "--dsn", metavar="DSN", help="The database. Default: LEAFPROBE_DSN, DATABASE_URL, then PG*."
     ),
-    click.option("--table", metavar="T", help="A partitioned table, in place of a config."),
+    click.option("--table", metavar="T", help="One table, in place of a config."),
     click.option("--id", "id_", metavar="C", help="Its id column."),
     click.option("--prefix", metavar="P", help="Its readers' prefix. Default: the table's name."),
     click.option(

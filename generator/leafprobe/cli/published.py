@@ -82,7 +82,7 @@ def _published(session: Session, named: Table) -> Table:
 
 def _is_gone(session: Session, table: str) -> bool:
     try:
-        find(session, table, "p")
+        find(session, table, "pr")
     except ConfigError:
         return True
     return False

@@ -9,6 +9,7 @@ from leafprobe import Outcome, State
 from leafprobe.cli import indexes, output, seals
 from leafprobe.cli.options import FOUND_SOMETHING, Options, command
 from leafprobe.commands.status import with_indexes
+from leafprobe.readers.publish import PLAIN
 
 _NEWER = "left alone, as a newer leafprobe published them"
 
@@ -29,7 +30,7 @@ def publish(options: Options, dry_run: bool, force: bool) -> None:
     for result in results:
         if not options.as_json:
             verdict = _NEWER if result.outcome is Outcome.NEWER else result.outcome
-            output.headline(result.label, verdict, True, _leaves(result.leaves))
+            output.headline(result.label, verdict, True, _size(result))
             output.items(result.readers if result.outcome is not Outcome.CURRENT else ())
         output.warnings(result.label, result.warnings)
     if options.as_json:
@@ -70,7 +71,7 @@ def status(options: Options) -> None:
     for result in results:
         if not options.as_json:
             verdict = _NEWER if result.state is State.NEWER else result.state
-            output.headline(result.label, verdict, result.state in fine, _leaves(result.leaves))
+            output.headline(result.label, verdict, result.state in fine, _size(result))
             output.items(reason.text for reason in result.reasons)
             output.items([] if result.state in fine else ["next: leafprobe publish"])
             if result.seals:
@@ -87,5 +88,5 @@ def status(options: Options) -> None:
         sys.exit(FOUND_SOMETHING)
 
 
-def _leaves(number: int) -> str:
-    return f" ({output.leaves(number)})"
+def _size(result: leafprobe.Publication | leafprobe.Status) -> str:
+    return f" ({PLAIN if result.plain else output.leaves(result.leaves)})"

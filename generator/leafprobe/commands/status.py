@@ -30,6 +30,7 @@ class Status:
     warnings: tuple[str, ...]
     seals: SealStatus | None
     unsafe: bool = False  # whether a store of seals could lend its owner's rights
+    plain: bool = False  # whether the table is not partitioned
 
     @property
     def label(self) -> str:
@@ -94,4 +95,5 @@ def _status(catalog: Catalog, installed: InstalledReaders, sealed: SealStatus | 
         warnings=tuple(warnings),
         seals=sealed,
         unsafe=bool(installed.dangers),
+        plain=entry.table.plain,
     )

@@ -42,7 +42,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Table:
-    """A partitioned table to publish readers for."""
+    """A table to publish readers for: a partitioned one, or a plain one in development."""
 
     name: str
     id: str

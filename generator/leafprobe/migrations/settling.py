@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from leafprobe.catalog import layout as catalog_layout
-from leafprobe.catalog.entries import LocatedEntry, find, locate
+from leafprobe.catalog.entries import LocatedEntry, find_readable, locate
 from leafprobe.catalog.reading import Catalog
 from leafprobe.codegen import kinds
 from leafprobe.config import Table
@@ -113,7 +113,7 @@ class Settlement:
         if config is None:
             return None
         try:
-            find(self.session, config.name, "p")
+            find_readable(self.session, config.name)
         except ConfigError:
             return None
         if self.halfway:

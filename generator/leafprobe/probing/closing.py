@@ -38,6 +38,7 @@ class Open(enum.Enum):
         "only a RANGE or LIST level lets readers skip leaves",
     )
     NEEDLESS = "the readers' arguments already pick the leaf", "no seal is needed"
+    PLAIN = "a plain table, which has no leaves to skip", "no seal is needed"
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ class Closing:
     @classmethod
     def of(cls, cover: Cover, before: float) -> "Closing":
         """A period has to have ended `before`."""
-        found = cls([], [], dict.fromkeys(cover.layout.root.leaves(), Open.UNPINNED))
+        root = cover.layout.root
+        default = Open.PLAIN if root.plain else Open.UNPINNED
+        found = cls([], [], dict.fromkeys(root.leaves(), default))
         probes, needless = cover.probes(), cover.finds_one_leaf
         for lane in grouping.lanes(p for p in probes if not p.remainder).values():
             last_filled = max((n for n, probe in enumerate(lane) if probe.rows), default=0)

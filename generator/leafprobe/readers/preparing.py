@@ -108,12 +108,16 @@ def prepare(
         )
     layout = catalog_layout.describe(catalog, entry)
     survey = Survey.of(catalog, layout)
-    outline = probe_plan.Outline.of(layout, survey.rows(), seals.holding if seals else {})
-    sampled = survey.ranges(outline.to_sample())
-    measured = survey.ranges(outline.to_measure(sampled))
-    plan = probe_plan.make(outline, sampled, measured, catalog.session.row("session/server").now)
+    plan = probe_plan.NO_PROBES if layout.root.plain else _plan(survey, seals)
     taken = stamps.taken(catalog.session, entry)
     return PreparedPublication(ReaderScript(entry, layout, facts, plan, seals, taken), survey)
+
+
+def _plan(survey: Survey, seals: Seals | None) -> probe_plan.Plan:
+    outline = probe_plan.Outline.of(survey.layout, survey.rows(), seals.holding if seals else {})
+    sampled = survey.ranges(outline.to_sample())
+    measured = survey.ranges(outline.to_measure(sampled))
+    return probe_plan.make(outline, sampled, measured, survey.session.row("session/server").now)
 
 
 def refuse_repeats(survey: Survey, facts: CatalogFacts) -> None:

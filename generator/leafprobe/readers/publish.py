@@ -20,6 +20,8 @@ from leafprobe.sqltext import labels
 
 log = logging.getLogger("leafprobe")
 
+PLAIN = "a plain table, so the functions run plain statements"
+
 
 class Outcome(enum.StrEnum):
     PUBLISHED = "published"
@@ -38,6 +40,7 @@ class Publication:
     readers: tuple[str, ...]
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    plain: bool = False  # whether the table is not partitioned
 
     @property
     def label(self) -> str:
@@ -50,13 +53,15 @@ class Publication:
         entry = installed.entry
         name, leaves = str(entry.table.name), installed.facts.leaves
         warnings += installed.warnings
-        return cls(name, entry.prefix, outcome, leaves, installed.readers, warnings=warnings)
+        plain = entry.table.plain
+        return cls(name, entry.prefix, outcome, leaves, installed.readers, (), warnings, plain)
 
     def summary(self) -> str:
         """One line for a log."""
         reasons = "; ".join(self.reasons) or "there were none"
         warnings = "".join(f"; warning: {warning}" for warning in self.warnings)
-        return f"{self.label}: published readers for {self.leaves} leaves ({reasons}){warnings}"
+        what = PLAIN if self.plain else f"{self.leaves} leaves"
+        return f"{self.label}: published readers for {what} ({reasons}){warnings}"
 
 
 def publish(
@@ -139,4 +144,5 @@ def bring_up_to_date(
         readers=tuple(str(reader.name) for reader in prepared.script.readers),
         reasons=tuple(reason.text for reason in reasons),
         warnings=(*notes, *prepared.warnings),
+        plain=entry.table.plain,
     )

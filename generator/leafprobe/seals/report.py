@@ -37,7 +37,7 @@ class SealStatus:
 def read(catalog: Catalog, installed: InstalledReaders) -> SealStatus | None:
     """None if the table has no seals and is not to have any, or if its config no longer fits."""
     session, entry, parts = catalog.session, installed.entry, installed.store
-    if not entry.config.seal and not parts.ours:
+    if (entry.table.plain or not entry.config.seal) and not parts.ours:
         return None
     try:
         layout = catalog_layout.describe(catalog, entry)

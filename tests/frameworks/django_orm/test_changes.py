@@ -17,6 +17,7 @@ from django.db.transaction import TransactionManagementError
 
 import leafprobe
 from leafprobe.contrib import served
+from leafprobe.contrib.django import checks
 from tests.frameworks.django_orm.project import CONFIG, plain, point, probed
 from tests.frameworks.django_orm.twins import changed
 from tests.support import day, in_thread
@@ -172,3 +173,18 @@ def test_errors_are_djangos_and_break_a_transaction_as_usual(db, m):
         with pytest.raises(OperationalError, match="lock timeout"):
             m.Event.objects.filter(pk=51).update(n=2)
     assert m.Event.objects.get(pk=51).n == 1
+
+
+def test_a_migration_makes_the_table_plain(db):
+    assert Event.objects.get(pk=51).n == 1
+    with connection.schema_editor() as editor:
+        editor.execute("CREATE TABLE copy AS TABLE events")
+        editor.execute("DROP TABLE events")
+        editor.execute("ALTER TABLE copy RENAME TO events")
+    assert db.value("SELECT n FROM events_detail(51)") == 1
+    for n in 7, 8:  # while the old table is remembered, and after
+        assert changed(Event.objects.get(pk=51), n=n).n == n
+        assert Event.objects.filter(run=5).update(n=F("n")) == 4
+        served.forget()
+    assert db.value("SELECT n FROM events WHERE id = 51") == 8
+    assert [c for c in checks.check_readers(databases=["default"]) if "events" in c.msg] == []
