@@ -6,7 +6,9 @@ import logging
 import pytest
 
 import leafprobe
+from tests.conditions import SHAPES, assert_conditions_agree, pair, shapes
 from tests.integration.test_cli import TABLE, run
+from tests.integration.test_condition import many_days
 from tests.pooler import pgbouncer
 from tests.support import Client, assert_agree, config, eventually, in_thread
 
@@ -65,6 +67,18 @@ def test_every_command(pooled):
     assert_agree(pooled)
     assert run("publish", *options, "--id", "nope").exit_code == 2
     assert "schema leafprobe" in run("uninstall", *options).stdout
+
+
+def test_the_condition(db, pooled):
+    many_days(db, seal=True)
+    assert_conditions_agree(pooled, [30, 99, [30, 31, 99]], shapes(pooled).values())
+    for value, many in (30, False), ([30, 99], True):
+        update, _ = pair(SHAPES["update"], "$1::int[]" if many else "$1::int", many)
+        for _ in range(20):
+            assert len(pooled(update, value)) == 1
+        assert (
+            {"t_m30"} <= pooled.visited(update, value) <= {"t_m31", "t_m30", "t_m1", "t_0", "t_1"}
+        )
 
 
 def test_many_workers(pooled):

@@ -1,4 +1,4 @@
-"""Runs each file in examples/recipes with its real client."""
+"""Runs each file in examples/recipes with its real client, but for those of the condition."""
 
 import asyncio
 import json
@@ -45,9 +45,7 @@ def sample(server):
     with closing(Client(server.dsn()).connection) as admin:
         admin.execute("CREATE DATABASE recipes OWNER owner")
         with closing(Database(server, "recipes")) as db:
-            load(db).publish(
-                leafprobe.Config([replace(history.CONFIG.tables[0], write=True, unique=True)])
-            )
+            load(db).publish(CONFIG)
             yield db
         admin.execute("DROP DATABASE recipes WITH (FORCE)")
 
@@ -343,32 +341,3 @@ def test_partman(db, tmp_path):
     db("INSERT INTO app.t VALUES ($1, $2)", uuid7(day(4, 12)), day(4, 12))
     found = db.where(uuid7(day(4, 12)), prefix="app.t")
     assert (found.stage, found.probes) == ("likely", 1)
-
-
-@pytest.mark.parametrize("plans", ["auto", "force_generic_plan"])
-def test_update_locks_one_leaf(sample, plans):
-    set_status, row = recipe("pruned_update.py")["set_status"], task(sample)
-    with closing(psycopg.connect(url(sample), options=f"-c plan_cache_mode={plans}")) as connection:
-        # Often enough for psycopg to prepare a statement, and for the server to weigh a generic plan.
-        for _ in range(15):
-            assert set_status(connection, row.task_id, "RETRIED")
-        assert locked(sample, connection, "RowExclusiveLock") == [row.leaf]
-        changed = connection.execute(
-            "SELECT task_id FROM app.task_history WHERE status = 'RETRIED'"
-        )
-        assert changed.fetchall() == [(row.task_id,)]
-        assert not set_status(connection, ABSENT, "RETRIED")
-        assert not set_status(
-            connection, sample.value("SELECT id FROM app.tasks LIMIT 1"), "RETRIED"
-        )
-
-
-def test_update_joined_to_the_lookup_locks_every_leaf(sample):
-    """What the recipe warns of."""
-    with closing(psycopg.connect(url(sample))) as connection:
-        connection.execute(
-            "UPDATE app.task_history h SET status = 'RETRIED' FROM app.task_lookup(%s) k "
-            "WHERE (h.task_id, h.class, h.ended_at) = (k.task_id, k.class, k.ended_at)",
-            [task(sample).task_id],
-        )
-        assert len(locked(sample, connection, "RowExclusiveLock")) == sample.status(CONFIG).leaves

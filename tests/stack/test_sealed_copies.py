@@ -7,6 +7,8 @@ import pytest
 
 import leafprobe
 from leafprobe.demo.server import Server
+from tests.conditions import SHAPES, assert_conditions_agree, pair
+from tests.integration.test_condition import many_days, planned
 from tests.integration.test_seal_runs import pack_anew, runs
 from tests.integration.test_seal_writes import (
     ABSENT,
@@ -60,6 +62,26 @@ def test_an_open_transaction_on_a_standby_reads_a_new_leaf(sealed):
         assert replica(MISS, STRAY)
         for client in replica, observer:
             client.connection.close()
+
+
+def test_the_condition_on_a_standby(db):
+    many_days(db, seal=True)
+    reads = [sql for sql in SHAPES.values() if sql.startswith("SELECT") and " FOR " not in sql]
+    select, _ = pair(SHAPES["select"], "$1")
+    with Standby(db.server) as standby:
+        replica = Client(standby.dsn(db.name, "owner"))
+
+        def assert_finds_it_in(*leaves):
+            assert_conditions_agree(replica, [30, 99, [30, 31, 99]], reads)
+            assert len(replica(select, 30)) == len(leaves)
+            assert planned(replica, select, 30) == {*leaves, "t_m1", "t_0"}
+
+        assert_finds_it_in("t_m30")
+        assert replica.visited(select, 30) <= {"t_m30", "t_m1", "t_0", "t_1"}
+        db("INSERT INTO app.t VALUES (30, $1)", day(-50))
+        replay(db, replica)
+        assert_finds_it_in("t_m30", "t_m50")
+        replica.connection.close()
 
 
 def test_a_standby_that_becomes_a_subscriber():
