@@ -102,7 +102,7 @@ class Client:
             autocommit=True,
             cursor_factory=psycopg.RawCursor,
             row_factory=named_row,
-            prepare_threshold=None,
+            prepare_threshold=10**9,  # only when asked to; None would never prepare
         )
 
     def __call__(self, sql, *values, prepare=None):

@@ -58,6 +58,14 @@ def test_an_update_from_arrays(writable):
     assert planned(writable, ours, *values) == {"t_m7", "t_m5", "t_m1", "t_0"}
 
 
+def test_an_index_scan_takes_the_array_once(writable):
+    """With two, it would try each pair of ids."""
+    writable("SET enable_seqscan = off")
+    for shape in "select", "alone":
+        plan = writable.column(f"EXPLAIN {pair(SHAPES[shape], '$1::int[]', True)[0]}", [51, 52])
+        assert max(line.count("ANY") for line in plan if "Index Cond" in line) == 1
+
+
 def test_it_still_prunes_after_a_hundred_runs_of_a_prepared_statement(db):
     many_days(db, seal=True)
     for id_ in range(100):

@@ -27,7 +27,7 @@ SETTINGS = {"autovacuum": "off", "deadlock_timeout": "100ms", "jit": "off"}
 
 def lacking(counts):
     wanted = dict.fromkeys([*disturbing.DISTURBANCES, *comparing.CASES], 1)
-    wanted |= {"calls": CALLS, "rows": CALLS // 4}
+    wanted |= {"calls": CALLS, "rows": CALLS // 4, comparing.CONDITION: CALLS // 50}
     for where in "primary", "standby":
         calls = sum(counts[case] for case in comparing.CASES if case[0] == where)
         wanted[f"calls with seals in force: {where}"] = LEAST_SERVED * calls
@@ -42,6 +42,10 @@ def soak(world, standby):
         # With calls enough, leave the cores to the disturbances that are still to come.
         world.done.wait(0.25 * (world.counts()["calls"] >= CALLS))
 
+    def match(client, rng):
+        comparing.compare_condition(world, client, rng)
+        world.done.wait(0.005)
+
     on_primary, on_standby = partial(compare, "primary"), partial(compare, "standby")
     workers = [
         in_thread(world.repeat, "writer 1", write),
@@ -49,6 +53,8 @@ def soak(world, standby):
         in_thread(world.repeat, "reader 1", on_primary),
         in_thread(world.repeat, "reader 2", on_primary),
         in_thread(world.repeat, "reader 3", on_standby, standby.dsn(user="owner")),
+        in_thread(world.repeat, "condition 1", match),
+        in_thread(world.repeat, "condition 2", match, standby.dsn(user="owner")),
         in_thread(disturbing.Tree(world).run),
         in_thread(disturbing.seal, world),
         in_thread(disturbing.kill_backends, world),

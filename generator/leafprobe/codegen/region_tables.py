@@ -66,8 +66,8 @@ def _described(region: Region) -> dict[str, object]:
         case Values(values, null):
             return {"listed": values} | ({"null": True} if null else {})
         case Others(bounds):
-            values = [value for b in bounds if isinstance(b, Values) for value in b.values]
-            return {"unlisted": values, "null": True}
+            taken = [value for b in bounds if isinstance(b, Values) for value in b.values]
+            return {"unlisted": taken, "null": True}
 
 
 def _json(items: Iterable[object]) -> str:

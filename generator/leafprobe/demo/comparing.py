@@ -1,4 +1,4 @@
-"""A plain statement and the function that stands in for it, timed side by side."""
+"""A plain statement and leafprobe's form of it, timed side by side."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack

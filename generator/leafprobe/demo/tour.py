@@ -9,7 +9,6 @@ from leafprobe.config import Config, Table
 from leafprobe.demo import history
 from leafprobe.demo.comparing import Comparison, compare, connect, rows_of
 from leafprobe.demo.server import Server
-from leafprobe.readers.publish import publish
 from leafprobe.seals.seal import seal
 from leafprobe.sqltext.sqlfiles import query
 
@@ -26,10 +25,8 @@ _ROWS = (
     "SELECT task_id, status FROM app.task_history WHERE parent_id = $1",
     "SELECT task_id, status FROM app.children_rows($1)",
 )
-_UPDATE = (
-    "UPDATE app.task_history SET status = 'CANCELLED' WHERE task_id = $1 RETURNING task_id, status",
-    """SELECT task_id, status FROM app.task_update($1, '{"status": "CANCELLED"}')""",
-)
+_CANCEL = "UPDATE app.task_history h SET status = 'CANCELLED' WHERE task_id = $1{} RETURNING status"
+_UPDATE = _CANCEL.format(""), _CANCEL.format(" AND app.task_match(h, $1)")
 _OTHER_READERS = "SELECT * FROM app.task_lookup($1)", "SELECT * FROM app.task_provenance($1)"
 
 
@@ -64,7 +61,6 @@ def run(days: int, rows: int) -> Tour:
         ]
         log.info("timing")
         (benchmark,) = bench(dsn, Config([_TASKS]), seconds=2)
-        publish(dsn, Config([dataclasses.replace(_TASKS, write=True)]))
         comparisons = [
             compare(dsn, "A read", *_READ, ids["tasks"]),
             compare(dsn, "A miss", *_READ, ids["absent"]),

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from psycopg import errors
 
+from tests.conditions import SHAPES, pair
 from tests.stack.soak.world import DAYS, INSERT, any_leaf
 from tests.support import day
 
@@ -68,6 +69,10 @@ def _writes(prefix, each, array, where):
             f"SELECT r::text FROM app.{prefix}_delete_many({array}) r",
             delete,
         ),
+        f"{prefix}_match_many": (
+            f"DELETE FROM app.t r WHERE {where} AND app.{prefix}_match_many(r, {array}) RETURNING r::text",
+            delete,
+        ),
     }
 
 
@@ -78,6 +83,7 @@ CLAIMS = {
         f"SELECT id::text FROM app.t WHERE {_BY_ID} UNION SELECT id::text FROM app.tasks WHERE {_BY_ID}",
     )
 }
+CONDITION, RETRIED = "statements with the condition", "of them, failed by its guard"
 # What must have been compared: (where, level, function). A claim refuses an old snapshot.
 CASES = [
     *((where, level, f) for where in ("primary", "standby") for level in LEVELS for f in READS),
@@ -146,6 +152,24 @@ def compare(world, where, client, rng):
         world.count("calls", calls)
         world.count("rows", len(found))
         world.count(f"calls with seals in force: {where}", calls * (prefix in served))
+
+
+def compare_condition(world, client, rng):
+    """With no lock taken first, so that rows move between the plan and the run."""
+    (column, prefix), many = rng.choice([("id", "t"), ("run", "many")]), rng.random() < 0.3
+    values = _asked(world, rng, 16, 16)[column == "run"]
+    type_ = "uuid" if column == "id" else "int"
+    shape = SHAPES[rng.choice(["select", "left join", "or", "count"])].replace(", g FROM", " FROM")
+    ours, plain = pair(shape, f"$1::{type_}{'[]' * many}", many, id=column, prefix=f"app.{prefix}")
+    tree = client(_TREE)
+    world.count(CONDITION)
+    try:
+        (row,) = client(f"SELECT ARRAY({ours}), ARRAY({plain})", values if many else values[0], prepare=True)
+    except errors.SerializationFailure as error:
+        world.count(RETRIED, "outside the partitions" in str(error))
+        raise
+    if client(_TREE) == tree:
+        assert Counter(row[0]) == Counter(row[1]), f"{ours}, seed {world.seed}"
 
 
 def _asked(world, rng, ids, runs):
