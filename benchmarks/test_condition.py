@@ -38,7 +38,9 @@ def prepared(dataset, layout, leaves=510):
     table, db = copy(dataset, leaves, "writes" if layout == "three branches" else "days")
     if layout == "one level":
         leafprobe.uninstall(db.dsn, everything=True, timeout=600)
-        days = (f'CREATE TABLE app."day {n}" PARTITION OF app.days {bounds(n)}' for n in range(-500, 8))
+        days = (
+            f'CREATE TABLE app."day {n}" PARTITION OF app.days {bounds(n)}' for n in range(-500, 8)
+        )
         db(ONE_LEVEL.format(leaves=";".join(days)))
         db("VACUUM ANALYZE")
         assert leafprobe.seal(db.dsn, leafprobe.Config([replace(SEALED, seal_after="0s")]))[0].ok
@@ -49,7 +51,9 @@ def prepared(dataset, layout, leaves=510):
 
 
 def ids(db, where="TRUE"):
-    return db.column(f"SELECT task_id FROM app.task_history WHERE {where} ORDER BY fingerprint LIMIT 10000")
+    return db.column(
+        f"SELECT task_id FROM app.task_history WHERE {where} ORDER BY fingerprint LIMIT 10000"
+    )
 
 
 def briefly(client, arguments):
@@ -63,7 +67,9 @@ def test_update(dataset, medians, report, layout):
     condition, anywhere = Contender(db.dsn, ours), ids(db)
     contenders = parents(table, db, plain) | {
         "side table": Contender(db.dsn, "SELECT 1 FROM app.side_conditional($1)"),
-        "P_update": Contender(db.dsn, """SELECT 1 FROM app.sealed_update($1, '{"status": "RETRIED"}')"""),
+        "P_update": Contender(
+            db.dsn, """SELECT 1 FROM app.sealed_update($1, '{"status": "RETRIED"}')"""
+        ),
         "leafprobe": condition,
         "leafprobe, unprepared": replace(condition, prepare=False),
     }
@@ -80,7 +86,9 @@ def test_update(dataset, medians, report, layout):
     }
     title = f"conditional update ({layout}, {LAYOUTS[layout]} leaves)"
     found = medians(title, entries, 60, briefly)
-    report.target(f"{title}: best parent / leafprobe", best_parent(found) / found["leafprobe"], least=12)
+    report.target(
+        f"{title}: best parent / leafprobe", best_parent(found) / found["leafprobe"], least=12
+    )
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -114,7 +122,9 @@ def test_update_many(dataset, medians, report, layout, which, least):
         assert len(client.read(batches[0])) == 100
     title = f"update 100 ids {which} ({layout})"
     found = medians(title, {name: (c, batches) for name, c in contenders.items()}, 30, briefly)
-    report.target(f"{title}: best parent / leafprobe", best_parent(found) / found["leafprobe"], least=least)
+    report.target(
+        f"{title}: best parent / leafprobe", best_parent(found) / found["leafprobe"], least=least
+    )
 
 
 def test_scale(dataset, medians, report):

@@ -943,7 +943,9 @@ RETURNS pg_catalog.bool
 LANGUAGE sql STABLE SECURITY INVOKER
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
-SELECT ($1)."id" OPERATOR(pg_catalog.=) ANY($2) AND ($1)."tenant" OPERATOR(pg_catalog.=) $3
+-- Beside the statement's own = ANY, an index scan would try each pair of ids. An OR it cannot use,
+-- though a bitmap scan can.
+SELECT (($1)."id" OPERATOR(pg_catalog.=) ANY($2) AND ($1)."tenant" OPERATOR(pg_catalog.=) $3 OR ($1)."id" IS NULL AND ($1)."id" IS NOT NULL)
 $body$;
 
 CREATE OR REPLACE FUNCTION "app"."t_probes_1"(

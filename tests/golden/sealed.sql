@@ -616,7 +616,9 @@ CREATE OR REPLACE FUNCTION app.t_match_many(p_row app.t, p_ids integer[])
  STABLE
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
-SELECT ($1)."id" OPERATOR(pg_catalog.=) ANY($2)
+-- Beside the statement's own = ANY, an index scan would try each pair of ids. An OR it cannot use,
+-- though a bitmap scan can.
+SELECT (($1)."id" OPERATOR(pg_catalog.=) ANY($2) OR ($1)."id" IS NULL AND ($1)."id" IS NOT NULL)
   -- The rest is true for every row of the id. If the id is a constant, it also prunes.
   AND (
     NOT "app"."t_match_planning"($2)

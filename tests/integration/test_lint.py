@@ -30,7 +30,7 @@ def break_template(monkeypatch):
         ("macros/selects.sql.j2", "LIMIT 1", "LIMIT 1 1"),
         ("bodies/recheck_catalog.sql.j2", "IS NOT TRUE", "= NULL"),
         ("search/search.sql.j2", "IF v_probe OPERATOR", "IF v_probe , , OPERATOR"),
-        ("install/function.sql.j2", "LANGUAGE plpgsql", "LANGUAG plpgsql"),
+        ("install/function.sql.j2", "LANGUAGE {{", "LANGUAG {{"),
     ],
 )
 def test_broken_sql_is_refused_and_nothing_is_installed(db, break_template, name, old, new):

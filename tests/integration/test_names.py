@@ -105,7 +105,7 @@ def test_long_table_names_get_distinct_stable_readers(db):
         db(f"CREATE TABLE app.{q(name)} (id int) PARTITION BY HASH (id)")
     both = leafprobe.Config([leafprobe.Table(f"app.{q(name)}", "id") for name in names])
     first = leafprobe.publish(db.dsn, both)
-    assert len({reader for result in first for reader in result.readers}) == 8
+    assert len({reader for result in first for reader in result.readers}) == 12
     assert [r.readers for r in leafprobe.publish(db.dsn, both, force=True)] == [
         r.readers for r in first
     ]

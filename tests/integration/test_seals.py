@@ -322,6 +322,7 @@ def test_unseal_and_uninstall_remove_it_all(db):
     assert leafprobe.uninstall(db.dsn, SEALED, dry_run=True).removed
     assert db.visited(MISS, uuid.uuid4()) == OPEN
     leafprobe.unseal(db.dsn, SEALED)
+    db.publish(SEALED, force=True)  # the condition's helpers stay for one publication
     assert objects(db) == unsealed
     assert db.status(SEALED).state == "current"
     for arguments in {"config": config()}, {"everything": True}:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -10,11 +10,12 @@ from typing import Any
 from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.facts import CatalogFacts
 from leafprobe.codegen import kinds
+from leafprobe.codegen.signatures import Kind
 from leafprobe.config import Table
 from leafprobe.config.loading import build
 from leafprobe.database import Row, Session
 from leafprobe.errors import ConfigError
-from leafprobe.sqltext.names import Name
+from leafprobe.sqltext.names import Name, parse_identifier
 
 FORMAT = 1  # of the stamp
 REVISION = 7  # of the generated SQL: raise it with every change to sql/readers/
@@ -34,10 +35,16 @@ class Stamp:
     seals: str = ""  # a digest of those that the readers rely on
     revision: int = REVISION
     portable: bool = False  # whether they were made for any tree, and so with no probes
+    spare: Sequence[str] = ()  # the functions that stay only for calls under way
+
+    def has(self, kind: Kind) -> bool:
+        name = kind.function_name(parse_identifier(self.config.prefix or ""))
+        return name in self.functions and name not in self.spare
 
     def json(self) -> str:
         """The server adds the function's digest as it installs it."""
         fields = {"format": FORMAT, **dataclasses.asdict(self)}
+        del fields["spare"]  # the server knows them
         # Earlier releases can read it like this.
         if self.config.unique is None:
             del fields["config"]["unique"]
@@ -132,7 +139,7 @@ def _stamp(fields: dict[str, Any]) -> Stamp | None:
         if config.unique and fields["revision"] < _FIRST_TO_VOUCH:
             config = dataclasses.replace(config, unique=None)
         facts, seals = CatalogFacts(**fields["facts"]), fields.get("seals", "")
-        portable = fields.get("portable") is True
-        return Stamp(config, facts, fields["functions"], seals, fields["revision"], portable)
+        portable, spare = fields.get("portable") is True, fields.get("spare", ())
+        return Stamp(config, facts, fields["functions"], seals, fields["revision"], portable, spare)
     except (ConfigError, TypeError, KeyError):
         return None

@@ -164,7 +164,9 @@ def compare_condition(world, client, rng):
     tree = client(_TREE)
     world.count(CONDITION)
     try:
-        (row,) = client(f"SELECT ARRAY({ours}), ARRAY({plain})", values if many else values[0], prepare=True)
+        (row,) = client(
+            f"SELECT ARRAY({ours}), ARRAY({plain})", values if many else values[0], prepare=True
+        )
     except errors.SerializationFailure as error:
         world.count(RETRIED, "outside the partitions" in str(error))
         raise

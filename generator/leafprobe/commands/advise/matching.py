@@ -33,8 +33,7 @@ class Call:
 
     def obstacle(self, visit: Visit, text: str, immutable: Set[str]) -> str | None:
         """Why it prunes nothing for this visit."""
-        prefix = self.function.name.rpartition("_match")[0]
-        if why := pruning.obstacle(self.stamp, prefix):
+        if why := pruning.obstacle(self.stamp):
             return why
         if not all(_is_constant(argument, immutable) for argument in self.arguments[1:]):
             return (

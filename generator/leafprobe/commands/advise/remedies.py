@@ -28,6 +28,7 @@ _OF_A_ROW = {
 }
 _OF_MANY_ROWS = {**_OF_A_ROW, visits.READS: (kinds.ROWS, kinds.ROWS_MANY)}
 _OF_ANY_STATEMENT = (kinds.MATCH, kinds.MATCH_MANY)
+_OF_SEVERAL_IDS = (kinds.DETAIL_MANY, kinds.ROWS_MANY, kinds.DELETE_MANY, kinds.MATCH_MANY)
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ def _kind(visit: Visit, entry: Entry, action: str, how: str, rest: bool) -> Kind
 
 
 def _with_call(served: Remedy, visit: Visit, statement: Statement, kind: Kind) -> Remedy:
-    columns, many = [str(served.column), *served.scope], kind is kinds.MATCH_MANY
+    columns, many = [str(served.column), *served.scope], kind in _OF_SEVERAL_IDS
     text, function = statement.text or "", str(served.function)
     call = matching.to_add(text, visit.table.name, function, columns, many)
     notes = []
@@ -174,8 +175,7 @@ def _seal_reasons(entry: Entry, action: str, rate: float | None) -> Iterator[str
 
 
 def _notes(visit: Visit, entry: Entry, kind: Kind, how: str, rest: bool) -> Iterator[str]:
-    for_one = kind not in (kinds.DETAIL_MANY, kinds.ROWS_MANY, kinds.DELETE_MANY, kinds.MATCH_MANY)
-    if how == SEVERAL and for_one:
+    if how == SEVERAL and kind not in _OF_SEVERAL_IDS:
         yield "it takes one id, so call it for each"
     if kind not in _OF_ANY_STATEMENT:
         if how == JOINED and visit.action != visits.CLAIMS:

@@ -158,6 +158,8 @@ def _of_probes(catalog: Catalog, installed: InstalledReaders) -> Verdict:
     publication = preparing.prepare(catalog, installed.entry, installed.facts, installed.seals)
     script, doubts = publication.script, []
     layout, probes = script.layout, script.plan.probes
+    if layout.root.plain:
+        doubts.append("it is a plain table, so there are no probes")
     # Every function that takes an id goes through the same probes.
     reader = script.readers[0]
     plans = [(probe, _plan(session, script, reader, probe)) for probe in probes]

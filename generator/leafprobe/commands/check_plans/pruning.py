@@ -17,16 +17,16 @@ from leafprobe.sqltext.names import Name, some, spell
 from leafprobe.sqltext.sqlfiles import template
 
 
-def obstacle(stamp: Stamp, prefix: str) -> str | None:
+def obstacle(stamp: Stamp) -> str | None:
     """Why the condition was published as a bare test of the id."""
-    if kinds.MATCH_PLAN.function_name(prefix) in stamp.functions:
+    if stamp.has(kinds.MATCH_PLAN):
         return None
     if stamp.portable:
         return "the functions are portable; run leafprobe publish"
     if not (stamp.config.unique or stamp.seals):
         vouch = ", or set unique = true if you vouch for that" if stamp.config.one_row else ""
         return f"the entry has no seals in force; set seal = true and run leafprobe seal{vouch}"
-    if not (stamp.config.unique or kinds.SEAL_PROBES.function_name(prefix) in stamp.functions):
+    if not (stamp.config.unique or stamp.has(kinds.SEAL_PROBES)):
         return "the functions do not use the seals; see leafprobe status"
     return "it cannot name leaves by this partition key, as under HASH; give the key yourself"
 
@@ -54,7 +54,7 @@ def notes(installed: InstalledReaders, survey: Survey) -> Iterator[str]:
         return
     if Cover(layout, {}).finds_one_leaf:
         return  # the server needs no help, as with a plain table
-    if why := obstacle(stamp, layout.prefix):
+    if why := obstacle(stamp):
         yield f"{function} prunes nothing: {why}"
         return
     yield f"{function} {_tried(installed, survey, function)}"
