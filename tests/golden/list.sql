@@ -1083,8 +1083,8 @@ LANGUAGE sql STABLE SECURITY INVOKER
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 -- Beside the statement's own = ANY, an index scan would try each pair of ids. An OR it cannot use,
--- though a bitmap scan can.
-SELECT (($1)."id" OPERATOR(pg_catalog.=) ANY($2) OR ($1)."id" IS NULL AND ($1)."id" IS NOT NULL)
+-- though a bitmap scan can. And the planner compares no pairs for a clause that is not immutable.
+SELECT (($1)."id" OPERATOR(pg_catalog.=) ANY($2) OR ($1)."id" IS NULL AND ($1)."id" IS NOT NULL AND pg_catalog.now() IS NULL)
 $body$;
 
 CREATE OR REPLACE FUNCTION "app"."t_probes_1"(

@@ -488,7 +488,7 @@ SELECT ($1)."id" OPERATOR(pg_catalog.=) $2 $body$;
 CREATE OR REPLACE FUNCTION "app"."t_match_many"("p_row" "app"."t", "p_ids" pg_catalog.uuid[]) RETURNS pg_catalog.bool LANGUAGE sql STABLE SECURITY INVOKER
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
-SELECT (($1)."id" OPERATOR(pg_catalog.=) ANY($2) OR ($1)."id" IS NULL AND ($1)."id" IS NOT NULL) $body$;
+SELECT (($1)."id" OPERATOR(pg_catalog.=) ANY($2) OR ($1)."id" IS NULL AND ($1)."id" IS NOT NULL AND pg_catalog.now() IS NULL) $body$;
 CREATE OR REPLACE FUNCTION "app"."t_probes_1"("p_id" pg_catalog.uuid, "p_wanted" pg_catalog.int4, "p_probe" pg_catalog.int2, "p_probes" pg_catalog.int4,
   "p_numbering" pg_catalog.int8) RETURNS pg_catalog.record LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT AS $body$
 -- Published by leafprobe. The next publication overwrites any change.

@@ -635,7 +635,7 @@ SELECT ($1)."id" OPERATOR(pg_catalog.=) $2 $body$;
 CREATE OR REPLACE FUNCTION "app"."t_match_many"("p_row" "app"."t", "p_ids" pg_catalog.uuid[]) RETURNS pg_catalog.bool LANGUAGE sql STABLE SECURITY INVOKER
 AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
-SELECT (($1)."id" OPERATOR(pg_catalog.=) ANY($2) OR ($1)."id" IS NULL AND ($1)."id" IS NOT NULL) $body$;
+SELECT (($1)."id" OPERATOR(pg_catalog.=) ANY($2) OR ($1)."id" IS NULL AND ($1)."id" IS NOT NULL AND pg_catalog.now() IS NULL) $body$;
 CREATE OR REPLACE FUNCTION "app"."t_write_find"("p_ids" pg_catalog.uuid[]) RETURNS pg_catalog.record LANGUAGE plpgsql STABLE SECURITY INVOKER
 SET plan_cache_mode = 'auto' SET jit = 'off' AS $body$
 -- Published by leafprobe. The next publication overwrites any change.

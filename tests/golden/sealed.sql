@@ -617,8 +617,8 @@ CREATE OR REPLACE FUNCTION app.t_match_many(p_row app.t, p_ids integer[])
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 -- Beside the statement's own = ANY, an index scan would try each pair of ids. An OR it cannot use,
--- though a bitmap scan can.
-SELECT (($1)."id" OPERATOR(pg_catalog.=) ANY($2) OR ($1)."id" IS NULL AND ($1)."id" IS NOT NULL)
+-- though a bitmap scan can. And the planner compares no pairs for a clause that is not immutable.
+SELECT (($1)."id" OPERATOR(pg_catalog.=) ANY($2) OR ($1)."id" IS NULL AND ($1)."id" IS NOT NULL AND pg_catalog.now() IS NULL)
   -- The rest is true for every row of the id. If the id is a constant, it also prunes.
   AND (
     NOT "app"."t_match_planning"($2)

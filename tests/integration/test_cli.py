@@ -271,7 +271,7 @@ def test_the_demo_shows_four_statements_beside_the_plain_ones_and_leaves_no_serv
         (read, "task_detail", "COMPLETED", 1),
         (miss, "task_detail", "no row", 1),
         (children, "children_rows", "COMPLETED", 3),
-        (update, "task_update", "CANCELLED", 1),
+        (update, "task_match", "CANCELLED", 1),
     ]:
         _, plain, ours, *answers = shown.splitlines()
         assert ("app.task_history" in plain, function in ours) == (True, True)

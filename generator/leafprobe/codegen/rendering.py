@@ -161,9 +161,10 @@ class ReaderScript:
         key, own = self.layout.root.key, self.plan.regions.key.parts[0]
         part = key.parts[0]
         column = next((c for c in self.layout.keys if c.name == part.column), None)
-        if column and (operators := part.operators or (len(key.parts) == 1 and column.operators)):
-            if column.category != "E" or column.type == column.base:
-                return part, operators.eq
+        comparable = column and (column.category != "E" or column.type == column.base)
+        operators = part.operators or (column and len(key.parts) == 1 and column.operators)
+        if comparable and operators:
+            return part, operators.eq
         assert own.operators
         return own, own.operators.eq
 
