@@ -37,7 +37,7 @@ def prepared(dataset, layout, leaves=510):
     """With one level, there are 500 sealed leaves and 8 open ones."""
     table, db = copy(dataset, leaves, "writes" if layout == "three branches" else "days")
     if layout == "one level":
-        leafprobe.uninstall(db.dsn, everything=True, timeout=600)
+        leafprobe.uninstall(db.dsn, everything=True, at_once=True, timeout=600)
         days = (
             f'CREATE TABLE app."day {n}" PARTITION OF app.days {bounds(n)}' for n in range(-500, 8)
         )

@@ -60,4 +60,4 @@ def test_page(dataset, medians, report, column, speedup, page, busy):
         report.target(
             f"{title}: {name} / leafprobe", found[name] / found["leafprobe"], least=speedup
         )
-    leafprobe.uninstall(table.dsn, leafprobe.Config([entry]), drop_indexes=True)
+    leafprobe.uninstall(table.dsn, leafprobe.Config([entry]), drop_indexes=True, at_once=True)

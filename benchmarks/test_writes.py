@@ -84,7 +84,7 @@ def copy(dataset, leaves, purpose):
     name = f"{purpose}_{leaves}"
     Admin(table.server.dsn())(f"CREATE DATABASE {name} TEMPLATE uuid7_{leaves}")
     db = Admin(table.server.dsn(name))
-    leafprobe.uninstall(db.dsn, everything=True, timeout=600)
+    leafprobe.uninstall(db.dsn, everything=True, at_once=True, timeout=600)
     db(ADD_RUNS if purpose == "runs" else ADD_PEERS)
     db("VACUUM ANALYZE")
     if purpose == "runs":

@@ -21,12 +21,13 @@ SHAPES = {
     "nested join": "SELECT e::text FROM generate_series(1, 2) g LEFT JOIN (generate_series(1, 2) j LEFT JOIN {table} e ON {id} AND {match}) ON g = j",
     "lateral": "SELECT s.* FROM generate_series(1, 2) g LEFT JOIN LATERAL (SELECT e::text, g FROM {table} e WHERE {id} AND {match} OFFSET 0) s ON TRUE",
     "union": "SELECT e::text FROM {table} e WHERE {id} AND {match} UNION ALL SELECT 'x'",
-    "or": "SELECT e::text FROM {table} e WHERE {id} AND {match} AND length(e::text) > 5 OR {id} AND {match} AND length(e::text) < 6",
+    "or": "SELECT e::text FROM {table} e WHERE {id} AND {match} AND (length(e::text) > 5 OR e IS NULL)",
     "merge": "MERGE INTO {table} e USING (SELECT) s ON {id} AND {match} WHEN MATCHED THEN UPDATE SET {change}",
     "merge or insert": "MERGE INTO {table} e USING (SELECT) s ON {id} AND {match} WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN DO NOTHING",
 }
 # These visit every leaf, as the plain statement must.
 UNPRUNED = {
+    "two under or": "SELECT e::text FROM {table} e WHERE {id} AND {match} AND length(e::text) > 5 OR {id} AND {match} AND length(e::text) < 6",
     "not": "SELECT e::text FROM {table} e WHERE NOT {alone}",
     "value": "SELECT e::text, {alone} FROM {table} e",
     "kept side": "SELECT e::text, g FROM {table} e LEFT JOIN generate_series(1, 2) g ON {id} AND {match}",

@@ -33,6 +33,11 @@ def _no_outside_database(monkeypatch):
     monkeypatch.setenv("PGHOST", "/nonexistent")
 
 
+@pytest.fixture(autouse=True)
+def _no_wait_for_orms(monkeypatch):
+    monkeypatch.setattr("leafprobe.commands.uninstall._MARGIN", 0)
+
+
 @pytest.fixture(scope="session")
 def server():
     with Server(autovacuum="off") as running:

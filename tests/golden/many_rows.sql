@@ -239,6 +239,139 @@ BEGIN
 END
 $function$
 
+CREATE OR REPLACE FUNCTION app.t_every_row(p_id integer)
+ RETURNS SETOF app.t
+ LANGUAGE plpgsql
+ STABLE STRICT ROWS 10
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET enable_partition_pruning TO 'on'
+ SET jit TO 'off'
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  v_hit record;
+  v_row record;
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
+  v_select pg_catalog.text;
+  v_left pg_catalog.bool;
+BEGIN
+  v_hit := "app"."t_leaf_search"($1, 33);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+    NULL;
+  ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'found' THEN
+    v_left := TRUE;
+  ELSIF v_hit.h_rows IS NULL THEN
+    -- They are too many to hold, or two probes have met in a leaf.
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
+    FOR v_row IN
+      -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
+      -- the snapshot.
+      WITH seen AS MATERIALIZED (SELECT COALESCE(h.*) AS whole FROM "app"."t_gather"(ARRAY[$1], "app"."t_write_pins"(v_hit.numbering, v_hit.hits)) AS h),
+      outdated AS MATERIALIZED (SELECT "app"."t_recheck_outdated"() AS it_is FROM (SELECT pg_catalog.count(*) FROM seen) AS ended)
+    
+      SELECT found.whole
+      FROM (
+        SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated)
+        UNION ALL
+        SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(ARRAY[$1]) AS h WHERE (SELECT outdated.it_is FROM outdated)
+      ) AS found
+      -- Naming the table has the statement planned again when a column is added.
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+    LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
+  ELSE
+    FOR m IN 1 .. pg_catalog.cardinality(v_hit.h_rows) LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
+      BEGIN
+        RETURN NEXT COALESCE(v_hit.h_rows[m], "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_hit.h_rows[m]) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_hit.h_rows[m];
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
+  END IF;
+  IF v_left IS NOT NULL THEN
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
+    FOR v_row IN
+      -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
+      -- the snapshot.
+      WITH seen AS MATERIALIZED (SELECT COALESCE(h.*) AS whole FROM "app"."t_gather"(ARRAY[$1], NULL) AS h),
+      outdated AS MATERIALIZED (SELECT "app"."t_recheck_outdated"() AS it_is FROM (SELECT pg_catalog.count(*) FROM seen) AS ended)
+    
+      SELECT found.whole
+      FROM (
+        SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated)
+        UNION ALL
+        SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(ARRAY[$1]) AS h WHERE (SELECT outdated.it_is FROM outdated)
+      ) AS found
+      -- Naming the table has the statement planned again when a column is added.
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+    LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
+  END IF;
+END
+$function$
+
 CREATE OR REPLACE FUNCTION app.t_gather(p_ids integer[], p_pins text)
  RETURNS SETOF app.t
  LANGUAGE plpgsql
@@ -647,6 +780,46 @@ BEGIN
 END
 $function$
 
+CREATE OR REPLACE FUNCTION app.t_match_doubt(p_statement text)
+ RETURNS text
+ LANGUAGE plpgsql
+ IMMUTABLE STRICT
+ SET search_path TO 'pg_catalog', 'pg_temp'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET array_nulls TO 'on'
+ SET "DateStyle" TO 'ISO'
+ SET extra_float_digits TO '1'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- If the server rules out the planned leaves, the guard goes with them, and no function is told.
+DECLARE
+  v_text text := lower($1);
+BEGIN
+  -- Comments and strings go, unless they could be misread.
+  IF v_text ~ '''|--|/[*]' AND v_text !~ E'\x5c\x5c''|[$]\x5cw*[$].*[$]\x5cw*[$]|"[^"]*(''|--|/[*])[^"]*"[^'']*$' THEN
+    v_text := regexp_replace(v_text, E'''[^'']*''|--[^\x5cn]*|/[*]([^*]|[*]+[^*/])*[*]+/', ' ', 'g');
+  END IF;
+  IF v_text !~ E'\x5cm(where|on)\x5cM.*(\x5cmt)[^(,]*_match(_many)?"?\x5cs*[(]\x5cs*' THEN
+    RETURN 'it is not in a WHERE or an ON of the statement itself';
+  ELSIF v_text ~ E'(\x5cmt)[^(,]*_match(_many)?"?\x5cs*[(]\x5cs*((new|old)\x5cM|[^,"]*[(:])|\x5cmreturning\x5cM[^)]*(\x5cmt)[^(,]*_match(_many)?"?\x5cs*[(]\x5cs*' THEN
+    RETURN 'its first argument is not a row that the statement reads from the table';
+  ELSIF v_text ~ E'_match(_many)?"?\x5cs*[(].*\x5cmor\x5cM.*_match(_many)?"?\x5cs*[(]' THEN
+    RETURN 'an OR stands between two conditions; give all the ids to one';
+  ELSIF v_text ~ E'(\x5cmdeclare\x5cM|at open|over cursor)' AND v_text ~ E'\x5cmfor\x5cs+(update|share|no|key)\x5cM' THEN
+    RETURN 'WHERE CURRENT OF would need every leaf in the cursor';
+  ELSIF v_text !~ E'(\x5cmat)(?!\x5cw)|\x5cmnatural\x5cM' THEN
+    RETURN NULL;
+  END IF;
+  -- The key may stand only in lists from which no test can follow. Each ends at a mark.
+  v_text := regexp_replace(v_text, E'\x5cm(from|where|on|using|having)\x5cM|([(]|\x5cm(union|intersect|except|all|distinct))\x5cs*select\x5cM', chr(1), 'g');
+  IF v_text !~ E'[(]\x5cs*with\x5cM' THEN
+    v_text := regexp_replace(v_text, E'(^|[\x5cs");])(select|returning|by|into|set)\x5cs([^\x5cx01()]|[(][^\x5cx01()]*[)])*', '', 'g');
+  END IF;
+  RETURN CASE WHEN v_text ~ E'(\x5cmat)(?!\x5cw)|\x5cmnatural\x5cM' THEN 'the statement names the partition key in a test or a subquery' END;
+END
+$function$
+
 CREATE OR REPLACE FUNCTION app.t_match_guard(p_ids integer[], p_plan jsonb, p_at_start boolean)
  RETURNS boolean
  LANGUAGE plpgsql
@@ -737,11 +910,17 @@ DECLARE
   v_fresh record;
   v_probes pg_catalog.int2[];
   v_stack pg_catalog.text;
-  v_is_sure pg_catalog.bool := pg_catalog.pg_current_xact_id_if_assigned() IS NULL;
 BEGIN
+  IF pg_catalog.row_security_active('app.t'::pg_catalog.regclass) THEN
+    PERFORM 1 FROM pg_catalog.pg_policy AS p
+    WHERE p.polrelid OPERATOR(pg_catalog.=) 'app.t'::pg_catalog.regclass
+      AND pg_catalog.pg_get_expr(p.polqual, p.polrelid) OPERATOR(pg_catalog.~) E'(\x5cmat)(?!\x5cw)|[.][*]';
+    IF FOUND THEN
+      RETURN NULL;
+    END IF;
+  END IF;
   GET DIAGNOSTICS v_stack = PG_CONTEXT;
   IF pg_catalog.split_part(v_stack, E'\n', 3) OPERATOR(pg_catalog.=) '' THEN
-    -- The planner's snapshot is from before any wait for a lock, and the statement will take another.
     v_found := "app"."t_match_anew"($1);
     IF v_found.outdated THEN
       v_found := "app"."t_match_anew"($1);
@@ -751,17 +930,18 @@ BEGIN
     -- A function's statement is planned under its caller's snapshot. It runs under that, or a new one.
     v_found := "app"."t_write_find"($1);
     v_probes := v_found.probes;
-    IF v_probes IS NOT NULL AND (NOT v_is_sure OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
+    IF v_probes IS NOT NULL AND (pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.pg_current_snapshot()::pg_catalog.text OPERATOR(pg_catalog.<>) (
       SELECT fresh.snapshot FROM "app"."t_list_snapshot"() AS fresh
     )) THEN
       v_fresh := "app"."t_match_anew"($1);
       v_probes := CASE WHEN v_fresh.probes IS NOT NULL AND v_fresh.numbering OPERATOR(pg_catalog.=) v_found.numbering THEN pg_catalog.array_cat(v_probes, v_fresh.probes) END;
     END IF;
   END IF;
-  -- Under this snapshot, the guard has nothing new to find. But a policy may go by a setting.
-  v_is_sure := v_is_sure AND NOT pg_catalog.pg_is_in_recovery() AND NOT pg_catalog.row_security_active('app.t'::pg_catalog.regclass);
   RETURN "app"."t_match_regions"(
-    v_found.numbering, v_probes, CASE WHEN v_is_sure THEN pg_catalog.concat(v_found.snapshot, pg_catalog.timestamptz_send(pg_catalog.now())) ELSE '' END
+    v_found.numbering, v_probes, CASE
+      WHEN pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.row_security_active('app.t'::pg_catalog.regclass) THEN ''
+      ELSE pg_catalog.concat(v_found.snapshot, pg_catalog.timestamptz_send(pg_catalog.now()))
+    END
   );
 END
 $function$
@@ -772,6 +952,9 @@ CREATE OR REPLACE FUNCTION app.t_match_planning(p_ids integer[])
  IMMUTABLE
  SET search_path TO 'pg_catalog', 'pg_temp'
  SET plan_cache_mode TO 'force_generic_plan'
+ SET array_nulls TO 'on'
+ SET "DateStyle" TO 'ISO'
+ SET extra_float_digits TO '1'
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
@@ -780,26 +963,26 @@ DECLARE
   v_text text;
   v_kept text;
 BEGIN
-  -- In any language, the second line names the caller. If that is running, it numbers a statement,
-  -- and a search would be made for each row.
   GET DIAGNOSTICS v_text = PG_CONTEXT;
-  IF split_part(v_text, E'\n', 2) !~ '_match(_many)?\M[^0-9]*$' THEN
+  IF NOT pg_catalog.split_part(v_text, E'\n', 2) OPERATOR(pg_catalog.~) E'^[^(]*_match(_many)?\x5cM[^(0-9]*$' THEN
     RETURN FALSE;
   ELSIF split_part(v_text, E'\n', 3) <> '' THEN
+    v_text := array_to_string((string_to_array(v_text, E'\n'))[3:], E'\n');
     v_kept := v_text;
   ELSE
     v_text := current_query();
     IF strpos(lower(v_text), 'execute') > 0 OR v_text ~* E'_match(_many)?"?\x5cs*[(][^,]*,([\x5cs([]|array|cast)*(-?[0-9]|[a-z0-9]*\x5cs*'')' THEN
       SELECT string_agg(kept.statement, ';') INTO v_kept FROM pg_prepared_statements AS kept
       WHERE kept.statement = v_text OR kept.from_sql AND strpos(lower(v_text), lower(kept.name)) > 0;
-      v_text := concat(v_text, v_kept);
+      v_text := concat(v_text, ';', NULLIF(v_kept, v_text));
     END IF;
   END IF;
-  -- A statement's own tests of the key can rule out planned leaves, and the guard with them. With
-  -- none left, the answer is right only for this moment, so the plan must not be one that is kept.
-  -- With one left, nothing under an OR is sure to run.
-  RETURN (v_kept ~* E'_match(_many)?"?\x5cs*[(][^,]*,([\x5cs([]|array|cast)*(-?[0-9]|[a-z0-9]*\x5cs*'')') IS NOT TRUE
-    AND (v_text ~* '\mor\M' AND v_text ~* E'(\x5cmat)[")\x5cs]*([<=>:]|(between|in|is|not|at)\x5cM)|[<=>][\x5cs(]*(\x5cS+[.])?"?(\x5cmat)') IS NOT TRUE;
+  -- A subquery may read a view, and so rows that the caller's search cannot see.
+  IF row_security_active('app.t'::regclass) AND v_text ~* E'[(]\x5cs*(select|table|with)\x5cM' THEN
+    RETURN FALSE;
+  END IF;
+  -- Should a plan have no guard after all, it must not be one that is kept.
+  RETURN (v_kept ~* E'_match(_many)?"?\x5cs*[(][^,]*,([\x5cs([]|array|cast)*(-?[0-9]|[a-z0-9]*\x5cs*'')') IS NOT TRUE AND "app"."t_match_doubt"(v_text) IS NULL;
 END
 $function$
 
@@ -809,6 +992,9 @@ CREATE OR REPLACE FUNCTION app.t_match_regions(p_numbering bigint, p_probes smal
  STABLE STRICT
  SET search_path TO 'pg_catalog', 'pg_temp'
  SET plan_cache_mode TO 'force_generic_plan'
+ SET array_nulls TO 'on'
+ SET "DateStyle" TO 'ISO'
+ SET extra_float_digits TO '1'
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
@@ -887,6 +1073,9 @@ CREATE OR REPLACE FUNCTION app.t_match_values(p_text text, p_like anyarray)
  RETURNS anyarray
  LANGUAGE plpgsql
  IMMUTABLE STRICT
+ SET array_nulls TO 'on'
+ SET "DateStyle" TO 'ISO'
+ SET extra_float_digits TO '1'
 AS $function$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
@@ -941,6 +1130,147 @@ BEGIN
       ))
   );
 END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_orm_cast(p_value anycompatible, p_like anyelement)
+ RETURNS anyelement
+ LANGUAGE plpgsql
+ IMMUTABLE
+ SET array_nulls TO 'on'
+ SET "DateStyle" TO 'ISO'
+ SET extra_float_digits TO '1'
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  $0 := $1;
+  RETURN $0;
+EXCEPTION WHEN data_exception THEN
+  RETURN NULL;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_orm_fits(p_row anyelement, p_values anycompatiblearray, p_columns text[])
+ RETURNS boolean
+ LANGUAGE plpgsql
+ IMMUTABLE
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- An ORM goes by what it saw up to half a minute ago, and perhaps under another search_path.
+BEGIN
+  IF pg_catalog.pg_typeof($1) OPERATOR(pg_catalog.=) pg_catalog.to_regtype('app.t')
+    AND $3 OPERATOR(pg_catalog.=) '{"id"}'::pg_catalog.text[]
+    AND pg_catalog.pg_typeof($2[1]) OPERATOR(pg_catalog.=) ANY('{"pg_catalog.int4","int2","int4","int8","numeric"}'::pg_catalog.regtype[])
+  THEN
+    -- This fails if the table has been made anew, or if a key has another name.
+    PERFORM "app"."t_row_prefixes"(h.*), h."at"
+    FROM "app"."t" AS h WHERE FALSE;
+    RETURN TRUE;
+  END IF;
+  RETURN FALSE;
+EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported THEN
+  RETURN FALSE;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_orm_match(p_row anyelement, p_values anycompatiblearray, p_columns text[], p_scope text[])
+ RETURNS boolean
+ LANGUAGE sql
+ STABLE
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+-- The first call is folded in any plan, so the second's body is parsed only for the right table.
+SELECT NOT "app"."t_orm_fits"(CASE WHEN FALSE THEN $1 END, CASE WHEN FALSE THEN $2 END, $3)
+  OR "app"."t_orm_within"($1, $2, $3, $4)
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_orm_offer(p_row app.t)
+ RETURNS boolean
+ LANGUAGE sql
+ STABLE
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+-- An uninstall drops this first, and the others once no program remembers them.
+SELECT TRUE
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_orm_plan(p_ids integer[])
+ RETURNS jsonb
+ LANGUAGE plpgsql
+ IMMUTABLE STRICT
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- NULL means all leaves. Being STRICT, it also says so of a value that did not convert.
+DECLARE
+  v_found record;
+  v_stack pg_catalog.text;
+BEGIN
+  GET DIAGNOSTICS v_stack = PG_CONTEXT;
+  IF NOT pg_catalog.split_part(v_stack, E'\n', 2) OPERATOR(pg_catalog.~) E'^[^(]*_orm_within\x5cM[^(0-9]*$' THEN
+    RETURN NULL;
+  END IF;
+  IF pg_catalog.row_security_active('app.t'::pg_catalog.regclass) THEN
+    PERFORM 1 FROM pg_catalog.pg_policy AS p
+    WHERE p.polrelid OPERATOR(pg_catalog.=) 'app.t'::pg_catalog.regclass
+      AND pg_catalog.pg_get_expr(p.polqual, p.polrelid) OPERATOR(pg_catalog.~) E'(\x5cmat)(?!\x5cw)|[.][*]';
+    IF FOUND THEN
+      RETURN NULL;
+    END IF;
+  END IF;
+  v_found := "app"."t_match_anew"($1);
+  IF v_found.outdated THEN
+    v_found := "app"."t_match_anew"($1);
+  END IF;
+  RETURN "app"."t_match_regions"(
+    v_found.numbering, v_found.probes, CASE
+      WHEN pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL OR pg_catalog.pg_is_in_recovery() OR pg_catalog.row_security_active('app.t'::pg_catalog.regclass) THEN ''
+      ELSE pg_catalog.concat(v_found.snapshot, pg_catalog.timestamptz_send(pg_catalog.now()))
+    END
+  );
+EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported THEN
+  RETURN NULL;
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_orm_rows(p_row anyelement, p_values anycompatiblearray, p_columns text[], p_scope text[])
+ RETURNS SETOF anyelement
+ LANGUAGE plpgsql
+ STABLE ROWS 1
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  IF pg_catalog.num_nulls($2[1]) OPERATOR(pg_catalog.>) 0 OR pg_catalog.array_position($4, NULL) IS NOT NULL THEN
+    RETURN;
+  END IF;
+  IF "app"."t_orm_fits"($1, $2, $3) THEN
+    -- The call ends before its first row is returned. Naming the table has it planned again when a
+    -- column is added.
+    BEGIN
+      RETURN QUERY SELECT h.* FROM "app"."t_every_row"("app"."t_orm_cast"($2[1], NULL::pg_catalog.int4)) AS h
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND OR pg_catalog.num_nulls("app"."t_orm_cast"($2[1], NULL::pg_catalog.int4)) OPERATOR(pg_catalog.=) 0 THEN
+        RETURN;
+      END IF;
+    EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported THEN
+      NULL;
+    END;
+  END IF;
+  RETURN QUERY EXECUTE pg_catalog.format('SELECT h.* FROM %s AS h WHERE h.%I = $1', pg_catalog.pg_typeof($1), $3[1]) USING $2[1];
+END
+$function$
+
+CREATE OR REPLACE FUNCTION app.t_orm_within(p_row anyelement, p_values anycompatiblearray, p_columns text[], p_scope text[])
+ RETURNS boolean
+ LANGUAGE sql
+ STABLE
+AS $function$
+-- Published by leafprobe. The next publication overwrites any change.
+SELECT "app"."t_match_within"(
+  $1, "app"."t_orm_cast"($2, NULL::pg_catalog.int4[]), "app"."t_orm_plan"("app"."t_orm_cast"($2, NULL::pg_catalog.int4[]))
+)
 $function$
 
 CREATE OR REPLACE FUNCTION app.t_probes_1(p_id integer, p_wanted integer, p_probe smallint, p_probes integer, p_numbering bigint)
@@ -1161,7 +1491,7 @@ BEGIN
   v_hit := "app"."t_leaf_search"($1, 33);
   IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
     NULL;
-  ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
+  ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'found' THEN
     v_left := TRUE;
   ELSIF v_hit.h_rows IS NULL THEN
     -- They are too many to hold, or two probes have met in a leaf.
@@ -1312,7 +1642,7 @@ BEGIN
       v_hit := "app"."t_leaf_search"(v_ids[n], v_wanted OPERATOR(pg_catalog.|) CASE WHEN n OPERATOR(pg_catalog.>) 1 THEN N ELSE 0 END);
       IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
         NULL;
-      ELSIF v_hit.stage OPERATOR(pg_catalog.=) 'unknown' THEN
+      ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'found' THEN
         v_left := pg_catalog.array_append(v_left, v_ids[n]);
       ELSIF v_hit.h_rows IS NULL THEN
         -- They are too many to hold, or two probes have met in a leaf.

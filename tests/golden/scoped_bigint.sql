@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": ["tenant"], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h", "write": false}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "bigint", "tenant": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_dropped", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_leaf_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_match", "t_match_many", "t_probes_1"], "seals": "", "revision": 7}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": ["tenant"], "lookup": [], "provenance": [], "live": null, "list": null, "seal": false, "seal_after": "1h", "write": false}, "facts": {"leaves": 2, "detaching": [], "tree": "18252adf7476eba2a1e308cfc5f3a308", "columns": {"at": "timestamp with time zone", "id": "bigint", "tenant": "integer"}, "live_columns": {}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_dropped", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_leaf_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_match", "t_match_many", "t_orm_cast", "t_orm_fits", "t_orm_match", "t_every_row", "t_orm_rows", "t_probes_1"], "seals": "", "revision": 7}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -126,13 +126,38 @@ FOR v_found IN
         '{"app.t","pg_catalog.int8[]","pg_catalog.int4","pg_catalog.bool"}'::text[]
       ),
       (
+        't_orm_cast',
+        '{"p_value","p_like"}'::text[],
+        '{"pg_catalog.anycompatible","pg_catalog.anyelement","pg_catalog.anyelement"}'::text[]
+      ),
+      (
+        't_orm_fits',
+        '{"p_row","p_values","p_columns"}'::text[],
+        '{"pg_catalog.anyelement","pg_catalog.anycompatiblearray","pg_catalog.text[]","pg_catalog.bool"}'::text[]
+      ),
+      (
+        't_orm_match',
+        '{"p_row","p_values","p_columns","p_scope"}'::text[],
+        '{"pg_catalog.anyelement","pg_catalog.anycompatiblearray","pg_catalog.text[]","pg_catalog.text[]","pg_catalog.bool"}'::text[]
+      ),
+      (
+        't_every_row',
+        '{"p_id","p_tenant"}'::text[],
+        '{"pg_catalog.int8","pg_catalog.int4","app.t"}'::text[]
+      ),
+      (
+        't_orm_rows',
+        '{"p_row","p_values","p_columns","p_scope"}'::text[],
+        '{"pg_catalog.anyelement","pg_catalog.anycompatiblearray","pg_catalog.text[]","pg_catalog.text[]","pg_catalog.anyelement"}'::text[]
+      ),
+      (
         't_probes_1',
         '{"p_id","p_tenant","p_wanted","p_probe","p_probes","p_numbering"}'::text[],
         '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.int4","pg_catalog.int2","pg_catalog.int4","pg_catalog.int8","pg_catalog.record"}'::text[]
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_match","t_match_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_match_planning","t_match_anew","t_match_regions","t_match_plan","t_match_values","t_match_between","t_match_between_more","t_match_discard","t_match_retry","t_match_guard","t_match_within","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
+    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_match","t_match_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_match_doubt","t_match_planning","t_match_anew","t_match_regions","t_match_plan","t_match_values","t_match_between","t_match_between_more","t_match_discard","t_match_retry","t_match_guard","t_match_within","t_orm_plan","t_orm_within","t_orm_cast","t_orm_fits","t_orm_match","t_every_row","t_orm_rows","t_orm_offer","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -155,7 +180,7 @@ LOOP
   END IF;
   CONTINUE WHEN v_found.fits;
   -- A call that is under way may still need this helper, so it goes only with the next publication.
-  IF NOT v_found.is_wanted AND (v_found.definition).proname = ANY('{"t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_match_planning","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_write_pins","t_gather","t_write_find","t_match_anew","t_match_regions","t_match_plan","t_gather_anew","t_match_values","t_match_between","t_match_between_more","t_match_discard","t_match_retry","t_match_guard","t_match_within","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
+  IF NOT v_found.is_wanted AND (v_found.definition).proname = ANY('{"t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_match_doubt","t_match_planning","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_write_pins","t_gather","t_write_find","t_match_anew","t_match_regions","t_match_plan","t_gather_anew","t_match_values","t_match_between","t_match_between_more","t_match_discard","t_match_retry","t_match_guard","t_match_within","t_orm_plan","t_orm_within","t_orm_offer","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
     AND (v_theirs -> 'spare' @> to_jsonb((v_found.definition).proname)) IS NOT TRUE
   THEN
     v_stamp := v_stamp || jsonb_build_object(
@@ -427,6 +452,7 @@ DECLARE
   v_hits pg_catalog.int2[];
   v_afresh pg_catalog.bool;  -- whether cached plans are in doubt
   v_last pg_catalog.bool;  -- whether v_next is the last list
+  v_first record;
 BEGIN
   -- A backend hears of changed partitions only when it takes a lock that it does not hold yet.
   -- A lock on no relation is one, so an open transaction cannot go on with outdated plans.
@@ -468,7 +494,7 @@ BEGIN
             AND h."tenant" OPERATOR(pg_catalog.=) $2
             AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
               OR h."at" IS NULL AND h."at" IS NOT NULL)
-          ORDER BY h."id" LIMIT 1;
+          ORDER BY h."id" LIMIT 1 OFFSET (($3 OPERATOR(pg_catalog.&) 2048) OPERATOR(pg_catalog.>) 0)::pg_catalog.int4;
         ELSE
           -- probe 2, leaves: "app"."jan_2"
           SELECT 'likely'::pg_catalog.text AS stage, search.v_count AS probes, h.tableoid::pg_catalog.regclass AS leaf,
@@ -479,7 +505,7 @@ BEGIN
             AND h."tenant" OPERATOR(pg_catalog.=) $2
             AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
               OR h."at" IS NULL AND h."at" IS NOT NULL)
-          ORDER BY h."id" LIMIT 1;
+          ORDER BY h."id" LIMIT 1 OFFSET (($3 OPERATOR(pg_catalog.&) 2048) OPERATOR(pg_catalog.>) 0)::pg_catalog.int4;
         END IF;
         IF FOUND AND NOT ($3 OPERATOR(pg_catalog.&) 16) OPERATOR(pg_catalog.>) 0 THEN
           RETURN v_hit;
@@ -520,6 +546,7 @@ BEGIN
         RETURN v_hit;
       END IF;
       v_hits := pg_catalog.array_append(v_hits, v_probe);
+      v_first := v_hit;
       EXIT WHEN NOT ($3 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0;
     END LOOP;
     EXIT WHEN v_hits IS NOT NULL AND NOT ($3 OPERATOR(pg_catalog.&) 32) OPERATOR(pg_catalog.>) 0 OR v_last;
@@ -549,6 +576,20 @@ BEGIN
   END IF;
   IF v_hits IS NULL THEN
     RETURN NULL;
+  END IF;
+  IF ($3 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN
+    -- The row that was found is the only one, unless its probe has a second.
+    v_probe := v_hits[1];
+    IF pg_catalog.cardinality(v_hits) OPERATOR(pg_catalog.=) 1 AND v_afresh IS NULL AND v_probe OPERATOR(pg_catalog.<=) 3 THEN
+      v_hit := "app"."t_probes_1"($1, $2, 2048, v_probe, v_count, 216224684956614741);
+    ELSE
+      v_hit := v_first;
+    END IF;
+    SELECT
+      'found'::pg_catalog.text AS stage, 216224684956614741::pg_catalog.int8 AS numbering, v_hits AS hits,
+      CASE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN ARRAY[v_first.h_row] END AS h_rows
+    INTO v_hit;
+    RETURN v_hit;
   END IF;
   SELECT 'found'::pg_catalog.text AS stage, 216224684956614741::pg_catalog.int8 AS numbering, v_hits AS hits INTO v_hit;
   RETURN v_hit;
@@ -948,6 +989,234 @@ AS $body$
 SELECT (($1)."id" OPERATOR(pg_catalog.=) ANY($2) AND ($1)."tenant" OPERATOR(pg_catalog.=) $3 OR ($1)."id" IS NULL AND ($1)."id" IS NOT NULL AND pg_catalog.now() IS NULL)
 $body$;
 
+CREATE OR REPLACE FUNCTION "app"."t_orm_cast"(
+  "p_value" pg_catalog.anycompatible,
+  "p_like" pg_catalog.anyelement
+)
+RETURNS pg_catalog.anyelement
+LANGUAGE plpgsql IMMUTABLE SECURITY INVOKER
+SET array_nulls = 'on'
+SET DateStyle = 'ISO'
+SET extra_float_digits = '1'
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  $0 := $1;
+  RETURN $0;
+EXCEPTION WHEN data_exception THEN
+  RETURN NULL;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_orm_fits"(
+  "p_row" pg_catalog.anyelement,
+  "p_values" pg_catalog.anycompatiblearray,
+  "p_columns" pg_catalog.text[]
+)
+RETURNS pg_catalog.bool
+LANGUAGE plpgsql IMMUTABLE SECURITY INVOKER
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+-- An ORM goes by what it saw up to half a minute ago, and perhaps under another search_path.
+BEGIN
+  IF pg_catalog.pg_typeof($1) OPERATOR(pg_catalog.=) pg_catalog.to_regtype('app.t')
+    AND $3 OPERATOR(pg_catalog.=) '{"id","tenant"}'::pg_catalog.text[]
+    AND pg_catalog.pg_typeof($2[1]) OPERATOR(pg_catalog.=) ANY('{"pg_catalog.int8","int2","int4","int8","numeric"}'::pg_catalog.regtype[])
+  THEN
+    -- This fails if the table has been made anew, or if a key has another name.
+    PERFORM "app"."t_row_prefixes"(h.*)
+    FROM "app"."t" AS h WHERE FALSE;
+    RETURN TRUE;
+  END IF;
+  RETURN FALSE;
+EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported THEN
+  RETURN FALSE;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_orm_match"(
+  "p_row" pg_catalog.anyelement,
+  "p_values" pg_catalog.anycompatiblearray,
+  "p_columns" pg_catalog.text[],
+  "p_scope" pg_catalog.text[]
+)
+RETURNS pg_catalog.bool
+LANGUAGE sql STABLE SECURITY INVOKER
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+SELECT TRUE
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_every_row"(
+  "p_id" pg_catalog.int8,
+  "p_tenant" pg_catalog.int4
+)
+RETURNS SETOF "app"."t"
+LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT ROWS 10
+SET plan_cache_mode = 'force_generic_plan'
+SET enable_partition_pruning = 'on'
+SET jit = 'off'
+SET enable_seqscan = 'off'
+SET enable_bitmapscan = 'off'
+SET enable_sort = 'off'
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+<<reader>>
+DECLARE
+  v_hit record;
+  v_row record;
+  v_dropped pg_catalog.int4 := "app"."t_row_dropped"('app.t'::pg_catalog.regclass);
+  v_select pg_catalog.text;
+  v_left pg_catalog.bool;
+BEGIN
+  v_hit := "app"."t_leaf_search"($1, $2, 177);
+  IF pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN
+    NULL;
+  ELSIF v_hit.stage OPERATOR(pg_catalog.<>) 'found' THEN
+    v_left := TRUE;
+  ELSIF v_hit.h_rows IS NULL THEN
+    -- They are too many to hold, or two probes have met in a leaf.
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
+    FOR v_row IN
+      -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
+      -- the snapshot.
+      WITH seen AS MATERIALIZED (SELECT COALESCE(h.*) AS whole FROM "app"."t_gather"(ARRAY[$1], $2, "app"."t_write_pins"(v_hit.numbering, v_hit.hits)) AS h),
+      outdated AS MATERIALIZED (SELECT "app"."t_recheck_outdated"() AS it_is FROM (SELECT pg_catalog.count(*) FROM seen) AS ended)
+    
+      SELECT found.whole
+      FROM (
+        SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated)
+        UNION ALL
+        SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(ARRAY[$1], $2) AS h WHERE (SELECT outdated.it_is FROM outdated)
+      ) AS found
+      -- Naming the table has the statement planned again when a column is added.
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+    LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
+  ELSE
+    FOR m IN 1 .. pg_catalog.cardinality(v_hit.h_rows) LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
+      BEGIN
+        RETURN NEXT COALESCE(v_hit.h_rows[m], "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_hit.h_rows[m]) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_hit.h_rows[m];
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
+  END IF;
+  IF v_left IS NOT NULL THEN
+    PERFORM 1 FROM "app"."t" AS h WHERE FALSE;
+    FOR v_row IN
+      -- Rows cannot be taken back, so none is returned until it is sure that no leaf was emptied under
+      -- the snapshot.
+      WITH seen AS MATERIALIZED (SELECT COALESCE(h.*) AS whole FROM "app"."t_gather"(ARRAY[$1], $2, NULL) AS h),
+      outdated AS MATERIALIZED (SELECT "app"."t_recheck_outdated"() AS it_is FROM (SELECT pg_catalog.count(*) FROM seen) AS ended)
+    
+      SELECT found.whole
+      FROM (
+        SELECT seen.whole FROM seen WHERE NOT (SELECT outdated.it_is FROM outdated)
+        UNION ALL
+        SELECT COALESCE(h.*) FROM "app"."t_gather_anew"(ARRAY[$1], $2) AS h WHERE (SELECT outdated.it_is FROM outdated)
+      ) AS found
+      -- Naming the table has the statement planned again when a column is added.
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL
+    LOOP
+      IF v_dropped OPERATOR(pg_catalog.<>) "app"."t_row_dropped"('app.t'::pg_catalog.regclass) THEN
+        -- The later values would move up under the wrong names.
+        RAISE datatype_mismatch USING MESSAGE = 'a column of app.t was dropped during this statement', HINT = 'Run the statement again.';
+      END IF;
+      BEGIN
+        RETURN NEXT COALESCE(v_row.whole, "app"."t_row_type"());
+      EXCEPTION WHEN datatype_mismatch THEN
+        -- Columns were added after the calling statement took its row type, so it gets those that it knows.
+        FOREACH v_select IN ARRAY "app"."t_row_prefixes"(v_row.whole) LOOP
+          BEGIN
+            RETURN QUERY EXECUTE v_select USING v_row.whole;
+            v_select := NULL;
+            EXIT;
+          EXCEPTION WHEN datatype_mismatch THEN
+            NULL;
+          END;
+        END LOOP;
+        IF v_select IS NOT NULL THEN
+          RAISE;
+        END IF;
+      END;
+    END LOOP;
+  END IF;
+END
+$body$;
+
+CREATE OR REPLACE FUNCTION "app"."t_orm_rows"(
+  "p_row" pg_catalog.anyelement,
+  "p_values" pg_catalog.anycompatiblearray,
+  "p_columns" pg_catalog.text[],
+  "p_scope" pg_catalog.text[]
+)
+RETURNS SETOF pg_catalog.anyelement
+LANGUAGE plpgsql STABLE SECURITY INVOKER ROWS 1
+AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+BEGIN
+  IF pg_catalog.num_nulls($2[1]) OPERATOR(pg_catalog.>) 0 OR pg_catalog.array_position($4, NULL) IS NOT NULL THEN
+    RETURN;
+  END IF;
+  IF "app"."t_orm_fits"($1, $2, $3) THEN
+    -- The call ends before its first row is returned. Naming the table has it planned again when a
+    -- column is added.
+    BEGIN
+      RETURN QUERY SELECT h.* FROM "app"."t_every_row"("app"."t_orm_cast"($2[1], NULL::pg_catalog.int8), "app"."t_orm_cast"($4[1], NULL::pg_catalog.int4)) AS h
+      WHERE 'app.t'::pg_catalog.regclass IS NOT NULL;
+      IF FOUND OR pg_catalog.num_nulls("app"."t_orm_cast"($2[1], NULL::pg_catalog.int8), "app"."t_orm_cast"($4[1], NULL::pg_catalog.int4)) OPERATOR(pg_catalog.=) 0 THEN
+        RETURN;
+      END IF;
+    EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported THEN
+      NULL;
+    END;
+  END IF;
+  RETURN QUERY EXECUTE pg_catalog.format('SELECT h.* FROM %s AS h WHERE h.%I = $1', pg_catalog.pg_typeof($1), $3[1]) USING $2[1];
+END
+$body$;
+
 CREATE OR REPLACE FUNCTION "app"."t_probes_1"(
   "p_id" pg_catalog.int8,
   "p_tenant" pg_catalog.int4,
@@ -981,7 +1250,7 @@ BEGIN
         AND h."tenant" OPERATOR(pg_catalog.=) $2
         AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-02 00:00:00+00'
           OR h."at" IS NULL AND h."at" IS NOT NULL)
-      ORDER BY h."id" LIMIT 1;
+      ORDER BY h."id" LIMIT 1 OFFSET (($3 OPERATOR(pg_catalog.&) 2048) OPERATOR(pg_catalog.>) 0)::pg_catalog.int4;
     ELSE
       -- probe 2, leaves: "app"."jan_2"
       SELECT 'likely'::pg_catalog.text AS stage, $5 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
@@ -992,7 +1261,7 @@ BEGIN
         AND h."tenant" OPERATOR(pg_catalog.=) $2
         AND (h."at" OPERATOR(pg_catalog.>=) '2026-01-02 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00'
           OR h."at" IS NULL AND h."at" IS NOT NULL)
-      ORDER BY h."id" LIMIT 1;
+      ORDER BY h."id" LIMIT 1 OFFSET (($3 OPERATOR(pg_catalog.&) 2048) OPERATOR(pg_catalog.>) 0)::pg_catalog.int4;
     END IF;
   ELSIF $4 OPERATOR(pg_catalog.<) 4 THEN
     -- remainder 3
@@ -1004,7 +1273,7 @@ BEGIN
       AND h."tenant" OPERATOR(pg_catalog.=) $2
       AND (NOT (h."at" OPERATOR(pg_catalog.>=) '2026-01-01 00:00:00+00' AND h."at" OPERATOR(pg_catalog.<) '2026-01-03 00:00:00+00') OR h."at" IS NULL
         OR h."at" IS NULL AND h."at" IS NOT NULL)
-    ORDER BY h."id" LIMIT 1;
+    ORDER BY h."id" LIMIT 1 OFFSET (($3 OPERATOR(pg_catalog.&) 2048) OPERATOR(pg_catalog.>) 0)::pg_catalog.int4;
   ELSE
     -- sweep 4
     SELECT 'sweep'::pg_catalog.text AS stage, $5 AS probes, h.tableoid::pg_catalog.regclass AS leaf,
@@ -1026,7 +1295,7 @@ $body$;
 FOR v_found IN
   SELECT
     p.oid::regprocedure AS signature,
-    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_gather","t_gather_anew","t_write_pins","t_probes_1"}') AS is_helper,
+    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_gather","t_gather_anew","t_write_pins","t_orm_cast","t_orm_fits","t_orm_match","t_every_row","t_orm_rows","t_probes_1"}') AS is_helper,
     -- One comment also lists the leaves, so that status can say which have come and gone.
     CASE WHEN p.proname = 't_list_snapshot' THEN '{"leaves": ["app.jan_1", "app.jan_2"]}' ELSE '{}' END::jsonb AS leaf_list,
     -- The same one says when they were published. Nothing but a report reads that.

@@ -48,6 +48,42 @@ def test_every_shape_is_planned_for_few_leaves(writable, value, many):
         assert planned(writable, sql, value) == {"t_m5", "t_m1", "t_0"}, sql
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT id, at, max(at) OVER () FROM app.t e WHERE {} ORDER BY at DESC",
+        "UPDATE app.t e SET at = at + interval '1s', note = 'at or from' WHERE {} RETURNING at",
+        "WITH m AS (DELETE FROM app.t e WHERE {} RETURNING id, at) INSERT INTO app.t (id, at) SELECT id, at FROM m",
+        "SELECT 1 FROM app.t e WHERE {} AND note <> 'look at' -- at once",
+    ],
+)
+def test_a_statement_may_name_the_key_without_testing_it(writable, sql):
+    assert planned(writable, sql.format("app.t_match(e, $1)"), 51) == {"t_m5", "t_m1", "t_0"}
+
+
+def test_rows_that_are_not_read_from_the_table_by_the_caller(writable):
+    writable("""
+        CREATE VIEW app.v AS TABLE app.t; GRANT SELECT ON app.t, app.v TO reader;
+        ALTER TABLE app.t ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON app.t USING (id <> 51);
+        CREATE FUNCTION app.must_match() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN ASSERT (SELECT TRUE WHERE app.t_match(NEW, 777)); RETURN NEW; END $$;
+        CREATE TRIGGER must_match BEFORE INSERT ON app.t FOR EACH ROW EXECUTE FUNCTION app.must_match()
+    """)
+    for source, row in ("app.v", "ROW(e.*)"), ("(SELECT * FROM app.v)", "e"):
+        sql = f"SELECT id FROM {source} e WHERE app.t_match({row}, 51)"
+        assert writable.client("reader")(sql) == [(51,)]
+    writable("INSERT INTO app.t VALUES (777, 0, $1)", day(-9))
+    moved = "UPDATE app.t e SET at = $1 WHERE id = 51 RETURNING app.t_match(e, 51)"
+    assert writable(moved, day(-9)) == [(True,)]
+
+
+def test_where_current_of(writable):
+    with writable.connection.transaction():
+        writable("DECLARE k CURSOR FOR SELECT id FROM app.t e WHERE app.t_match(e, 51) FOR UPDATE")
+        writable("FETCH k")
+        assert writable("UPDATE app.t SET n = 1 WHERE CURRENT OF k RETURNING id") == [(51,)]
+
+
 def test_an_update_from_arrays(writable):
     sql = """
         UPDATE app.t e SET note = v.note FROM unnest($1::int[], $2::text[]) AS v (id, note)

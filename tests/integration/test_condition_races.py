@@ -43,16 +43,63 @@ def test_no_shape_skips_the_guard(writable, many, leaves):
     if leaves == "seq scans":
         writable("DELETE FROM app.t WHERE id < 51 OR id IN (52, 53)")
         caller("SET enable_indexscan = off; SET enable_bitmapscan = off")
+    if leaves == "one leaf":
+        writable(
+            "ALTER TABLE app.t_0 ADD CHECK (id < 50); ALTER TABLE app.t_m1 ADD CHECK (id < 50)"
+        )
     for name, shape in among.items():
-        if leaves == "one leaf":
-            shape = shape.replace("{id}", f"{{id}} AND e.at < '{day(-2)}'")
         sql = paused(shape, "'{51}'" if many else "51", many=many)
         result = between_plan_and_run(writable, caller, sql, move(day(-9)))
-        if (name, leaves) == ("or", "one leaf"):
-            assert len(result.result(30)) == 1
-        else:
-            assert isinstance(result.exception(30), psycopg.errors.SerializationFailure), name
+        assert isinstance(result.exception(30), psycopg.errors.SerializationFailure), name
         writable(HOME)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "SELECT 1 FROM app.t e WHERE {id} AND at < '{old}' AND {match}",
+        "SELECT 1 FROM app.t e WHERE {id} AND e.\"at\" /* old */ < '{old}' AND {match}",
+        "SELECT 1 FROM app.t e WHERE {id} AND '{old}' > (AT) AND {match} ORDER BY at",
+        "SELECT 1 FROM app.t e WHERE {id} AND 'set ' = (SELECT 'set ') AND at < '{old}' AND {match}",
+        "SELECT 1 FROM app.t e WHERE {id} AND E'\\'' <> '' AND at < '{old}' AND {match} AND 'a' > ''",
+        "SELECT 1 FROM (SELECT at AS x FROM app.t e WHERE {id} AND {match}) s WHERE x < '{old}'",
+        "SELECT 1 FROM app.t e JOIN (VALUES ('{at}'::timestamptz)) v (at) USING (at) WHERE {id} AND {match}",
+        "UPDATE app.t e SET at = at WHERE {id} AND at < '{old}' AND {match} RETURNING 1",
+    ],
+)
+def test_a_statement_whose_own_test_of_the_key_would_leave_it_no_leaf(writable, shape):
+    writable(PAUSE)
+    shape = shape.replace("{old}", str(day(-7))).replace("{at}", str(day(-9)))
+    result = between_plan_and_run(writable, writable.client(), paused(shape), move(day(-9)))
+    assert result.result(30) == [(1,)]
+
+
+def test_a_policy_that_would_leave_it_no_leaf(writable):
+    writable(f"""
+        {PAUSE}; ALTER TABLE app.t ENABLE ROW LEVEL SECURITY; GRANT SELECT ON app.t TO reader;
+        CREATE POLICY old ON app.t USING (at < '{day(-7)}')
+    """)
+    sql = paused(SHAPES["count"])
+    result = between_plan_and_run(writable, writable.client("reader"), sql, move(day(-9)))
+    assert result.result(30) == [(1,)]
+
+
+def test_a_test_of_another_key_leaves_a_leaf_in_a_branch_that_takes_no_new_rows(db):
+    db(f"""
+        {PAUSE}; CREATE TABLE app.t (id int, kind text, at timestamptz) PARTITION BY LIST (kind);
+        CREATE INDEX ON app.t (id)
+    """)
+    for kind, last in ("new", 1), ("retired", -6):
+        db(
+            f"CREATE TABLE app.{kind} PARTITION OF app.t FOR VALUES IN ('{kind}') PARTITION BY RANGE (at)"
+        )
+        for n in range(-10, last):
+            db(f"CREATE TABLE app.{kind}_{-n} PARTITION OF app.{kind} {bounds(n)}")
+    assert leafprobe.seal(db.dsn, leafprobe.Config(BOTH.tables[:1]))[0].ok
+    sql = paused("SELECT 1 FROM app.t e WHERE {id} AND kind = 'retired' AND {match}")
+    insert = f"INSERT INTO app.t VALUES (51, 'retired', '{day(-10)}')"
+    result = between_plan_and_run(db, db.client(), sql, insert)
+    assert isinstance(result.exception(30), psycopg.errors.SerializationFailure)
 
 
 @pytest.mark.parametrize("entry", [{}, {"id": "run", "prefix": "app.many"}], ids=["id", "run"])
@@ -112,7 +159,7 @@ def test_a_kept_plan_fails_once(writable, mover):
 
 @pytest.mark.parametrize("kept", ["by the driver", "by PREPARE", "by a function"])
 @pytest.mark.parametrize(
-    "value", ["777", "'777'::int", "CAST('777' AS int)", "ARRAY[777]", "'{777}'"]
+    "value", ["777", "abs(777)", "/* id */ 777", "CAST('777' AS int)", "ARRAY[777]", "'{777}'"]
 )
 def test_a_kept_plan_with_a_literal_id_whose_leaves_the_statement_rules_out(writable, kept, value):
     shape = f"SELECT count(*) FROM app.t e WHERE {{id}} AND at < '{day(-3)}' AND {{match}}"

@@ -66,7 +66,7 @@ def test_every_command(pooled):
         assert (result.exit_code, bool(json.loads(result.stdout))) == (0, True), command
     assert_agree(pooled)
     assert run("publish", *options, "--id", "nope").exit_code == 2
-    assert "schema leafprobe" in run("uninstall", *options).stdout
+    assert "schema leafprobe" in run("uninstall", "--at-once", *options).stdout
 
 
 def test_the_condition(db, pooled):

@@ -51,7 +51,10 @@ def install(options: Options, event_trigger: bool, extension_files: Path | None)
 @click.option("--all", "everything", is_flag=True, help="All readers in the database; no config.")
 @click.option("--drop-indexes", is_flag=True, help="Also drop the indexes that leafprobe built.")
 @click.option("--dry-run", is_flag=True, help="Say what would go, and roll back.")
-def uninstall(options: Options, everything: bool, drop_indexes: bool, dry_run: bool) -> None:
+@click.option("--at-once", is_flag=True, help="Do not wait for ORMs to forget the functions.")
+def uninstall(
+    options: Options, everything: bool, drop_indexes: bool, dry_run: bool, at_once: bool
+) -> None:
     """Remove the readers, their seals and, with the last of them, the leafprobe schema.
 
     \b
@@ -65,6 +68,7 @@ def uninstall(options: Options, everything: bool, drop_indexes: bool, dry_run: b
         everything=everything,
         drop_indexes=drop_indexes,
         dry_run=dry_run,
+        at_once=at_once,
         timeout=options.timeout,
     )
     if options.as_json:

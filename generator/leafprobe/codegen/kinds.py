@@ -11,6 +11,7 @@ from leafprobe.config import Table
 
 MOST_IDS = 100_000
 MOST_ROWS = 10_000
+REMEMBERED = 30  # seconds for which an ORM goes by what it has seen published
 ATTEMPTS = 5  # at rows that keep moving, before a write visits every leaf
 
 _LOCATION = Output("location", builtin("text"))
@@ -26,6 +27,12 @@ _SNAPSHOT = Argument("p_snapshot", builtin("text"))
 _FOUND = Argument("p_found", builtin("int4"))
 _TRIED = Argument("p_tried", builtin("int2"), array=True)
 _OPEN = Argument("p_open", builtin("int2"), array=True)
+_OF_AN_ORM = (
+    Argument("p_row", builtin("anyelement")),
+    Argument("p_values", builtin("anycompatiblearray")),
+    Argument("p_columns", builtin("text"), array=True),
+    Argument("p_scope", builtin("text"), array=True),
+)
 
 
 def _id(table: TableLayout) -> Argument:
@@ -280,6 +287,16 @@ SEAL_DOUBTS = Kind(
     set_clauses=settings.for_the_catalog,
 )
 SEAL_HELPERS = (SEAL_OPEN, SEAL_PROBES, SEAL_CHANGES, SEAL_PLANNED, SEAL_DOUBTS)
+MATCH_DOUBT = Kind(
+    name="match_doubt",
+    template="match/doubt",
+    arguments=lambda _: [Argument("p_statement", builtin("text"))],
+    scalar="text",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    volatility="IMMUTABLE",
+    set_clauses=settings.for_built_ins,
+)
 MATCH_PLANNING = Kind(
     name="match_planning",
     template="match/planning",
@@ -290,6 +307,7 @@ MATCH_PLANNING = Kind(
     volatility="IMMUTABLE",
     strict=False,
     set_clauses=settings.for_built_ins,
+    helpers=(MATCH_DOUBT,),
 )
 MATCH_ANEW = replace(
     WRITE_FIND,
@@ -327,6 +345,7 @@ MATCH_VALUES = Kind(
     asked=Asked.NO_ID,
     is_helper=True,
     volatility="IMMUTABLE",
+    set_clauses=settings.for_text,
 )
 MATCH_BETWEEN = replace(
     MATCH_VALUES,
@@ -339,6 +358,7 @@ MATCH_BETWEEN = replace(
     scalar="bool",
     language="sql",
     strict=False,
+    set_clauses=settings.inherited,
     number=3,
 )
 # The planner parses this one only if it is needed. With yet more, all leaves are quicker to plan.
@@ -383,7 +403,6 @@ MATCH_WITHIN = Kind(
     strict=False,
     helpers=(MATCH_GUARD,),
 )
-MATCH_HELPERS = (MATCH_PLANNING, MATCH_PLAN, MATCH_WITHIN)
 
 # Readers
 
@@ -546,6 +565,66 @@ MATCH_MANY = replace(
     possible=lambda table: table.id.batchable,
 )
 
+# For ORMs. Those that they call take any types, so that no publication changes their signatures.
+
+EVERY_ROW = replace(ROWS, name="every_row", is_helper=True, wanted=lambda _: True)
+ORM_CAST = replace(
+    MATCH_VALUES,
+    name="orm_cast",
+    template="orm/cast",
+    arguments=lambda _: [
+        Argument("p_value", builtin("anycompatible")),
+        Argument("p_like", builtin("anyelement")),
+    ],
+    scalar="anyelement",
+    strict=False,
+)
+ORM_FITS = Kind(
+    name="orm_fits",
+    template="orm/fits",
+    arguments=lambda _: _OF_AN_ORM[:3],
+    scalar="bool",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    volatility="IMMUTABLE",
+    strict=False,
+)
+ORM_MATCH = replace(
+    ORM_FITS,
+    name="orm_match",
+    template="orm/match",
+    arguments=lambda _: _OF_AN_ORM,
+    language="sql",
+    volatility="STABLE",
+    helpers=(ORM_CAST, ORM_FITS),
+)
+ORM_PLAN = replace(MATCH_PLAN, name="orm_plan", template="orm/plan", strict=True)
+ORM_WITHIN = replace(
+    ORM_MATCH,
+    name="orm_within",
+    possible=lambda table: table.id.batchable,
+    helpers=(ORM_PLAN,),
+    block="recheck",
+)
+ORM_ROWS = replace(
+    ORM_MATCH,
+    name="orm_rows",
+    template="orm/rows",
+    scalar="anyelement",
+    every_row=True,
+    language="plpgsql",
+    helpers=(ORM_CAST, ORM_FITS, EVERY_ROW),
+)
+ORM_OFFER = replace(
+    ORM_MATCH,
+    name="orm_offer",
+    template="orm/offer",
+    arguments=lambda table: [_row(table)],
+    helpers=(),
+)
+
+MATCH_HELPERS = (MATCH_PLANNING, MATCH_PLAN, MATCH_WITHIN, ORM_WITHIN)
+ORM_HELPERS = (ORM_MATCH, ORM_ROWS)
 PUBLIC = (
     *(LOOKUP, PROVENANCE, DETAIL, DETAIL_MANY, RECORD, LIST, ROWS, ROWS_MANY),
     *(MATCH, MATCH_MANY),
@@ -569,7 +648,13 @@ def wanted(config: Table) -> list[Kind]:
 
 
 def functions(
-    config: Table, table: TableLayout, *, sealed: bool = False, parts: int = 0, prunes: bool = False
+    config: Table,
+    table: TableLayout,
+    *,
+    sealed: bool = False,
+    parts: int = 0,
+    prunes: bool = False,
+    finds_every_row: bool = False,
 ) -> list[Function]:
     """All of a publication, whose tree of probes has this many parts."""
 
@@ -578,7 +663,8 @@ def functions(
 
     # An SQL function's body is checked as it is made, so the condition's helpers come before it.
     first, last = MATCH_HELPERS if prunes else (), SEAL_HELPERS if sealed else ()
-    found = _with_helpers([*first, *PUBLIC, *last, *PARTS[:parts]], applies)
+    offer = (ORM_OFFER,) if finds_every_row and table.id.batchable else ()
+    found = _with_helpers([*first, *PUBLIC, *ORM_HELPERS, *offer, *last, *PARTS[:parts]], applies)
     return [Function.of(kind, table) for kind in dict.fromkeys(found)]
 
 
@@ -592,12 +678,12 @@ def all_names(prefix: str) -> list[str]:
 
 def lingering_names(prefix: str) -> list[str]:
     """Of the helpers that a call may need after a publication has done away with them."""
-    lingering = (*PARTS, *_with_helpers(MATCH_HELPERS, bool), *_RETIRED)
+    lingering = (*PARTS, *_with_helpers(MATCH_HELPERS, bool), ORM_OFFER, *_RETIRED)
     return list(dict.fromkeys(kind.function_name(prefix) for kind in lingering))
 
 
 def _every_kind() -> list[Kind]:
-    roots = (*SEAL_HELPERS, *PUBLIC, *MATCH_HELPERS, *PARTS, *_RETIRED)
+    roots = (*SEAL_HELPERS, *PUBLIC, *MATCH_HELPERS, *ORM_HELPERS, ORM_OFFER, *PARTS, *_RETIRED)
     return list(dict.fromkeys(_with_helpers(roots, bool)))
 
 

@@ -61,6 +61,7 @@ class ReaderScript:
             sealed=bool(self.plan.skipping),
             parts=len(self.parts),
             prunes=bool(self.plan.regions),
+            finds_every_row=self.pins_writes,
         )
         return {f.kind.name: f for f in found if f.name.name not in self.left_out}
 
@@ -195,7 +196,14 @@ class ReaderScript:
         functions = self.functions.values()
         digest = self.seals.digest if self.seals else ""
         names = [f.name.name for f in functions]
-        stamp = stamps.Stamp(self.entry.config, self.facts, names, digest, portable=self.portable)
+        stamp = stamps.Stamp(
+            self.entry.config,
+            self.facts,
+            names,
+            digest,
+            portable=self.portable,
+            untestable=self.plan.regions.untestable if self.plan.regions else (),
+        )
         return self.render(
             "readers/install/script",
             stamp=stamp,

@@ -29,6 +29,7 @@ class Wanted(enum.IntFlag):
     REPEATED = 256  # it has started over once, to catch up with a publication
     PLAINLY = 512
     BRIEFLY = 1024  # no lock kept but those of a hit, for the later ids of a batch
+    SECOND = 2048  # of a probe: the row after its first
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,12 @@ def for_constants(_: Circumstances) -> dict[str, str]:
 
 def for_built_ins(given: Circumstances) -> dict[str, str]:
     """For a helper that names nothing of a user's, and calls no function that does."""
-    return {"search_path": "pg_catalog, pg_temp", **for_constants(given)}
+    return {"search_path": "pg_catalog, pg_temp", **for_constants(given), **for_text(given)}
+
+
+def for_text(_: Circumstances) -> dict[str, str]:
+    """A value must come back from its text as it was."""
+    return {"array_nulls": "on", "DateStyle": "ISO", "extra_float_digits": "1"}
 
 
 def for_the_catalog(_: Circumstances) -> dict[str, str]:

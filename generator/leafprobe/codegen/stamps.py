@@ -36,6 +36,8 @@ class Stamp:
     revision: int = REVISION
     portable: bool = False  # whether they were made for any tree, and so with no probes
     spare: Sequence[str] = ()  # the functions that stay only for calls under way
+    # The condition prunes by these columns, in a statement that has no test of its own on them.
+    untestable: Sequence[str] = ()
 
     def has(self, kind: Kind) -> bool:
         name = kind.function_name(parse_identifier(self.config.prefix or ""))
@@ -48,8 +50,9 @@ class Stamp:
         # Earlier releases can read it like this.
         if self.config.unique is None:
             del fields["config"]["unique"]
-        if not self.portable:
-            del fields["portable"]
+        for optional in "portable", "untestable":
+            if not fields[optional]:
+                del fields[optional]
         return json.dumps(fields, ensure_ascii=False)
 
 
@@ -139,7 +142,8 @@ def _stamp(fields: dict[str, Any]) -> Stamp | None:
         if config.unique and fields["revision"] < _FIRST_TO_VOUCH:
             config = dataclasses.replace(config, unique=None)
         facts, seals = CatalogFacts(**fields["facts"]), fields.get("seals", "")
-        portable, spare = fields.get("portable") is True, fields.get("spare", ())
-        return Stamp(config, facts, fields["functions"], seals, fields["revision"], portable, spare)
+        portable = fields.get("portable") is True
+        rest = fields.get("spare", ()), fields.get("untestable", ())
+        return Stamp(config, facts, fields["functions"], seals, fields["revision"], portable, *rest)
     except (ConfigError, TypeError, KeyError):
         return None

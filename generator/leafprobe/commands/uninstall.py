@@ -1,5 +1,7 @@
 """`uninstall`: removing what leafprobe made, and nothing else."""
 
+import logging
+import time
 from collections.abc import Callable, Sequence
 
 import psycopg
@@ -17,6 +19,10 @@ from leafprobe.sqltext.names import parse_identifier
 from leafprobe.sqltext.sqlfiles import template
 from leafprobe.upkeep.duties import Removal, Uninstalling
 
+log = logging.getLogger("leafprobe")
+
+_MARGIN = 7 / 6  # for statements that are under way as an ORM's memory ends
+
 
 def uninstall(
     dsn: str | None = None,
@@ -25,42 +31,59 @@ def uninstall(
     everything: bool = False,
     drop_indexes: bool = False,
     dry_run: bool = False,
+    at_once: bool = False,
     timeout: float = 60,
 ) -> Removal:
     """Remove the config's readers and seals or, with `everything`, all in the database.
 
     The `leafprobe` schema goes with the last of them. Our indexes go only with `drop_indexes`.
+    Functions that an ORM may be using go only once it has forgotten them, unless `at_once`.
     """
     if everything and config is not None:
         raise ConfigError("removing everything takes no config", "leave out one of the two")
     asked = Uninstalling(dsn, None if everything else load(config), drop_indexes, dry_run)
+    tables = asked.config.tables if asked.config else None
 
     def work(session: Session) -> tuple[Removal, list[Callable[[], Removal]]]:
         try:
-            removal = _uninstall(session, asked.config.tables if asked.config else None)
+            removal = _uninstall(session, tables)
         except psycopg.errors.DependentObjectsStillExist as error:
             cause = f"nothing was removed, as {error.diag.message_detail}"
             raise DatabaseError(cause, "drop or change that first") from error
         return removal, [upkept.removal(session, asked) for upkept in UPKEPT]
 
+    def offers(session: Session) -> list[InstalledFunction]:
+        return [f for f in _doomed(session, tables) if f.name.endswith(kinds.ORM_OFFER.name)]
+
+    withdrawn: tuple[str, ...] = ()
+    if not (dry_run or at_once):
+        with connect(dsn, Deadline(timeout)) as session:
+            if session.transact(lambda: offers(session)):
+                session.transact(lambda: work(session), rollback=True)  # to fail before any change
+                withdrawn = session.transact(
+                    lambda: tuple(_drop(session, f) for f in offers(session))
+                )
+    if withdrawn:
+        wait = kinds.REMEMBERED * _MARGIN
+        log.info("waiting %.0f s, until no running program uses the functions", wait)
+        time.sleep(wait)
     with connect(dsn, Deadline(timeout)) as session:
         of_readers, pending = session.transact(lambda: work(session), rollback=dry_run)
-        done = [of_readers, *(carry_out() for carry_out in pending)]
+        done = [Removal(withdrawn, ()), of_readers, *(carry_out() for carry_out in pending)]
     return Removal(sum((part.removed for part in done), ()), sum((part.notes for part in done), ()))
 
 
-def _uninstall(session: Session, tables: Sequence[Table] | None) -> Removal:
-    def doomed() -> list[InstalledFunction]:
-        found = stamps.read_all(session)
-        if tables is None:
-            return [function for function in found if function.stamp or function.newer]
-        return [function for table in tables for function in _of_table(session, table, found)]
+def _doomed(session: Session, tables: Sequence[Table] | None) -> list[InstalledFunction]:
+    found = stamps.read_all(session)
+    if tables is None:
+        return [function for function in found if function.stamp or function.newer]
+    return list({f.oid: f for table in tables for f in _of_table(session, table, found)}.values())
 
-    prefixes = {
-        (f.schema, parse_identifier(f.stamp.config.prefix or "")) for f in doomed() if f.stamp
-    }
-    session.lock(lock_key(*prefix) for prefix in prefixes)
-    removed = [_drop(session, function) for function in {f.oid: f for f in doomed()}.values()]
+
+def _uninstall(session: Session, tables: Sequence[Table] | None) -> Removal:
+    stamped = ((f.schema, f.stamp.config) for f in _doomed(session, tables) if f.stamp)
+    session.lock({lock_key(schema, parse_identifier(c.prefix or "")) for schema, c in stamped})
+    removed = [_drop(session, function) for function in _doomed(session, tables)]
     left = [function.stamp.config for function in stamps.read_all(session) if function.stamp]
     others = sorted({configured_label(config.name, config.prefix) for config in left})
     if others:

@@ -1,168 +1,171 @@
-"""Which tables of a database have readers, as their stamps say."""
+"""Which tables of a database an ORM may serve, and the SQL with which it does."""
 
 import json
 import logging
 import time
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
 from leafprobe.codegen import kinds, stamps
-from leafprobe.contrib.wire import RefusedError, Wire
+from leafprobe.codegen.signatures import Kind
+from leafprobe.database.drivers import diagnose
 from leafprobe.sqltext.names import Name, parse_identifier
-from leafprobe.sqltext.quoting import identifier
 from leafprobe.sqltext.sqlfiles import query, template
 
 log = logging.getLogger("leafprobe.contrib")
 
-RENEWAL = 30  # seconds for which the list is trusted; it is never trusted with a row
-_AFTER_REFUSAL = 1
+# Runs a statement on the framework's own connection, unseen by its logs and events.
+Fetch = Callable[[str], Sequence[Sequence[Any]]]
+
+MOST_IDS = 10_000
+# undefined_function, insufficient_privilege and invalid_schema_name
+_GONE = ("42883", "42501", "3F000")
+_MOVED = "has appeared outside the partitions"
 
 _directories: "weakref.WeakSet[Directory]" = weakref.WeakSet()
 
 
+class UnchangedError(Exception):
+    """Says why a table, or a whole statement, is left as the framework wrote it."""
+
+
 @dataclass(frozen=True)
-class ServedId:
-    """One entry: an id column, and the readers that return whole rows for it."""
+class Entry:
+    """An id of a table. Its functions check what they are given, so an old one costs only time."""
 
-    table: str  # as SQL; with a schema only if the framework names one, and so are the readers
-    column: str
-    scope: tuple[str, ...]
-    types: tuple[str, ...]  # as SQL: the id's, and then the scope's
-    unique: bool
-    one: str
-    many: str | None
+    schema: str
+    prefix: str
+    columns: tuple[str, ...]  # the id, and then the scope
+    one_row: bool
+    untestable: tuple[str, ...]  # see `Stamp`
 
-    def source(self, id_: str, scope: Sequence[str] = (), *, many: bool = False) -> str:
-        """A subquery to put in the table's place. The arguments are SQL; with `many`, an array."""
-        before, after = self.around(many=many)
-        return before + self.arguments(id_, scope, many=many) + after
+    def function(self, kind: Kind) -> Name:
+        return Name(self.schema, kind.function_name(self.prefix))
 
-    def around(self, *, many: bool) -> tuple[str, str]:
-        """The text of `source` before and after the arguments."""
-        before, after = self._frame
-        return f"{before}{self.many if many else self.one}(", f"){after}"
+    def source(self, table: str) -> tuple[str, ...]:
+        """The call that stands in for a table, around the places of one id and of the scope."""
+        return _around(self, table, False, False)
 
-    def arguments(self, id_: str, scope: Sequence[str] = (), *, many: bool = False) -> str:
-        types = (self.types[0] + "[]" * many, *self.types[1:])
-        return ", ".join(f"CAST({v} AS {t})" for v, t in zip((id_, *scope), types, strict=True))
+    def condition(self, row: str, *, is_array: bool = False) -> tuple[str, ...]:
+        """The condition on a table's alias, around the places of a list of ids and of the scope."""
+        return _around(self, row, True, is_array)
 
-    @cached_property
-    def _frame(self) -> list[str]:
-        return template("contrib/source", table=self.table, call="\0").strip().split("\0")
+    def check_condition(self, tested: Collection[str], ids: int = 1) -> None:
+        """`tested` has the columns by which the statement's own conditions could prune."""
+        if not self.untestable:
+            raise UnchangedError("the condition cannot prune by its partition key")
+        if any(column in tested for column in self.untestable):
+            raise UnchangedError("it has its own test of the partition key")
+        if ids > MOST_IDS:
+            raise UnchangedError(f"it has over {MOST_IDS:,} ids")
 
 
 @dataclass(frozen=True)
 class ServedTable:
     name: Name
-    ids: tuple[ServedId, ...]  # the unique ones first
-    keys: tuple[str, ...]  # the plain columns among the partition keys of all levels
-    root_keys: tuple[str, ...]  # those of the top level; with none, no write can be pinned
-    has_expression: bool  # in the key of any level
-    minds_attempts: bool  # a trigger would fire for a write that then touches no row
+    entries: tuple[Entry, ...]  # those with one row to an id first
+    keys: tuple[str | None, ...]  # the columns of all levels, with None for an expression
+    has_namesakes: bool
+
+    def entries_for(self, given: Collection[str], single: Collection[str]) -> list[Entry]:
+        """Those that a statement can use, if it gives values, or one value, for these columns."""
+        found = [
+            entry
+            for entry in self.entries
+            if entry.columns[0] in given and all(column in single for column in entry.columns[1:])
+        ]
+        if not found:
+            ids = " or ".join(" with ".join(entry.columns) for entry in self.entries)
+            raise UnchangedError(f"no = or IN gives values for {ids}")
+        return found
+
+    def check_unpruned(self, given: Collection[str], entry: Entry) -> None:
+        # Keys that are all in the scope were not enough for whoever asked for the entry.
+        if all(key in given for key in self.keys) and not set(self.keys) <= set(entry.columns[1:]):
+            raise UnchangedError("it names the partition key, so it is pruned already")
 
 
 class Directory:
-    """What is known of one database. Threads share it."""
+    """What is remembered of one database. Threads share it."""
 
     def __init__(self) -> None:
-        self._tables: Mapping[tuple[str | None, str], ServedTable] = {}
-        self._read_at = self._expires = -1e9
-        self._said: set[str] = set()
+        self._tables: Mapping[str, Mapping[str, ServedTable]] = {}
+        self._expires = -1e9
         _directories.add(self)
 
-    @property
-    def expired(self) -> bool:
-        return time.monotonic() >= self._expires
-
-    def tables(self, wire: Wire) -> Mapping[tuple[str | None, str], ServedTable]:
-        """By schema and name. A table on the search_path is also there with None for its schema."""
-        if self.expired:
-            try:
-                found = _tables(wire.attempt(lambda: wire.rows(query("contrib/readers"))))
-            except RefusedError as refusal:
-                log.debug("could not look for readers: %s", refusal)
-                return {}
-            # The same objects as before, so that what a framework has compiled for them is kept.
+    def tables(self, fetch: Fetch) -> Mapping[str, Mapping[str, ServedTable]]:
+        """By name, and then by schema."""
+        if (now := time.monotonic()) >= self._expires:
+            found = _tables([json.loads(row[0]) for row in fetch(query("contrib/offers"))])
+            # The same object as before, so that what a framework has compiled for it is kept.
             self._tables = self._tables if found == self._tables else found
-            self._read_at = time.monotonic()
-            self._expires = self._read_at + RENEWAL
+            self._expires = now + kinds.REMEMBERED
         return self._tables
 
-    def refused(self, table: ServedTable, refusal: RefusedError) -> None:
-        """Call this once the plain statement has succeeded where the rewritten one did not."""
-        self._expires = min(self._expires, self._read_at + _AFTER_REFUSAL)
-        log.debug("%s: sent unchanged, after %s", table.name, refusal)
-        # The server's message may quote a value.
-        self.warn(
-            f"{table.name}: a rewritten statement failed with SQLSTATE {refusal.sqlstate}, so the "
-            "plain one was sent, which visits every leaf; if this lasts, see leafprobe status"
-        )
-
-    def warn(self, message: str) -> None:
-        """Each message is said once."""
-        if message not in self._said:
-            self._said.add(message)
-            log.warning("%s", message)
+    def find(self, fetch: Fetch, schema: str | None, name: str) -> ServedTable | None:
+        by_schema = self.tables(fetch).get(name, {})
+        if schema is None and by_schema:
+            schema, first = next(iter(by_schema.items()))
+            # Another tenant's functions would be right too, but may be dropped or out of bounds.
+            if first.has_namesakes:
+                ((schema,),) = fetch(template("contrib/schema", table=name))
+        return by_schema.get(schema or "")
 
     def forget(self) -> None:
         self._expires = -1e9
 
+    def may_repeat(self, error: BaseException, connection: Any) -> bool:
+        """Whether to send the plain statement, now that ours has failed on this connection."""
+        state = diagnose(error).sqlstate
+        if state in _GONE:
+            self.forget()
+        elif not (state == "40001" and _MOVED in str(error)):
+            return False
+        if not hasattr(connection, "info"):  # asyncpg
+            return not connection.is_in_transaction()
+        in_pipeline = getattr(connection.info, "pipeline_status", False)
+        return not (connection.info.transaction_status or in_pipeline)
+
 
 def forget() -> None:
-    """Have this process look for readers again now, as after a publication."""
+    """Have this process look for functions again now, as after a publication."""
     for directory in list(_directories):
         directory.forget()
 
 
-def _tables(rows: list[Sequence[Any]]) -> dict[tuple[str | None, str], ServedTable]:
-    tables = {}
-    found = [json.loads(row[0]) for row in rows]
-    for name, group in groupby(found, lambda row: Name(row["schema"], row["table"])):
-        functions = {row["function"]: row for row in group}
-        first = next(iter(functions.values()))
-        for schema in (name.schema, None) if first["visible"] else (name.schema,):
-            ids = filter(None, (_id(row, functions, schema) for row in functions.values()))
-            if ordered := tuple(sorted(ids, key=lambda served: not served.unique)):
-                keys, root_keys = tuple(first["keys"]), tuple(first["root_keys"])
-                tables[schema, name.name] = ServedTable(
-                    name, ordered, keys, root_keys, first["has_expression"], first["minds_attempts"]
-                )
+def filled(around: Sequence[str], values: Sequence[str], *, percent: str = "%%") -> str:
+    """`values` are SQL, and may have placeholders."""
+    pairs = zip(around, (*values, ""), strict=True)
+    return "".join(text.replace("%", percent) + value for text, value in pairs)
+
+
+@lru_cache(1024)
+def _around(entry: Entry, name: str, is_condition: bool, is_array: bool) -> tuple[str, ...]:
+    given = {"entry": entry, "name": name, "is_condition": is_condition, "is_array": is_array}
+    return tuple(template("contrib/calls", kinds=kinds, **given).strip().split("\0"))
+
+
+def _tables(offers: list[dict[str, Any]]) -> dict[str, dict[str, ServedTable]]:
+    tables: dict[str, dict[str, ServedTable]] = {}
+    for name, group in groupby(offers, lambda offer: Name(offer["schema"], offer["table"])):
+        first, *_ = own = list(group)
+        entries = filter(None, (_entry(name.schema, offer["remark"]) for offer in own))
+        if first["is_barred"]:
+            log.debug("%s: one of this login's roles lacks SELECT on it, or EXECUTE", name)
+        elif ordered := tuple(sorted(entries, key=lambda e: (not e.one_row, e.prefix))):
+            table = ServedTable(name, ordered, tuple(first["keys"]), first["has_namesakes"])
+            tables.setdefault(name.name, {})[name.schema] = table
     return tables
 
 
-def _id(
-    row: Mapping[str, Any], functions: Mapping[str, Any], schema: str | None
-) -> ServedId | None:
-    def named(name: str) -> str:
-        return identifier(Name(schema, name) if schema else name)
-
-    stamp = stamps.parse(row["remark"])
-    if stamp is None or stamp.config.prefix is None:
+def _entry(schema: str, remark: str) -> Entry | None:
+    stamp = stamps.parse(remark)
+    if not (stamp and stamp.config.prefix and stamp.has(kinds.ORM_OFFER)):
         return None
     config, prefix = stamp.config, parse_identifier(stamp.config.prefix)
-    one, many = (
-        (kinds.DETAIL, kinds.DETAIL_MANY) if config.one_row else (kinds.ROWS, kinds.ROWS_MANY)
-    )
-    if row["function"] != one.function_name(prefix):
-        return None
-    if stamp.portable:
-        log.debug("%s: %s is left alone while its readers are portable", config.name, config.id)
-        return None
-    # Without seals, the readers of an id that repeats run the parent query themselves.
-    if not config.one_row and not stamp.seals:
-        log.debug("%s: %s is left alone until it is sealed", config.name, config.id)
-        return None
-    batch = many.function_name(prefix)
-    return ServedId(
-        table=named(row["table"]),
-        column=parse_identifier(config.id),
-        scope=tuple(map(parse_identifier, config.scope)),
-        types=tuple(identifier(Name(*each)) for each in row["types"]),
-        unique=config.one_row,
-        one=named(row["function"]),
-        many=named(batch) if batch in functions else None,
-    )
+    columns = tuple(map(parse_identifier, (config.id, *config.scope)))
+    return Entry(schema, prefix, columns, config.one_row, tuple(stamp.untestable))

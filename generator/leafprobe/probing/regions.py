@@ -20,6 +20,7 @@ from leafprobe.probing.probes import Others, Probe
 _DAY = 86400
 _ZONES = 14 * 3600  # how far a key with no time zone can be from UTC
 _FEW = 16  # open probes that can all count as current
+_MOST_ADDED = 4  # regions, for lanes that take no new rows
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Regions:
     of_statements: tuple[tuple[Region, ...] | None, ...]  # None for one that the key does not bound
     clock_marks: tuple[float, ...]
     current: tuple[tuple[Region, ...], ...]  # where new rows go, before and after each mark
+    # The columns by which a statement's own tests could rule out all of the current leaves
+    untestable: tuple[str, ...]
 
     @classmethod
     def of(
@@ -60,8 +63,14 @@ class Regions:
         ((key, _),) = leaves.most_common(1)
         along = [probe for probe in finest if probe.axis and probe.axis.key == key]
         timed = any(p.axis and p.axis.timed and not p.axis.fixed for p in along)
-        marks, current = _by_clock(key, along, now) if timed else ((), (_last(key, along, seals),))
-        return cls(key, tuple(_regions(key, probe) for probe in statements), marks, current)
+        marks, current = _by_clock(key, along, now) if timed else ((), (_last(along, seals),))
+        of_statements = tuple(_regions(key, probe) for probe in statements)
+        lanes = [[p for p in lane if p.leaves] for lane in grouping.lanes(along).values()]
+        own = [_of_probes(key, chosen) for chosen in current]
+        wider = [_of_probes(key, _in_every_lane(chosen, lanes)) for chosen in current]
+        if all(len(b) - len(a) <= _MOST_ADDED for a, b in zip(own, wider, strict=True)):
+            return cls(key, of_statements, marks, tuple(wider), key.columns)
+        return cls(key, of_statements, marks, tuple(own), tuple(c.name for c in layout.keys))
 
     @property
     def in_order(self) -> list[Region]:
@@ -120,7 +129,7 @@ def _place(part: KeyPart, region: Region) -> tuple[ordering.Rank, ...]:
     return ordering.rank(part, low), ordering.rank(part, high)
 
 
-def _last(key: Key, probes: list[Probe], seals: Mapping[int, Seal]) -> tuple[Region, ...]:
+def _last(probes: list[Probe], seals: Mapping[int, Seal]) -> list[Probe]:
     """With no time in the key: the open leaves, or each lane's last leaf with rows and the next."""
     chosen = [p for p in probes if not p.leaves or any(x.oid not in seals for x in p.leaves)]
     if len(chosen) > _FEW:
@@ -128,12 +137,12 @@ def _last(key: Key, probes: list[Probe], seals: Mapping[int, Seal]) -> tuple[Reg
         for lane in grouping.lanes(probes).values():
             last = max((i for i, p in enumerate(lane) if p.rows and not p.remainder), default=0)
             chosen += lane[last : last + 3]
-    return _of_two_leaves(key, chosen, reversed(probes))
+    return _of_two_leaves(chosen, reversed(probes))
 
 
 def _by_clock(
     key: Key, probes: list[Probe], now: float
-) -> tuple[tuple[float, ...], tuple[tuple[Region, ...], ...]]:
+) -> tuple[tuple[float, ...], tuple[list[Probe], ...]]:
     doubt = 0 if key.parts[0].type == "timestamptz" else _ZONES
     found = [
         spans.Span(
@@ -150,7 +159,6 @@ def _by_clock(
     marks = sorted({end for s in coming for end in (s.low, s.high) if start < end < math.inf})
     current = tuple(
         _of_two_leaves(
-            key,
             [span.probe for span in coming if span.low <= moment < span.high],
             (span.probe for span in found if span.high <= moment),
         )
@@ -159,7 +167,7 @@ def _by_clock(
     return tuple(marks), current
 
 
-def _of_two_leaves(key: Key, chosen: list[Probe], spare: Iterable[Probe]) -> tuple[Region, ...]:
+def _of_two_leaves(chosen: list[Probe], spare: Iterable[Probe]) -> list[Probe]:
     """The server checks a plan as it starts only if that has more than one leaf."""
     leaves = {leaf for probe in chosen for leaf in probe.leaves}
     for probe in spare:
@@ -167,4 +175,14 @@ def _of_two_leaves(key: Key, chosen: list[Probe], spare: Iterable[Probe]) -> tup
             break
         chosen.append(probe)
         leaves.update(probe.leaves)
-    return tuple(dict.fromkeys(r for probe in chosen for r in _regions(key, probe) or ()))
+    return chosen
+
+
+def _in_every_lane(chosen: list[Probe], lanes: list[list[Probe]]) -> list[Probe]:
+    """So that a statement's own test of another key leaves its plan a leaf, and so the guard."""
+    served = {probe.lane for probe in chosen if probe.leaves}
+    return [*chosen, *(lane[-1] for lane in lanes if lane and lane[-1].lane not in served)]
+
+
+def _of_probes(key: Key, probes: Iterable[Probe]) -> tuple[Region, ...]:
+    return tuple(dict.fromkeys(r for probe in probes for r in _regions(key, probe) or ()))

@@ -40,7 +40,7 @@ def shared(_kept, log):
         project.point("default", _kept)
     yield _kept
     said = [record.getMessage() for record in log.get_records("call")]
-    assert [line for line in said if "sent unchanged, after" in line] == []
+    assert [line for line in said if "sent again" in line] == []
 
 
 @pytest.fixture

@@ -41,7 +41,10 @@ CONFIG = leafprobe.Config(
 
 
 def build(db):
-    """Events 10n to 10n + 3 are n days old, and run n has two of that day and two of the day before."""
+    """Events 10n to 10n + 3 are n days old, and run n has two of that day and two of the day before.
+
+    The ids 71 and 73 have two rows each: in two leaves, and in one.
+    """
     db("""
         CREATE TABLE runs (id int8 PRIMARY KEY, name text);
         CREATE TABLE events (
@@ -80,6 +83,14 @@ def build(db):
         ANALYZE
     """)
     assert all(done.ok for done in leafprobe.seal(db.dsn, CONFIG))
+    db(f"INSERT INTO events VALUES (71, 7, '{day(-11, 1)}', 5), (73, 7, '{day(-7, 2)}', 5)")
+    assert all(done.ok for done in leafprobe.seal(db.dsn, CONFIG))
+
+
+def seal_again(dsn):
+    """A late write reopens its leaf even if it is rolled back."""
+    if sum(status.seals.reopened for status in leafprobe.status(dsn, CONFIG)) > 1:
+        assert all(done.ok for done in leafprobe.seal(dsn, CONFIG))
 
 
 def point(alias, dsn, **options):

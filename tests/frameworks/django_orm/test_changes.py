@@ -16,11 +16,13 @@ from django.db.models import F
 from django.db.transaction import TransactionManagementError
 
 import leafprobe
+from leafprobe.codegen import kinds
 from leafprobe.contrib import served
-from leafprobe.contrib.django import checks
+from leafprobe.contrib.django import assert_few_leaves, checks
 from tests.frameworks.django_orm.project import CONFIG, plain, point, probed
-from tests.frameworks.django_orm.twins import changed
-from tests.support import day, in_thread
+from tests.frameworks.django_orm.twins import assert_same, changed
+from tests.integration.test_condition_races import PAUSE, between_plan_and_run
+from tests.support import bounds, day, in_thread
 
 Event = probed.Event
 
@@ -37,37 +39,127 @@ def elsewhere(call):
     return in_thread(run)
 
 
-@pytest.mark.parametrize("first", ["read", "write"])
-def test_uninstall_is_not_seen_by_a_transaction_in_flight(db, log, first):
-    assert Event.objects.get(pk=51).n == 1
+def use_in_a_transaction():
     with transaction.atomic():
-        probed.Run.objects.create(pk=99, name="kept")
-        leafprobe.uninstall(db.dsn, CONFIG)
-        if first == "write":
-            assert Event.objects.filter(run=5).update(n=F("n")) == 4
+        assert Event.objects.filter(run=5).update(n=F("n")) == 4
         assert changed(Event.objects.get(pk=51), n=7).n == 7
-    assert db("SELECT n, name FROM events, runs WHERE (events.id, runs.id) = (51, 99)") == [
-        (7, "kept")
-    ]
-    assert "a rewritten statement failed with SQLSTATE" in log.text
+
+
+def test_a_program_runs_through_uninstall(db, log, monkeypatch):
+    monkeypatch.setattr(kinds, "REMEMBERED", 1)
+    monkeypatch.setattr("leafprobe.commands.uninstall._MARGIN", 2)
     served.forget()
-    assert changed(Event.objects.get(pk=51), n=8).delete()[1]["probed.Event"] == 1
-    assert "it has no readers" in log.text
+    use_in_a_transaction()
+    assert "with the condition" in log.text
+    removal = in_thread(leafprobe.uninstall, db.dsn, CONFIG)
+    while not removal.done():
+        use_in_a_transaction()
+    use_in_a_transaction()
+    assert "function public.events_orm_offer(public.events)" in removal.result().removed
+    assert db.value("SELECT count(*) FROM pg_proc WHERE proname ~ '^events_'") == 0
 
 
-def test_another_search_path_or_role(db):
-    db("CREATE TABLE app.events AS SELECT * FROM events; UPDATE app.events SET n = 9")
-    db("GRANT SELECT ON events TO reader; REVOKE ALL ON FUNCTION events_detail FROM PUBLIC")
+def test_functions_that_vanish_at_once_fail_no_statement_in_autocommit(db, log):
+    assert Event.objects.get(pk=51).n == 1
+    leafprobe.uninstall(db.dsn, CONFIG, at_once=True)
+    assert changed(Event.objects.get(pk=51), n=7).n == 7
+    assert log.text.count("sent again unchanged") == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        leafprobe.Table("public.events", "cause_id", unique=True),
+        leafprobe.Table("public.events", "text", unique=True),
+        leafprobe.Table("public.events", "id", scope=["n"], unique=True),
+        leafprobe.Table("public.events", "id"),
+        "ALTER TABLE events RENAME TO old; CREATE TABLE events AS TABLE old; DELETE FROM old",
+        "DROP FUNCTION events_leaf_search, run_events_leaf_search",
+    ],
+)
+def test_an_old_memory_costs_only_time(db, log, change):
+    use_in_a_transaction()
+    db(change) if isinstance(change, str) else db.publish(leafprobe.Config([change]))
+    log.clear()
+    use_in_a_transaction()
+    assert Event.objects.filter(pk__in=[50, 61]).count() == 2
+    assert "read through" in log.text
+    assert "with the condition on id" in log.text
+
+
+def test_tenants_with_schemas_of_their_own(db):
+    db("""
+        CREATE SCHEMA other; CREATE TABLE other.events AS TABLE events;
+        CREATE TABLE app.events (LIKE events INCLUDING INDEXES) PARTITION BY RANGE (at)
+    """)
+    for n in range(-16, 1):
+        db(f"CREATE TABLE app.events_{-n} PARTITION OF app.events {bounds(n)}")
+    db(
+        "INSERT INTO app.events TABLE events; UPDATE app.events SET n = 9; UPDATE other.events SET n = 8"
+    )
+    db.publish(leafprobe.Config([leafprobe.Table("app.events", "id", unique=True)]))
+    served.forget()
+    for schema, n in ("other", 8), ("app", 9), ("public", 1):
+        with assert_few_leaves(), connection.cursor() as cursor:
+            cursor.execute(f"SET LOCAL search_path = {schema}, public")
+            assert changed(Event.objects.get(pk=51)).n == n
+
+
+@pytest.mark.parametrize(
+    "grants",
+    [
+        "GRANT SELECT (id, n) ON events TO reader",
+        "GRANT SELECT ON events TO reader; REVOKE ALL ON ALL FUNCTIONS IN SCHEMA public FROM PUBLIC",
+        "GRANT SELECT ON events TO reader; REVOKE ALL ON FUNCTION events_leaf_search FROM PUBLIC",
+    ],
+)
+def test_a_switch_to_a_role_with_fewer_rights(db, grants):
+    db(grants)
     db.client("postgres")("GRANT reader TO owner")
     try:
-        for setting, n in ("search_path = app, public", 9), ("ROLE reader", 1):
-            served.forget()
-            assert Event.objects.get(pk=51).n == 1
-            with transaction.atomic(), connection.cursor() as cursor:
-                cursor.execute(f"SET LOCAL {setting}")
-                assert Event.objects.get(pk=51).n == n
+        assert Event.objects.get(pk=51).n == 1
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL ROLE reader")
+            assert Event.objects.values_list("n").get(pk=51) == (1,)
+            assert Event.objects.filter(pk__in=[51, 61]).count() == 2
     finally:
         db.client("postgres")("REVOKE reader FROM owner")
+
+
+def test_an_update_in_a_pipeline(db, log):
+    connection.ensure_connection()
+    with connection.connection.pipeline():
+        Event.objects.filter(pk=51).update(n=7)
+    assert "with the condition" in log.text
+    assert db.value("SELECT n FROM events WHERE id = 51") == 7
+
+
+def test_a_wrapper_that_sets_the_tenant_before_each_statement(db, log):
+    db("""
+        ALTER TABLE events ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+        CREATE POLICY own ON events USING (run_id::text = current_setting('app.run', TRUE))
+    """)
+
+    def as_a_tenant(execute, sql, *rest):
+        return execute(f"SELECT set_config('app.run', '5', TRUE); {sql}", *rest)
+
+    with connection.execute_wrapper(as_a_tenant):
+        Event.objects.filter(pk__in=[51, 61]).update(n=7)
+    assert "with the condition" in log.text
+    assert db.client("postgres").column("SELECT id FROM events WHERE n = 7") == [51]
+
+
+def test_an_operation_is_one_round_trip(db, tmp_path):
+    event = Event.objects.get(pk=51)
+    calls = [event.save, event.refresh_from_db, lambda: Event.objects.filter(run=5).update(n=7)]
+    with (tmp_path / "trace").open("w+") as trace, transaction.atomic():
+        event.save()
+        connection.connection.pgconn.trace(trace.fileno())
+        for call in calls:
+            call()
+        connection.connection.pgconn.untrace()
+        trace.seek(0)
+        assert trace.read().count("ReadyForQuery") == len(calls)
 
 
 def test_a_call_waits_behind_a_change_of_columns(db, log):
@@ -96,43 +188,52 @@ def test_a_call_waits_behind_a_change_of_columns(db, log):
             assert "unchanged" not in log.text, change
 
 
-def test_save_tries_the_loaded_key_and_then_finds_a_row_that_has_moved(db, log):
+def test_save_finds_a_row_that_has_moved(db):
     event = Event.objects.get(pk=51)
-    for at in day(-7), day(-8):
-        log.clear()
-        changed(event, at=at)
-        assert "loaded with" in log.text
     db("UPDATE events SET at = $1 WHERE id = 51", day(-12))
-    log.clear()
     changed(event, {"update_fields": ["n"]}, n=6)
-    assert "pinned to the leaves of its id" in log.text
     assert db("SELECT at, n FROM events WHERE id = 51") == [(day(-12), 6)]
 
 
-@pytest.mark.parametrize(("where", "count"), [({"pk": 51}, 1), ({"run": 5}, 4)])
-def test_a_row_moves_between_being_found_and_written(db, where, count):
-    moves = [day(-9)]
+@pytest.mark.parametrize("in_atomic", [False, True])
+def test_a_row_moves_between_the_plan_and_the_run(db, log, in_atomic):
+    db(PAUSE)
 
-    def move(execute, *statement):
-        if moves:
-            db("UPDATE events SET at = $1 WHERE id = 51", moves.pop())
-        return execute(*statement)
+    def pausing(execute, sql, *rest):
+        return execute(f"{sql} AND app.pause()" if "orm_match" in sql else sql, *rest)
 
-    with connection.execute_wrapper(move):
-        assert Event.objects.filter(**where).update(n=F("n") + 100) == count
-    assert db.value("SELECT count(*) FROM events WHERE n BETWEEN 100 AND 199") == count
+    def update():
+        with connection.execute_wrapper(pausing):
+            return Event.objects.filter(pk=51).update(n=F("n") + 100)
+
+    call = transaction.atomic(update) if in_atomic else update
+    move = f"UPDATE events SET at = '{day(-9)}' WHERE id = 51"
+    result = between_plan_and_run(db, lambda _: elsewhere(call).result(30), None, move)
+    if in_atomic:
+        assert result.exception(30).__cause__.sqlstate == "40001"
+    else:
+        assert result.result(30) == 1
+        assert "sent again unchanged" in log.text
+    assert db.value("SELECT n FROM events WHERE id = 51") == (1 if in_atomic else 101)
 
 
-def test_a_statement_trigger_fires_once_for_a_stale_instance(db):
-    db("""
+@pytest.mark.parametrize(
+    "keeper",
+    [
+        "TRIGGER keep BEFORE DELETE ON events FOR EACH ROW EXECUTE FUNCTION tally()",
+        "TRIGGER keep AFTER DELETE ON events EXECUTE FUNCTION tally()",
+        "RULE keep AS ON DELETE TO events DO INSTEAD UPDATE alarms SET level = level + 1 WHERE event_ptr_id = 2",
+        "RULE keep AS ON DELETE TO events DO ALSO UPDATE alarms SET level = level + 1 WHERE event_ptr_id = OLD.id - 59",
+    ],
+)
+def test_a_trigger_or_a_rule_fires_once(db, keeper):
+    db(f"""
         CREATE FUNCTION tally() RETURNS trigger LANGUAGE plpgsql
-        AS 'BEGIN UPDATE alarms SET level = level + 1 WHERE event_ptr_id = 2; RETURN NULL; END'
+        AS 'BEGIN UPDATE alarms SET level = level + 1 WHERE event_ptr_id = 2; RETURN NULL; END';
+        CREATE {keeper}
     """)
-    event = Event.objects.get(pk=51)
-    db("UPDATE events SET at = $1 WHERE id = 51", day(-12))
-    db("CREATE TRIGGER tally AFTER UPDATE ON events EXECUTE FUNCTION tally()")
-    served.forget()
-    event.save()
+    assert_same(lambda m: m.Event.objects.get(pk=61).delete())
+    Event.objects.get(pk=61).delete()
     assert db.value("SELECT level FROM alarms WHERE event_ptr_id = 2") == 1
 
 

@@ -11,8 +11,9 @@ from django.db.models import Count, Exists, F, FilteredRelation, OuterRef, Prefe
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Rank, Upper
 
-from leafprobe.contrib.django import assert_few_leaves, reads
-from tests.frameworks.django_orm.project import plain, probed
+from leafprobe.contrib import served
+from leafprobe.contrib.django import assert_few_leaves
+from tests.frameworks.django_orm.project import plain, probed, seal_again
 from tests.frameworks.django_orm.twins import assert_same, changed, shown
 from tests.support import day
 
@@ -37,6 +38,10 @@ def ranked(m):
     return m.Event.objects.annotate(r=Window(Rank(), order_by=F("n") + 1))
 
 
+def has_event(m):
+    return Exists(m.Event.objects.filter(pk=OuterRef("event")))
+
+
 def sliced_prefetch(m):
     latest = m.Event.objects.select_related("cause").order_by("-at", "id")[1:3]
     runs = m.Run.objects.filter(pk__in=[5, 6]).order_by("id")
@@ -58,10 +63,6 @@ OPERATIONS = {
     "an aggregate": lambda m: m.Event.objects.annotate(Count("notes")).get(pk=50),
     "in_bulk": lambda m: m.Event.objects.in_bulk([51, 62]),
     "pk__in": lambda m: m.Event.objects.filter(pk__in=[51, 62, None]),
-    "an id out of range": lambda m: m.Event.objects.filter(pk__in=[51, 2**63]),
-    "a second id out of range": lambda m: m.Event.objects.filter(run=-(2**63) - 1),
-    "a write out of range": lambda m: m.Event.objects.filter(run__in=[5, 2**63]).update(n=1),
-    "a scope out of range": lambda m: m.Order.objects.filter(tenant__in=[2**31], number=5),
     "a deferred field": lambda m: m.Event.objects.only("n").get(pk=51).text,
     "a custom manager": lambda m: m.Event.busy.filter(pk__in=[50, 51]),
     "a proxy": lambda m: changed(m.Recent.objects.get(pk=51), n=8),
@@ -119,31 +120,66 @@ OPERATIONS = {
         pk__in=[3, 5]
     ),
     "a composite delete": lambda m: m.Order.objects.get(pk=(2, 5)).delete(),
+    "an or": lambda m: m.Event.objects.filter(Q(pk=51) | Q(pk__in=[61, 62], n=1)),
+    "a write under an or": lambda m: m.Event.objects.filter(Q(pk=51) | Q(pk=61)).update(n=7),
+    "a distinct count": lambda m: m.Event.objects.filter(run=5).distinct().count(),
+    "a sliced count": lambda m: m.Event.objects.filter(pk__in=[51, 61])[:1].count(),
+    "a window's count": lambda m: ranked(m).filter(pk=51, r=1).count(),
+    "a subquery": lambda m: m.Note.objects.filter(event__in=m.Event.objects.filter(run=5)),
+    "a correlated subquery": lambda m: m.Note.objects.filter(has_event(m), pk__in=[50, 53]),
+    "a union": lambda m: m.Event.objects.filter(pk=51).union(m.Event.objects.filter(run=6)),
+    "an update across a relation": lambda m: m.Event.objects.filter(
+        pk=51, run__name="run 5"
+    ).update(n=7),
+    "a delete across a relation": lambda m: m.Keyed.objects.filter(
+        id=51, n__in=m.Run.objects.values("id")
+    ).delete(),
+    "a lock through a join": lambda m: m.Alarm.objects.select_for_update().get(pk=52),
+    "iterator": lambda m: [
+        list(m.Event.objects.filter(**where).order_by("id").iterator())
+        for where in ({"pk": 51}, {"run": 5})
+    ],
+    "a system column": lambda m: m.Event.objects.annotate(x=RawSQL("TableOid", [])).get(pk=51),
+    "a name in full": lambda m: m.Order.objects.annotate(x=RawSQL('"Shop".orders.total', [])).get(
+        pk=(1, 5)
+    ),
+    "a whole row": lambda m: m.Event.objects.annotate(x=RawSQL("pg_typeof(events)::text", [])).get(
+        pk=51
+    ),
+    "a group by the key": lambda m: m.Keyed.objects.filter(id=51).annotate(c=Count("n")),
+    "a range of the key": lambda m: m.Event.objects.filter(pk=51, at__lt=day(0)),
+    **{
+        f"{name} of the two rows of {id_}": lambda m, id_=id_, use=use: use(
+            m.Event.objects.filter(pk=id_)
+        )
+        for id_ in (71, 73)
+        for name, use in {
+            "a count": lambda rows: rows.count(),
+            "an update": lambda rows: rows.update(n=7),
+            "a delete": lambda rows: rows.delete(),
+            "a join": lambda rows: rows.values("n", "cause__n"),
+        }.items()
+    },
     "a key that prunes": lambda m: changed(m.Keyed.objects.get(id=51), n=5),
 }
 
 UNCHANGED = [
-    ("no top-level = or IN", lambda m: m.Event.objects.filter(Q(pk=51) | Q(n=0))),
-    ("no top-level = or IN", lambda m: m.Event.objects.exclude(pk=51).update(n=1)),
-    ("no top-level = or IN", lambda m: m.Event.objects.filter(pk=F("cause") + 1)),
-    ("no top-level = or IN", lambda m: m.Event.objects.filter(pk__in=[F("cause") + 1, 50])),
+    ("no = or IN", lambda m: m.Event.objects.filter(Q(pk=51) | Q(n=0))),
+    ("no = or IN", lambda m: m.Event.objects.exclude(pk=51).update(n=1)),
+    ("no = or IN", lambda m: m.Event.objects.filter(pk=F("cause") + 1)),
+    ("no = or IN", lambda m: m.Event.objects.filter(pk__in=[F("cause") + 1, 50])),
+    ("no = or IN", lambda m: m.Event.objects.filter(pk=51).extra(where=["n = 0) OR (n = 3"])),
+    ("no = or IN", lambda m: ranked(m).filter(Q(run=5) | Q(r=1))),
     ("Order No with tenant", lambda m: m.Order.objects.filter(number=5)),
     ("Order No with tenant", lambda m: m.Order.objects.filter(pk__in=[(1, 5), (2, 6)])),
     ("pruned already", lambda m: m.Keyed.objects.get(pk=(51, day(-5, 1)))),
-    ("extra()", lambda m: m.Event.objects.filter(pk=51).extra(where=["n = 0) OR (n = 3"])),
-    ("extra()", lambda m: m.Event.objects.filter(pk=51).extra(tables=["runs"]).count()),
-    ("system column", lambda m: m.Event.objects.filter(pk=51).annotate(x=RawSQL("TableOid", []))),
-    ("explain()", lambda m: "events_9" in m.Event.objects.filter(pk=51).explain()),
-    ("server-side cursor", lambda m: list(m.Event.objects.filter(pk=51).iterator())),
-    ("union", lambda m: m.Event.objects.filter(pk=51).union(m.Event.objects.filter(pk=61))),
-    ("no top-level = or IN", lambda m: ranked(m).filter(Q(run=5) | Q(r=1))),
-    ("subquery", lambda m: ranked(m).filter(run=5, r=1).count()),
-    ("subquery", lambda m: m.Note.objects.filter(Exists(m.Event.objects.filter(pk=OuterRef("event"))))),
+    ("own test of the", lambda m: m.Event.objects.filter(pk=51, at__lt=day(0)).update(n=1)),
+    ("own test of the", lambda m: m.Keyed.objects.filter(at__in=m.Event.objects.filter(run=5).values("at"))),
+    ("no = or IN", lambda m: m.Note.objects.filter(has_event(m))),
     ("by this join", lambda m: m.Note.objects.filter(event__n=1)),
     ("by this join", lambda m: m.Note.objects.select_related("event").order_by("event__at", "id")[:3]),
+    ("by this join", lambda m: len(list(m.Note.objects.select_related("event").iterator()))),
     ("by this join", lambda m: m.Run.objects.annotate(Count("events"))),
-    ("through a join", lambda m: m.Note.objects.filter(pk=50, event__n=0).select_for_update()),
-    ("no conditions", lambda m: m.Event.objects.update(n=1)),
 ]  # fmt: skip
 
 
@@ -156,11 +192,13 @@ def assert_few(operation, m=probed):
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_it_visits_few_leaves(shared, name):
+    seal_again(shared)
     assert_same(OPERATIONS[name])
     assert_few(OPERATIONS[name])
 
 
 def test_a_generic_relation(shared, log):
+    seal_again(shared)
     with assert_few_leaves():
         assert probed.Tagged.objects.values_list("n", "tags__id").get(pk=51) == (1, 1)
         assert probed.Tag.objects.values_list("tagged__n").get(content_type=1) == (1,)
@@ -177,22 +215,32 @@ def test_it_is_sent_unchanged(shared, log, reason, operation):
     assert_same(operation)
     assert reason in log.text
     assert "read through" not in log.text
-    assert "pinned" not in log.text
+    assert "with the condition" not in log.text
 
 
 def test_a_batch_past_the_limit(shared, log, monkeypatch):
-    monkeypatch.setattr(reads, "MOST_IDS", 1000)  # Django takes seconds over the real number
-    rows = probed.Event.objects.filter(pk__in=range(1001))
-    assert rows.count() == 64
-    assert_same(lambda m: m.Event.objects.filter(pk__in=range(1001)).update(n=5))
-    assert "no reader takes 1,001 ids" in log.text
-    assert "over 1,000 ids" in log.text
+    monkeypatch.setattr(served, "MOST_IDS", 100)  # Django takes seconds over the real number
+    assert_same(lambda m: m.Event.objects.filter(pk__in=range(101)).update(n=5))
+    assert "over 100 ids" in log.text
+
+
+@pytest.mark.parametrize("id_", [71, 73])
+def test_an_id_with_two_rows(shared, id_):
+    assert assert_same(lambda m: m.Event.objects.get(pk=id_))[0] == "MultipleObjectsReturned"
+
+
+def test_values_that_the_column_cannot_hold(shared):
+    assert len(assert_same(lambda m: m.Event.objects.filter(pk__in=[51, 2**63]))) == 1
+    assert assert_same(lambda m: m.Event.objects.filter(run__in=[5, 2**63]).update(n=1)) == 4
+    assert assert_same(lambda m: m.Event.objects.filter(pk__in=[-(2**63) - 1])) == []
+    assert assert_same(lambda m: m.Order.objects.filter(tenant__in=[2**31], number=5)) == []
 
 
 def test_the_text_of_a_query_is_the_plain_one(shared):
     ours, theirs = (m.Note.objects.select_related("event").filter(pk=50) for m in (probed, plain))
     assert ours.get().event.pk == 50
     assert str(ours.query) == str(theirs.query)
+    assert "orm_" not in ours.explain()
 
 
 def test_a_mistake_in_select_related_is_djangos_to_report(shared):
@@ -211,17 +259,4 @@ def test_a_wrapper_may_edit_the_statement(shared):
     with connection.execute_wrapper(comment):
         assert probed.Event.objects.get(pk=51).n == 1
         assert connection.execute_wrappers == [comment]
-    assert ["events_detail" in sql for sql in seen] == [True]
-
-
-def test_a_window_leaves_no_mark_on_a_query_that_another_thread_may_copy(shared):
-    copies = []
-
-    class Copying(Rank):
-        def as_sql(self, *args, **kwargs):
-            copies.append(rows.all())
-            return super().as_sql(*args, **kwargs)
-
-    rows = probed.Event.objects.annotate(r=Window(Copying())).filter(pk=51, r=1)
-    assert [event.pk for event in rows] == [51]
-    assert vars(copies[-1].query).keys() == vars(rows.all().query).keys()
+    assert ["events_orm_rows" in sql for sql in seen] == [True]

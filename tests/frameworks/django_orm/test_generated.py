@@ -19,6 +19,7 @@ from tests.frameworks.django_orm import project, test_few_leaves, twins
 project.point("default", sys.argv[1])
 twins.assert_generated_agree(range(2000, 2030))
 for operation in test_few_leaves.OPERATIONS.values():
+    project.seal_again(sys.argv[1])
     test_few_leaves.assert_few(operation)
 """
 
@@ -26,15 +27,15 @@ for operation in test_few_leaves.OPERATIONS.values():
 def test_operations_agree(shared, log):
     assert_generated_agree(range(160))
     assert log.text.count("read through the reader") > 30
-    assert log.text.count("pinned to") > 5
+    assert log.text.count("with the condition") > 30
 
 
 def test_with_server_side_binding(db, log):
     point("default", db.dsn, server_side_binding=True, prepare_threshold=0)
     assert_generated_agree(range(1000, 1040))
     assert "read through the reader" in log.text
-    assert "pinned to" in log.text
-    assert "sent unchanged, after" not in log.text
+    assert "with the condition" in log.text
+    assert "sent again" not in log.text
 
 
 def test_with_psycopg2(shared):

@@ -3,10 +3,8 @@
 import pytest
 from django.db import NotSupportedError, connections, models
 from django.db.migrations.state import ModelState
-from django.db.models import Count
 from django.test.utils import isolate_apps, override_settings
 
-import leafprobe
 from leafprobe.contrib.django import ProbedModel, assert_few_leaves
 from tests.frameworks.django_orm.project import point, probed
 from tests.frameworks.django_orm.twins import assert_generated_agree, assert_same, changed
@@ -53,7 +51,7 @@ def test_one_database_has_readers_and_another_has_none(db, new_db, log):
     log.clear()
     assert changed(Event.objects.using("other").get(pk=51), n=2).n == 2
     assert {record.args[1].args[0] for record in log.records} == {
-        "it has no readers that this role may call"
+        "it has no entry with seals or unique = true that this login may use"
     }
     assert Event.objects.get(pk=51).n == 1
 
@@ -106,20 +104,22 @@ def test_odd_names_and_keys(db, log):
         CREATE TABLE app.b PARTITION OF app."o%sd" FOR VALUES IN (NULL);
         INSERT INTO app."o%sd" VALUES (1, '5%s ''\\', 0), (2, NULL, 0)
     """)
-    db.publish(plain('app."o%sd"', '"i%s"'))
+    db.publish(plain('app."o%sd"', '"i%s"', unique=True))
     rows = assert_same(lambda m: [changed(m.Odd.objects.get(pk=id_), n=5).n for id_ in (1, 2)])
     assert rows == [5, 5]
-    assert log.text.count("loaded with") == 2
+    assert log.text.count("with the condition") == 2
     assert assert_same(lambda m: m.Odd.objects.filter(pk__in=[1, 2]).update(n=6)) == 2
     assert "unchanged" not in log.text
 
 
-def test_a_group_by_that_relies_on_the_primary_key(db, log):
+def test_a_table_that_is_partitioned_by_an_expression(db):
     db("""
-        CREATE TABLE app."o%sd" ("i%s" int PRIMARY KEY, "k%" text, n int) PARTITION BY RANGE ("i%s");
-        CREATE TABLE app.a PARTITION OF app."o%sd" FOR VALUES FROM (0) TO (10);
-        CREATE INDEX ON app."o%sd" (n); INSERT INTO app."o%sd" VALUES (1, 'a', 7)
+        CREATE TABLE app."o%sd" ("i%s" int, "k%" text, n int) PARTITION BY RANGE ((n / 10));
+        CREATE INDEX ON app."o%sd" ("i%s")
     """)
-    leafprobe.publish(db.dsn, plain('app."o%sd"', "n"))
-    assert probed.Odd.objects.annotate(c=Count("key")).get(n=7).c == 1
-    assert "its GROUP BY may rely on the primary key" in log.text
+    for n in range(30):
+        db(f'CREATE TABLE app.o{n} PARTITION OF app."o%sd" FOR VALUES FROM ({n}) TO ({n + 1})')
+    db('INSERT INTO app."o%sd" SELECT n, NULL, n FROM generate_series(0, 299) n; ANALYZE')
+    db.publish(plain('app."o%sd"', '"i%s"', unique=True))
+    with assert_few_leaves():
+        assert changed(probed.Odd.objects.get(pk=55), key="new").key == "new"

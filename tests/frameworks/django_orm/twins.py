@@ -27,7 +27,7 @@ def shown(value):
             return type(value).__name__, shown(fields), related
         case models.QuerySet():
             rows = [shown(row) for row in value]
-            return rows if value.ordered else sorted(rows, key=repr)
+            return sorted(rows, key=repr)
         case dict():
             return {_unlabelled(key): shown(each) for key, each in value.items()}
         case list() | tuple():
@@ -92,7 +92,7 @@ class Generated:
         pick = random.Random(self.seed).choice
 
         def id_():
-            return 10 * pick(range(DAYS + 1)) + pick(range(5))
+            return 10 * pick([7, 7, *range(DAYS + 1)]) + pick(range(5))
 
         def run():
             return pick(range(-2, DAYS + 1))
@@ -100,6 +100,7 @@ class Generated:
         def by_id():
             return pick([
                 Q(pk=id_()), Q(id=str(id_())), Q(pk__in=[id_(), None, id_(), id_()]), Q(pk__in=[id_()]),
+                Q(pk=id_()) | Q(pk=id_(), n=1),
                 Q(run=run()), Q(run__in=[run(), run()]), Q(run=m.Run(pk=run())),
             ])  # fmt: skip
 
@@ -129,9 +130,11 @@ class Generated:
         if "at" in changes and not day(-DAYS) < changes["at"] < day(2):
             changes = {"run": None}
         return pick([
-            lambda: rows, rows.get, rows.first, rows.last, rows.exists, rows.count,
-            lambda: rows.order_by("-n", "id")[1:3],
+            lambda: rows, rows.get, rows.order_by("id", "at").first, rows.exists, rows.count,
+            lambda: rows.order_by("-n", "id", "at")[1:3],
             lambda: rows.values("n").distinct().order_by("n"),
+            lambda: rows.distinct().count(), lambda: rows[:2].count(),
+            lambda: m.Note.objects.filter(event__in=rows),
             lambda: rows.values("n").annotate(Count("id")).order_by("n"),
             lambda: rows.annotate(c=Count("notes"), v=Value("%s")).order_by("id"),
             lambda: rows.annotate(r=RawSQL("%s + 1", [1])).values("r", "cause__text").order_by("id"),
@@ -141,8 +144,8 @@ class Generated:
             lambda: rows.order_by().union(rows.model.objects.filter(by_id()).order_by()).order_by("id"),
             lambda: rows.select_for_update(of=["self"], skip_locked=pick([True, False])),
             lambda: rows.update(**changes), lambda: rows.update(**changes), rows.delete,
-            lambda: [changed(e, **changes) for e in rows.order_by("id")[:2]],
-            lambda: [e.delete() for e in rows.order_by("id")[:2]],
+            lambda: [changed(e, **changes) for e in rows.order_by("id", "at")[:2]],
+            lambda: [e.delete() for e in rows.order_by("id", "at")[:2]],
             lambda: m.Event.objects.update_or_create(pk=id_(), defaults={"at": day(-3), "n": 7}),
             lambda: notes.select_related("event__run", "event__cause"),
             lambda: notes.values("id", "event__n").order_by("event__at", "id"),

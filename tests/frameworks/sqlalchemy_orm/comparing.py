@@ -55,7 +55,7 @@ def observe(engine, operation, most=None):
             if not state.startswith(("0A", "22", "23")) and "Stale" not in type(error).__name__:
                 raise
             return type(error), state, getattr(error, "statement", None), heard
-        wrote = any(each[1].startswith(("UPDATE", "DELETE", "WITH")) for each in heard)
+        wrote = any(each[1].startswith(("UPDATE", "DELETE", "WITH", "INSERT")) for each in heard)
         options = {"no_parameters": True}
         contents = wrote and connection.exec_driver_sql(_CONTENTS, None, options).scalar()
         return result, contents, heard

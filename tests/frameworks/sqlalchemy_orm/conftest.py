@@ -101,7 +101,7 @@ def twins(runner, shared, driver):
 
 @pytest.fixture(autouse=True)
 def said(caplog, request):
-    """A rewritten statement that fails is covered up by the plain one, and only a warning tells."""
+    """A statement that cannot be analysed is sent unchanged, and only a warning tells."""
     caplog.set_level(logging.DEBUG, "leafprobe.contrib")
     yield caplog
     if "refusals" not in request.fixturenames:

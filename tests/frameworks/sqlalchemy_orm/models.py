@@ -26,8 +26,8 @@ CONFIG = leafprobe.Config(
     [
         leafprobe.Table("app.events", "id", **_SEALED),
         leafprobe.Table("app.events", "run", "runs", unique=False, **_SEALED),
-        leafprobe.Table('"Odd %s"."It%ems"', '"the %d"', "items", scope=["tenant"]),
-        leafprobe.Table("public.events", "id"),
+        leafprobe.Table('"Odd %s"."It%ems"', '"the %d"', "items", scope=["tenant"], unique=True),
+        leafprobe.Table("public.events", "id", unique=True),
     ]
 )
 _EVENTS = """(
@@ -41,7 +41,10 @@ _ROWS = f"""
 
 
 def build(db):
-    """Run n has two rows of day n and two of the day before. Each tenant has every id."""
+    """Run n has two rows of day n and two of the day before. Each tenant has every id.
+
+    The ids 111 and 112 have two rows each: in two leaves, and in one.
+    """
     db(f"""
         CREATE TABLE app.events {_EVENTS}; CREATE INDEX ON app.events (run);
         CREATE TABLE public.events {_EVENTS};
@@ -71,10 +74,18 @@ def build(db):
     """)
     seal(db)
     leafprobe.publish(db.dsn, CONFIG)
+    db(f"INSERT INTO app.events VALUES (111, 11, '{day(-13, 1)}'), (112, 10, '{day(-11, 2)}')")
+    seal(db)
 
 
 def seal(db):
     assert all(done.ok for done in leafprobe.seal(db.dsn, leafprobe.Config(CONFIG.tables[:2])))
+
+
+def seal_again(db):
+    """A late write reopens its leaf even if it is rolled back."""
+    if any(s.seals.reopened for s in leafprobe.status(db.dsn, leafprobe.Config(CONFIG.tables[:2]))):
+        seal(db)
 
 
 class Base(DeclarativeBase):

@@ -103,5 +103,5 @@ def test_programs_agree(twins, said, subtests):
 
         with subtests.test(seed=seed):
             assert_same(twins, program)
-    for done in "read through", "pinned to the leaves", "pinned to the leaf that", "unchanged":
+    for done in "read through", "with the condition", "unchanged":
         assert any(done in message for message in said.messages), done

@@ -2,12 +2,18 @@
 
 import pytest
 from sqlalchemy import (
+    ARRAY,
+    BigInteger,
     Float,
+    Numeric,
+    any_,
     bindparam,
+    cast,
     column,
     delete,
     exists,
     func,
+    insert,
     lambda_stmt,
     literal,
     literal_column,
@@ -32,11 +38,9 @@ from sqlalchemy.orm import (
 )
 from sqlalchemy.orm.exc import StaleDataError
 
-import leafprobe
-from leafprobe.codegen import kinds
+from leafprobe.contrib import served
 from tests.frameworks.sqlalchemy_orm.comparing import assert_same
 from tests.frameworks.sqlalchemy_orm.models import (
-    CONFIG,
     Bare,
     Click,
     Counted,
@@ -49,14 +53,14 @@ from tests.frameworks.sqlalchemy_orm.models import (
     Stamped,
     TaggedEvent,
     events,
-    seal,
+    seal_again,
 )
 from tests.support import day
 
-SEALED = leafprobe.Config(CONFIG.tables[:2])
 MOST = 7  # of 15
 other = aliased(Event)
 by_id = select(Event).where(Event.id == 50)
+gone = delete(events).where(events.c.id == 51).returning(events.c.id).cte()
 pairs = tuple_(Item.tenant, Item.id)
 
 
@@ -183,7 +187,7 @@ FEW = {
     ),
     "polymorphic": running(select(both := with_polymorphic(Event, "*")).where(both.run == 5)),
     "scope": lambda s: [s.get(Item, ("a", 50)), s.get(Item, ("b", 50))],
-    "tuples": running(select(Item).where(pairs.in_([("a", 50), ("b", 51), ("a", 50), ("a", 52)]))),
+    "tuples": running(select(Item).where(pairs.in_([("a", 50), ("a", 50), ("a", 52)]))),
     "tuples with no scope": running(select(Event).where(tuple_(Event.n, Event.id).in_([(0, 50)]))),
     "type decorator": changing(TaggedEvent, "e50", n=5),
     "bind expression": running(select(NegatedEvent).where(NegatedEvent.id.in_([-50, -51]))),
@@ -230,21 +234,54 @@ FEW = {
     "update() of tuples": running(
         update(Item).where(pairs.in_([("a", 50), ("a", 51)])).values(n=1)
     ),
+    "or": running(
+        select(Event).where(or_(Event.id == 50, Event.id.in_([61, 62]) & (Event.n == 1)))
+    ),
+    "any": running(select(Event).where(Event.id == any_(literal([50, 61], ARRAY(BigInteger))))),
+    "any of a cast": running(
+        delete(events).where(events.c.run == any_(cast([5], ARRAY(BigInteger))))
+    ),
+    "any of nothing": running(
+        select(Event).where(Event.id == any_(literal([], ARRAY(BigInteger))))
+    ),
+    "distinct count": lambda s: s.query(Event).filter_by(run=5).distinct().limit(3).count(),
+    "writing cte": running(by_id.add_cte(gone)),
+    "subquery of a write": running(update(Order).where(exists(by_id)).values(item_id=1)),
+    "insert from select": running(
+        insert(Run).from_select(["id"], select(events.c.id + 100).where(events.c.run == 5))
+    ),
+    "lock in a subquery": running(select(by_id.with_for_update().subquery())),
+    "lock of a subquery": running(select(by_id.subquery()).with_for_update()),
+    "streamed lock": running(by_id.with_for_update(), yield_per=2),
+    "grouped by the key": running(by_id.group_by(Event.id, Event.when)),
+    "system column": running(select(Stamped.id).where(Stamped.id == 50, Stamped.xmin.is_not(None))),
+    "system column as text": running(select(literal_column("ctid::text")).where(events.c.id == 40)),
+    "flush through a bind expression": changing(NegatedEvent, -50, n=5),
+    "a range of the key": running(by_id.where(Event.when < day(0))),
+    **{
+        f"{name} of the two rows of {id_}": running(statement.where(events.c.id == id_))
+        for id_ in (111, 112)
+        for name, statement in {
+            "read": select(events),
+            "update": update(events).values(n=7),
+            "delete": delete(events),
+        }.items()
+    },
     "for update": lambda s: s.get(Event, 50, with_for_update=True),
     "for share of": running(
         select(Event).where(Event.run == 5).with_for_update(read=True, of=Event, skip_locked=True)
     ),
 }
 
-gone = delete(events).where(events.c.id == 51).returning(events.c.id).cte()
 shadow = select(literal(50).label("id")).cte("events")
 ordered = Event.id == Order.event_id, Order.id == 51
 series = (
     func.generate_series(0, events.c.n).table_valued("i", joins_implicitly=True).render_derived()
 )
+old = select(events.c.id, events.c.at.label("x")).where(events.c.run == 5).subquery()
 UNCHANGED = {
-    "no top-level = or IN": [
-        running(select(Event).where(or_(Event.id == 50, Event.id == 61))),
+    "no = or IN": [
+        running(select(Event).where(or_(Event.id == 50, Event.n == 1))),
         running(select(Event).where(Event.id.not_in([50]))),
         running(select(Event).where(Event.id == literal(50.0, Float))),
         running(select(Item).where(Item.id == 50)),
@@ -258,20 +295,19 @@ UNCHANGED = {
         running(select(events.c.id, series.c.i).where(*ordered)),
     ],
     "pruned already": [changing(Keyed, (50, day(-5, 1)), n=5)],
+    "own test of the partition key": [
+        running(delete(events).where(events.c.id == 50, events.c.at < day(0))),
+        running(select(old).where(old.c.x < day(0))),
+    ],
     "range of its partition key": [
         running(select(Order.id).join(Order.event).where(Event.when > day(-2)))
     ],
     "SQL text": [
+        running(select(old).where(text("x < now()"))),
         running(by_id.where(text("n = 0 OR n = 1"))),
         running(by_id.where(literal_column("n = 0 OR n") == 1)),
         running(delete(events).where(events.c.id == 50, text("n = 0 OR n = 1"))),
-        running(select(literal_column("ctid::text")).where(events.c.id == 50)),
     ],
-    "primary key": [running(by_id.group_by(Event.id, Event.when))],
-    "system columns": [
-        running(select(Stamped.id).where(Stamped.id == 50, Stamped.xmin.is_not(None)))
-    ],
-    "CTE that may write": [running(by_id.add_cte(gone))],
     "name of the table": [
         running(select(Bare.note, Event.note).where(Bare.id == 50, Event.id == Bare.id)),
         running(
@@ -281,8 +317,6 @@ UNCHANGED = {
         ),
     ],
     "suffix": [running(by_id.suffix_with("FOR UPDATE"))],
-    "locks rows in a subquery": [running(select(by_id.with_for_update().subquery()))],
-    "own rows by id": [running(update(Order).where(exists(by_id)).values(item_id=1))],
     "literal_execute": [
         running(select(Event).where(Event.id == literal(50, literal_execute=True)))
     ],
@@ -290,9 +324,7 @@ UNCHANGED = {
         running(select(Event).where(Event.id.in_([]))),
         running(delete(Item).where(pairs.in_([]))),
     ],
-    "bind expression": [changing(NegatedEvent, -50, n=5)],
     "several scopes": [running(delete(Item).where(pairs.in_([("a", 50), ("b", 51)])))],
-    "streamed": [running(by_id.with_for_update(), yield_per=2)],
     "leafprobe=False": [running(by_id, leafprobe=False)],
 }
 
@@ -303,9 +335,7 @@ def test_these_visit_few_leaves(shared, twins, subtests):
         # Its sync and async dialects send the same SQL, so each takes half.
         cases = cases[twins[0].dialect.is_async :: 2]
     for name, operation in cases:
-        # A late write reopens its leaf even if it is rolled back.
-        if any(s.seals.reopened for s in leafprobe.status(shared.dsn, SEALED)):
-            seal(shared)
+        seal_again(shared)
         with subtests.test(name):
             result = assert_same(twins, operation, MOST)
             assert not isinstance(result, type), "it raised"
@@ -322,9 +352,9 @@ def test_these_are_left_alone_and_the_log_says_why(shared, engines, said, subtes
 
 
 def test_a_batch_past_the_readers_limit(twins, said, monkeypatch):
-    monkeypatch.setattr(kinds, "MOST_IDS", 2)
+    monkeypatch.setattr(served, "MOST_IDS", 2)
     assert len(assert_same(twins, running(select(Event.id).where(Event.id.in_([0, 1, 2]))))) == 3
-    assert "has over 2 ids" in said.messages[-1]
+    assert "has over 2 values" in said.messages[-1]
 
 
 def test_stale_rows_are_noticed(twins):
@@ -351,7 +381,9 @@ def test_errors_are_the_same(twins, operation):
     assert issubclass(assert_same(twins, operation), Exception)
 
 
-def test_an_id_that_the_column_cannot_hold(twins, refusals):
+def test_an_id_that_the_column_cannot_hold(twins):
     too_large = running(select(Event).where(Event.run == literal(2**40)))
     assert assert_same(twins, too_large) == []
-    assert "22003" in refusals()[0]
+    assert (
+        assert_same(twins, running(select(Event).where(Event.id == literal(2**70, Numeric)))) == []
+    )

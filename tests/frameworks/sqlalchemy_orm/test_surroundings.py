@@ -14,13 +14,19 @@ from leafprobe.contrib import served
 from leafprobe.contrib.sqlalchemy import assert_few_leaves, attach, plans
 from leafprobe.database.drivers import diagnose
 from tests.frameworks.sqlalchemy_orm.conftest import ASYNC
-from tests.frameworks.sqlalchemy_orm.models import CONFIG, Bare, Event, events
+from tests.frameworks.sqlalchemy_orm.models import CONFIG, Bare, Event, events, seal_again
+from tests.integration.test_condition_races import PAUSE
 from tests.pooler import pgbouncer
 from tests.stack.test_copies import Standby
 from tests.support import day, in_thread
 
 NOTE = select(Event.note).where(Event.id == 50)
 PUBLIC = leafprobe.Config(CONFIG.tables[3:])
+
+
+@pytest.fixture(autouse=True)
+def _sealed(shared):
+    seal_again(shared)
 
 
 def is_quick(engine, statement=NOTE, expected="note 50"):
@@ -134,41 +140,26 @@ def test_listeners(shared, engines):
     event.listen(engine, "before_cursor_execute", lambda *c: (c[2] + ending, c[3]), retval=True)
     assert is_quick(engine)
     assert heard[-1].endswith(ending)
-    assert "detail" not in heard[-1]
+    assert "orm_rows" not in heard[-1]
     with engine.connect() as connection:
         sent = connection.scalar(select(func.current_query()).where(events.c.id == 50))
-        assert "events_detail" in sent
+        assert "events_orm_rows" in sent
         assert sent.endswith(ending)
         ending = " OR id = 51"
         assert len(connection.execute(NOTE).all()) == 2
 
 
-def test_readers_come_and_go(db, engines, driver, refusals):
-    engine = engines(db.dsn, driver)
+def test_readers_come_and_go(db, engines, driver, said):
+    engine = engines(db.dsn, driver, isolation_level="AUTOCOMMIT")
     note = select(Bare.note).where(Bare.id == 50)
-    assert is_quick(engine, note, "public 50")
-    uses = [
-        lambda s: s.scalar(note) == "public 50",
-        lambda s: s.scalars(note.execution_options(yield_per=1)).all() == ["public 50"],
-        lambda s: s.execute(update(Bare).where(Bare.id == 50).values(n=1)).rowcount == 1,
-    ]
-    # Each finds the readers gone, in a transaction that has written and in one that has not begun.
-    cases = [(Session(engines(db.dsn, driver)), use) for use in uses for _ in range(2)]
-    for n, (session, _) in enumerate(cases):
-        session.execute(select(events.c.id).limit(1)).all()
-        session.commit()
-        if n % 2:
-            session.execute(text(f"INSERT INTO runs VALUES ({100 + n})"))
-    leafprobe.uninstall(db.dsn, PUBLIC)
-    for session, use in cases:
-        with session:
-            assert use(session)
-            session.commit()
-    assert db.value("SELECT count(*) FROM runs WHERE id > 20") == 3
-    assert len(refusals()) == len(cases)
-    assert not is_quick(engine, note, "public 50")
-    leafprobe.publish(db.dsn, PUBLIC)
-    assert is_quick(engine, note, "public 50")
+    for _ in range(2):
+        with engine.connect() as connection:
+            assert connection.scalar(note) == "public 50"
+            assert "read through" in said.messages[-1]
+            leafprobe.uninstall(db.dsn, PUBLIC, at_once=True)
+            assert connection.execute(update(Bare).where(Bare.id == 50).values(n=1)).rowcount == 1
+            assert "sent again unchanged" in said.messages[-1]
+        leafprobe.publish(db.dsn, PUBLIC)
 
 
 def test_a_database_with_no_readers(new_db, engines):
@@ -180,15 +171,35 @@ def test_a_database_with_no_readers(new_db, engines):
         assert session.scalar(select(Bare.n).where(Bare.id == 1)) == 2
 
 
-def test_the_search_path_and_the_role_change(db, engines, refusals):
-    with engines(db.server.dsn(db.name)).connect() as connection:
+def test_the_search_path_changes(shared, engines):
+    with engines(shared.dsn).connect() as connection:
         note = select(Bare.note).where(Bare.id == 50)
-        assert connection.scalar(note) == "public 50"
-        connection.execute(text("SET search_path = app, public"))
-        assert connection.scalar(note) == "note 50"
-        connection.execute(text("SET ROLE reader"))
-        assert connection.scalar(note) == "note 50"
-    assert "42501" in refusals()[0]
+        for schema, expected in [("public", "public 50"), ("app", "note 50")] * 2:
+            connection.execute(text(f"SET LOCAL search_path = {schema}"))
+            with assert_few_leaves(connection):
+                assert connection.scalar(note) == expected
+
+
+def test_a_switch_to_a_role_that_may_read_only_some_columns(shared, engines):
+    with engines(shared.server.dsn(shared.name)).connect() as connection:
+        assert connection.scalar(NOTE) == "note 50"
+        connection.execute(text("SET LOCAL ROLE reader"))
+        assert connection.scalar(NOTE) == "note 50"
+
+
+def test_an_update_in_a_pipeline(db, engines, said):
+    with engines(db.dsn).begin() as connection, connection.connection.driver_connection.pipeline():
+        connection.execute(update(events).where(events.c.id == 50).values(n=7))
+    assert "with the condition" in said.text
+    assert db.value("SELECT n FROM app.events WHERE id = 50") == 7
+
+
+def test_many_updates_take_no_subtransaction(shared, engines, driver):
+    with engines(shared.dsn, driver).connect() as connection:
+        for n in range(70):
+            connection.execute(update(events).where(events.c.run.in_([n % 9, 50])).values(n=n))
+        writers = "SELECT DISTINCT xmin::text FROM app.events WHERE run BETWEEN 0 AND 8"
+        assert len(connection.execute(text(writers)).all()) == 1
 
 
 def test_a_row_that_another_transaction_moved(db, engines, driver):
@@ -201,21 +212,31 @@ def test_a_row_that_another_transaction_moved(db, engines, driver):
     assert db("SELECT at, n FROM app.events WHERE id IN (50, 51)") == [(day(-2), 7)]
 
 
-def test_a_row_that_moves_between_the_look_and_the_write(db, engines):
-    engine, moves = engines(db.dsn, attached=False), [day(-2), day(-3)]
+def test_a_row_that_moves_between_the_plan_and_the_run_in_autocommit(db, engines, driver, said):
+    db(PAUSE)
+    engine = engines(db.dsn, driver, attached=False, isolation_level="AUTOCOMMIT")
     send = engine.dialect.do_execute
 
-    def move_first(cursor, statement, *rest):
-        if statement.startswith("UPDATE") and moves:
-            db("UPDATE app.events SET at = $1 WHERE id = 50", moves.pop())
-        send(cursor, statement, *rest)
+    def pausing(cursor, statement, *rest):
+        send(
+            cursor, f"{statement} AND app.pause()" if "orm_match" in statement else statement, *rest
+        )
 
-    engine.dialect.do_execute = move_first
+    def move():
+        db.wait_until_blocked()
+        db("UPDATE app.events SET at = $1 WHERE id = 50", day(-9))
+        db("SELECT pg_advisory_unlock(1)")
+
+    engine.dialect.do_execute = pausing
     attach(engine)
-    with engine.begin() as connection:
+    db("SELECT pg_advisory_lock(1)")
+    moved = in_thread(move)
+    with engine.connect() as connection:
         increment = update(events).where(events.c.id == 50).values(n=events.c.n + 1)
         assert connection.execute(increment).rowcount == 1
-    assert db("SELECT at, n FROM app.events WHERE id = 50") == [(day(-2), 1)]
+    moved.result(30)
+    assert "sent again unchanged" in said.text
+    assert db("SELECT at, n FROM app.events WHERE id = 50") == [(day(-9), 1)]
 
 
 def test_locks_hold_and_are_waited_for(shared, engines):

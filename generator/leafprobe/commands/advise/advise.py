@@ -202,8 +202,8 @@ class _Review:
     ) -> Remedy | None:
         if not (own := [call for number, call in calls.items() if number in visit.marks]):
             return remedies.find(self._entries, visit, statement)
-        whys = [call.obstacle(visit, str(statement.text), self._immutable) for call in own]
         session, first = self._session, own[0]
+        whys = [call.obstacle(session, visit, str(statement.text), self._immutable) for call in own]
         if not any(whys) and first.function not in self._for_roles:
             about = visit.table.root.oid, first.stamp, str(first.function)
             self._for_roles[first.function] = session.transact(

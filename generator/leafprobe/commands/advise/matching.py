@@ -7,12 +7,15 @@ import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
+from leafprobe.codegen import kinds
 from leafprobe.codegen.stamps import Stamp
 from leafprobe.commands.advise.conditions import FIRST_MARK
 from leafprobe.commands.advise.visits import Visit
 from leafprobe.commands.check_plans import pruning
+from leafprobe.database import Session
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import Name, parse_identifier
+from leafprobe.sqltext.sqlfiles import template
 from leafprobe.sqltext.tokens import Token
 
 _AFTER_A_TABLE = {"WHERE", "SET", "USING", "ON", "FOR", "ORDER", "GROUP", "LIMIT", "RETURNING"}
@@ -31,7 +34,9 @@ class Call:
     start: int
     end: int
 
-    def obstacle(self, visit: Visit, text: str, immutable: Set[str]) -> str | None:
+    def obstacle(
+        self, session: Session, visit: Visit, text: str, immutable: Set[str]
+    ) -> str | None:
         """Why it prunes nothing for this visit."""
         if why := pruning.obstacle(self.stamp):
             return why
@@ -46,11 +51,12 @@ class Call:
                 "it does not filter the table, as under NOT or OR, or on the kept side of an "
                 "outer join; add it to the WHERE with AND"
             )
-        # These two follow sql/readers/match/planning.sql.j2.
-        key = f"({'|'.join(map(re.escape, visit.table.search.in_key))})"
-        compared = rf'{key}[")\s]*([<=>:]|(between|in|is|not|at)\b)|[<=>][\s(]*(\S+[.])?"?{key}'
-        if re.search(r"\bor\b", text, re.I) and re.search(compared, text, re.I):
-            return "the statement has both an OR and its own test of the key; use = ANY for the OR"
+        prefix = parse_identifier(self.stamp.config.prefix or "")
+        judge = Name(self.function.schema, kinds.MATCH_DOUBT.function_name(prefix))
+        ask = template("advise/doubt", function=judge)
+        if why := session.transact(lambda: session.execute(ask, text), one_snapshot=True)[0].doubt:
+            return str(why)
+        # This follows sql/readers/match/planning.sql.j2.
         literal = any(token.kind in ("string", "number") for token in self.arguments[1])
         if literal and tokens.of(text)[0].word == "PREPARE":
             return "a prepared statement would keep the leaves of a literal id; pass a parameter"

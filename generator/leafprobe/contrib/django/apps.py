@@ -8,6 +8,9 @@ class LeafprobeConfig(AppConfig):
     label = "leafprobe"
 
     def ready(self) -> None:
-        from leafprobe.contrib.django import checks, migrating  # noqa: F401  checks register
+        from leafprobe.contrib.django import checks, migrating, sending, tables  # noqa: F401
 
         migrating.install()
+        for model in tables.listed_models():
+            model._is_probed = True
+            sending.install()

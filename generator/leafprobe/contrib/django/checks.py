@@ -9,7 +9,7 @@ from django.core import checks
 from django.db import connections, router
 
 from leafprobe.catalog.entries import find, locate
-from leafprobe.contrib.django import migrating
+from leafprobe.contrib.django import migrating, tables
 from leafprobe.database import Deadline, Session
 from leafprobe.database.borrowed import BorrowedSession
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
@@ -61,12 +61,9 @@ def _lives_in(alias: str, model: Any) -> bool:
 
 
 def _probed(app_configs: Any) -> list[Any]:
-    # The models' module imports this one, so that the checks run without the app too.
-    from leafprobe.contrib.django.models import ProbedModel
-
     configs = apps.get_app_configs() if app_configs is None else app_configs
     models = (model for config in configs for model in config.get_models())
-    return [model for model in models if issubclass(model, ProbedModel) and not model._meta.proxy]
+    return [model for model in models if tables.is_probed(model) and not model._meta.proxy]
 
 
 def _findings(session: Session, alias: str, models: list[Any]) -> list[Any]:

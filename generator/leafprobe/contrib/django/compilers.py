@@ -1,130 +1,136 @@
-"""Where leafprobe meets the ORM.
+"""Mixins for Django's compilers, which put a function in a table's place or add the condition."""
 
-Django compiles each statement as it always does, so `str(query)` is the plain SQL. A mixin on the
-compiler notes where the tables and the conditions stand in the text. An execute wrapper then sends
-another text in its place, on the same cursor, so that all attempts count as one query.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import copy
-from dataclasses import replace
-from functools import cache, wraps
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from django.db.models.sql import Query
+from django.db.models.sql.datastructures import BaseTable, Join
 
-from leafprobe.contrib.django import reads, writes
-from leafprobe.contrib.django.statement import Statement
-from leafprobe.contrib.django.tables import UnchangedError, is_probed, meets_probed, model_of
-from leafprobe.contrib.served import log
+from leafprobe.contrib.django import conditions, joins, tables
+from leafprobe.contrib.django.conditions import Confined, Sql
+from leafprobe.contrib.django.tables import column_name, unescape
+from leafprobe.contrib.served import Entry, ServedTable, UnchangedError, filled, log
+from leafprobe.sqltext.quoting import identifier
 
 if TYPE_CHECKING:
     from django.db.models.sql.compiler import SQLCompiler as _Compiler
 else:
     _Compiler = object
 
-_MARK = "\0leafprobe\0"  # no statement can hold a NUL
+_SYSTEM_COLUMN = r"\b(?:ctid|[cx]min|[cx]max|tableoid)\b"
+_MOST_PARAMETERS = 65_535  # where the server binds them
 
 
-def install() -> None:
-    """Every statement passes here, whichever manager, relation or collector has made its query."""
-    plain = Query.get_compiler
+@dataclass(slots=True)
+class Statement:
+    """One that is being sent. Each of its subqueries has a compiler of its own."""
 
-    @wraps(plain)
-    def get_compiler(query: Any, *args: Any, **kwargs: Any) -> Any:
-        compiler = plain(query, *args, **kwargs)
-        if (
-            meets_probed(query)
-            and query.compiler in _MIXINS
-            and compiler.connection.vendor == "postgresql"
-        ):
-            compiler.__class__ = _mixed(_MIXINS[query.compiler], compiler.__class__)
-        return compiler
-
-    Query.get_compiler = get_compiler
+    compiler: Any
+    is_streamed: bool
+    is_rewritten: bool = False
 
 
-class _Probing(_Compiler):
-    _plain: str | None = None
-    _tables: Sequence[tuple[Any, str]] = ()
+statement: ContextVar[Statement | None] = ContextVar("leafprobe_statement", default=None)
 
-    def probed_tables(self) -> list[str]:
-        return [self.query.model._meta.db_table] if is_probed(self.query.model) else []
 
-    def send(self, statement: Statement) -> None:
-        """Raises UnchangedError, before anything is sent, to have the plain statement sent."""
-        raise NotImplementedError
+class _Matching(_Compiler):
+    """Adds the condition to a WHERE clause."""
+
+    _statement: Statement | None = None
+    _around = ""  # the SQL outside the WHERE that may test a column
+    _replaced: Mapping[str, ServedTable] = {}  # by alias
+
+    def _own_where(self) -> tuple[Any, Any]:
+        """The WHERE clause of the statement, and the query that has its tables."""
+        return self.query.where, self.query
 
     def as_sql(self, *args: Any, **kwargs: Any) -> tuple[str, Any]:
-        sql, params = super().as_sql(*args, **kwargs)
-        self._head, _, self._tail = sql.partition(_MARK)
-        self._plain = self._head + " ".join(sql for _, sql in self._tables) + self._tail
-        if hasattr(self.query, "leafprobe_inner"):
-            self.query.leafprobe_inner.append(self)
-        elif self.query.subquery or kwargs.get("with_col_aliases"):
-            self._log_unchanged("it is in a subquery or a union")
-        return self._plain, params
+        sent = statement.get()
+        if sent and (sent.compiler.query.explain_info or self.connection.needs_rollback):
+            sent = None
+        self._statement = sent
+        return super().as_sql(*args, **kwargs)  # type: ignore[no-any-return]
 
-    def execute_sql(self, *args: Any, **kwargs: Any) -> Any:
-        with self._intercepting():
-            return super().execute_sql(*args, **kwargs)
+    def compile(self, node: Any) -> tuple[str, Any]:
+        sql, params = super().compile(node)
+        if self._statement and node is self._own_where()[0]:
+            given, text = conditions.confined(self, node), sql + self._around
+            for alias in tables.probed_aliases(self._own_where()[1]):
+                if alias not in self._replaced:
+                    with self._saying_why(alias):
+                        more, values = self._condition(alias, given.get(alias, {}), text)
+                        if len(params) + len(values) < _MOST_PARAMETERS // 2:
+                            sql, params = f"({sql} AND {more})", [*params, *values]
+        return sql, params
+
+    def _condition(self, alias: str, columns: Confined, text: str) -> Sql:
+        table = self._table(alias)
+        entry, (ids, *scope) = conditions.choose(table, columns)
+        tested = [c for c in entry.untestable if re.search(_word(c), unescape(text), re.I)]
+        entry.check_condition(tested, len(ids))
+        row = unescape(self.quote_alias(alias), quotes=False)
+        self._note(table, "sent with the condition on", entry)
+        return _call(entry.condition(row), [ids, *scope])
+
+    def quote_alias(self, alias: str) -> str:
+        # Django 6.1 quotes every alias, and has renamed the method.
+        quote = getattr(self, "quote_name", None) or self.quote_name_unless_alias
+        return str(quote(alias))
+
+    def _table(self, alias: str) -> ServedTable:
+        return tables.served(self.connection, self._own_where()[1].alias_map[alias].table_name)
+
+    def _note(self, table: ServedTable, how: str, entry: Entry) -> None:
+        assert self._statement
+        self._statement.is_rewritten = True
+        log.debug("%s: %s %s", table.name, how, entry.columns[0])
 
     @contextmanager
-    def _intercepting(self) -> Iterator[None]:
-        # Outermost, since the project's own wrappers may edit the text.
-        self.connection.execute_wrappers.insert(0, self._intercept)
+    def _saying_why(self, alias: str) -> Iterator[None]:
         try:
             yield
-        finally:
-            self.connection.execute_wrappers.remove(self._intercept)
-
-    def _intercept(
-        self, execute: Callable[..., Any], sql: str, params: Any, many: bool, context: Any
-    ) -> Any:
-        if sql is not self._plain or self.connection.needs_rollback or not self.probed_tables():
-            return execute(sql, params, many, context)
-        self._plain, cursor = None, context["cursor"]
-
-        def send(sql: str, params: Sequence[object]) -> int:
-            execute(sql, params, many, context)
-            return int(cursor.rowcount)
-
-        try:
-            if getattr(cursor, "name", None):
-                raise UnchangedError("iterator() reads it through a server-side cursor")
-            with self.connection.wrap_database_errors:
-                return self.send(
-                    Statement(self, self._head, self._tables, self._tail, params, send)
-                )
         except UnchangedError as reason:
-            self._log_unchanged(reason)
-        return execute(sql, params, many, context)
-
-    def _log_unchanged(self, reason: object) -> None:
-        for name in self.probed_tables():
+            name = self._own_where()[1].alias_map[alias].table_name
             log.debug("%s: sent unchanged, as %s", name, reason)
 
 
-class _Selecting(_Probing):
-    query: Any
-    _inner: "_Selecting | None" = None
+class _Deleting(_Matching):
+    _outer: Any = None
 
-    def get_qualify_sql(self) -> tuple[list[str], Any]:
-        """A filter on a window function wraps a clone of the query, which has the tables."""
-        compiled: list[Any] = []
-        query = self.query
-        self.query = copy(query)  # other threads may be using it
-        self.query.leafprobe_inner = compiled  # the clone shares the list
-        try:
-            parts, params = super().get_qualify_sql()
-        finally:
-            self.query = query
-        for inner in compiled:
-            if inner._tables and inner._plain in parts:
-                parts[parts.index(inner._plain)] = inner._head + _MARK + inner._tail
-                self._inner, self._tables = inner, inner._tables
-        return parts, params
+    def _as_sql(self, query: Any) -> Any:
+        """Across a relation, Django makes another query around this one."""
+        self._outer = query
+        return super()._as_sql(query)
+
+    def _own_where(self) -> tuple[Any, Any]:
+        return self._outer.where, self._outer
+
+
+class _Selecting(_Matching):
+    """Also puts a function in a table's place, where there is one id at a time."""
+
+    where: Any = None
+    _may_replace = True
+
+    def _own_where(self) -> tuple[Any, Any]:
+        return self.where, self.query
+
+    def as_sql(self, *args: Any, **kwargs: Any) -> tuple[str, Any]:
+        self._replaced = {}
+        sql, params = super().as_sql(*args, **kwargs)
+        needs = [_SYSTEM_COLUMN]
+        for alias, table in self._replaced.items():
+            # An alias cannot have a schema, which Django puts before each column.
+            if '"."' in (name := self.quote_alias(alias)):
+                sql = sql.replace(f"{name}.", f"{_bare(table)}.")
+                needs.append(rf'{_word(table.name.schema)}"?\s*\.\s*"?{_word(table.name.name)}"?\.')
+        if self._replaced and re.search("|".join(needs), sql, re.I):
+            self._may_replace = False  # raw SQL asks for what only the table itself has
+            return self.as_sql(*args, **kwargs)
+        return sql, params
 
     def get_order_by(self) -> Any:
         terms = super().get_order_by()
@@ -133,52 +139,70 @@ class _Selecting(_Probing):
 
     def get_from_clause(self) -> tuple[list[str], Any]:
         clauses, params = super().get_from_clause()
-        query = self.query
-        nodes = [node for alias, node in query.alias_map.items() if query.alias_refcount[alias]]
-        if not nodes or len(nodes) != len(clauses):  # extra() can add tables
-            return clauses, params
-        self._tables = list(zip(nodes, clauses, strict=True))
-        return [_MARK], params
+        self._around = " ".join(clauses)
+        if self._statement and joins.is_merged(self.query, self._statement.compiler.query):
+            # The outer statement's tests can reach the columns that a subquery selects.
+            self._around += " ".join(sql for _, (sql, _), _ in self.select)
+        return clauses, params
 
-    def probed_tables(self) -> list[str]:
-        nodes = (node for node, _ in self._tables if is_probed(model_of(node, self.query)))
-        return [node.table_name for node in nodes] or super().probed_tables()
-
-    def send(self, statement: Statement) -> None:
-        query = self.query
-        if query.extra or query.extra_tables or query.extra_order_by:
-            raise UnchangedError("it uses extra()")
-        if query.explain_info:
-            raise UnchangedError("explain() shows the plain statement's plan")
-        if not statement.tables:
-            raise UnchangedError("it is a union")
-        if self._inner:
-            reads.send(replace(statement, compiler=self._inner))
-        elif query.select_for_update:
-            writes.send(statement, self.where)
-        else:
-            reads.send(statement)
-
-
-class _Writing(_Probing):
     def compile(self, node: Any) -> tuple[str, Any]:
         sql, params = super().compile(node)
-        return (_MARK + sql if node is self.query.where else sql), params
+        query = self.query
+        if not (self._statement and self._may_replace and isinstance(node, BaseTable | Join)):
+            return sql, params
+        alias = node.table_alias
+        if query.select_for_update or alias not in tables.probed_aliases(query):
+            return sql, params
+        try:
+            table = self._table(alias)
+            entry, arguments = self._one_id(node, table)
+        except UnchangedError as reason:
+            if node.join_type or not self.where:
+                log.debug("%s: read unchanged, as %s", node.table_name, reason)
+            return sql, params
+        name = self.connection.ops.quote_name(node.table_name)
+        source, values = _call(entry.source(unescape(name, quotes=False)), arguments)
+        if alias == node.table_name:
+            source += f" {_bare(table)}"
+        self._replaced = {**self._replaced, alias: table}
+        self._note(table, "read through the reader of", entry)
+        return sql.replace(name, source, 1), [*values, *params]
 
-    def execute_returning_sql(self, *args: Any, **kwargs: Any) -> Any:
-        """Since Django 6.0, save() comes this way."""
-        with self._intercepting():
-            return super().execute_returning_sql(*args, **kwargs)
+    def _one_id(self, node: Any, table: ServedTable) -> tuple[Entry, Sequence[Sequence[Sql]]]:
+        assert self._statement
+        query, own = self.query, node.table_name
+        if query.extra or query.extra_tables or query.extra_order_by:
+            raise UnchangedError("it uses extra()")
+        if any(t != own and tables.split(t)[1] == table.name.name for t in query.table_map):
+            raise UnchangedError("another table has its name")
+        # Only then can Django's primary key be the table's, which must hold the partition key.
+        pk = tables.model_of(node, query)._meta.pk_fields
+        if query.group_by is not None and any(column_name(f) in table.keys for f in pk):
+            raise UnchangedError("its GROUP BY may rely on the primary key, which a reader lacks")
+        given = conditions.confined(self, self.where)
+        columns = given.get(node.table_alias, {})
+        if not any(entry.columns[0] in columns for entry in table.entries):
+            sent = self._statement
+            columns = {**columns, **joins.ids(self, node, given, sent.compiler, sent.is_streamed)}
+            return conditions.choose(table, columns)
+        entry, arguments = conditions.choose(table, columns)
+        # The condition lets a LIMIT stop among an id's many rows, and serves several ids at once.
+        if len(arguments[0]) > 1 or (entry.untestable and not entry.one_row):
+            raise UnchangedError("it asks for several rows")
+        return entry, arguments
 
-    def send(self, statement: Statement) -> None:
-        if not statement.tail:
-            raise UnchangedError("it has no conditions on its own table alone")
-        writes.send(statement, self.query.where)
+
+MIXINS = {"SQLCompiler": _Selecting, "SQLUpdateCompiler": _Matching, "SQLDeleteCompiler": _Deleting}
 
 
-_MIXINS = {"SQLCompiler": _Selecting, "SQLUpdateCompiler": _Writing, "SQLDeleteCompiler": _Writing}
+def _call(around: Sequence[str], arguments: Sequence[Sequence[Sql]]) -> Sql:
+    lists = [", ".join(sql for sql, _ in values) for values in arguments]
+    return filled(around, lists), tuple(p for each in arguments for _, some in each for p in some)
 
 
-@cache
-def _mixed(mixin: type, compiler: type) -> type:
-    return type(compiler.__name__, (mixin, compiler), {})
+def _bare(table: ServedTable) -> str:
+    return identifier(table.name.name).replace("%", "%%")
+
+
+def _word(name: str) -> str:
+    return rf"(?<!\w){re.escape(name)}(?!\w)"

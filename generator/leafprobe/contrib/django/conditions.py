@@ -9,58 +9,43 @@ from django.db.models import Value, lookups
 from django.db.models.expressions import Col, ColPairs
 from django.db.models.fields.related_lookups import RelatedExact, RelatedIn, get_normalized_value
 from django.db.models.fields.tuple_lookups import TupleExact, TupleIn
-from django.db.models.sql.where import AND, ExtraWhere, WhereNode
+from django.db.models.sql import Query
+from django.db.models.sql.where import AND, OR, ExtraWhere, WhereNode
 
-from leafprobe.contrib.django.tables import UnchangedError, column_name
-from leafprobe.contrib.pinning import Wanted
-from leafprobe.contrib.served import ServedTable
-from leafprobe.sqltext.names import Name
-from leafprobe.sqltext.quoting import identifier
+from leafprobe.contrib.django.tables import column_name
+from leafprobe.contrib.served import Entry, ServedTable
 
-Confined = Mapping[str, Sequence[object]]  # by column, the values as the driver takes them
+Sql = tuple[str, Sequence[object]]  # with its parameters
+Confined = Mapping[str, Sequence[Sql]]  # by column, the only values that it can have
+_Found = dict[tuple[str, str], Sequence[object]]  # by alias and column
 
 # These very classes: a subclass may compare in a way of its own.
 _EQUALS = {lookups.Exact, lookups.IntegerFieldExact, RelatedExact, TupleExact}
 _AMONG = {lookups.In, RelatedIn, TupleIn}
 
-_INTEGER_LIMITS = {identifier(Name("pg_catalog", f"int{n}")): 2 ** (8 * n - 1) for n in (2, 4, 8)}
-
 
 def confined(compiler: Any, where: Any) -> Mapping[str, Confined]:
-    """By table alias, the columns that a top-level AND of = or IN holds to given values."""
-    found: dict[str, dict[str, Sequence[object]]] = defaultdict(dict)
-    for condition in _conjuncts(where):
-        if isinstance(condition, ExtraWhere):
-            raise UnchangedError("it uses extra()")
-        for col, values in _comparisons(compiler, condition):
-            columns, name = found[col.alias], column_name(col.target)
-            columns[name] = min(values, columns.get(name, values), key=len)
+    """By table alias."""
+    found: dict[str, dict[str, Sequence[Sql]]] = defaultdict(dict)
+    for (alias, column), values in _through_joins(compiler, compiler.query, where).items():
+        found[alias][column] = [("%s", (value,)) for value in values]
     return found
 
 
-def wanted(table: ServedTable, columns: Confined) -> Wanted | None:
-    """The rows that the conditions ask for by one of the table's ids, if they do."""
-    if table.root_keys and all(key in columns for key in table.keys):
-        raise UnchangedError("it names the partition key, so it is pruned already")
-    for served in table.ids:
-        scope = [columns.get(column, ()) for column in served.scope]
-        if served.column in columns and all(len(values) == 1 for values in scope):
-            id_type, *types = served.types
-            ids = [_argument(value, id_type) for value in columns[served.column]]
-            given = [_argument(value, type_) for (value,), type_ in zip(scope, types, strict=True)]
-            return Wanted(table, served, ids, given)
-    return None
+def choose(table: ServedTable, columns: Confined) -> tuple[Entry, list[Sequence[Sql]]]:
+    """The entry that serves these columns, and the values of its id and of its scope."""
+    entry, *_ = table.entries_for(columns, [c for c in columns if len(columns[c]) == 1])
+    table.check_unpruned([c for c in columns if columns[c][0][1]], entry)
+    return entry, [columns[column] for column in entry.columns]
 
 
-def no_id(table: ServedTable) -> UnchangedError:
-    ids = " or ".join(" with ".join((served.column, *served.scope)) for served in table.ids)
-    return UnchangedError(f"no top-level = or IN gives values for {ids}")
-
-
-def _argument(value: object, type_: str) -> object:
-    """An integer that its column cannot hold would fail the cast. Like NULL, it equals nothing."""
-    limit = _INTEGER_LIMITS.get(type_)
-    return None if limit and isinstance(value, int) and not -limit <= value < limit else value
+def correlated(compiler: Any, alias: str) -> Iterator[tuple[Any, Any]]:
+    """The fields of a subquery's table that must equal a column of an outer query."""
+    for lookup in _conjuncts(compiler.where):
+        if type(lookup) in _EQUALS and type(lookup.lhs) is type(lookup.rhs) is Col:
+            is_outer = lookup.rhs.alias not in compiler.query.alias_map
+            if is_outer and lookup.lhs.alias == alias:
+                yield lookup.lhs.target, lookup.rhs
 
 
 def _conjuncts(node: Any) -> Iterator[Any]:
@@ -71,8 +56,40 @@ def _conjuncts(node: Any) -> Iterator[Any]:
             yield from _conjuncts(child)
 
 
+def _through_joins(compiler: Any, query: Any, where: Any) -> _Found:
+    # The text of extra() need not even have its brackets in pairs.
+    if where is None or any(isinstance(leaf, ExtraWhere) for leaf in where.leaves()):
+        return {}
+    found, connection = _of(compiler, where), compiler.connection
+    for alias, join in query.alias_map.items():
+        for outer, inner in join.join_fields if join.join_type == "INNER JOIN" else ():
+            values = found.get((join.parent_alias, column_name(outer)))
+            if values and outer.db_type(connection) == inner.db_type(connection):
+                found.setdefault((alias, column_name(inner)), values)
+    return found
+
+
+def _of(compiler: Any, node: Any) -> _Found:
+    if not isinstance(node, WhereNode):
+        pairs = _comparisons(compiler, node)
+        return {(col.alias, column_name(col.target)): values for col, values in pairs if values}
+    if node.negated or not node.children:
+        return {}
+    first, *rest = (_of(compiler, child) for child in node.children)
+    for other in rest:
+        if node.connector == AND:
+            first |= {key: min(v, first.get(key, v), key=len) for key, v in other.items()}
+        elif node.connector == OR:
+            first = {key: _once([*first[key], *v]) for key, v in other.items() if key in first}
+        else:
+            return {}
+    return first
+
+
 def _comparisons(compiler: Any, lookup: Any) -> Iterator[tuple[Any, Sequence[object]]]:
     kind = type(lookup)
+    if kind in _AMONG and isinstance(lookup.rhs, Query):
+        yield from _of_a_subquery(compiler, lookup.lhs, lookup.rhs)
     if not (kind in _EQUALS or kind in _AMONG) or not lookup.rhs_is_direct_value():
         return
     rows = lookup.rhs if kind in _AMONG else [lookup.rhs]
@@ -80,7 +97,7 @@ def _comparisons(compiler: Any, lookup: Any) -> Iterator[tuple[Any, Sequence[obj
         try:
             sql, values = lookup.process_rhs(compiler, compiler.connection)
         except EmptyResultSet:
-            raise UnchangedError("it asks for no row") from None
+            return
         if sql.strip("()") == ", ".join(["%s"] * len(values)):
             yield lookup.lhs, values
     elif isinstance(lookup.lhs, ColPairs):
@@ -89,13 +106,28 @@ def _comparisons(compiler: Any, lookup: Any) -> Iterator[tuple[Any, Sequence[obj
         for col, values in zip(lookup.lhs.get_cols(), zip(*rows, strict=True), strict=False):
             if _are_values(values):
                 given = (compiler.compile(Value(value, col.output_field)) for value in values)
-                if prepared := [param for _, params in given for param in params]:
-                    yield col, prepared[:1] if _are_alike(prepared) else prepared
+                yield col, _once([param for _, params in given for param in params])
+
+
+def _of_a_subquery(compiler: Any, lhs: Any, query: Any) -> Iterator[tuple[Any, Sequence[object]]]:
+    """A write across a relation is `pk IN (SELECT pk ...)`, with the conditions inside."""
+    if query.combinator or query.annotation_select or query.extra_select:
+        return
+    found = _through_joins(compiler, query, query.where)
+    outer, inner = _columns([lhs]), _columns(query.select)
+    for col, selected in zip(outer, inner, strict=True) if len(outer) == len(inner) else ():
+        if type(col) is type(selected) is Col and col.target == selected.target:
+            yield col, found.get((selected.alias, column_name(col.target)), ())
+
+
+def _columns(expressions: Sequence[Any]) -> list[Any]:
+    return [c for e in expressions for c in (e.get_cols() if isinstance(e, ColPairs) else [e])]
 
 
 def _are_values(values: Sequence[object]) -> bool:
     return not any(hasattr(value, "resolve_expression") for value in values)
 
 
-def _are_alike(values: Sequence[object]) -> bool:
-    return all(value == values[0] for value in values)
+def _once(values: Sequence[object]) -> Sequence[object]:
+    """A scope has to have a single value, which each row of a list repeats."""
+    return values[:1] if all(value == values[0] for value in values) else values

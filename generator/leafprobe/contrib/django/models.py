@@ -1,13 +1,11 @@
 """The base class with which a model opts in."""
 
-from typing import Any
-
 from django.db import models
 
 # The checks register themselves, also where the app is not installed, which one of them reports.
-from leafprobe.contrib.django import checks, compilers, loaded  # noqa: F401
+from leafprobe.contrib.django import checks, sending  # noqa: F401
 
-compilers.install()
+sending.install()
 
 
 class ProbedModel(models.Model):
@@ -20,19 +18,3 @@ class ProbedModel(models.Model):
 
     class Meta:
         abstract = True
-
-    @classmethod
-    def from_db(cls, *args: Any, **kwargs: Any) -> Any:
-        instance = super().from_db(*args, **kwargs)
-        loaded.remember(instance)
-        return instance
-
-    def save_base(self, *args: Any, **kwargs: Any) -> None:
-        with loaded.writing(self):
-            super().save_base(*args, **kwargs)
-        if kwargs.get("update_fields") is None:
-            loaded.remember(self)
-
-    def delete(self, *args: Any, **kwargs: Any) -> Any:
-        with loaded.writing(self):
-            return super().delete(*args, **kwargs)

@@ -1,20 +1,31 @@
 """From Django's names for a database, a table and a column to what is known of them."""
 
 import re
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import Any
 
-from django.core.exceptions import FieldDoesNotExist
+from django.apps import apps
+from django.conf import settings
+from django.core.exceptions import FieldDoesNotExist, ImproperlyConfigured
 
-from leafprobe.contrib.served import Directory, ServedTable
-from leafprobe.contrib.wire import Wire
+from leafprobe.contrib.served import Directory, ServedTable, UnchangedError
 
 _directories: dict[tuple[str, ...], Directory] = {}
-telling_columns: set[str] = set()  # the names of the ids and keys of the tables met so far
 
 
-class UnchangedError(Exception):
-    """Says why a table is left as Django wrote it."""
+def listed_models() -> Iterator[Any]:
+    labels = getattr(settings, "LEAFPROBE_MODELS", ())
+    if not isinstance(labels, list | tuple):
+        raise ImproperlyConfigured('LEAFPROBE_MODELS must be a list, such as ["shop.Order"]')
+    for label in labels:
+        try:
+            yield apps.get_model(str(label))._meta.concrete_model
+        except (LookupError, ValueError) as error:
+            raise ImproperlyConfigured(
+                f"LEAFPROBE_MODELS has {label!r}, which is not the app_label.ModelName of an "
+                "installed model"
+            ) from error
 
 
 def is_probed(model: Any) -> bool:
@@ -29,6 +40,15 @@ def model_of(node: Any, query: Any) -> Any:
     field = node.join_field
     related = field.related_model
     return related if related._meta.db_table == node.table_name else field.model
+
+
+def probed_aliases(query: Any) -> list[str]:
+    """Of the tables in the query's own FROM."""
+    return [
+        alias
+        for alias, node in query.alias_map.items()
+        if (query.alias_refcount[alias] or not node.join_type) and is_probed(model_of(node, query))
+    ]
 
 
 def meets_probed(query: Any) -> bool:
@@ -59,29 +79,31 @@ def directory(connection: Any) -> Directory:
     return _directories.get(key) or _directories.setdefault(key, Directory())
 
 
-def served_table(connection: Any, db_table: str) -> ServedTable:
-    table = directory(connection).tables(Wire(connection.connection)).get(_name(db_table))
+def fetch(connection: Any, statement: str) -> Sequence[Sequence[Any]]:
+    """Django's own cursor comes first, since a tenants' backend sets the search_path for that."""
+    with connection.cursor() as wrapper, connection.wrap_database_errors:
+        wrapper.cursor.execute(statement)
+        return list(wrapper.cursor.fetchall())
+
+
+def served(connection: Any, db_table: str) -> ServedTable:
+    table = directory(connection).find(partial(fetch, connection), *split(db_table))
     if table is None:
-        raise UnchangedError("it has no readers that this role may call")
-    telling_columns.update(table.keys, (served.column for served in table.ids))
+        raise UnchangedError("it has no entry with seals or unique = true that this login may use")
     return table
 
 
 def column_name(field: Any) -> str:
-    return _unescape(field.column.strip('"'))
+    return unescape(field.column.strip('"'))
 
 
-def escape(sql: str) -> str:
-    return sql.replace("%", "%%")
-
-
-def _unescape(name: str) -> str:
+def unescape(sql: str, *, quotes: bool = True) -> str:
     """Django pastes names into statements that take parameters, so its users double a % in one."""
-    return name.replace('""', '"').replace("%%", "%")
+    return (sql.replace('""', '"') if quotes else sql).replace("%%", "%")
 
 
 @cache
-def _name(db_table: str) -> tuple[str | None, str]:
+def split(db_table: str) -> tuple[str | None, str]:
     """Django has no schemas, and its users write `"schema"."table"` or `schema"."table`."""
-    *schemas, name = map(_unescape, re.sub(r'^"(.*)"$', r"\1", db_table).split('"."'))
+    *schemas, name = map(unescape, re.sub(r'^"(.*)"$', r"\1", db_table).split('"."'))
     return (schemas[-1] if schemas else None), name

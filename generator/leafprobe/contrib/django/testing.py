@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from django.db import DEFAULT_DB_ALIAS, NotSupportedError, connections, transaction
 
+from leafprobe.contrib.django.tables import fetch
 from leafprobe.contrib.visits import FEW, Visits
-from leafprobe.contrib.wire import Wire
 
 
 @contextmanager
@@ -18,8 +19,6 @@ def assert_few_leaves(using: str = DEFAULT_DB_ALIAS, most: int = FEW) -> Iterato
             f"leaves can be counted only on PostgreSQL, and {using!r} is {connection.display_name}"
         )
     with transaction.atomic(using):
-        with connection.wrap_database_errors:
-            visits = Visits(Wire(connection.connection))
+        visits = Visits(partial(fetch, connection))
         yield
-        with connection.wrap_database_errors:
-            visits.assert_at_most(most)
+        visits.assert_at_most(most)

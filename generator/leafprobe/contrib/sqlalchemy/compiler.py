@@ -1,27 +1,27 @@
-"""Compiling a statement a second time, with readers in its tables' places or room for pins.
+"""Compiling a statement a second time, with readers in its tables' places or with the condition.
 
 The result takes the same parameters and gives the same columns as SQLAlchemy's own, so only the
 text is exchanged. This is the one module that overrides private methods of the compiler.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from sqlalchemy import (
     CTE,
     Alias,
+    BindParameter,
     ClauseElement,
     ColumnClause,
-    CompoundSelect,
     FromClause,
     FromGrouping,
     FunctionElement,
     Join,
-    Label,
     Lateral,
-    Select,
     Table,
     TableClause,
     TableValuedAlias,
@@ -30,18 +30,25 @@ from sqlalchemy import (
 from sqlalchemy.sql import visitors
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from leafprobe.contrib.served import ServedTable
+from leafprobe.contrib.served import ServedTable, UnchangedError, filled
 from leafprobe.contrib.sqlalchemy import conditions
-from leafprobe.contrib.sqlalchemy.conditions import SYSTEM_COLUMNS, Match, Term, UnfitError, owner
-from leafprobe.contrib.sqlalchemy.flushes import Hints
+from leafprobe.contrib.sqlalchemy.conditions import SYSTEM_COLUMNS, Match, owner
 from leafprobe.sqltext.names import Name
-from leafprobe.sqltext.sqlfiles import template
+from leafprobe.sqltext.quoting import identifier
 
 Tables = Mapping[tuple[str | None, str], ServedTable]
 SchemaMap = Mapping[str | None, str | None]
 
-# No SQL has a NUL in it, so one can hold a place.
-PINS = "\0"
+# A list of tuples, of which each execution takes one column. No SQL has a NUL in it.
+FROM_TUPLES = re.compile(r"\0(?P<place>\d+) (?P<width>\d+) (?P<is_id>id)? (?P<list>[^\0]*)\0")
+
+
+@dataclass
+class _Uses:
+    """What the whole statement asks of its tables. A first compilation finds that out."""
+
+    conditions: list[ClauseElement] = field(default_factory=list)
+    with_system_columns: set[str] = field(default_factory=set)  # FROM objects
 
 
 class _StandIn(FromClause):
@@ -57,16 +64,13 @@ class _StandIn(FromClause):
 class Rewriter(SQLCompiler):
     """Mixed into the dialect's own compiler by `recompile`."""
 
-    def __init__(self, plain: SQLCompiler, tables: Tables, schemas: SchemaMap) -> None:
+    def __init__(self, plain: SQLCompiler, tables: Tables, schemas: SchemaMap, uses: _Uses) -> None:
         self.remarks: list[str] = []  # what became of each table that has readers
-        self.mentions: set[Name] = set()
-        self.replaced: list[_StandIn] = []
-        self.pinned: Match | None = None
-        self.target: Any = None  # the table or alias that is pinned
-        self._tables, self._schemas = tables, schemas
+        self.is_changed = False
+        self.lists: set[BindParameter[Any]] = set()  # that it passes on
+        self._tables, self._schemas, self._uses = tables, schemas, uses
         self._meanings: defaultdict[str, set[object]] = defaultdict(set)
-        self._with_system_columns: set[str] = set()
-        self._joined_on: list[ClauseElement] = []  # of a SELECT that must be pinned
+        self._replaced: list[_StandIn] = []
         super().__init__(
             plain.dialect,
             plain.statement,
@@ -76,54 +80,27 @@ class Rewriter(SQLCompiler):
             render_schema_translate=bool(plain.schema_translate_map),
         )
         if any(len(self._meanings.get(name, ())) > 1 for _, name in tables):
-            raise UnfitError("something else in it has the name of the table")
-        if any(each.source.name in self._with_system_columns for each in self.replaced):
-            raise UnfitError("a reader has no system columns")
-
-    def escaped(self, sql: str) -> str:
-        return sql if self.positional else sql.replace("%", "%%")
-
-    def alias_of(self, source: Any) -> str:
-        return self.process(source, ashint=True, use_schema=False)
-
-    @cached_property
-    def target_alias(self) -> str:
-        return self.alias_of(self.target)
-
-    @cached_property
-    def hints(self) -> Hints:
-        assert self.pinned
-        return Hints(self.target, self.pinned.table, self.dialect)
-
-    @cached_property
-    def pins_by_expression(self) -> bool:
-        assert self.pinned
-        binds = (bind for term in self.pinned.terms for bind in term.binds)
-        return any(bind.type.dialect_impl(self.dialect)._has_bind_expression for bind in binds)
+            raise UnchangedError("something else in it has the name of the table")
 
     def visit_cte(self, cte: CTE, *args: Any, **kw: Any) -> str | None:
-        if not isinstance(cte.element, Select | CompoundSelect):
-            raise UnfitError("it has a CTE that may write")
         self._meanings[cte.name].add(Alias)
         return super().visit_cte(cte, *args, **kw)
+
+    def visit_join(self, join: Any, *args: Any, **kw: Any) -> str:
+        self._uses.conditions.append(join.onclause)
+        return super().visit_join(join, *args, **kw)  # type: ignore[no-untyped-call,no-any-return]
 
     def visit_column(self, column: ColumnClause[Any], *args: Any, **kw: Any) -> str:
         text = super().visit_column(column, *args, **kw)
         if (name := owner(column)) is None:
             return text
         if column.name in SYSTEM_COLUMNS:
-            self._with_system_columns.add(name)
+            self._uses.with_system_columns.add(name)
         table: Any = column.table
         self._note_meaning(table)
         # An alias cannot have a schema, and the table answers to its bare name too.
         if (schema := self.preparer.schema_for_object(table)) and self._served(table):
             return text.removeprefix(self.preparer.quote_schema(schema) + ".")
-        return text
-
-    def visit_table(self, table: TableClause, *args: Any, **kw: Any) -> str:
-        if served := self._served(table):
-            self.mentions.add(served.name)
-        text: str = super().visit_table(table, *args, **kw)  # type: ignore[no-untyped-call]
         return text
 
     def visit_stand_in(self, stand_in: _StandIn, **kw: Any) -> str:
@@ -133,15 +110,14 @@ class Rewriter(SQLCompiler):
         self, text: str, select: Any, state: Any, columns: Any, froms: Any, *rest: Any
     ) -> str:
         if select._hints or select._statement_hints or select._prefixes or select._suffixes:
-            raise UnfitError("it has a hint, a prefix or a suffix")
-        if select._for_update_arg is not None and len(self.stack) > 1:
-            raise UnfitError("it locks rows in a subquery")
-        known = len(self.replaced)
-        if not self._must_pin():
+            raise UnchangedError("it has a hint, a prefix or a suffix")
+        known, level = len(self._replaced), self.stack[-1]
+        # A locking clause reaches into subqueries, and would pass over a function in silence.
+        if all(getattr(up["selectable"], "_for_update_arg", None) is None for up in self.stack):
             froms = self._with_readers(select, froms)
-        elif len(self.stack) == 1:
-            self._joined_on = list(_inner_conditions(froms))
-        stand_ins = self.replaced[known:]
+        stand_ins = self._replaced[known:]
+        own = {each.source.name for each in stand_ins}, list(_inner_conditions(froms))
+        level["leafprobe"] = own  # type: ignore[typeddict-unknown-key]
         body: str = super()._compose_select_body(text, select, state, columns, froms, *rest)  # type: ignore[no-untyped-call]
         # Parameters are numbered as they are first met, so the readers' arguments come last.
         for stand_in in stand_ins:
@@ -150,42 +126,45 @@ class Rewriter(SQLCompiler):
 
     def _generate_delimited_and_list(self, clauses: Any, **kw: Any) -> str:
         text: str = super()._generate_delimited_and_list(clauses, **kw)  # type: ignore[no-untyped-call]
-        top: Any = self.stack[0]["selectable"] if len(self.stack) == 1 else None
-        if getattr(top, "_where_criteria", None) is clauses and self._must_pin():
-            self._pin(top, list(conditions.conjuncts(top._where_criteria)))
-            return f"{text} AND {PINS}"
-        return text
+        where = list(conditions.conjuncts(clauses))
+        self._uses.conditions += where
+        level: Any = self.stack[-1] if self.stack else {}
+        if not text or getattr(level.get("selectable"), "_where_criteria", None) is not clauses:
+            return text
+        replaced, joined_on = level.get("leafprobe", ((), []))
+        sources = {each.name: each for each in level["asfrom_froms"] if self._served(each)}
+        added = (
+            self._condition(sources[n], where, joined_on) for n in sorted({*sources} - {*replaced})
+        )
+        return f"({text}) AND {more}" if (more := " AND ".join(filter(None, added))) else text
 
-    def _must_pin(self) -> bool:
-        """Only the table itself can be written to, be locked, or show its system columns."""
-        top: Any = self.stack[0]["selectable"]
-        if top.is_dml or top._for_update_arg is not None:
-            return True
-        if not isinstance(top, Select) or top._group_by_clauses:
-            return False
-        columns = (c.element if isinstance(c, Label) else c for c in top.selected_columns)
-        return any(owner(c) and c.name in SYSTEM_COLUMNS and self._served(c.table) for c in columns)
-
-    def _pin(self, statement: Any, where: Sequence[ClauseElement]) -> None:
-        if conditions.has_text(where):
-            raise UnfitError("it has SQL text among its conditions")
-        froms: Any = [statement.table] if statement.is_dml else self.stack[0]["asfrom_froms"]
-        certain = where if conditions.has_text(self._joined_on) else [*where, *self._joined_on]
-        for source in froms:
-            if not self.pinned and (table := self._served(source)):
-                self._note_meaning(source)
-                try:
-                    found = conditions.terms(source.name, where)
-                    implied = conditions.implied_terms(source.name, certain)
-                    self.pinned = conditions.match(table, found, implied)
-                    self.target = source
-                except UnfitError as reason:
-                    self.remarks.append(f"{table.name}: sent unchanged, as {reason}")
+    def _condition(self, source: Any, where: Sequence[Any], joined_on: Sequence[Any]) -> str | None:
+        table = self._served(source)
+        assert table
+        self._note_meaning(source)
+        try:
+            if conditions.has_text(self._uses.conditions):
+                raise UnchangedError("it has SQL text among its conditions")
+            certain = [*where, *joined_on]
+            found = conditions.terms(source.name, certain)
+            match = conditions.match(
+                table, [*conditions.implied_terms(source.name, certain), *found]
+            )
+            tested = (name for each in self._uses.conditions for name in conditions.named_in(each))
+            match.entry.check_condition(set(tested))
+        except UnchangedError as reason:
+            self.remarks.append(f"{table.name}: sent unchanged, as {reason}")
+            return None
+        row = self._alias_of(source)
+        row = row if self.positional else row.replace("%%", "%")
+        around = match.entry.condition(row, is_array=match.terms[0].is_array)
+        return self._call(match, around, "sent with the condition on")
 
     def _with_readers(self, select: Any, froms: Sequence[FromClause]) -> list[FromClause]:
         where = list(conditions.conjuncts(select._where_criteria))
         on: list[Any] = [p.onclause for each in froms for p in _parts(each) if isinstance(p, Join)]
-        unclear = conditions.has_text([*where, *on, *select._raw_columns])
+        if conditions.has_text([*where, *on, *select._raw_columns]):
+            return list(froms)
         certain = [*where, *_inner_conditions(froms)]
 
         def replace(source: Any, joining: Sequence[ClauseElement], joinable: set[str]) -> Any:
@@ -198,20 +177,22 @@ class Rewriter(SQLCompiler):
                 right = replace(source.right, joining, _names([source.left]))
                 return Join(left, right, source.onclause, source.isouter, source.full)
             self._note_meaning(source)
-            if not (table := self._served(source)):
+            table, name = self._served(source), getattr(source, "name", "")
+            if not table or name in self._uses.with_system_columns:
                 return source
+            found = [
+                *conditions.implied_terms(name, certain),
+                *conditions.terms(name, where),
+                *conditions.terms(name, joining, joinable),
+            ]
             try:
-                if unclear:
-                    raise UnfitError("it has SQL text among its columns or conditions")
-                implied = conditions.implied_terms(source.name, certain)
-                match = _match(select, source.name, table, where, joining, joinable, implied)
-            except UnfitError as reason:
-                self.remarks.append(f"{table.name}: read unchanged, as {reason}")
+                match = _one_id(select, name, table, found, [*where, *joining])
+            except UnchangedError as reason:
+                if not where or any(term.is_column for _, term in found):
+                    self.remarks.append(f"{table.name}: read unchanged, as {reason}")
                 return source
-            reader = match.served.many if match.terms[0].is_list else match.served.one
-            self.remarks.append(f"{table.name}: read through {reader}")
-            self.replaced.append(_StandIn(source, match))
-            return self.replaced[-1]
+            self._replaced.append(_StandIn(source, match))
+            return self._replaced[-1]
 
         # A table that WHERE joins to the others has to move behind them.
         fixed = _minds_order(select, froms)
@@ -229,23 +210,38 @@ class Rewriter(SQLCompiler):
         return [*first, *last]
 
     def _reader(self, stand_in: _StandIn) -> str:
-        terms = stand_in.match.terms
-        parts = self.escaped(_source(stand_in.match)).split("\0")
-        for n in range(1, len(parts), 2):
-            term = terms[int(parts[n])]
-            argument = self.process(term.element)
-            parts[n] = argument[1:-1] if term.is_list else argument
-        lateral = "LATERAL " if stand_in.match.is_join else ""
-        return f"{lateral}{''.join(parts)} AS {self.alias_of(stand_in.source)}"
+        schema, name = self._name(stand_in.source)
+        around = stand_in.match.entry.source(identifier(Name(schema, name) if schema else name))
+        call = self._call(stand_in.match, around, "read through the reader of")
+        return f"{call} AS {self._alias_of(stand_in.source)}"
 
-    def _served(self, source: Any) -> ServedTable | None:
+    def _call(self, match: Match, around: Sequence[str], how: str) -> str:
+        self.remarks.append(f"{match.table.name}: {how} {match.entry.columns[0]}")
+        self.is_changed = True
+        arguments = []
+        for n, term in enumerate(match.terms):
+            lists = [each for each in term.elements if getattr(each, "expanding", False)]
+            self.lists.update(lists)
+            parts = [(self.process(each), each in set(lists)) for each in term.elements]
+            sql = ", ".join(text[1:-1] if is_list else text for text, is_list in parts)
+            if term.width:
+                sql = f"\0{term.place} {term.width} {'' if n else 'id'} {sql}\0"
+            arguments.append(sql)
+        return filled(around, arguments, percent="%" if self.positional else "%%")
+
+    def _alias_of(self, source: Any) -> str:
+        return self.process(source, ashint=True, use_schema=False)
+
+    def _name(self, source: Any) -> tuple[str | None, str]:
         table = source.element if isinstance(source, Alias) else source
         if not isinstance(table, TableClause):
-            return None
-        schema = table.schema
-        if isinstance(table, Table) and schema in self._schemas:
-            schema = self._schemas[schema] or self.dialect.default_schema_name
-        return self._tables.get((schema, table.name))
+            return None, ""
+        if isinstance(table, Table) and table.schema in self._schemas:
+            return self._schemas[table.schema] or self.dialect.default_schema_name, table.name
+        return table.schema, table.name
+
+    def _served(self, source: Any) -> ServedTable | None:
+        return self._tables.get(self._name(source))
 
     def _note_meaning(self, source: Any) -> None:
         """With its schema gone, a table's name must stand for nothing else."""
@@ -256,11 +252,12 @@ class Rewriter(SQLCompiler):
 
 def recompile(plain: SQLCompiler, tables: Tables, schemas: SchemaMap) -> Rewriter:
     if plain.literal_execute_params:
-        raise UnfitError("it has a literal_execute parameter")
+        raise UnchangedError("it has a literal_execute parameter")
     compiler: type = type(plain)
-    rewritten = _rewriter(compiler)(plain, tables, schemas)
+    uses = _Uses()
+    _, rewritten = (_rewriter(compiler)(plain, tables, schemas, uses) for _ in range(2))
     if _interface(rewritten) != _interface(plain):
-        raise UnfitError("it does not compile the same way twice")
+        raise UnchangedError("it does not compile the same way twice")
     return rewritten
 
 
@@ -273,47 +270,24 @@ def _interface(compiled: SQLCompiler) -> object:
     return list(compiled.bind_names.values()), [c.keyname for c in compiled._result_columns]
 
 
-def _match(
-    select: Any,
-    name: str,
-    table: ServedTable,
-    where: Sequence[ClauseElement],
-    joining: Sequence[ClauseElement],
-    joinable: Collection[str],
-    implied: Sequence[tuple[str, Term]],
+def _one_id(
+    select: Any, name: str, table: ServedTable, found: conditions.Terms, tests: Sequence[Any]
 ) -> Match:
-    found = conditions.terms(name, where) + conditions.terms(name, joining, joinable)
-    match = conditions.match(table, found, implied)
-    if match.is_join and conditions.bounds_key(name, table, [*where, *joining]):
-        raise UnfitError("it is joined within a range of its partition key")
+    """The match for a reader, unless the condition would serve better or is the only way."""
+    match = conditions.match(table, found)
+    if not all(term.is_single for term in match.terms):
+        raise UnchangedError("it asks for several ids")
+    if match.is_join and conditions.bounds_key(name, table, tests):
+        raise UnchangedError("it is joined within a range of its partition key")
+    # The condition lets a LIMIT stop among an id's many rows.
+    if match.entry.untestable and not (match.is_join or match.entry.one_row):
+        raise UnchangedError("it asks for several rows")
     # A primary key holds the partition key. Only a table's own covers its other columns.
     for part in (part for each in select._group_by_clauses for part in visitors.iterate(each)):
-        is_key = isinstance(part, ColumnClause) and part.name in table.root_keys
+        is_key = isinstance(part, ColumnClause) and part.name in table.keys
         if is_key or part.__visit_name__ in ("textclause", "textual_label_reference"):
-            raise UnfitError("it may be grouped by its primary key")
+            raise UnchangedError("it may be grouped by its primary key")
     return match
-
-
-def _source(match: Match) -> str:
-    """The reader's subquery. Each term's number, between NULs, holds its place."""
-    served, first = match.served, match.terms[0]
-    id_, *scope = (f"\0{n}\0" for n in range(len(match.terms)))
-    if not first.row:
-        return served.source(f"ARRAY[{id_}]" if first.is_list else id_, scope, many=first.is_list)
-    listed = []
-    for n, term in enumerate(match.terms[1:]):
-        if term.row:
-            listed.append((term.place + 1, served.types[n + 1]))
-            scope[n] = f"leafprobe_asked.column{term.place + 1}"
-    return template(
-        "contrib/tuples",
-        table=served.table,
-        columns=first.row,
-        rows=id_,
-        id=first.place + 1,
-        scope=listed,
-        source=served.source("leafprobe_asked.ids", scope, many=True),
-    ).strip()
 
 
 def _minds_order(select: Any, froms: Sequence[FromClause]) -> bool:

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from sqlalchemy import (
     BinaryExpression,
     BindParameter,
     BooleanClauseList,
+    Cast,
     ClauseElement,
+    CollectionAggregate,
     ColumnClause,
     Float,
     Grouping,
@@ -22,10 +23,11 @@ from sqlalchemy import (
     Tuple,
     Uuid,
 )
+from sqlalchemy.dialects.postgresql import array
 from sqlalchemy.sql import operators, visitors
 from sqlalchemy.sql.elements import ClauseList, TableValuedColumn
 
-from leafprobe.contrib.served import ServedId, ServedTable
+from leafprobe.contrib.served import Entry, ServedTable
 
 SYSTEM_COLUMNS = frozenset({"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"})
 
@@ -33,37 +35,34 @@ SYSTEM_COLUMNS = frozenset({"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"})
 _HARMLESS = re.compile(r"\*|\d+|'\w*'")
 
 
-class UnfitError(Exception):
-    """Says why a table, or the whole statement, is left as it is."""
-
-
 @dataclass(frozen=True)
 class Term:
-    """What a column must equal: a value, one of a list of values, or another table's column."""
+    """What a column must equal: one of some values, or another table's column."""
 
-    element: Any  # a BindParameter, a Grouping of several, or a ColumnClause
-    row: tuple[str, ...] = ()  # for a list of tuples: the columns that each is compared with
-    place: int = 0  # and which of those this is
+    elements: tuple[Any, ...]  # parameters, which may be lists; or one column; or one array
+    is_array: bool = False
+    width: int = 0  # for a list of tuples
+    place: int = 0  # and the column's in each
 
     @property
     def is_column(self) -> bool:
-        return isinstance(self.element, ColumnClause)
+        return isinstance(self.elements[0], ColumnClause)
 
     @property
-    def is_list(self) -> bool:
-        return isinstance(self.element, Grouping) or getattr(self.element, "expanding", False)
+    def is_single(self) -> bool:
+        first, *rest = self.elements
+        return not (rest or self.is_array or getattr(first, "expanding", False))
 
-    @cached_property
-    def binds(self) -> list[BindParameter[Any]]:
-        return [part for part in visitors.iterate(self.element) if isinstance(part, BindParameter)]
+
+Terms = Sequence[tuple[str, Term]]  # each with its column's name
 
 
 @dataclass(frozen=True)
 class Match:
-    """Conditions that confine a table to the rows that one of its readers returns."""
+    """Conditions that confine a table to the rows of some ids."""
 
     table: ServedTable
-    served: ServedId
+    entry: Entry
     terms: tuple[Term, ...]  # the id's, and then the scope's
 
     @property
@@ -71,7 +70,7 @@ class Match:
         return any(term.is_column for term in self.terms)
 
 
-def conjuncts(clauses: Iterable[Any]) -> Iterator[ClauseElement]:
+def conjuncts(clauses: Iterable[Any]) -> Iterator[Any]:
     """The conditions that must all hold."""
     for clause in clauses:
         if isinstance(clause, LambdaElement):
@@ -89,66 +88,53 @@ def has_text(clauses: Iterable[ClauseElement]) -> bool:
     return any(_is_opaque(part) for clause in clauses for part in visitors.iterate(clause))
 
 
+def named_in(element: Any) -> Iterator[str]:
+    """The columns that a condition rests on, also through subqueries and labels."""
+    for part in visitors.iterate(element):
+        if isinstance(part, ColumnClause):
+            yield part.name
+            for source in part.proxy_set - {part}:
+                yield from [source.name] if isinstance(source, ColumnClause) else named_in(source)
+
+
 def owner(element: object) -> str | None:
     """The name that qualifies a column. SQLAlchemy copies FROM objects, but keeps their names."""
     return getattr(element.table, "name", None) if isinstance(element, ColumnClause) else None
 
 
-def terms(
-    name: str, conditions: Iterable[ClauseElement], joinable: Collection[str] = ()
-) -> list[tuple[str, Term]]:
-    """The terms for the columns of the FROM object `name`. They may use those of `joinable`."""
+def terms(name: str, conditions: Iterable[ClauseElement], joinable: Collection[str] = ()) -> Terms:
+    """Those for the columns of the FROM object `name`. They may use the columns of `joinable`."""
     return [
         (column.name, term)
-        for condition in conditions
-        for column, term in _equalities(condition)
-        if owner(column) == name
-        and (not term.is_column or owner(term.element) in joinable)
-        and not _is_rounded(column, term)
+        for column, term in _equalities(conditions)
+        if owner(column) == name and (not term.is_column or owner(term.elements[0]) in joinable)
     ]
 
 
-def implied_terms(name: str, conditions: Iterable[ClauseElement]) -> list[tuple[str, Term]]:
+def implied_terms(name: str, conditions: Iterable[ClauseElement]) -> Terms:
     """The values that reach the columns of `name` through another's, as in a = b AND b = 7."""
-    pairs = [pair for condition in conditions for pair in _equalities(condition)]
+    pairs = list(_equalities(conditions))
     return [
         (column.name, term)
         for column, link in pairs
-        if owner(column) == name and owner(link.element) not in (None, name)
-        if _compare_exactly(column, link.element)
+        if owner(column) == name and owner(link.elements[0]) not in (None, name)
+        if _compare_exactly(column, link.elements[0])
         for other, term in pairs
-        if owner(other) and _full_name(other) == _full_name(link.element)
-        if not (term.is_column or term.row or _is_rounded(other, term))
+        if _full_name(other) == _full_name(link.elements[0]) and not (term.is_column or term.width)
     ]
 
 
-def match(
-    table: ServedTable, found: Sequence[tuple[str, Term]], implied: Sequence[tuple[str, Term]]
-) -> Match:
-    """Implied terms come second, as a list among them can spoil a join that has a reader."""
-    try:
-        return _best_match(table, found)
-    except UnfitError:
-        return _best_match(table, [*found, *implied])
-
-
-def _best_match(table: ServedTable, found: Sequence[tuple[str, Term]]) -> Match:
-    """The best reader for these terms: values before a join, and a unique id before another."""
+def match(table: ServedTable, found: Terms) -> Match:
+    """The best entry for these terms: one by values before one by a join."""
     # The last one wins, so a column gets its narrowest term.
-    best = dict(sorted(found, key=lambda t: (t[1].is_column, t[1].is_list), reverse=True))
+    best = dict(sorted(found, key=lambda t: (not t[1].is_column, t[1].is_single)))
+    single = [column for column, term in best.items() if term.is_single or term.width]
     matches = [
-        Match(table, served, tuple(best[column] for column in (served.column, *served.scope)))
-        for served in table.ids
-        if best.keys() >= {served.column, *served.scope}
+        Match(table, entry, tuple(best[column] for column in entry.columns))
+        for entry in table.entries_for(best, single)
     ]
-    if not (callable_ := [each for each in matches if _is_callable(each)]):
-        ids = " or ".join(", ".join((served.column, *served.scope)) for served in table.ids)
-        raise UnfitError(f"it has no top-level = or IN on {ids} that a reader can take")
-    chosen = min(callable_, key=lambda each: each.is_join)
-    given = {column for column, term in best.items() if not term.is_column}
-    # Keys that are all in the scope were not enough for whoever asked for readers.
-    if given >= set(table.keys) and not set(chosen.served.scope) >= set(table.keys):
-        raise UnfitError("it names the partition key, and so is pruned already")
+    chosen = min(matches, key=lambda each: each.is_join)
+    table.check_unpruned([c for c, term in best.items() if not term.is_column], chosen.entry)
     return chosen
 
 
@@ -163,36 +149,56 @@ def bounds_key(name: str, table: ServedTable, conditions: Iterable[ClauseElement
     )
 
 
-def _equalities(condition: ClauseElement) -> Iterator[tuple[Any, Term]]:
-    if not isinstance(condition, BinaryExpression):
-        return
-    left, right = condition.left, condition.right
-    if condition.operator is operators.eq:
+def _equalities(conditions: Iterable[Any]) -> Iterator[tuple[Any, Term]]:
+    for condition in conjuncts(conditions):
+        if isinstance(condition, BooleanClauseList) and condition.operator is operators.or_:
+            yield from _of_every_arm(condition.clauses)
+        elif isinstance(condition, BinaryExpression):
+            for column, term in _compared(condition.left, condition.operator, condition.right):
+                if owner(column) and not _is_rounded(column, term):
+                    yield column, term
+
+
+def _of_every_arm(arms: Sequence[Any]) -> Iterator[tuple[Any, Term]]:
+    first, *rest = (
+        {
+            _full_name(column): (column, term.elements)
+            for column, term in _equalities([arm])
+            if not (term.is_column or term.is_array or term.width)
+        }
+        for arm in arms
+    )
+    for name, (column, elements) in first.items():
+        if all(name in arm for arm in rest):
+            yield column, Term(sum((arm[name][1] for arm in rest), elements))
+
+
+def _compared(left: Any, operator: Any, right: Any) -> Iterator[tuple[Any, Term]]:
+    if operator is operators.eq:
         for column, other in (left, right), (right, left):
-            if isinstance(other, BindParameter | ColumnClause) and not Term(other).is_list:
-                yield column, Term(other)
-    elif condition.operator is operators.in_op and _is_values(right):
-        if not isinstance(left, Tuple):
-            yield left, Term(right)
-        elif (owners := {owner(c) for c in left.clauses}) != {None} and len(owners) == 1:
-            row = tuple(column.name for column in left.clauses)
-            yield from ((column, Term(right, row, n)) for n, column in enumerate(left.clauses))
+            if isinstance(other, BindParameter | ColumnClause) and Term((other,)).is_single:
+                yield column, Term((other,))
+            elif isinstance(other, CollectionAggregate) and other.operator is operators.any_op:
+                (inner,) = conjuncts([other.element])
+                if _is_an_array_of_values(inner):
+                    yield column, Term((inner,), is_array=True)
+    elif operator is operators.in_op and isinstance(left, Tuple):
+        if isinstance(right, BindParameter):
+            for place, column in enumerate(left.clauses):
+                yield column, Term((right,), width=len(left.clauses), place=place)
+    elif operator is operators.in_op and isinstance(right, BindParameter):
+        yield left, Term((right,))
+    elif operator is operators.in_op and isinstance(getattr(right, "element", 0), ClauseList):
+        members = tuple(right.element.clauses)  # SQLAlchemy 2.0 spells out a list with a None in it
+        if all(isinstance(member, BindParameter | Null) for member in members):
+            yield left, Term(members)
 
 
-def _is_values(element: object) -> bool:
-    """SQLAlchemy 2.0 spells out a list that has a None in it."""
-    if isinstance(element, Grouping) and isinstance(element.element, ClauseList):
-        members = element.element.clauses
-        return all(isinstance(m, BindParameter | Null) and not Term(m).is_list for m in members)
-    return isinstance(element, BindParameter)
-
-
-def _is_callable(candidate: Match) -> bool:
-    """A reader takes one scope, so a list of scopes must come paired with the ids."""
-    id_, *scope = candidate.terms
-    if id_.is_list and not candidate.served.many:
-        return False
-    return all(not term.is_list or term.element is id_.element for term in scope)
+def _is_an_array_of_values(element: Any) -> bool:
+    if isinstance(element, Cast):
+        return _is_an_array_of_values(element.clause)
+    members = element.clauses if isinstance(element, array) else [element]
+    return all(isinstance(member, BindParameter) and not member.expanding for member in members)
 
 
 def _full_name(column: Any) -> tuple[str | None, str, str]:
@@ -205,10 +211,10 @@ def _compare_exactly(*columns: ColumnClause[Any]) -> bool:
 
 
 def _is_rounded(column: ColumnClause[Any], term: Term) -> bool:
-    """Several large integers equal one float, and a cast would give only one of them."""
+    """Several large integers equal one float, so the functions would read every leaf for it."""
     inexact = (Float, Numeric)
-    types = [part.type for part in term.binds or [term.element]]
-    return any(isinstance(t, inexact) for t in types) and not isinstance(column.type, inexact)
+    given = any(isinstance(element.type, inexact) for element in term.elements)
+    return given and not isinstance(column.type, inexact)
 
 
 def _is_opaque(part: object) -> bool:

@@ -1,19 +1,18 @@
 """What to send for a compiled statement. A plan holds no values, so it is cached beside it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import TupleType
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from leafprobe.codegen import kinds
-from leafprobe.contrib.pinning import Pins, Wanted
-from leafprobe.contrib.served import log
-from leafprobe.contrib.sqlalchemy.compiler import PINS, Rewriter, SchemaMap, Tables, recompile
-from leafprobe.contrib.sqlalchemy.conditions import Match, Term, UnfitError
+from leafprobe.contrib import served
+from leafprobe.contrib.served import ServedTable, UnchangedError, log
+from leafprobe.contrib.sqlalchemy.compiler import FROM_TUPLES, Rewriter, Tables, recompile
 
-_NO_ID = "a statement that writes or locks must name its own rows by id"
+_PLACEHOLDER = re.compile(r"%\(([^)]+)\)s|\$(\d+)")
 
 
 @dataclass(frozen=True)
@@ -21,83 +20,79 @@ class Plan:
     remarks: Sequence[str]
     rewritten: Rewriter | None = None
 
+    def text(self, lists: dict[str, list[str]], values: Any) -> str:
+        """For one execution. `lists` has the names that SQLAlchemy gave to each list's members."""
+        rewritten = self.rewritten
+        assert rewritten
+        if not lists:
+            return rewritten.string
+        # Only the text is wanted, so any values will do.
+        blanks: dict[str, Any] = dict.fromkeys(rewritten.bind_names.values())
+        for name, members in lists.items():
+            type_ = rewritten.binds[name].type
+            width = len(type_.types) if isinstance(type_, TupleType) else 0
+            blanks[name] = [(None,) * width] * (len(members) // width) if width else members
+            if rewritten.binds[name] in rewritten.lists and not 0 < len(members) <= served.MOST_IDS:
+                raise UnchangedError(f"its list is empty or has over {served.MOST_IDS:,} values")
+        state = rewritten.construct_expanded_state(blanks, escape_names=False)
+        if state.parameter_expansion != lists:
+            raise UnchangedError("one of its lists has an unknown shape")
+        return FROM_TUPLES.sub(lambda found: _column_of(found, values), state.statement)
 
-def plan(compiled: SQLCompiler, tables: Tables, schemas: SchemaMap) -> Plan | None:
-    """None for a statement that has nothing to do with these tables."""
-    # This only spares most statements their second compilation.
-    quote = compiled.preparer.quote
-    if not any(quote(name) in compiled.string for name in {name for _, name in tables}):
-        return None
+
+class Plans:
+    """Those of one statement, whose table names can lead to several schemas."""
+
+    def __init__(self, compiled: SQLCompiler, tables: Mapping[str, Mapping[str, ServedTable]]):
+        """It keeps no reference to `compiled`, with which it is to be forgotten."""
+        self.tables = tables
+        quote, text = compiled.preparer.quote, compiled.string
+        # This only spares most statements their second compilation.
+        is_plain_insert = compiled.isinsert and not re.search(r"\bWHERE\b", text)
+        self.names = [name for name in tables if quote(name) in text and not is_plain_insert]
+        self._bare = [
+            n for n in self.names if re.search(rf'(?<![.\w"]){re.escape(quote(n))}', text)
+        ]
+        self._plans: dict[object, Plan] = {}
+
+    def choose(
+        self,
+        compiled: SQLCompiler,
+        options: Mapping[str, Any],
+        find: Callable[[str | None, str], ServedTable | None],
+    ) -> Plan:
+        schemas = options.get("schema_translate_map") if compiled.schema_translate_map else None
+        bare = {name: table for name in self._bare if (table := find(None, name))}
+        key = tuple((schemas or {}).items()), tuple(table.name for table in bare.values())
+        if key not in self._plans:
+            tables: dict[tuple[str | None, str], ServedTable] = {
+                (schema, name): table
+                for name in self.names
+                for schema, table in self.tables[name].items()
+            }
+            tables |= {(None, name): table for name, table in bare.items()}
+            self._plans[key] = _plan(compiled, tables, schemas or {})
+        return self._plans[key]
+
+
+def _plan(compiled: SQLCompiler, tables: Tables, schemas: Mapping[str | None, str | None]) -> Plan:
     try:
         rewritten = recompile(compiled, tables, schemas)
-    except UnfitError as reason:
+    except UnchangedError as reason:
         return Plan([f"sent unchanged, as {reason}"])
     except Exception:
         # A program's own constructs run here too, and SQLAlchemy has accepted the statement.
         log.warning("a statement could not be analysed, so it is sent unchanged", exc_info=True)
         return Plan(["sent unchanged, as it could not be analysed"])
-    if rewritten.replaced or rewritten.pinned:
-        return Plan(rewritten.remarks, rewritten)
-    if not rewritten.remarks and rewritten.mentions:
-        return Plan([f"{name}: sent unchanged, as {_NO_ID}" for name in rewritten.mentions])
-    return Plan(rewritten.remarks) if rewritten.remarks else None
+    return Plan(rewritten.remarks, rewritten if rewritten.is_changed else None)
 
 
-class Draft:
-    """A rewritten statement, with its IN lists as long as they are in one execution."""
-
-    def __init__(self, rewritten: Rewriter, lists: dict[str, list[str]]) -> None:
-        """`lists` has the names that SQLAlchemy gave to the members of each list."""
-        self._rewritten, self._lists = rewritten, lists
-        self.text, self._order = rewritten.string, rewritten.positiontup
-        if lists:
-            self._expand()
-
-    def wanted(self, match: Match, parameters: Any) -> Wanted:
-        """The ids and the scope among the driver's parameters."""
-        if self._order is not None:
-            parameters = dict(zip(self._order, parameters, strict=True))
-        ids, *scopes = (self._values(term, parameters) for term in match.terms)
-        if not ids:
-            raise UnfitError("its list is empty")
-        if any(value != values[0] for values in scopes for value in values):
-            raise UnfitError("its rows are in several scopes")
-        return Wanted(match.table, match.served, ids, [values[0] for values in scopes])
-
-    def pinned(self, pins: Pins) -> str:
-        rewritten = self._rewritten
-        condition = rewritten.escaped(pins.sql("\0")).replace("\0", rewritten.target_alias)
-        return self.text.replace(PINS, condition)
-
-    def _expand(self) -> None:
-        rewritten = self._rewritten
-        matches = [rewritten.pinned] if rewritten.pinned else [s.match for s in rewritten.replaced]
-        for ids in (match.terms[0] for match in matches if match.terms[0].is_list):
-            if not 0 < len(self._names(ids)) <= kinds.MOST_IDS:
-                raise UnfitError(f"its list is empty or has over {kinds.MOST_IDS:,} ids")
-        # Only the text is wanted, so any values will do.
-        blanks: dict[str, Any] = dict.fromkeys(rewritten.bind_names.values())
-        for name, members in self._lists.items():
-            width = _width(rewritten.binds[name].type)
-            blanks[name] = [(None,) * width] * (len(members) // width) if width else members
-        state = rewritten.construct_expanded_state(blanks, escape_names=False)
-        if state.parameter_expansion != self._lists:
-            raise UnfitError("one of its lists has an unknown shape")
-        self.text, self._order = state.statement, state.positiontup  # type: ignore[assignment]
-
-    def _names(self, term: Term) -> list[str]:
-        """Those of the parameters that hold the term's values."""
-        names = [self._rewritten.bind_names[bind] for bind in term.binds]
-        members = [member for name in names for member in self._lists.get(name, [name])]
-        return members[term.place :: len(term.row) or 1]
-
-    def _values(self, term: Term, parameters: dict[str, Any]) -> list[object]:
-        rewritten = self._rewritten
-        if rewritten.pins_by_expression:
-            raise UnfitError("its id passes through a bind expression")
-        escaped = {} if rewritten.positional else rewritten.escaped_bind_names
-        return [parameters[escaped.get(name, name)] for name in self._names(term)]
-
-
-def _width(type_: object) -> int:
-    return len(type_.types) if isinstance(type_, TupleType) else 0
+def _column_of(found: re.Match[str], values: Any) -> str:
+    """From a list of tuples: the placeholders of all ids, or that of their one scope."""
+    column = list(_PLACEHOLDER.finditer(found["list"]))[int(found["place"]) :: int(found["width"])]
+    if found["is_id"]:
+        return ", ".join(placeholder[0] for placeholder in column)
+    given = [values[each[1] or int(each[2]) - 1] for each in column]
+    if any(value != given[0] for value in given):
+        raise UnchangedError("its rows are in several scopes")
+    return column[0][0]

@@ -1,27 +1,25 @@
 """Sending the rewritten statement at the last moment, after every event has seen the plain one."""
 
 import re
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import Connection, Dialect, Engine
+from sqlalchemy import Connection, Engine
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from leafprobe.contrib.pinning import Pins, Wanted, send_pinned
-from leafprobe.contrib.served import Directory, log
-from leafprobe.contrib.sqlalchemy import flushes, plans
-from leafprobe.contrib.sqlalchemy.compiler import Rewriter, Tables
-from leafprobe.contrib.sqlalchemy.conditions import UnfitError
-from leafprobe.contrib.sqlalchemy.plans import Draft, Plan
-from leafprobe.contrib.wire import RefusedError, Wire
+from leafprobe.contrib.served import Directory, UnchangedError, log
+from leafprobe.contrib.sqlalchemy.plans import Plans
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
 
 _DRIVERS = {"psycopg": "pyformat", "psycopg2": "pyformat", "asyncpg": "numeric_dollar"}
 _COMMENTS = re.compile(r"(?:\s|/\*(?:(?!\*/).)*\*/|--[^\n]*)*+;?", re.DOTALL)
+# Whole statements, as for a tenant's setting
+_STATEMENTS = re.compile(r".*;" + _COMMENTS.pattern, re.DOTALL)
 
 
 def attach(engine: "Engine | AsyncEngine") -> None:
@@ -42,135 +40,81 @@ def attach(engine: "Engine | AsyncEngine") -> None:
         )
         return
     # Each engine has a dialect of its own. A do_execute listener would hide later listeners.
-    sender = _Sender(dialect)
+    sender = _Sender()
     vars(dialect).update(
-        _leafprobe=sender, do_execute=sender.execute, do_executemany=sender.executemany
+        _leafprobe=sender,
+        do_execute=partial(sender.send, dialect.do_execute),
+        do_executemany=partial(sender.send, dialect.do_executemany),
     )
-    flushes.follow(dialect)
 
 
-def wire_of(connection: Connection) -> Wire:
-    pooled = connection.connection
-    return Wire(pooled.dbapi_connection, pooled.driver_connection)
+def fetch(connection: Connection, statement: str) -> Sequence[Sequence[Any]]:
+    with closing(connection.connection.cursor()) as cursor:
+        cursor.execute(statement)
+        return list(cursor.fetchall())
 
 
 class _Sender:
     """Stands before the dialect's `do_execute` and `do_executemany`."""
 
-    def __init__(self, dialect: Dialect) -> None:
-        self._execute, self._executemany = dialect.do_execute, dialect.do_executemany
+    def __init__(self) -> None:
         self._directory = Directory()
-        # One value, so that no thread files a plan under tables that it was not made for.
-        self._known: tuple[Tables, WeakKeyDictionary[SQLCompiler, dict[object, Plan | None]]]
-        self._known = {}, WeakKeyDictionary()
+        self._plans: WeakKeyDictionary[SQLCompiler, Plans] = WeakKeyDictionary()
 
-    def execute(self, cursor: Any, statement: str, parameters: Any, context: Any = None) -> None:
-        if rewritten := self._rewritten(context):
-            try:
-                send = self._write if rewritten.pinned else self._read
-                return send(rewritten, statement, [parameters], context)
-            except UnfitError as reason:
-                log.debug("sent unchanged after all, as %s", reason)
-        return self._execute(cursor, statement, parameters, context)
-
-    def executemany(self, cursor: Any, statement: str, sets: Any, context: Any = None) -> None:
-        if (rewritten := self._rewritten(context)) and (context.isupdate or context.isdelete):
-            try:
-                return self._write(rewritten, statement, sets, context)
-            except UnfitError as reason:
-                log.debug("sent unchanged after all, as %s", reason)
-        return self._executemany(cursor, statement, sets, context)
-
-    def _rewritten(self, context: Any) -> Rewriter | None:
-        """Every statement passes through here, so the way out for other tables is short."""
-        if context is None or context.is_text or context.isinsert or context.isddl:
-            return None
-        compiled = context.compiled
-        # A sequence or an SQL default is fetched with the context of the statement that needs it.
-        if compiled is None or not hasattr(context, "statement"):
-            return None
-        if self._directory.expired:
-            self._directory.tables(wire := wire_of(context.root_connection))
-            # A look that failed, as in an aborted transaction, must not undo another thread's.
-            if self._directory.expired:
-                return None
-            if (tables := self._directory.tables(wire)) is not self._known[0]:
-                self._known = tables, WeakKeyDictionary()
-        tables, cache = self._known
-        if not tables:
-            return None
-        options = context.execution_options
-        schemas = options.get("schema_translate_map") if compiled.schema_translate_map else None
-        key = tuple(schemas.items()) if schemas else None
+    def send(
+        self, send: Callable[..., None], cursor: Any, plain: str, values: Any, context: Any = None
+    ) -> None:
         try:
-            plan = cache[compiled][key]
-        except KeyError:
-            plan = plans.plan(compiled, tables, schemas or {})
-            cache.setdefault(compiled, {})[key] = plan
-        if plan is None:
+            text = self._rewritten(plain, values, context)
+        except UnchangedError as reason:
+            text = None
+            log.debug("sent unchanged, as %s", reason)
+        if text:
+            try:
+                return send(cursor, text, values, context)
+            except Exception as error:
+                pooled = context.root_connection.connection
+                if not self._directory.may_repeat(error, pooled.driver_connection):
+                    raise
+                log.debug("sent again unchanged, after %s", error)
+        return send(cursor, plain, values, context)
+
+    def _rewritten(self, plain: str, values: Any, context: Any) -> str | None:
+        """Every statement passes through here, so the way out for other tables is short."""
+        # A sequence or an SQL default is fetched with the context of the statement that needs it.
+        if context is None or context.is_text or context.isddl or not hasattr(context, "statement"):
             return None
-        if not options.get("leafprobe", True):
-            log.debug("sent unchanged, as it has leafprobe=False")
+        compiled, ask = context.compiled, partial(fetch, context.root_connection)
+        if compiled is None or not (tables := self._directory.tables(ask)):
             return None
+        plans = self._plans.get(compiled)
+        if plans is None or plans.tables is not tables:
+            plans = self._plans[compiled] = Plans(compiled, tables)
+        if not plans.names:
+            return None
+        if not context.execution_options.get("leafprobe", True):
+            raise UnchangedError("it has leafprobe=False")
+        plan = plans.choose(compiled, context.execution_options, partial(self._directory.find, ask))
         for remark in plan.remarks:
             log.debug("%s", remark)
-        return plan.rewritten
-
-    def _read(self, rewritten: Rewriter, statement: str, sets: Any, context: Any) -> None:
-        (parameters,) = sets
-        text = _commented(statement, context)(Draft(rewritten, context._expanded_parameters).text)
-        try:
-            wire = wire_of(context.root_connection)
-            return wire.attempt(lambda: self._execute(context.cursor, text, parameters, context))
-        except RefusedError as error:
-            refusal = error
-        if context._is_server_side and context.dialect.driver == "psycopg2":
-            # It lets a named cursor execute only once.
-            context.cursor = context.create_cursor()
-        self._execute(context.cursor, statement, parameters, context)
-        return self._directory.refused(rewritten.replaced[0].match.table, refusal)
-
-    def _write(self, rewritten: Rewriter, statement: str, sets: Any, context: Any) -> None:
-        """Or lock. Raises `UnfitError` only before it has sent anything."""
-        match, connection = rewritten.pinned, context.root_connection
-        assert match
-        if context._is_server_side:
-            raise UnfitError("a streamed result does not say how many rows it has")
-        commented = _commented(statement, context)
-        draft = Draft(rewritten, context._expanded_parameters)
-        wanted = [draft.wanted(match, parameters) for parameters in sets]
-        id_name = rewritten.bind_names.get(match.terms[0].element, "")
-        wire = wire_of(connection)
-
-        def send_one(wanted: Wanted, parameters: Any, values: dict[str, Any]) -> int:
-            def send(pins: Pins | None) -> int:
-                text = commented(draft.pinned(pins)) if pins else statement
-                self._execute(context.cursor, text, parameters, context)
-                return int(context.cursor.rowcount)
-
-            table = wanted.table
-            if wanted.is_one_row:
-                hint = rewritten.hints.pins(connection, values, values.get(id_name))
-                if hint and (count := send(hint)):
-                    log.debug("%s: pinned to the leaf that its row was loaded from", table.name)
-                    return count
-            send_pinned(wire, self._directory, wanted, send, is_select=not context.is_crud)
-            return int(context.cursor.rowcount)
-
-        # Even in autocommit, an executemany is all or nothing, except with psycopg2.
-        driver = context.dialect.driver
-        atomic = context.executemany and wire.connection.autocommit and driver != "psycopg2"
-        with wire.undoable() if atomic else nullcontext():
-            total = sum(map(send_one, wanted, sets, context.compiled_parameters))
-        if context.executemany:
-            context._rowcount = -1 if driver == "asyncpg" else total
+        if not plan.rewritten:
+            return None
+        is_many = context.executemany
+        if (
+            is_many
+            and context.dialect.driver == "psycopg2"
+            and context.cursor.connection.autocommit
+        ):
+            raise UnchangedError("psycopg2 commits each of its rows, so it could not be repeated")
+        return _framed(plain, context.statement, plan.text(context._expanded_parameters, values))
 
 
-def _commented(statement: str, context: Any) -> Callable[[str], str]:
-    """Gives another statement the comments that a listener, such as a tracer's, gave this one."""
-    if statement is context.statement:
-        return str
-    before, found, after = statement.partition(context.statement)
-    if not (found and _COMMENTS.fullmatch(before) and _COMMENTS.fullmatch(after)):
-        raise UnfitError("a listener has changed its text")
-    return lambda text: before + text + after
+def _framed(sent: str, compiled: str, rewritten: str) -> str:
+    """With what a listener, such as a tracer's, has put around the compiled statement."""
+    if sent is compiled:
+        return rewritten
+    before, found, after = sent.partition(compiled)
+    is_apart = _COMMENTS.fullmatch(before) or _STATEMENTS.fullmatch(before)
+    if not (found and is_apart and _COMMENTS.fullmatch(after)):
+        raise UnchangedError("a listener has changed its text")
+    return before + rewritten + after

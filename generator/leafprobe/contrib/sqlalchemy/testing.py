@@ -1,11 +1,12 @@
 """A helper for the tests of programs that use the integration."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 from sqlalchemy.orm import Session, scoped_session
 
-from leafprobe.contrib.sqlalchemy.sending import wire_of
+from leafprobe.contrib.sqlalchemy.sending import fetch
 from leafprobe.contrib.visits import FEW, Visits
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class assert_few_leaves:
         if not subject.in_transaction():
             subject.begin()
         self._transaction = subject.get_transaction()
-        self._visits = Visits(wire_of(subject))
+        self._visits = Visits(partial(fetch, subject))
 
     def _end(self, subject: object) -> None:
         # A session that has committed has given its connection back to the pool.
