@@ -42,6 +42,31 @@ def sealed_leaves(db, what=BOTH):
     return [status.seals.sealed + status.seals.reopened for status in found]
 
 
+def publications(admin):
+    """Gives a function that lists the kinds of `t_detail` that have been committed since.
+
+    They are "portable", "quick", or "blocking" for quick ones that were made under a table's lock.
+    """
+    admin(
+        """
+        CREATE TABLE public.installed (n serial, kind text);
+        CREATE FUNCTION public.note() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER AS $$
+        BEGIN
+          INSERT INTO public.installed (kind)
+          SELECT CASE
+            WHEN obj_description(objid, 'pg_proc') LIKE '%"portable": true%' THEN 'portable'
+            WHEN (pg_backend_pid(), 'relation', 'AccessExclusiveLock')
+              IN (SELECT pid, locktype, mode FROM pg_locks) THEN 'blocking'
+            ELSE 'quick'
+          END
+          FROM pg_event_trigger_ddl_commands() WHERE object_identity LIKE '%.t_detail(%';
+        END $$;
+        CREATE EVENT TRIGGER note ON ddl_command_end WHEN TAG IN ('COMMENT') EXECUTE FUNCTION public.note()
+        """
+    )
+    return lambda: admin.column("SELECT kind FROM public.installed ORDER BY n")
+
+
 def ours(db):
     return db.column(
         "SELECT proname FROM pg_proc WHERE prosrc LIKE '%leafprobe%' "

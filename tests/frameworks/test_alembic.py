@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+from contextlib import nullcontext
 from textwrap import indent
 
 import pytest
@@ -16,7 +17,16 @@ from sqlalchemy.ext.asyncio import create_async_engine
 import leafprobe
 from leafprobe.contrib.alembic import attach
 from leafprobe.contrib.sqlalchemy import attach as attach_engine
-from tests.migrated import BOTH, BY_ID, GRANTS, entries, ours, sealed_leaves, table_sql
+from tests.migrated import (
+    BOTH,
+    BY_ID,
+    GRANTS,
+    entries,
+    ours,
+    publications,
+    sealed_leaves,
+    table_sql,
+)
 
 pytestmark = pytest.mark.usefixtures("unlinted")
 
@@ -104,6 +114,7 @@ def test_each_commit_has_right_readers(migrated, tmp_path, driver):
     block = f"""{RENAME.format("at", "day")}
 with op.get_context().autocommit_block():
     op.execute("CREATE TABLE app.seen AS SELECT day FROM app.t_lookup(1)")
+    op.execute("CREATE TABLE app.stamp AS SELECT obj_description('app.t_detail'::regproc) AS text")
     op.execute("CREATE INDEX CONCURRENTLY i ON app.old1 (day)")
     op.execute("DROP INDEX CONCURRENTLY app.i")
     op.drop_table("t", schema="app")"""
@@ -112,8 +123,52 @@ with op.get_context().autocommit_block():
         project(tmp_path, migrated, driver, *revisions, transaction_per_migration=True), "head"
     )
     assert str(migrated.value("SELECT day FROM app.seen")) == "2020-01-08"
+    assert "portable" not in migrated.value("TABLE app.stamp")
     assert migrated.value("SELECT note FROM app.t_detail(60)") == "app.new"
     assert migrated(GRANTS) == grants
+
+
+@pytest.mark.parametrize(
+    ("driver", "apart", "fails", "installed"),
+    [
+        ("psycopg", False, False, ["portable", "quick"]),
+        ("psycopg2", False, True, []),
+        ("asyncpg", True, False, ["portable", "quick", "quick"]),
+        ("psycopg", True, True, ["portable", "quick", "quick"]),
+    ],
+)
+def test_quick_readers_follow_the_commit(migrated, tmp_path, driver, apart, fails, installed):
+    seen = publications(migrated.client("postgres"))
+    steps = [
+        "ALTER TABLE app.t RENAME at TO day",
+        "DROP TABLE app.old1",
+        "CREATE TABLE app.rest PARTITION OF app.t DEFAULT",
+        f"SELECT 1 / {int(not fails)}",
+    ]
+    revisions = [(executing([step]), "pass") for step in steps]
+    alembic = project(tmp_path, migrated, driver, *revisions, transaction_per_migration=apart)
+    with pytest.raises(sa.exc.DataError) if fails else nullcontext():
+        command.upgrade(alembic, "head")
+    assert seen() == installed
+    assert sealed_leaves(migrated) == ([1, 1] if installed else [2, 2])
+
+
+def test_in_the_callers_transaction_the_readers_are_quick_at_once(migrated, tmp_path):
+    def env(context):
+        with sa.create_engine(
+            url(migrated, "psycopg"), poolclass=sa.NullPool
+        ).begin() as connection:
+            context.configure(connection=connection)
+            attach(context)
+            with context.begin_transaction():
+                context.run_migrations()
+
+    seen = publications(migrated.client("postgres"))
+    alembic = project(tmp_path, migrated, "psycopg", (RENAME.format("at", "day"), "pass"))
+    alembic.attributes["env"] = env
+    command.upgrade(alembic, "head")
+    assert seen() == ["blocking"]
+    assert sealed_leaves(migrated) == [2, 2]
 
 
 def test_a_new_enum_label_is_as_usable_as_without_us(migrated, tmp_path):

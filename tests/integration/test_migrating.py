@@ -8,8 +8,19 @@ import pytest
 from psycopg import sql
 
 import leafprobe
+from leafprobe.catalog.entries import lock_key
 from tests.integration.test_seal_store import each
-from tests.migrated import BOTH, BY_ID, BY_REF, GRANTS, entries, ours, sealed_leaves, table_sql
+from tests.migrated import (
+    BOTH,
+    BY_ID,
+    BY_REF,
+    GRANTS,
+    entries,
+    ours,
+    publications,
+    sealed_leaves,
+    table_sql,
+)
 from tests.support import assert_agree, eventually, in_thread
 
 pytestmark = pytest.mark.usefixtures("unlinted")
@@ -146,6 +157,70 @@ def test_a_failure_or_a_rollback_undoes_all(migrated):
         connection.rollback()
     assert migrated.functions() == functions
     assert sealed_leaves(migrated) == [2, 2]
+
+
+@pytest.mark.parametrize("config", [None, BOTH])
+@pytest.mark.parametrize(
+    ("statement", "installed", "seals"),
+    [
+        ("CREATE TABLE app.rest PARTITION OF app.t DEFAULT", ["quick"], 2),
+        ("DROP TABLE app.old1", ["quick"], 1),
+        ("ALTER TABLE app.t DETACH PARTITION app.old1", ["quick"], 1),
+        ("ALTER TABLE app.t RENAME at TO day", ["portable", "quick"], 2),
+    ],
+)
+def test_quick_readers_follow_the_commit(migrated, statement, installed, seals, config):
+    admin = migrated.client("postgres")
+    seen, grants = publications(admin), migrated(GRANTS)
+    done = migrate(admin, statement, config=config)
+    assert (seen(), done.notes, len(done.publications)) == (installed, [], 2)
+    assert sealed_leaves(migrated) == [seals, seals]
+    assert migrated(GRANTS) == grants
+    owners = "SELECT DISTINCT proowner::regrole::text FROM pg_proc WHERE pronamespace = 'app'::regnamespace"
+    assert migrated.column(owners) == ["owner"]
+
+
+def test_in_the_callers_transaction_the_readers_are_quick_at_once(migrated):
+    seen = publications(migrated.client("postgres"))
+    with migrated.connection.transaction():
+        migrate(migrated, "DROP TABLE app.old1")
+        migrate(migrated, "ALTER TABLE app.t RENAME at TO day")
+    assert seen() == ["blocking", "blocking"]
+    assert sealed_leaves(migrated) == [1, 1]
+
+
+def test_a_publication_that_fails_after_the_commit_is_only_noted(migrated, caplog):
+    rival = migrated.client()
+    rival("SELECT pg_advisory_lock($1)", lock_key("app", "t"))
+    with leafprobe.migrating(migrated.connection, timeout=3) as done:
+        migrated("DROP TABLE app.old1")
+    (note,) = done.notes
+    assert "app.t_* are right, but stale" in note
+    assert note in caplog.text
+    assert migrated.value("SELECT to_regclass('app.old1')") is None
+    assert sealed_leaves(migrated, entries(BY_REF)) == [1]
+    assert_agree(migrated, [0], "app.t")
+
+
+def test_portable_readers_answer_the_calls_that_waited_and_those_that_follow(migrated, monkeypatch):
+    calls = [
+        "SELECT note FROM app.t_detail(60)",
+        "SELECT note FROM app.t_detail(7000)",
+        "SELECT note FROM app.t_detail_many(ARRAY[1, 60, 7000])",
+        "SELECT note FROM app.t WHERE id = 60 AND app.t_match(t, 60)",
+    ]
+    callers = {call: migrated.client() for call in calls}
+    answers = [caller(call) for call, caller in callers.items()]
+    monkeypatch.setattr("leafprobe.readers.trial.run", lambda *_: 1 / 0)
+    with leafprobe.migrating(migrated.connection) as done:
+        migrated("ALTER TABLE app.t ENABLE ROW LEVEL SECURITY")
+        waiting = [in_thread(caller, call) for call, caller in callers.items()]
+        migrated.wait_until_blocked(len(calls))
+    assert [call.result(30) for call in waiting] == answers
+    assert ["right, but stale" in note for note in done.notes] == [True, True]
+    assert "portable" in str(leafprobe.status(migrated.dsn, BOTH)[0].reasons)
+    assert [caller(call) for call, caller in callers.items()] == answers
+    assert_agree(migrated, [0], "app.t")
 
 
 def test_a_migration_beside_a_watcher_and_a_waiting_call(migrated):

@@ -45,9 +45,19 @@ def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOU
         )
     connection, run = migration.connection, Run(tables, log, timeout)
     driver = _driver(connection)
-    run_migrations = migration.run_migrations
+    run_migrations, begin_transaction = migration.run_migrations, migration.begin_transaction
 
-    migrated = False
+    migrated = running = False
+
+    def catch_up() -> None:
+        if not connection.in_transaction():
+            run.catch_up(driver, last=not running, transaction=connection.begin)
+            served.forget()
+
+    def begin(*arguments: Any, **keywords: Any) -> Any:
+        theirs = begin_transaction(*arguments, **keywords)
+        # Alembic gives a null context where the commit is not this block's.
+        return theirs if isinstance(theirs, nullcontext) else _Transaction(theirs, run, catch_up)
 
     def after_revision(step: Any, **_: Any) -> None:
         nonlocal migrated
@@ -55,6 +65,8 @@ def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOU
         run.settle(driver)
 
     def watched(**arguments: Any) -> None:
+        nonlocal running
+        running = True
         try:
             with _watching(connection, run, driver):
                 run_migrations(**arguments)
@@ -62,12 +74,41 @@ def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOU
                 with nullcontext() if connection.in_transaction() else connection.begin():
                     run.publish_configured(driver)
         finally:
+            running = False
             served.forget()
+            catch_up()
 
     migration.on_version_apply_callbacks = (after_revision, *migration.on_version_apply_callbacks)
-    migration.run_migrations = watched
+    migration.run_migrations, migration.begin_transaction = watched, begin
     _attached.add(migration)
     migration.opts["include_object"] = _overlooking(migration.opts.get("include_object"))
+
+
+class _Transaction:
+    """One of Alembic's own. SQLAlchemy has an event before a commit, but none after it."""
+
+    def __init__(self, theirs: Any, run: Run, ended: Callable[[], None]) -> None:
+        self._theirs, self._run, self._ended = theirs, run, ended
+        run.defers = True
+
+    def __enter__(self) -> "_Transaction":
+        self._theirs.__enter__()
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._end(partial(self._theirs.__exit__, *failure))
+
+    def commit(self) -> None:
+        self._end(self._theirs.commit)
+
+    def rollback(self) -> None:
+        self._end(self._theirs.rollback)
+
+    def _end(self, end: Callable[[], object]) -> None:
+        self._run.defers = False
+        end()
+        # After a rollback too, as an autocommit_block may have committed part of the work.
+        self._ended()
 
 
 def _driver(connection: Connection) -> drivers.Driver:

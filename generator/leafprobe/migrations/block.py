@@ -32,7 +32,7 @@ _OLD_CURSOR = (
 def migrating(
     connection: psycopg.Connection[Any], config: ConfigSource = None, *, timeout: float = TIMEOUT
 ) -> Iterator[Migration]:
-    """Let the block's DDL through, and publish after it in the same transaction.
+    """Let the block's DDL through, and have the readers right when it commits.
 
     With no config, the stamps say what is published. What this yields is filled in at the end.
     """
@@ -44,8 +44,8 @@ def migrating(
         )
     tables = () if config is None else load(config).tables
     run, driver = Run(tables, log, timeout), Psycopg(connection)
-    # Otherwise psycopg would take the block for the outermost one, and commit it.
-    driver.join()
+    # Without joining, psycopg would take the block for the outermost one, and commit it.
+    run.defers = not driver.join()
     with connection.transaction():
         # Our first look would fix the snapshot ahead of the block's LOCK TABLE, and a copy of that
         # table would then miss the rows of those who were still writing.
@@ -66,6 +66,8 @@ def migrating(
         run.transact(driver, partial(_require, tables=first_look()), keep=False)
         run.settle(driver)
         run.publish_configured(driver, if_stale=True)
+    if run.defers:
+        run.catch_up(driver)
 
 
 def _require(session: Session, tables: list[Table]) -> None:

@@ -72,7 +72,7 @@ class Published:
     sealed: frozenset[int]
 
     @classmethod
-    def read(cls, session: Session, readers: Readers) -> "Published":
+    def read(cls, session: Session, readers: Readers, *, with_seals: bool = True) -> "Published":
         config = readers.config
         root = next((function.root for function in readers.functions if function.root), None)
         table = Shape.read(session, root)
@@ -82,7 +82,7 @@ class Published:
         entry = LocatedEntry(
             config, table.relation, live.relation if live else None, readers.key[1]
         )
-        sealed = seals.sealed_leaves(session, entry) if config.seal else frozenset()
+        sealed = seals.sealed_leaves(session, entry) if config.seal and with_seals else frozenset()
         return cls(readers, table, live, catalog_facts.read(session, entry), sealed)
 
     def regranted(self, now: Iterable[Readers]) -> "Published":
@@ -134,5 +134,8 @@ def all_readers(session: Session) -> dict[Key, Readers]:
     }
 
 
-def read_all(session: Session) -> dict[Key, Published]:
-    return {key: Published.read(session, found) for key, found in all_readers(session).items()}
+def read_all(session: Session, *, with_seals: bool = True) -> dict[Key, Published]:
+    return {
+        key: Published.read(session, found, with_seals=with_seals)
+        for key, found in all_readers(session).items()
+    }

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import pairwise, takewhile
 from typing import TypeVar
@@ -11,9 +12,11 @@ from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, statements
 from leafprobe.database.borrowed import BorrowedSession
 from leafprobe.database.drivers import Driver, diagnose
+from leafprobe.database.failures import first_line
 from leafprobe.migrations import clearing, published
 from leafprobe.migrations.published import Key, Published
 from leafprobe.migrations.settling import Migration, Settlement
+from leafprobe.sqltext.names import Name
 
 _T = TypeVar("_T")
 
@@ -42,7 +45,11 @@ def _adds_a_label(words: list[str]) -> bool:
 
 
 class Run:
-    """Its owner passes each statement to `execute`, and calls `settle` before each commit."""
+    """Its owner passes each statement to `execute`, and calls `settle` before each commit.
+
+    An owner that learns of the commit sets `defers`, and calls `catch_up` after it. For any other,
+    `settle` does that work too.
+    """
 
     def __init__(
         self, tables: Sequence[Table], log: logging.Logger, timeout: float = TIMEOUT
@@ -50,11 +57,13 @@ class Run:
         self.tables = tables
         self.done = Migration()
         self.active = False  # whether any statement has come that could change something
+        self.defers = False
         self._log = log
         self._timeout = timeout
         self._before: dict[Key, Published] | None = None
         self._displaced: Mapping[Key, Published] = {}
-        self._postponed: set[Key] = set()
+        self._unchecked: dict[Key, Published] = {}
+        self._stale: set[Key] = set()
         self._unseen: frozenset[Key] = frozenset()
 
     def transact(self, driver: Driver, work: Callable[[Session], _T], *, keep: bool = True) -> _T:
@@ -88,6 +97,7 @@ class Run:
         """Call this before a statement is sent. False if it needs no more of our attention."""
         if is_inert(text):
             return False
+        self._after_own_commit(driver)
         self.lock_first(driver, text)
         self.start(driver)
         if _RENDERED.search(text):
@@ -114,18 +124,47 @@ class Run:
         elif driver.join():
             result = self._insist(driver, send)
         else:
-            return self._alone(driver, send)
+            result = self._alone(driver, send)
+            self._after_own_commit(driver)
+            return result
         if may_commit or not driver.in_transaction:
             self.settle(driver, halfway=True)
         return result
 
     def settle(self, driver: Driver, *, halfway: bool = False) -> None:
-        if self._postponed and not halfway:
-            self.start(driver)
+        """Make the readers right. `halfway`, more of the same migration may follow the commit."""
         before = self._before
         if before is not None and (before or self._displaced):
-            self._carry_out(driver, lambda settlement: settlement.settle(before), halfway)
+            self._carry_out(driver, lambda settlement: settlement.settle(before), halfway=halfway)
         self._before = None
+        if not (halfway or self.defers):
+            self.catch_up(driver)
+
+    def catch_up(
+        self,
+        driver: Driver,
+        *,
+        last: bool = True,
+        transaction: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ) -> None:
+        """Make the readers quick. They are right already, so a failure is only noted.
+
+        Until the `last` call, a change of leaves waits, lest each migration cost a publication.
+        """
+
+        def attempt(what: str, work: Callable[[Settlement], None]) -> None:
+            try:
+                with transaction():
+                    self._carry_out(driver, work, catching_up=True)
+            except Exception as error:
+                note = f"{what} are right, but stale until leafprobe publish: {first_line(error)}"
+                self._record(Migration(notes=[note]))
+
+        if keys := [key for key in self._unchecked if last or key in self._stale]:
+            attempt("the readers", lambda settlement: settlement.check(keys))
+        stale, self._stale = sorted(self._stale), set()
+        for key in stale:
+            attempt(f"the readers {Name(*key)}_*", partial(Settlement.renew, key=key))
 
     def abandon(self) -> None:
         """Forget what was noted for a migration that has ended, perhaps in a rollback."""
@@ -133,25 +172,52 @@ class Run:
 
     def publish_configured(self, driver: Driver, *, if_stale: bool = False) -> None:
         if self.tables and self.active:
-            self._carry_out(driver, lambda s: s.publish_configured(if_stale=if_stale), False)
+            self._carry_out(driver, lambda s: s.publish_configured(if_stale=if_stale))
 
-    def _carry_out(self, driver: Driver, work: Callable[[Settlement], None], halfway: bool) -> None:
+    def _after_own_commit(self, driver: Driver) -> None:
+        """A migration that commits as it goes may run for hours, and portable readers are slow."""
+        if self._stale and not driver.join():
+            self.settle(driver, halfway=True)
+            self.catch_up(driver, last=False)
+
+    def _carry_out(
+        self,
+        driver: Driver,
+        work: Callable[[Settlement], None],
+        *,
+        halfway: bool = False,
+        catching_up: bool = False,
+    ) -> None:
+        locked = driver.in_transaction
+        portable = locked and self.defers and not catching_up
+
         def attempt(session: Session) -> Settlement:
+            owed = dict(self._unchecked), set(self._stale)
             settlement = Settlement(
-                session, self.tables, self._displaced, halfway, set(self._postponed), self._unseen
+                session, self.tables, self._displaced, halfway, portable, *owed, self._unseen
             )
             work(settlement)
             return settlement
 
-        settlement = self.transact(driver, attempt)
-        self._displaced, self._postponed = settlement.displaced, settlement.postponed
-        for publication in settlement.done.publications:
+        if locked and catching_up:
+            # Queries wait for the migration's locks meanwhile, so speed is not worth a retry.
+            session = BorrowedSession(driver, Deadline(self._timeout))
+            with session.transaction():
+                settlement = attempt(session)
+        else:
+            settlement = self.transact(driver, attempt)
+        self._displaced = settlement.displaced
+        self._unchecked, self._stale = settlement.unchecked, settlement.stale
+        self._record(settlement.done)
+
+    def _record(self, done: Migration) -> None:
+        for publication in done.publications:
             level = logging.WARNING if publication.warnings else logging.INFO
             self._log.log(level, "%s", publication.summary())
-        for note in settlement.done.notes:
+        for note in done.notes:
             self._log.warning("%s", note)
-        self.done.publications.extend(settlement.done.publications)
-        self.done.notes.extend(settlement.done.notes)
+        self.done.publications.extend(done.publications)
+        self.done.notes.extend(done.notes)
 
     def _obey(self, driver: Driver, send: Callable[[], _T]) -> _T:
         """What a rendered script removes stays away, and what it installs is looked after."""

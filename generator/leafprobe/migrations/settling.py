@@ -1,17 +1,20 @@
-"""Making the readers right for what a migration has left, before it commits."""
+"""Making the readers right before a migration commits, and quick afterwards."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from leafprobe.catalog import facts as catalog_facts
 from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.entries import LocatedEntry, find_readable, locate
 from leafprobe.catalog.reading import Catalog
-from leafprobe.codegen import kinds
+from leafprobe.codegen import kinds, lint, stamps
+from leafprobe.codegen.portable import PortableScript
 from leafprobe.config import Table
 from leafprobe.database import Session
-from leafprobe.errors import BusyError, ConfigError, LeafprobeError
+from leafprobe.errors import BusyError, ConfigError
 from leafprobe.migrations import clearing, published, renaming
 from leafprobe.migrations.published import Key, Published, Readers, Shape
+from leafprobe.readers import preparing
 from leafprobe.readers.publish import Outcome, Publication, bring_up_to_date
 from leafprobe.readers.staleness import InstalledReaders, State
 from leafprobe.seals import upkeep as seals
@@ -20,6 +23,7 @@ from leafprobe.sqltext.sqlfiles import template
 
 # Readers that are stale for these reasons are still right.
 _HARMLESS = {"tree", "detach", "index", "seals", "release"}
+_NEWER = "a newer leafprobe published the readers; publish with that one"
 
 
 @dataclass(frozen=True)
@@ -53,21 +57,22 @@ class Settlement:
     # Entries that an earlier step of the run renamed or removed. A later one may bring them back.
     displaced: Mapping[Key, Published]
     halfway: bool  # whether further statements of the same migration may follow the commit
-    postponed: set[
-        Key
-    ]  # entries left harmlessly stale halfway, lest each new leaf cost a publication
+    portable: bool  # whether the migration holds locks, and quick readers can follow its commit
+    # Entries that were last seen as this, and are yet to be checked for speed.
+    unchecked: dict[Key, Published]
+    stale: set[Key]  # entries that are right, and known to need a publication
     unseen: frozenset[Key] = frozenset()  # may have been changed before they were noted
     done: Migration = field(default_factory=Migration)
 
     def settle(self, before: Mapping[Key, Published]) -> None:
+        """Queries may be waiting for this, so it leaves to `check` all that is about speed."""
         session = self.session
-        after = published.read_all(session)
-        owed = self.unseen | (set() if self.halfway else self.postponed)
-        self.postponed = self.postponed - owed
+        after = published.read_all(session, with_seals=False)
+        self.unchecked = {**before, **self.unchecked}
         due = {
             key: old
             for key, old in before.items()
-            if key not in after or after[key].footing != old.footing or key in owed
+            if key not in after or key in self.unseen or not old.still_right(after[key])
         }
         back = {
             key: entry
@@ -76,18 +81,17 @@ class Settlement:
         }
         due = {key: before.get(key, self.displaced[key]) for key in back} | due
         self.displaced = {key: old for key, old in self.displaced.items() if key not in back}
-        entries = filter(None, (fitting(session, table) for table in self.tables if due))
-        configured = {key_of(entry): entry for entry in entries}
+        configured = self._configured() if due else {}
         for key, old in due.items():
             if old.readers.newer:
-                self._note(old, "a newer leafprobe published the readers; publish with that one")
+                self.unchecked.pop(key, None)
+                self._note(old, _NEWER)
                 continue
             entry = configured.get(key) or back.get(key) or self._followed(old)
             if entry and entry.config.name != old.readers.config.name and key not in configured:
                 entry = _configured_twin(entry, configured, before) or entry
-            unharmed = key in after and key not in self.unseen and old.still_right(after[key])
             old = old.regranted(now.readers for now in after.values())
-            self._settle(old, entry, unharmed)
+            self._settle(old, entry)
             renamed = entry is None or entry.config != old.readers.config
             if renamed and key not in back and not fitting(session, old.readers.config):
                 self.displaced = {key: old, **self.displaced}
@@ -100,13 +104,44 @@ class Settlement:
 
     def publish_configured(self, *, if_stale: bool) -> None:
         """Entries with no readers or with another config and, with `if_stale`, any stale one."""
-        session = self.session
-        for entry in filter(None, (fitting(session, table) for table in self.tables)):
+        for key, entry in self._configured().items():
             installed = self._look(entry)
             reconfigured = any(reason.code == "config" for reason in installed.reasons())
-            stale = installed.state is State.STALE and (if_stale or reconfigured)
-            if stale or installed.state is State.MISSING:
+            if installed.state is State.MISSING or (
+                installed.state is State.STALE
+                and (reconfigured or (if_stale and not self.portable))
+            ):
                 self._publish(entry, force=False)
+            elif installed.state is State.STALE and if_stale:
+                self.stale.add(key)
+
+    def check(self, keys: Iterable[Key]) -> None:
+        """Find out which of these entries the migrations have made slower, and say what is lost."""
+        present = published.all_readers(self.session)
+        for key in keys:
+            old = self.unchecked.pop(key, None)
+            if old is None or key not in present:
+                continue
+            now = Published.read(self.session, present[key])
+            if now.footing == old.footing:
+                continue
+            if now.readers.newer:
+                self._note(old, _NEWER)
+            else:
+                self.stale.add(key)
+                self._report_seals(old, now)
+
+    def renew(self, key: Key) -> None:
+        """Make an entry's readers quick, unless someone has done so, or has removed them."""
+        was = published.all_readers(self.session).get(key)
+        entry = was and (self._configured().get(key) or fitting(self.session, was.config))
+        if was and entry and self._look(entry).state is State.STALE:
+            self._publish(entry, force=False)
+            self._carry_grants(was, entry)
+
+    def _configured(self) -> dict[Key, LocatedEntry]:
+        entries = filter(None, (fitting(self.session, table) for table in self.tables))
+        return {key_of(entry): entry for entry in entries}
 
     def _followed(self, old: Published) -> LocatedEntry | None:
         config = renaming.followed(self.session, old)
@@ -121,13 +156,18 @@ class Settlement:
         # If it does not fit, as when only one of two ids was retyped, the publication says why.
         return locate(self.session, config)
 
-    def _settle(self, old: Published, entry: LocatedEntry | None, unharmed: bool) -> None:
+    def _settle(self, old: Published, entry: LocatedEntry | None) -> None:
         session, was = self.session, old.readers
         same_table = bool(entry and old.table and entry.table == old.table.relation)
         in_place = entry is not None and key_of(entry) == was.key
         present = self._present(was)
         if entry and same_table and in_place and present and present.oids == was.oids:
-            self._renew(old, entry, unharmed and entry.config == was.config)
+            installed = self._look(entry)
+            if installed.state is State.STALE:
+                if all(reason.code in _HARMLESS for reason in installed.reasons()):
+                    self.stale.add(was.key)
+                else:
+                    self._publish(entry, force=False)
         else:
             session.lock({was.lock_key, entry.lock_key if entry else was.lock_key})
             present = self._present(was)
@@ -138,6 +178,10 @@ class Settlement:
             if entry:
                 self._publish(entry, force=True)
                 self._carry_grants(was, entry)
+        if entry:
+            self.unchecked[key_of(entry)] = self.unchecked.pop(was.key, old)
+        else:
+            self.unchecked.pop(was.key, None)
         self._report(old, entry)
 
     def _present(self, was: Readers) -> Readers | None:
@@ -150,28 +194,6 @@ class Settlement:
         stamped = Shape.named(self.session, present.config.name)
         return present.key == key_of(entry) and (not stamped or stamped.relation == entry.table)
 
-    def _renew(self, old: Published, entry: LocatedEntry, unharmed: bool) -> None:
-        """Only a publication that the answers depend on may fail the migration."""
-        if not unharmed:
-            installed = self._look(entry)
-            if installed.state is not State.STALE:
-                return
-            if any(reason.code not in _HARMLESS for reason in installed.reasons()):
-                self._publish(entry, force=False)
-                return
-        if self.halfway:
-            self.postponed.add(key_of(entry))
-            return
-        try:
-            with self.session.transaction():
-                if self._look(entry).state is State.STALE:
-                    self._publish(entry, force=False)
-        except LeafprobeError as error:
-            self.session.deadline.check()
-            self._note(
-                old, f"the readers are right, but stale until leafprobe publish: {error.message}"
-            )
-
     def _look(self, entry: LocatedEntry) -> InstalledReaders:
         with self.session.transaction(rollback=True):
             return InstalledReaders.read(self.session, entry)
@@ -179,10 +201,24 @@ class Settlement:
     def _publish(self, entry: LocatedEntry, *, force: bool) -> None:
         session = self.session
         session.lock([entry.lock_key])
+        if self.portable:
+            self._install_portable(entry)
+            return
         installed = InstalledReaders.read(session, entry)
         result = bring_up_to_date(Catalog(session), installed, force=force, renewal=True)
         if result.outcome is Outcome.PUBLISHED:
             self.done.publications.append(result)
+
+    def _install_portable(self, entry: LocatedEntry) -> None:
+        """This reads no leaf, and its SQL is as short for any number of them."""
+        session = self.session
+        preparing.require_rights(session, entry)
+        layout = catalog_layout.describe(Catalog(session), entry)
+        facts, taken = catalog_facts.read(session, entry), stamps.taken(session, entry)
+        sql = PortableScript.of(entry, layout, facts, taken).sql()
+        lint.check(sql, deadline=session.deadline)
+        session.execute(sql)
+        self.stale.add(key_of(entry))
 
     def _discard_seals(self, old: Published, key: Key) -> None:
         try:
@@ -200,8 +236,11 @@ class Settlement:
         names = zip(kinds.all_names(entry.prefix), kinds.all_names(was.key[1]), strict=True)
         olds = {function.proname: function for function in was.functions}
         ancestors = {new: olds.get(old) for new, old in names}
+        # Portable readers lack some helpers. Those come back with the owner of the others.
+        helpers = kinds.helper_names(entry.prefix)
+        sibling = next(filter(None, (ancestors[name] for name in sorted(helpers))), None)
         for new in published.all_readers(self.session)[key_of(entry)].functions:
-            old = ancestors[new.proname]
+            old = ancestors[new.proname] or (sibling if new.proname in helpers else None)
             if old is None or old.oid == new.oid:
                 continue
             if (old.owner_name, old.grants) != (new.owner_name, new.grants):
@@ -219,18 +258,19 @@ class Settlement:
             self._note(old, f"what depended on the old readers is gone with them: {some(gone)}")
         if entry is None:
             self._note(old, "the readers were removed, as their table or its columns no longer fit")
-            return
-        if old.sealed:
-            leaves = {leaf.oid for leaf in Catalog(self.session).tree(entry.table.oid).leaves()}
-            same = old.table is not None and old.table.relation.oid == entry.table.oid
-            lost = old.sealed & leaves if same else old.sealed
-            if lost := lost - seals.sealed_leaves(self.session, entry):
-                count = "1 leaf has" if len(lost) == 1 else f"{len(lost):,} leaves have"
-                self._note(
-                    old,
-                    f"{count} lost the seal; misses visit such leaves until leafprobe seal or a "
-                    "watcher has sealed them again",
-                )
+
+    def _report_seals(self, old: Published, now: Published) -> None:
+        lost = old.sealed - now.sealed
+        if lost and old.table and now.table and old.table.relation.oid == now.table.relation.oid:
+            tree = Catalog(self.session).tree(now.table.relation.oid)
+            lost &= {leaf.oid for leaf in tree.leaves()}
+        if lost:
+            count = "1 leaf has" if len(lost) == 1 else f"{len(lost):,} leaves have"
+            self._note(
+                old,
+                f"{count} lost the seal; misses visit such leaves until leafprobe seal or a "
+                "watcher has sealed them again",
+            )
 
     def _note(self, old: Published, text: str) -> None:
         self.done.notes.append(f"{old.readers.label}: {text}")

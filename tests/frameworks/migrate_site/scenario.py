@@ -4,29 +4,31 @@ import io
 import sys
 import tempfile
 from contextlib import closing
+from unittest import mock
 
 import django
 import pytest
 from django.conf import settings
 from django.core import checks
 from django.core.management import CommandError, call_command
-from django.db import DataError, connection, connections, migrations
+from django.db import DataError, connection, connections, migrations, transaction
+from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.state import ProjectState
 from django.test.utils import override_settings, setup_databases, teardown_databases
 from psycopg.conninfo import make_conninfo
 
 import leafprobe
 from leafprobe.codegen import lint
-from tests.migrated import GRANTS, ours, sealed_leaves, table_sql
+from tests.migrated import GRANTS, ours, publications, sealed_leaves, table_sql
 from tests.support import Client
 
 ONLY_T = leafprobe.Config(settings.LEAFPROBE_CONFIG.tables[:1])
 
 
-def outside(name=None):
+def outside(name=None, user=None):
     """Another connection, which sees only what is committed."""
     own = connection.settings_dict
-    address = {"host": own["HOST"], "port": own["PORT"], "user": own["USER"]}
+    address = {"host": own["HOST"], "port": own["PORT"], "user": user or own["USER"]}
     return Client(make_conninfo(dbname=name or own["NAME"], **address))
 
 
@@ -109,6 +111,65 @@ def not_atomic():
     apply(migrations.RunSQL("DROP TABLE new1"), look, atomic=False)
     assert sealed_leaves(db, ONLY_T) == [0]
     manage("migrate", "shop", "zero")
+
+
+def after_the_commit():
+    db = outside()
+    manage("migrate", "shop", "0001")
+    tool("seal")
+    seen = publications(outside(user="postgres"))
+
+    def leaf(year):
+        bounds = f"FROM ('{year}-01-01') TO ('{year + 1}-01-01')"
+        return migrations.RunSQL(f"CREATE TABLE y{year} PARTITION OF t FOR VALUES {bounds}")
+
+    def migrate(*operations):
+        """A run with a migration for each."""
+
+        def each(executor, *_, state, **__):
+            for operation in operations:
+                apply(operation)
+            return state
+
+        with mock.patch.object(MigrationExecutor, "migrate", each):
+            manage("migrate")
+
+    with transaction.atomic():
+        apply(migrations.RunSQL("DROP TABLE old1"))
+        transaction.set_rollback(True)
+    assert (seen(), sealed_leaves(db, ONLY_T)) == ([], [2])
+
+    with transaction.atomic():
+        apply(migrations.RunSQL("DROP TABLE old1"))
+        apply(leaf(2022))
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
+            )
+            assert cursor.fetchall() == []
+    assert (seen(), sealed_leaves(db, ONLY_T)) == (["quick"], [1])
+
+    migrate(leaf(2023), leaf(2024), leaf(2025))
+    assert (seen()[1:], sealed_leaves(db, ONLY_T)) == (["quick"], [1])
+
+    with pytest.raises(DataError):
+        migrate(leaf(2026), migrations.RunSQL("SELECT 1 / 0"))
+    assert (seen()[2:], sealed_leaves(db, ONLY_T)) == (["quick"], [1])
+
+    during = []
+    look = migrations.RunPython(lambda *_: during.extend(seen()[3:]))
+    migrate(migrations.RunSQL("ALTER TABLE t RENAME at TO day"), look)
+    assert during == seen()[3:] == ["portable", "quick"]
+
+    transaction.set_autocommit(False)
+    apply(migrations.RunSQL("ALTER TABLE t RENAME day TO at"))
+    transaction.commit()
+    transaction.set_autocommit(True)
+    assert (seen()[5:], sealed_leaves(db, ONLY_T)) == (["blocking"], [1])
+
+    with mock.patch("leafprobe.readers.trial.run", side_effect=RuntimeError("no luck")):
+        apply(leaf(2027))
+    assert (seen()[6:], db.value("SELECT note FROM t_detail(60)")) == ([], "old")
 
 
 def second_alias():

@@ -1,4 +1,4 @@
-"""`migrate` takes down what is in a migration's way, and publishes before that one commits."""
+"""`migrate` takes down what is in a migration's way, and keeps the readers right and quick."""
 
 import logging
 import os
@@ -70,6 +70,23 @@ def _tables() -> Sequence[Table]:
     return config.tables if config else ()
 
 
+def _commit_is_seen(connection: Any) -> bool:
+    """With autocommit off, the commit is the caller's, and `on_commit` does not follow it."""
+    seen = connection.commit_on_exit if connection.in_atomic_block else connection.get_autocommit()
+    return bool(seen)
+
+
+def _catch_up_on_commit(connection: Any, run: Run) -> None:
+    def catch_up() -> None:
+        last = getattr(connection, "leafprobe_run", None) is not run
+        run.catch_up(driver_of(connection), last=last)
+        served.forget()
+
+    # A connection that was lost has been closed, and would be opened again just for this.
+    if run.defers and connection.connection is not None:
+        connection.on_commit(catch_up, robust=True)
+
+
 class _Watching:
     """A schema editor's block is one migration. Mixed into whatever editor the backend has."""
 
@@ -88,6 +105,7 @@ class _Watching:
             return super().__enter__()  # type: ignore[misc]
         run = getattr(connection, "leafprobe_run", None) or Run(_tables(), log)
         self._leafprobe_driver = driver_of(connection)
+        run.defers = _commit_is_seen(connection)
         editor = super().__enter__()  # type: ignore[misc]
         self._leafprobe_run, connection.leafprobe_watched = run, True
         self._leafprobe_watch.callback(setattr, connection, "leafprobe_watched", False)
@@ -99,6 +117,22 @@ class _Watching:
         if run is None:
             return super().__exit__(kind, error, traceback)  # type: ignore[misc]
         try:
+            self._leafprobe_end(run, kind, error, traceback)
+        except BaseException as failure:
+            error = failure
+            raise
+        finally:
+            run.abandon()
+            served.forget()
+            if error is not None:
+                self.connection.leafprobe_run = None  # a `migrate` that fails sends no signal
+            # What was committed before a failure is published too, but an interrupt is obeyed.
+            if isinstance(error, Exception | None):
+                _catch_up_on_commit(self.connection, run)
+        return None
+
+    def _leafprobe_end(self, run: Run, kind: Any, error: Any, traceback: Any) -> None:
+        try:
             with self._leafprobe_watch:
                 # The editor would send these just before its commit, which is too late for us.
                 while kind is None and self.deferred_sql:
@@ -108,11 +142,7 @@ class _Watching:
         except BaseException as failure:
             super().__exit__(type(failure), failure, failure.__traceback__)  # type: ignore[misc]
             raise
-        else:
-            return super().__exit__(kind, error, traceback)  # type: ignore[misc]
-        finally:
-            run.abandon()
-            served.forget()
+        super().__exit__(kind, error, traceback)  # type: ignore[misc]
 
     def _driver(self) -> drivers.Driver:
         """A migration that is not atomic may have connected again."""
@@ -154,5 +184,8 @@ def _end_run(using: str, **_: Any) -> None:
     connection = connections[using]
     if run := getattr(connection, "leafprobe_run", None):
         connection.leafprobe_run = None
-        run.publish_configured(driver_of(connection))
-        served.forget()
+        try:
+            run.publish_configured(driver_of(connection))
+        finally:
+            served.forget()
+            _catch_up_on_commit(connection, run)
