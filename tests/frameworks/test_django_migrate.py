@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import django
+import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 SITE = Path(__file__).parent / "migrate_site"
@@ -18,13 +20,13 @@ del sys.modules["psycopg"]
 """
 
 
-def run(db, *steps, first=""):
+def run(db, *steps, first="", module="scenario"):
     address = conninfo_to_dict(db.dsn)
     shop = {"NAME": db.name, "PASSWORD": "hush", "PORT": address.get("port", "")}
     shop |= {"HOST": address["host"], "USER": address["user"]}
     paths = [str(SITE), str(SITE.parents[2]), os.environ.get("PYTHONPATH", "")]
     env = {"SHOP": json.dumps(shop), "DJANGO_SETTINGS_MODULE": "settings"}
-    script = f"{first}\nimport runpy\nrunpy.run_module('scenario', run_name='__main__')"
+    script = f"{first}\nimport runpy\nrunpy.run_module({module!r}, run_name='__main__')"
     done = subprocess.run(
         [sys.executable, "-c", script, *steps],
         env=os.environ | env | {"PYTHONPATH": os.pathsep.join(paths)},
@@ -46,6 +48,15 @@ def test_with_psycopg(db):
         admin("ALTER ROLE owner NOCREATEDB")
     assert done.stdout.split()[-1] == "psycopg"
     assert "public.t: 2 leaves have lost the seal" in done.stderr
+
+
+def test_quick_readers_follow_the_commit(db):
+    assert "stale until leafprobe publish: no luck" in run(db, "after_the_commit").stderr
+
+
+@pytest.mark.skipif(django.VERSION >= (6,), reason="django-postgres-extra 3.0 needs Django 5")
+def test_pgpartition(db):
+    run(db, module="pgpartition")
 
 
 def test_with_psycopg2_and_no_transaction(db):
