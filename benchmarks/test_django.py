@@ -1,6 +1,8 @@
 """Django with ProbedModel, beside the plain ORM."""
 
 import os
+from contextlib import nullcontext
+from functools import cache, partial
 from statistics import median
 
 import django
@@ -8,30 +10,31 @@ import pytest
 from django.conf import settings
 from django.db import connection, models, transaction
 from django.db.models.sql import Query
+from django.db.models.sql.compiler import SQLCompiler
 from psycopg.conninfo import conninfo_to_dict
 
-from leafprobe.commands.bench.race import race, warm
-from tests.support import Client as Admin
+from benchmarks.link import delayed
+from benchmarks.orms import LINKS, compare, medians, sealed_copy, ten_ids
+from leafprobe.sqltext.sqlfiles import query
 
-# Before ProbedModel is imported, which wraps it for the whole process.
-PLAIN_GET_COMPILER = Query.get_compiler
+# Before ProbedModel is imported, which wraps them for the whole process.
+PLAIN = Query.get_compiler, SQLCompiler.execute_sql
 
 
-@pytest.fixture(scope="module")
-def table(dataset):
-    """Django is connected to a copy, since rows are changed. Client and server share a core."""
-    table = dataset("uuid7", 510)
-    Admin(table.server.dsn())("CREATE DATABASE django TEMPLATE uuid7_510")
-    given = conninfo_to_dict(table.server.dsn())
-    database = {key.upper(): given[key] for key in ("host", "port", "user")}
-    database |= {"ENGINE": "django.db.backends.postgresql", "NAME": "django"}
-    settings.configure(DATABASES={"default": database}, TIME_ZONE="UTC")
-    django.setup()
+def connect(dsn):
+    """Client and server share a core."""
+    if not settings.configured:
+        database = {"ENGINE": "django.db.backends.postgresql"}
+        settings.configure(DATABASES={"default": database}, TIME_ZONE="UTC")
+        django.setup()
+    given = conninfo_to_dict(dsn)
+    connection.close()
+    connection.settings_dict.update(
+        NAME=given["dbname"], HOST=given["host"], PORT=given["port"], USER=given["user"]
+    )
     connection.ensure_connection()
     for pid in 0, connection.connection.info.backend_pid:
         os.sched_setaffinity(pid, {max(os.sched_getaffinity(0))})
-    yield table
-    connection.close()
 
 
 def model(name, base, db_table, **fields):
@@ -39,6 +42,7 @@ def model(name, base, db_table, **fields):
     return type(name, (base,), {"__module__": __name__, "Meta": meta, **fields})
 
 
+@cache
 def history(name, base):
     return model(
         name,
@@ -55,43 +59,69 @@ def history(name, base):
     )
 
 
-def medians(benchmark, report, title, entries, rounds):
-    for call, arguments in entries.values():
-        warm(call, arguments, 5)
-    samples = benchmark.pedantic(race, (entries, range(rounds)))
-    benchmark.extra_info.update({name: median(s) * 1e6 for name, s in samples.items()})
-    for name, microseconds in benchmark.extra_info.items():
-        report.figure(f"Django, {title}: {name}", microseconds, "us")
-    return benchmark.extra_info
-
-
-def test_get_change_save(table, benchmark, report):
+def operations(ids):
     from leafprobe.contrib.django import ProbedModel
 
-    def get_change_save(model):
-        def call(id_):
-            task = model.objects.get(pk=id_)
-            task.status = "RETRIED"
-            task.save()
+    tens = ten_ids(ids)
 
-        return call
+    def get_change_save(rows, id_):
+        task = rows.get(pk=id_)
+        task.status = "RETRIED"
+        task.save()
 
-    entries = {}
-    for name, base in ("plain", models.Model), ("probed", ProbedModel):
-        call = get_change_save(history(name, base))
-        entries[name] = (call, table.hits)
-        entries[f"{name}, in atomic"] = (transaction.atomic(call), table.hits[::-1])
-    took = medians(benchmark, report, "get, change, save", entries, 100)
-    for how in "", ", in atomic":
-        ratio = took[f"plain{how}"] / took[f"probed{how}"]
-        report.target(f"Django, get, change, save{how}: faster by", ratio, least=20)
+    @transaction.atomic
+    def delete(rows, id_):
+        assert rows.filter(pk=id_).delete()[0] == 1
+        transaction.set_rollback(True)
+
+    calls = {
+        "get, change, save": get_change_save,
+        "the same in atomic": transaction.atomic(get_change_save),
+        "get": lambda rows, id_: rows.get(pk=id_),
+        "update": lambda rows, id_: rows.filter(pk=id_).update(status="RETRIED"),
+        "lock": transaction.atomic(lambda rows, id_: rows.select_for_update().get(pk=id_)),
+        "delete": delete,
+        "ten ids": lambda rows, id_: rows.in_bulk(tens[id_]),
+    }
+    sides = {"plain": history("plain", models.Model), "ours": history("probed", ProbedModel)}
+    return {
+        name: {side: partial(call, model.objects) for side, model in sides.items()}
+        for name, call in calls.items()
+    }
 
 
-def test_another_table(table, benchmark, report):
+@pytest.mark.parametrize("link", LINKS)
+def test_operations(dataset, benchmark, report, link):
+    leaves, delay = LINKS[link]
+    table, dsn = sealed_copy(dataset, leaves)
+    with delayed(dsn, delay) if delay else nullcontext(dsn) as dsn:
+        connect(dsn)
+        each = operations(table.hits)
+        compare(benchmark, report, f"Django, {link}", each, table.hits, 1 if delay else 20)
+        connection.close()
+
+
+def test_locks(dataset, report):
+    table, dsn = sealed_copy(dataset, 510)
+    connect(dsn)
+
+    def locks(call, id_):
+        with transaction.atomic():
+            call(id_)
+            return connection.connection.execute(query("bench/locks")).fetchone()[0]
+
+    for name, calls in operations(table.hits).items():
+        if name != "delete":  # its rollback gives the locks back, and it takes an update's
+            taken = median(locks(calls["ours"], id_) for id_ in table.hits[:21])
+            report.target(f"Django, {name}: locks", taken, "", most=64)
+
+
+def test_another_table(dataset, benchmark, report):
+    connect(sealed_copy(dataset, 510)[1])
     from leafprobe.contrib.django import ProbedModel  # noqa: F401
 
-    hooked = Query.get_compiler
-    assert hooked is not PLAIN_GET_COMPILER
+    hooked = Query.get_compiler, SQLCompiler.execute_sql
+    assert not set(hooked) & set(PLAIN)
     task = model(
         "Task",
         models.Model,
@@ -102,11 +132,11 @@ def test_another_table(table, benchmark, report):
     )
     ids = list(task.objects.values_list("pk", flat=True))
 
-    def under(get_compiler, rows):
+    def under(methods, rows):
         def call(id_):
             # To assign it empties Python's caches for the class, so only as a turn begins.
-            if Query.get_compiler is not get_compiler:
-                Query.get_compiler = get_compiler
+            if Query.get_compiler is not methods[0]:
+                Query.get_compiler, SQLCompiler.execute_sql = methods
             rows.get(pk=id_)
 
         return call, ids
@@ -114,12 +144,12 @@ def test_another_table(table, benchmark, report):
     shapes = {"get": task.objects.all(), "join": task.objects.select_related("same")}
     entries = {}
     for shape, rows in shapes.items():
-        entries[f"{shape}, plain"] = under(PLAIN_GET_COMPILER, rows)
+        entries[f"{shape}, plain"] = under(PLAIN, rows)
         entries[f"{shape}, with leafprobe"] = under(hooked, rows)
     try:
-        took = medians(benchmark, report, "another table", entries, 200)
+        took = medians(benchmark, report, "Django, another table", entries, 200)
     finally:
-        Query.get_compiler = hooked
+        Query.get_compiler, SQLCompiler.execute_sql = hooked
     for shape in shapes:
         slower = 100 * (took[f"{shape}, with leafprobe"] / took[f"{shape}, plain"] - 1)
         report.target(f"Django, another table, {shape}: slower by", slower, "%", most=3)

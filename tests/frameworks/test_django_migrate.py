@@ -59,6 +59,10 @@ def test_pgpartition(db):
     run(db, module="pgpartition")
 
 
+def test_a_model_of_another_package(db):
+    run(db, module="celery_results")
+
+
 def test_with_psycopg2_and_no_transaction(db):
     assert (
         run(db, "not_atomic", "second_alias", first=WITH_PSYCOPG2).stdout.split()[-1] == "psycopg2"

@@ -206,7 +206,7 @@ def command_and_checks():
         with pytest.raises(CommandError) as raised:
             tool(*mistake)
         assert "hush" not in str(raised.value)
-    assert "t_detail" in tool("uninstall", "--all")
+    assert "t_detail" in tool("uninstall", "--all", "--at-once")
     assert found() == ["leafprobe.W002"]
     with override_settings(LEAFPROBE_CONFIG="missing.toml"):
         assert "leafprobe.E001" in found()
