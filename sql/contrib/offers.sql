@@ -50,6 +50,10 @@ SELECT
             SELECT 1 FROM pg_catalog.pg_class AS other
             WHERE other.relname = offers.relname AND other.oid <> offers.oid
         ),
+        'joins_loosely', EXISTS (
+            SELECT 1 FROM pg_catalog.pg_collation AS l
+            WHERE NOT l.collisdeterministic
+        ),
         -- The program may switch to any of its roles, and no statement must fail under one.
         'is_barred', offers.is_restricted AND EXISTS (
             SELECT 1 FROM pg_catalog.pg_roles AS r

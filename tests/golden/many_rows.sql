@@ -795,10 +795,11 @@ AS $function$
 -- If the server rules out the planned leaves, the guard goes with them, and no function is told.
 DECLARE
   v_text text := lower($1);
+  v_is_clear bool := v_text !~ E'\x5c\x5c''|[$]([a-z_]\x5cw*)?[$]|/[*]([^*]|[*]+[^*/])*/[*]';
 BEGIN
-  -- Comments and strings go, unless they could be misread.
-  IF v_text ~ '''|--|/[*]' AND v_text !~ E'\x5c\x5c''|[$]\x5cw*[$].*[$]\x5cw*[$]|"[^"]*(''|--|/[*])[^"]*"[^'']*$' THEN
-    v_text := regexp_replace(v_text, E'''[^'']*''|--[^\x5cn]*|/[*]([^*]|[*]+[^*/])*[*]+/', ' ', 'g');
+  -- Comments and strings go, unless an escape, a dollar quote or nesting could have them misread.
+  IF v_is_clear AND v_text ~ '''|--|/[*]' THEN
+    v_text := regexp_replace(v_text, E'("[^"]*")|''[^'']*''|--[^\x5cn\x5cr]*|/[*]([^*]|[*]+[^*/])*[*]+/', E' \x5c1', 'g');
   END IF;
   IF v_text !~ E'\x5cm(where|on)\x5cM.*(\x5cmt)[^(,]*_match(_many)?"?\x5cs*[(]\x5cs*' THEN
     RETURN 'it is not in a WHERE or an ON of the statement itself';
@@ -806,17 +807,17 @@ BEGIN
     RETURN 'its first argument is not a row that the statement reads from the table';
   ELSIF v_text ~ E'_match(_many)?"?\x5cs*[(].*\x5cmor\x5cM.*_match(_many)?"?\x5cs*[(]' THEN
     RETURN 'an OR stands between two conditions; give all the ids to one';
-  ELSIF v_text ~ E'(\x5cmdeclare\x5cM|at open|over cursor)' AND v_text ~ E'\x5cmfor\x5cs+(update|share|no|key)\x5cM' THEN
+  ELSIF v_text ~ E'(\x5cmdeclare\x5cM|at_open|over cursor)' AND v_text ~ E'\x5cmfor\x5cs+(update|share|no|key)\x5cM' THEN
     RETURN 'WHERE CURRENT OF would need every leaf in the cursor';
-  ELSIF v_text !~ E'(\x5cmat)(?!\x5cw)|\x5cmnatural\x5cM' THEN
+  ELSIF v_text !~ E'(?<!\x5cw)(\x5cmat)(?!\x5cw)|\x5cmnatural\x5cM' THEN
     RETURN NULL;
   END IF;
   -- The key may stand only in lists from which no test can follow. Each ends at a mark.
   v_text := regexp_replace(v_text, E'\x5cm(from|where|on|using|having)\x5cM|([(]|\x5cm(union|intersect|except|all|distinct))\x5cs*select\x5cM', chr(1), 'g');
-  IF v_text !~ E'[(]\x5cs*with\x5cM' THEN
+  IF v_text !~ E'[(]\x5cs*with\x5cM' AND v_is_clear THEN
     v_text := regexp_replace(v_text, E'(^|[\x5cs");])(select|returning|by|into|set)\x5cs([^\x5cx01()]|[(][^\x5cx01()]*[)])*', '', 'g');
   END IF;
-  RETURN CASE WHEN v_text ~ E'(\x5cmat)(?!\x5cw)|\x5cmnatural\x5cM' THEN 'the statement names the partition key in a test or a subquery' END;
+  RETURN CASE WHEN v_text ~ E'(?<!\x5cw)(\x5cmat)(?!\x5cw)|\x5cmnatural\x5cM' THEN 'the statement names the partition key in a test or a subquery' END;
 END
 $function$
 
@@ -961,20 +962,24 @@ AS $function$
 -- Neither answer changes what the condition means.
 DECLARE
   v_text text;
-  v_kept text;
+  v_prepared text;
+  v_kept bool;  -- whether a plan for a constant id could be run again
 BEGIN
   GET DIAGNOSTICS v_text = PG_CONTEXT;
   IF NOT pg_catalog.split_part(v_text, E'\n', 2) OPERATOR(pg_catalog.~) E'^[^(]*_match(_many)?\x5cM[^(0-9]*$' THEN
     RETURN FALSE;
   ELSIF split_part(v_text, E'\n', 3) <> '' THEN
-    v_text := array_to_string((string_to_array(v_text, E'\n'))[3:], E'\n');
-    v_kept := v_text;
+    -- The stack has the statement in double quotes, and a word that is a common name for a key.
+    v_text := regexp_replace(array_to_string((string_to_array(v_text, E'\n'))[3:], E'\n'), '"', ' ');
+    v_text := regexp_replace(v_text, E' line \x5cd+ at ', ' at_', 'g');
+    v_kept := v_text ~* E'_match(_many)?"?\x5cs*[(][^,]*,(?![^,)]*[^\x5cw$''][$]\x5cd|[$]\x5cd|(\x5cs|[([]|array\x5cM|cast\x5cM|\x5cw+\x5cs*=>)*[a-z_"][\x5cw."]*(\x5cs*(::|[],)])|\x5cs+as\x5cM))';
   ELSE
     v_text := current_query();
-    IF strpos(lower(v_text), 'execute') > 0 OR v_text ~* E'_match(_many)?"?\x5cs*[(][^,]*,([\x5cs([]|array|cast)*(-?[0-9]|[a-z0-9]*\x5cs*'')' THEN
-      SELECT string_agg(kept.statement, ';') INTO v_kept FROM pg_prepared_statements AS kept
+    IF strpos(lower(v_text), 'execute') > 0 OR v_text ~* E'_match(_many)?"?\x5cs*[(][^,]*,(?![^,)]*[^\x5cw$''][$]\x5cd|[$]\x5cd)' THEN
+      SELECT string_agg(kept.statement, ';') INTO v_prepared FROM pg_prepared_statements AS kept
       WHERE kept.statement = v_text OR kept.from_sql AND strpos(lower(v_text), lower(kept.name)) > 0;
-      v_text := concat(v_text, ';', NULLIF(v_kept, v_text));
+      v_text := concat(v_text, ';', NULLIF(v_prepared, v_text));
+      v_kept := v_prepared ~* E'_match(_many)?"?\x5cs*[(][^,]*,(?![^,)]*[^\x5cw$''][$]\x5cd|[$]\x5cd)';
     END IF;
   END IF;
   -- A subquery may read a view, and so rows that the caller's search cannot see.
@@ -982,7 +987,7 @@ BEGIN
     RETURN FALSE;
   END IF;
   -- Should a plan have no guard after all, it must not be one that is kept.
-  RETURN (v_kept ~* E'_match(_many)?"?\x5cs*[(][^,]*,([\x5cs([]|array|cast)*(-?[0-9]|[a-z0-9]*\x5cs*'')') IS NOT TRUE AND "app"."t_match_doubt"(v_text) IS NULL;
+  RETURN v_kept IS NOT TRUE AND "app"."t_match_doubt"(v_text) IS NULL;
 END
 $function$
 
@@ -1208,7 +1213,7 @@ DECLARE
   v_stack pg_catalog.text;
 BEGIN
   GET DIAGNOSTICS v_stack = PG_CONTEXT;
-  IF NOT pg_catalog.split_part(v_stack, E'\n', 2) OPERATOR(pg_catalog.~) E'^[^(]*_orm_within\x5cM[^(0-9]*$' THEN
+  IF NOT pg_catalog.split_part(v_stack, E'\n', 2) OPERATOR(pg_catalog.~) E'^[^(]*\x5cmt_orm_within\x5cM[^(0-9]*$' THEN
     RETURN NULL;
   END IF;
   IF pg_catalog.row_security_active('app.t'::pg_catalog.regclass) THEN

@@ -260,7 +260,7 @@ def test_a_statement_that_has_the_condition(db, of_file):
         f"{select} WHERE app.t_match(e.*, p_id => abs(CAST($1 AS int))) FOR UPDATE": None,
         f"{select} WHERE id = ANY($1) AND app.t_match_many(e, $1::int[])": None,
         f"{select} WHERE app.t_match_many(e, ARRAY[$1, $2]::int[]) AND (n = 1 OR n = 2)": None,
-        f"{select} WHERE {own} OR id = $2 AND app.t_match(e, $2)": None,
+        f"{select} WHERE {own} OR id = $2 AND app.t_match(e, $2)": "between two conditions",
         f"{select} WHERE {own} AND at = $2 AND (n = 1 OR n = 2)": None,
         f"SELECT * FROM app.l LEFT JOIN app.t e ON {own}": None,
         f"PREPARE p AS {select} WHERE {own}": None,
@@ -271,13 +271,14 @@ def test_a_statement_that_has_the_condition(db, of_file):
         f"{select} WHERE NOT app.t_match(e, $1)": misplaced,
         f"{select} WHERE {own} OR n = 2": misplaced,
         f"{select} LEFT JOIN app.l ON {own}": misplaced,
-        f"{select} WHERE {own} AND (n = 1 OR at < now())": "both an OR",
+        f"{select} WHERE {own} AND (n = 1 OR at < now())": "names the partition key",
         f"PREPARE p AS {select} WHERE app.t_match(e, 30)": "literal id",
     }
     advice = of_file(";\n".join(cases), db.dsn)
     said = {list(cases)[each.line - 1]: each.remedies for each in advice.statements}
     for sql, part in cases.items():
-        assert [part in r.prunes_nothing for r in said.get(sql, ())] == [True] * bool(part), sql
+        reasons = [remedy.prunes_nothing for remedy in said.get(sql, ())]
+        assert [part and part in why for why in reasons] == [True] * bool(part), (sql, reasons)
     assert (advice.left_out, advice.skipped) == ({"served": len(cases) - len(said)}, {})
     assert (advice.config, advice.warnings) == ("", ())
 

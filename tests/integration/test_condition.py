@@ -73,6 +73,7 @@ def test_rows_that_are_not_read_from_the_table_by_the_caller(writable):
         sql = f"SELECT id FROM {source} e WHERE app.t_match({row}, 51)"
         assert writable.client("reader")(sql) == [(51,)]
     writable("INSERT INTO app.t VALUES (777, 0, $1)", day(-9))
+    writable("DROP TRIGGER must_match ON app.t")
     moved = "UPDATE app.t e SET at = $1 WHERE id = 51 RETURNING app.t_match(e, 51)"
     assert writable(moved, day(-9)) == [(True,)]
 
@@ -158,11 +159,13 @@ def test_inside_a_function_that_has_just_moved_the_row(writable):
     """Such a statement is planned under a snapshot from before the function began."""
     writable("""
         CREATE FUNCTION app.seen(p int) RETURNS timestamptz LANGUAGE plpgsql STABLE AS $$
-        BEGIN RETURN (SELECT at FROM app.t e WHERE id = p AND app.t_match(e, p)); END $$;
+        DECLARE v timestamptz;
+        BEGIN SELECT at INTO v FROM app.t e WHERE id = p AND app.t_match(e, p); RETURN v; END $$;
         CREATE FUNCTION app.moved(p int, p_at timestamptz) RETURNS timestamptz LANGUAGE plpgsql AS $$
         BEGIN
           UPDATE app.t e SET at = p_at WHERE id = p AND app.t_match(e, p);
-          RETURN (SELECT at FROM app.t e WHERE id = p AND app.t_match(e, p));
+          SELECT at INTO p_at FROM app.t e WHERE id = p AND app.t_match(e, p);
+          RETURN p_at;
         END $$
     """)
     assert writable.value("SELECT app.moved(51, $1)", day(-9)) == day(-9)

@@ -18,7 +18,11 @@ PAUSE = """
     BEGIN PERFORM pg_advisory_lock_shared(1), pg_advisory_unlock_shared(1); RETURN TRUE; END $$
 """
 # It has one plan for good, and does not show that it names a constant.
-KEPT = "abs(-51)"
+# The condition prunes nothing in a plan that can be kept. This has it misread each statement.
+MISREAD = """
+    CREATE OR REPLACE FUNCTION app.t_match_planning(p_ids int[]) RETURNS bool
+    IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN TRUE; END'
+"""
 
 
 def between_plan_and_run(db, caller, sql, change):
@@ -64,6 +68,9 @@ def test_no_shape_skips_the_guard(writable, many, leaves):
         "SELECT 1 FROM app.t e WHERE {id} AND E'\\'' <> '' AND at < '{old}' AND {match} AND 'a' > ''",
         "SELECT 1 FROM (SELECT at AS x FROM app.t e WHERE {id} AND {match}) s WHERE x < '{old}'",
         "SELECT 1 FROM app.t e JOIN (VALUES ('{at}'::timestamptz)) v (at) USING (at) WHERE {id} AND {match}",
+        "SELECT 1 FROM app.t e WHERE {id} AND {match} AND $$ set $$ <> '' AND at < '{old}'",
+        "SELECT 1 FROM app.t e WHERE {id} AND {match} /* a /* b */ by age */ AND at < '{old}'",
+        'SELECT 1 FROM app.t e WHERE {id} AND {match} -- by age\n AND "at" < \'{old}\' -- done\n AND "id" > 0',
         "UPDATE app.t e SET at = at WHERE {id} AND at < '{old}' AND {match} RETURNING 1",
     ],
 )
@@ -144,9 +151,10 @@ def test_a_row_that_moves_into_a_leaf_that_is_then_rewritten(writable):
 
 @pytest.mark.parametrize("mover", ["a rival", "the same transaction"])
 def test_a_kept_plan_fails_once(writable, mover):
+    writable(MISREAD)
     caller = writable.client()
     for n, shape in enumerate(shapes(writable).values()):
-        ours, plain = pair(shape, KEPT)
+        ours, plain = pair(shape, "51")
         caller(f"PREPARE kept{n} AS {ours}")
         with caller.connection.transaction(force_rollback=True):
             assert outcome(caller, f"EXECUTE kept{n}") == outcome(caller, plain)
@@ -162,7 +170,9 @@ def test_a_kept_plan_fails_once(writable, mover):
     "value", ["777", "abs(777)", "/* id */ 777", "CAST('777' AS int)", "ARRAY[777]", "'{777}'"]
 )
 def test_a_kept_plan_with_a_literal_id_whose_leaves_the_statement_rules_out(writable, kept, value):
-    shape = f"SELECT count(*) FROM app.t e WHERE {{id}} AND at < '{day(-3)}' AND {{match}}"
+    is_old = f"SELECT $1.at < '{day(-3)}'"  # the text of a statement does not show this
+    writable(f"CREATE FUNCTION app.is_old(app.t) RETURNS bool LANGUAGE sql AS $${is_old}$$")
+    shape = "SELECT count(*) FROM app.t e WHERE {id} AND app.is_old(e) AND {match}"
     sql, _ = pair(shape, value, many=value[-2:] in ("7]", "}'"))
     writable(f"PREPARE kept AS {sql}")
     writable(
@@ -180,7 +190,8 @@ def test_a_kept_plan_under_a_policy_that_goes_by_a_setting(writable):
         CREATE POLICY own ON app.t USING (run = current_setting('app.run')::int)
     """)
     reader = writable.client("reader")
-    reader(f"PREPARE kept AS {pair(SHAPES['select'], KEPT)[0]}")
+    writable(MISREAD)
+    reader(f"PREPARE kept AS {pair(SHAPES['select'], '51')[0]}")
     with pytest.raises(psycopg.errors.SerializationFailure):
         reader("SET app.run = 1; EXECUTE kept; SET app.run = 5; EXECUTE kept")
 

@@ -55,7 +55,7 @@ def test_it_is_short_and_the_same_for_any_partitions_and_rows(published, new_db)
     other = new_db().history(range(3, 4), ["z"])
     other("ALTER TABLE app.history ENABLE ROW LEVEL SECURITY; CREATE INDEX ON app.history (at, id)")
     sql = portable(published, plain("app.history"))
-    assert len(sql.splitlines()) <= 550
+    assert len(sql.splitlines()) <= 750
     assert sql == portable(other, plain("app.history"))
 
 

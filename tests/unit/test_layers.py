@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import leafprobe
@@ -41,3 +43,10 @@ def test_probing_cannot_reach_a_database():
 
 def test_no_module_shadows_a_public_name():
     assert not {path.stem for path in PACKAGE.iterdir()} & set(leafprobe.__all__)
+
+
+def test_importing_leafprobe_imports_no_framework():
+    code = "import sys, leafprobe.contrib.served; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "leafprobe" in modules
+    assert not {"django", "sqlalchemy", "alembic"} & set(modules)

@@ -73,6 +73,9 @@ class InstalledFunction:
     leaves: list[str] | None  # those of its publication, which one function's comment lists
     published_at: datetime | None = None  # in that same comment; no part of the stamp proper
 
+    def is_a(self, kind: Kind) -> bool:
+        return self.name.endswith(kind.function_name(""))
+
 
 def leaf_list(leaves: Iterable[Name]) -> str:
     return json.dumps({"leaves": list(map(str, leaves))}, ensure_ascii=False)

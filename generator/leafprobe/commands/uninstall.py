@@ -53,7 +53,7 @@ def uninstall(
         return removal, [upkept.removal(session, asked) for upkept in UPKEPT]
 
     def offers(session: Session) -> list[InstalledFunction]:
-        return [f for f in _doomed(session, tables) if f.name.endswith(kinds.ORM_OFFER.name)]
+        return [f for f in _doomed(session, tables) if f.is_a(kinds.ORM_OFFER)]
 
     withdrawn: tuple[str, ...] = ()
     if not (dry_run or at_once):

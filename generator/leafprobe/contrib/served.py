@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -24,6 +25,7 @@ Fetch = Callable[[str], Sequence[Sequence[Any]]]
 MOST_IDS = 10_000
 # undefined_function, insufficient_privilege and invalid_schema_name
 _GONE = ("42883", "42501", "3F000")
+_SYSTEM_COLUMN = r"\b(?:ctid|[cx]min|[cx]max|tableoid)\b"
 _MOVED = "has appeared outside the partitions"
 
 _directories: "weakref.WeakSet[Directory]" = weakref.WeakSet()
@@ -70,6 +72,9 @@ class ServedTable:
     entries: tuple[Entry, ...]  # those with one row to an id first
     keys: tuple[str | None, ...]  # the columns of all levels, with None for an expression
     has_namesakes: bool
+    # Whether the database has a collation under which unlike strings are equal. A join goes by the
+    # other column's collation, and a reader by the id's.
+    joins_loosely: bool
 
     def entries_for(self, given: Collection[str], single: Collection[str]) -> list[Entry]:
         """Those that a statement can use, if it gives values, or one value, for these columns."""
@@ -120,8 +125,9 @@ class Directory:
 
     def may_repeat(self, error: BaseException, connection: Any) -> bool:
         """Whether to send the plain statement, now that ours has failed on this connection."""
-        state = diagnose(error).sqlstate
-        if state in _GONE:
+        state, *_, context = diagnose(error)
+        # An error from within any other function comes after the statement has begun its work.
+        if state in _GONE and (not context or "_orm_" in context or "_match_" in context):
             self.forget()
         elif not (state == "40001" and _MOVED in str(error)):
             return False
@@ -135,6 +141,17 @@ def forget() -> None:
     """Have this process look for functions again now, as after a publication."""
     for directory in list(_directories):
         directory.forget()
+
+
+def needs_tables(sql: str, replaced: Collection[ServedTable]) -> bool:
+    """Whether SQL text asks for what only the tables themselves have, and a reader lacks."""
+    names = (table.name for table in replaced)
+    qualified = (rf'{word(name.schema)}"?\s*\.\s*"?{word(name.name)}"?\s*\.' for name in names)
+    return bool(replaced and re.search("|".join([_SYSTEM_COLUMN, *qualified]), sql, re.I))
+
+
+def word(name: str) -> str:
+    return rf"(?<!\w){re.escape(name)}(?!\w)"
 
 
 def filled(around: Sequence[str], values: Sequence[str], *, percent: str = "%%") -> str:
@@ -157,7 +174,8 @@ def _tables(offers: list[dict[str, Any]]) -> dict[str, dict[str, ServedTable]]:
         if first["is_barred"]:
             log.debug("%s: one of this login's roles lacks SELECT on it, or EXECUTE", name)
         elif ordered := tuple(sorted(entries, key=lambda e: (not e.one_row, e.prefix))):
-            table = ServedTable(name, ordered, tuple(first["keys"]), first["has_namesakes"])
+            flags = first["has_namesakes"], first["joins_loosely"]
+            table = ServedTable(name, ordered, tuple(first["keys"]), *flags)
             tables.setdefault(name.name, {})[name.schema] = table
     return tables
 

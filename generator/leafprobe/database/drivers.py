@@ -30,6 +30,7 @@ class Diagnosis(NamedTuple):
     sqlstate: str = ""
     detail: str = ""
     hint: str = ""
+    context: str = ""
 
 
 def diagnose(error: BaseException | None) -> Diagnosis:
@@ -37,7 +38,8 @@ def diagnose(error: BaseException | None) -> Diagnosis:
     if error is None:
         return Diagnosis()
     if (diag := getattr(error, "diag", None)) and diag.sqlstate:
-        return Diagnosis(diag.sqlstate, diag.message_detail or "", diag.message_hint or "")
+        texts = diag.message_detail, diag.message_hint, diag.context
+        return Diagnosis(diag.sqlstate, *(text or "" for text in texts))
     if (wrapped := diagnose(error.__cause__)).sqlstate:
         return wrapped
     return Diagnosis(*(getattr(error, field, None) or "" for field in Diagnosis._fields))
@@ -216,7 +218,7 @@ def _as_psycopg_errors() -> Iterator[None]:
     except psycopg.Error:
         raise
     except Exception as error:
-        sqlstate, detail, hint = diagnose(error)
+        sqlstate, detail, hint, _ = diagnose(error)
         if not sqlstate:
             raise
         try:

@@ -236,7 +236,7 @@ class Run:
             try:
                 result = send()
             except Exception as error:
-                sqlstate, detail, _ = diagnose(error)
+                sqlstate, detail, *_ = diagnose(error)
                 if sqlstate not in clearing.IN_THE_WAY or not detail:
                     raise
             else:

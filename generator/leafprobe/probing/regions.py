@@ -69,7 +69,10 @@ class Regions:
         own = [_of_probes(key, chosen) for chosen in current]
         wider = [_of_probes(key, _in_every_lane(chosen, lanes)) for chosen in current]
         if all(len(b) - len(a) <= _MOST_ADDED for a, b in zip(own, wider, strict=True)):
-            return cls(key, of_statements, marks, tuple(wider), key.columns)
+            # A test of the id rules out only leaves that could never hold it.
+            first, *rest = key.columns
+            columns = (first, *(column for column in rest if column != layout.id.name))
+            return cls(key, of_statements, marks, tuple(wider), columns)
         return cls(key, of_statements, marks, tuple(own), tuple(c.name for c in layout.keys))
 
     @property

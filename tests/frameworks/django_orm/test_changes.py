@@ -8,11 +8,13 @@ from django.db import (
     IntegrityError,
     InternalError,
     OperationalError,
+    ProgrammingError,
     connection,
     connections,
     transaction,
 )
 from django.db.models import F
+from django.db.models.expressions import RawSQL
 from django.db.transaction import TransactionManagementError
 
 import leafprobe
@@ -289,3 +291,27 @@ def test_a_migration_makes_the_table_plain(db):
         served.forget()
     assert db.value("SELECT n FROM events WHERE id = 51") == 8
     assert [c for c in checks.check_readers(databases=["default"]) if "events" in c.msg] == []
+
+
+def test_an_error_from_a_trigger_is_not_taken_for_ours(db):
+    db("""
+        CREATE SEQUENCE fired;
+        CREATE FUNCTION deny() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN PERFORM nextval('fired'); RAISE insufficient_privilege; END $$;
+        CREATE TRIGGER deny BEFORE UPDATE ON events FOR EACH ROW EXECUTE FUNCTION deny()
+    """)
+    with pytest.raises(ProgrammingError):
+        Event.objects.filter(pk=51).update(n=1)
+    assert db.value("SELECT last_value FROM fired") == 1
+
+
+def test_the_condition_would_make_the_parameters_too_many(db):
+    point("default", db.dsn, server_side_binding=True)
+    many = RawSQL(f"cardinality(ARRAY[{','.join(['%s::int'] * 56000)}]) / 1000", [1] * 56000)
+    with transaction.atomic():
+        assert Event.objects.filter(pk__in=range(9000)).update(n=many) == 66
+
+
+def test_updates_that_filter_by_another_table(db):
+    assert assert_same(lambda m: m.Run.objects.filter(pk=5, events__n=1).update(name="x")) == 1
+    assert assert_same(lambda m: m.Alarm.objects.filter(pk=52, n=2).update(level=9)) == 1

@@ -152,6 +152,8 @@ class Generated:
             lambda: notes.prefetch_related("event"),
             lambda: m.Run.objects.filter(pk=run()).annotate(Count("events")),
             lambda: m.Run.objects.filter(pk=run()).delete(),
+            lambda: m.Run.objects.filter(pk=run(), events__n=1).update(name="x"),
+            lambda: m.Alarm.objects.filter(where).update(level=9, **pick([{}, changes])),
             lambda: orders, lambda: orders.update(total=F("total") + 1), orders.delete,
             lambda: [changed(order, on=day(-2)) for order in orders.order_by("pk")],
             lambda: m.Line.objects.filter(pk=run()).values("id", "order__total"),

@@ -3,7 +3,20 @@
 import asyncio
 
 import pytest
-from sqlalchemy import ColumnElement, bindparam, create_engine, event, func, select, text, update
+from sqlalchemy import (
+    ColumnElement,
+    Text,
+    bindparam,
+    column,
+    create_engine,
+    event,
+    func,
+    literal_column,
+    select,
+    table,
+    text,
+    update,
+)
 from sqlalchemy.exc import DBAPIError, IntegrityError, OperationalError
 from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession
 from sqlalchemy.ext.compiler import compiles
@@ -326,3 +339,34 @@ def test_pgbouncer(db, engines, driver):
                 session.commit()
         engine.dispose()
     assert db.value("SELECT n FROM app.events WHERE id = 50") == 4
+
+
+@pytest.mark.parametrize(
+    "order", [text("ctid"), column("ctid"), text("app.events.n"), literal_column("app.events.n")]
+)
+def test_text_that_needs_the_table_itself(shared, engines, order):
+    with engines(shared.dsn).connect() as connection:
+        assert connection.scalars(select(events.c.id).filter_by(id=50).order_by(order)).all() == [
+            50
+        ]
+
+
+def test_collations(db, engines, driver):
+    db("""
+        CREATE TABLE docs (id text COLLATE "C", n int) PARTITION BY LIST (n);
+        CREATE TABLE docs_1 PARTITION OF docs FOR VALUES IN (1); CREATE TABLE docs_2 PARTITION OF docs DEFAULT;
+        CREATE TABLE keys (id text, n int) PARTITION BY LIST (n);
+        CREATE TABLE keys_1 PARTITION OF keys FOR VALUES IN (1); CREATE TABLE keys_2 PARTITION OF keys DEFAULT;
+        INSERT INTO docs VALUES ('abc', 1); INSERT INTO keys TABLE docs;
+        CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+        CREATE TABLE refs (id text COLLATE blind); INSERT INTO refs VALUES ('ABC')
+    """)
+    entries = [leafprobe.Table(name, "id", unique=True) for name in ("docs", "keys")]
+    leafprobe.publish(db.dsn, leafprobe.Config(entries))
+    docs = table("docs", column("id", Text(collation="C")), column("n"))
+    keys, refs = table("keys", column("id", Text), column("n")), table("refs", column("id", Text))
+    with engines(db.dsn, driver).connect() as connection:
+        assert connection.scalar(select(docs.c.n).filter_by(id="abc")) == 1
+        assert connection.execute(update(docs).filter_by(id="abc").values(n=2)).rowcount == 1
+        joined = refs.join(keys, keys.c.id == refs.c.id)
+        assert connection.scalar(select(keys.c.n).select_from(joined)) == 1

@@ -18,7 +18,7 @@ _ROUTE = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _PROBE = re.compile(
-    r"^ *-- (?:probe|remainder) (\d+)([^\n]*)\n.*?INTO v_hit\s+(FROM .*?);$",
+    r"^ *-- (?:probe|remainder) (\d+)([^\n]*)\n.*?INTO v_hit\s+(FROM .*?)(?: OFFSET [^;]*)?;$",
     re.DOTALL | re.MULTILINE,
 )
 

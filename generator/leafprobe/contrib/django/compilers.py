@@ -12,16 +12,21 @@ from django.db.models.sql.datastructures import BaseTable, Join
 from leafprobe.contrib.django import conditions, joins, tables
 from leafprobe.contrib.django.conditions import Confined, Sql
 from leafprobe.contrib.django.tables import column_name, unescape
-from leafprobe.contrib.served import Entry, ServedTable, UnchangedError, filled, log
+from leafprobe.contrib.served import (
+    Entry,
+    ServedTable,
+    UnchangedError,
+    filled,
+    log,
+    needs_tables,
+    word,
+)
 from leafprobe.sqltext.quoting import identifier
 
 if TYPE_CHECKING:
     from django.db.models.sql.compiler import SQLCompiler as _Compiler
 else:
     _Compiler = object
-
-_SYSTEM_COLUMN = r"\b(?:ctid|[cx]min|[cx]max|tableoid)\b"
-_MOST_PARAMETERS = 65_535  # where the server binds them
 
 
 @dataclass(slots=True)
@@ -47,6 +52,11 @@ class _Matching(_Compiler):
         """The WHERE clause of the statement, and the query that has its tables."""
         return self.query.where, self.query
 
+    def _aliases(self) -> list[str]:
+        """A write names only its own table. Django has moved its joins to a subquery."""
+        query = self._own_where()[1]
+        return [a for a in tables.probed_aliases(query) if not query.alias_map[a].join_type]
+
     def as_sql(self, *args: Any, **kwargs: Any) -> tuple[str, Any]:
         sent = statement.get()
         if sent and (sent.compiler.query.explain_info or self.connection.needs_rollback):
@@ -58,18 +68,17 @@ class _Matching(_Compiler):
         sql, params = super().compile(node)
         if self._statement and node is self._own_where()[0]:
             given, text = conditions.confined(self, node), sql + self._around
-            for alias in tables.probed_aliases(self._own_where()[1]):
+            for alias in self._aliases():
                 if alias not in self._replaced:
                     with self._saying_why(alias):
                         more, values = self._condition(alias, given.get(alias, {}), text)
-                        if len(params) + len(values) < _MOST_PARAMETERS // 2:
-                            sql, params = f"({sql} AND {more})", [*params, *values]
+                        sql, params = f"({sql} AND {more})", [*params, *values]
         return sql, params
 
     def _condition(self, alias: str, columns: Confined, text: str) -> Sql:
         table = self._table(alias)
         entry, (ids, *scope) = conditions.choose(table, columns)
-        tested = [c for c in entry.untestable if re.search(_word(c), unescape(text), re.I)]
+        tested = [c for c in entry.untestable if re.search(word(c), unescape(text), re.I)]
         entry.check_condition(tested, len(ids))
         row = unescape(self.quote_alias(alias), quotes=False)
         self._note(table, "sent with the condition on", entry)
@@ -118,17 +127,18 @@ class _Selecting(_Matching):
     def _own_where(self) -> tuple[Any, Any]:
         return self.where, self.query
 
+    def _aliases(self) -> list[str]:
+        return tables.probed_aliases(self.query)
+
     def as_sql(self, *args: Any, **kwargs: Any) -> tuple[str, Any]:
         self._replaced = {}
         sql, params = super().as_sql(*args, **kwargs)
-        needs = [_SYSTEM_COLUMN]
         for alias, table in self._replaced.items():
             # An alias cannot have a schema, which Django puts before each column.
             if '"."' in (name := self.quote_alias(alias)):
                 sql = sql.replace(f"{name}.", f"{_bare(table)}.")
-                needs.append(rf'{_word(table.name.schema)}"?\s*\.\s*"?{_word(table.name.name)}"?\.')
-        if self._replaced and re.search("|".join(needs), sql, re.I):
-            self._may_replace = False  # raw SQL asks for what only the table itself has
+        if needs_tables(sql, self._replaced.values()):
+            self._may_replace = False
             return self.as_sql(*args, **kwargs)
         return sql, params
 
@@ -183,7 +193,8 @@ class _Selecting(_Matching):
         columns = given.get(node.table_alias, {})
         if not any(entry.columns[0] in columns for entry in table.entries):
             sent = self._statement
-            columns = {**columns, **joins.ids(self, node, given, sent.compiler, sent.is_streamed)}
+            joined = joins.ids(self, node, table, given, sent.compiler, sent.is_streamed)
+            columns = {**columns, **joined}
             return conditions.choose(table, columns)
         entry, arguments = conditions.choose(table, columns)
         # The condition lets a LIMIT stop among an id's many rows, and serves several ids at once.
@@ -202,7 +213,3 @@ def _call(around: Sequence[str], arguments: Sequence[Sequence[Sql]]) -> Sql:
 
 def _bare(table: ServedTable) -> str:
     return identifier(table.name.name).replace("%", "%%")
-
-
-def _word(name: str) -> str:
-    return rf"(?<!\w){re.escape(name)}(?!\w)"

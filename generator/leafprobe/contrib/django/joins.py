@@ -8,11 +8,18 @@ from django.db.models.expressions import Col
 from leafprobe.contrib.django import conditions
 from leafprobe.contrib.django.conditions import Confined
 from leafprobe.contrib.django.tables import column_name
-from leafprobe.contrib.served import UnchangedError
+from leafprobe.contrib.served import ServedTable, UnchangedError
+
+_EXACT = ("smallint", "integer", "bigint", "uuid")
 
 
 def ids(
-    compiler: Any, node: Any, given: Mapping[str, Confined], top: Any, is_streamed: bool
+    compiler: Any,
+    node: Any,
+    table: ServedTable,
+    given: Mapping[str, Confined],
+    top: Any,
+    is_streamed: bool,
 ) -> Confined:
     """For a table whose id has no given value. `top` is the compiler of the whole statement."""
     if node.join_type:
@@ -33,6 +40,7 @@ def ids(
         for inner, outer in pairs
         # Otherwise Django casts the id, and a reader would have to cast the other side.
         if inner.db_type(connection) == outer.target.db_type(connection)
+        and (not table.joins_loosely or inner.db_type(connection) in _EXACT)
     }
 
 

@@ -14,6 +14,9 @@ from django.db.models.sql.compiler import SQLCompiler, SQLUpdateCompiler
 from leafprobe.contrib.django import compilers, tables
 from leafprobe.contrib.served import log
 
+# From libpq, where the server binds the parameters, and ours have made them too many
+_UNSENT = "number of parameters must be between"
+
 
 @cache
 def install() -> None:
@@ -47,9 +50,9 @@ def _sending(send: Callable[..., Any]) -> Callable[..., Any]:
             return send(compiler, *args, **kwargs)
         except DatabaseError as error:
             connection = compiler.connection
-            if not (
-                statement.is_rewritten
-                and tables.directory(connection).may_repeat(error, connection.connection)
+            if not statement.is_rewritten or not (
+                _UNSENT in str(error)
+                or tables.directory(connection).may_repeat(error, connection.connection)
             ):
                 raise
             log.debug("sent again unchanged, after %s", error)

@@ -30,9 +30,9 @@ from sqlalchemy import (
 from sqlalchemy.sql import visitors
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from leafprobe.contrib.served import ServedTable, UnchangedError, filled
+from leafprobe.contrib.served import ServedTable, UnchangedError, filled, needs_tables
 from leafprobe.contrib.sqlalchemy import conditions
-from leafprobe.contrib.sqlalchemy.conditions import SYSTEM_COLUMNS, Match, owner
+from leafprobe.contrib.sqlalchemy.conditions import Match, owner
 from leafprobe.sqltext.names import Name
 from leafprobe.sqltext.quoting import identifier
 
@@ -48,7 +48,7 @@ class _Uses:
     """What the whole statement asks of its tables. A first compilation finds that out."""
 
     conditions: list[ClauseElement] = field(default_factory=list)
-    with_system_columns: set[str] = field(default_factory=set)  # FROM objects
+    needs_tables: bool = False  # so that no reader can stand in
 
 
 class _StandIn(FromClause):
@@ -79,6 +79,7 @@ class Rewriter(SQLCompiler):
             schema_translate_map=plain.schema_translate_map and dict(schemas),
             render_schema_translate=bool(plain.schema_translate_map),
         )
+        uses.needs_tables |= needs_tables(self.string, [s.match.table for s in self._replaced])
         if any(len(self._meanings.get(name, ())) > 1 for _, name in tables):
             raise UnchangedError("something else in it has the name of the table")
 
@@ -92,10 +93,8 @@ class Rewriter(SQLCompiler):
 
     def visit_column(self, column: ColumnClause[Any], *args: Any, **kw: Any) -> str:
         text = super().visit_column(column, *args, **kw)
-        if (name := owner(column)) is None:
+        if owner(column) is None:
             return text
-        if column.name in SYSTEM_COLUMNS:
-            self._uses.with_system_columns.add(name)
         table: Any = column.table
         self._note_meaning(table)
         # An alias cannot have a schema, and the table answers to its bare name too.
@@ -178,7 +177,7 @@ class Rewriter(SQLCompiler):
                 return Join(left, right, source.onclause, source.isouter, source.full)
             self._note_meaning(source)
             table, name = self._served(source), getattr(source, "name", "")
-            if not table or name in self._uses.with_system_columns:
+            if not table or self._uses.needs_tables:
                 return source
             found = [
                 *conditions.implied_terms(name, certain),
@@ -216,6 +215,14 @@ class Rewriter(SQLCompiler):
         return f"{call} AS {self._alias_of(stand_in.source)}"
 
     def _call(self, match: Match, around: Sequence[str], how: str) -> str:
+        types = (
+            e.type.dialect_impl(self.dialect)
+            for t in match.terms
+            if not t.is_column
+            for e in t.elements
+        )
+        if any(getattr(each, "collation", None) for each in types):
+            raise UnchangedError("the type of its id or scope declares a collation")
         self.remarks.append(f"{match.table.name}: {how} {match.entry.columns[0]}")
         self.is_changed = True
         arguments = []
@@ -277,6 +284,9 @@ def _one_id(
     match = conditions.match(table, found)
     if not all(term.is_single for term in match.terms):
         raise UnchangedError("it asks for several ids")
+    joined = (term.elements[0] for term in match.terms if term.is_column)
+    if table.joins_loosely and not all(map(conditions.compare_exactly, joined)):
+        raise UnchangedError("it is joined by a column whose collation may be nondeterministic")
     if match.is_join and conditions.bounds_key(name, table, tests):
         raise UnchangedError("it is joined within a range of its partition key")
     # The condition lets a LIMIT stop among an id's many rows.

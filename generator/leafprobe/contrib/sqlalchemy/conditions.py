@@ -118,7 +118,7 @@ def implied_terms(name: str, conditions: Iterable[ClauseElement]) -> Terms:
         (column.name, term)
         for column, link in pairs
         if owner(column) == name and owner(link.elements[0]) not in (None, name)
-        if _compare_exactly(column, link.elements[0])
+        if compare_exactly(column, link.elements[0])
         for other, term in pairs
         if _full_name(other) == _full_name(link.elements[0]) and not (term.is_column or term.width)
     ]
@@ -205,7 +205,7 @@ def _full_name(column: Any) -> tuple[str | None, str, str]:
     return column.table.schema, column.table.name, column.name
 
 
-def _compare_exactly(*columns: ColumnClause[Any]) -> bool:
+def compare_exactly(*columns: ColumnClause[Any]) -> bool:
     """Collations, padding and time zones can keep a = b = c from meaning that a = c."""
     return any(all(isinstance(c.type, kind) for c in columns) for kind in (Integer, Uuid))
 
