@@ -809,7 +809,7 @@ BEGIN
     RETURN 'an OR stands between two conditions; give all the ids to one';
   ELSIF v_text ~ E'(\x5cmdeclare\x5cM|at_open|over cursor)' AND v_text ~ E'\x5cmfor\x5cs+(update|share|no|key)\x5cM' THEN
     RETURN 'WHERE CURRENT OF would need every leaf in the cursor';
-  ELSIF v_text !~ E'(?<!\x5cw)(\x5cmat)(?!\x5cw)|\x5cmnatural\x5cM' THEN
+  ELSIF v_text !~ E'(\x5cmat)(?!\x5cw)|\x5cmnatural\x5cM' THEN
     RETURN NULL;
   END IF;
   -- The key may stand only in lists from which no test can follow. Each ends at a mark.
@@ -817,7 +817,7 @@ BEGIN
   IF v_text !~ E'[(]\x5cs*with\x5cM' AND v_is_clear THEN
     v_text := regexp_replace(v_text, E'(^|[\x5cs");])(select|returning|by|into|set)\x5cs([^\x5cx01()]|[(][^\x5cx01()]*[)])*', '', 'g');
   END IF;
-  RETURN CASE WHEN v_text ~ E'(?<!\x5cw)(\x5cmat)(?!\x5cw)|\x5cmnatural\x5cM' THEN 'the statement names the partition key in a test or a subquery' END;
+  RETURN CASE WHEN v_text ~ E'(\x5cmat)(?!\x5cw)|\x5cmnatural\x5cM' THEN 'the statement names the partition key in a test or a subquery' END;
 END
 $function$
 
