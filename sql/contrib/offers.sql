@@ -1,4 +1,4 @@
--- The entries that ORMs may use, each as JSON text, which all drivers read alike. This locks no table.
+-- The entries that ORMs may use, as JSON text, which all drivers read alike. This locks no table.
 WITH closed AS MATERIALIZED (
     SELECT
         oid,

@@ -98,7 +98,7 @@ def test_the_tutorial_runs_as_it_is_written(tmp_path):
         with psycopg.connect(url) as connection:
             calls = """
                 SELECT sum(calls) FILTER (WHERE query ~ 'FROM app.events\\s+WHERE app.events.run_id'),
-                       sum(calls) FILTER (WHERE query ~ '^SELECT.*events.status.*run_events_rows')
+                       sum(calls) FILTER (WHERE query ~ '^SELECT.*events.status.*run_events_orm_match')
                 FROM pg_stat_statements
             """
             assert connection.execute(calls).fetchone() == (200, 400)

@@ -142,6 +142,8 @@ def sql_names():
 
 def main(steps):
     found = {"python": python_names(), "flags": flags(), "runs": []}
+    if uninstall := sys.modules.get("leafprobe.commands.uninstall"):
+        uninstall._MARGIN = 0  # no ORM is running
     for step in steps:
         if step.startswith("sql "):
             sql(step.removeprefix("sql "))
