@@ -9,7 +9,7 @@ from leafprobe.codegen import lint
 from leafprobe.demo.server import Server
 from tests.migrated import build_migrated
 from tests.support import Client, Database
-from tests.writable import build_writable
+from tests.writable import ENFORCED, build_writable
 
 settings.register_profile(
     "quick",
@@ -74,6 +74,7 @@ def template(server):
         "sealed": lambda db: db.history().pad().seal(),
         "writable": build_writable,
         "migrated": build_migrated,
+        "enforced": lambda db: build_writable(db, ENFORCED),
     }
 
     @cache
@@ -106,6 +107,12 @@ def sealed(db):
 @pytest.fixture
 def writable(db):
     """The table of tests/writable.py, sealed, with functions that write by either of its ids."""
+    return db
+
+
+@pytest.fixture
+def enforced(db):
+    """The table of tests/writable.py, sealed, with an id that is kept unique."""
     return db
 
 

@@ -15,9 +15,10 @@ BOTH = leafprobe.Config(
         leafprobe.Table("app.t", "run", "many", unique=False, **_OPTIONS),
     ]
 )
+ENFORCED = leafprobe.Config([leafprobe.Table("app.t", "id", unique="enforced", **_OPTIONS)])
 
 
-def build_writable(db):
+def build_writable(db, what=BOTH):
     """Ids 10n to 10n + 3 are n days old. Run n has two rows of that day and two of the day before."""
     db("""
         CREATE TABLE app.t (id int, run int, at timestamptz, n int DEFAULT 0, note text)
@@ -33,7 +34,7 @@ def build_writable(db):
         FROM generate_series(0, 12) n, generate_series(0, 3) i;
         ANALYZE app.t
     """)
-    assert all(done.ok for done in leafprobe.seal(db.dsn, BOTH))
+    assert all(done.ok for done in leafprobe.seal(db.dsn, what))
 
 
 def outcome(client, sql, table="app.t"):

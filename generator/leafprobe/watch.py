@@ -18,12 +18,13 @@ from leafprobe.database import Deadline, Session, connect
 from leafprobe.database import dsn as dsn_parsing
 from leafprobe.database.deadline import positive
 from leafprobe.errors import LeafprobeError
-from leafprobe.readers import following, preparing
+from leafprobe.readers import enforcement, following, preparing
 from leafprobe.readers.publish import Outcome, Publication, settled
 from leafprobe.sqltext.labels import configured_label
 from leafprobe.sqltext.names import parse_qualified
 from leafprobe.upkeep.backoff import Backoff
 from leafprobe.upkeep.duties import Watched, Watching
+from leafprobe.upkeep.enforced import CheckChore
 
 log = logging.getLogger("leafprobe")
 
@@ -73,6 +74,8 @@ class Watcher:
         self._stop = threading.Event()
         asked = Watching(dsn, self._config, self._stop, timeout, indexes, self._announce)
         self._chores = [chore for upkept in UPKEPT if (chore := upkept.chore(asked))]
+        if any(table.enforced for table in self._config.tables):
+            self._chores.append(CheckChore(dsn, self._config, self._stop))
         self._watched: list[Watched] = []
         self._threads: list[threading.Thread] = []
 
@@ -146,7 +149,10 @@ class Watcher:
         configs = [c for table in self._tables for c in (table.config, table.config.live) if c]
         own = Watched(
             relations=[r.oid for entry in entries for r in (entry.table, entry.live) if r],
-            table_names=[parse_qualified(config.name)[1] for config in configs],
+            table_names=[
+                *(parse_qualified(config.name)[1] for config in configs),
+                *(enforcement.name_of(entry).name for entry in entries if entry.config.enforced),
+            ],
             function_names=[name for entry in entries for name in kinds.all_names(entry.prefix)],
         )
         oids, tables, functions = (list(chain(*x)) for x in zip(own, *self._watched, strict=True))

@@ -196,6 +196,7 @@ def test_a_config_publishes_a_new_table_but_not_offline(db, tmp_path):
 
 def test_autogenerate_overlooks_what_is_ours(migrated):
     migrated("CREATE TABLE app.plain (x int); CREATE INDEX theirs ON app.plain (x)")
+    leafprobe.publish(migrated.dsn, entries({"name": "app.plain", "id": "x", "unique": "enforced"}))
     index = leafprobe.Index("app.plain", "falling", "x DESC NULLS LAST")
     assert leafprobe.index(migrated.dsn, leafprobe.Config(BOTH.tables, [index])).actions
     metadata = sa.MetaData()

@@ -167,7 +167,7 @@ FOR v_found IN
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_match","t_match_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_match_doubt","t_match_planning","t_match_anew","t_match_regions","t_match_plan","t_match_values","t_match_between","t_match_between_more","t_match_discard","t_match_retry","t_match_guard","t_match_within","t_orm_plan","t_orm_within","t_orm_cast","t_orm_fits","t_orm_match","t_every_row","t_orm_rows","t_orm_offer","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
+    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_match","t_match_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_write_joined","t_claim","t_match_doubt","t_match_planning","t_match_anew","t_match_regions","t_match_plan","t_match_values","t_match_between","t_match_between_more","t_match_discard","t_match_retry","t_match_guard","t_match_within","t_orm_plan","t_orm_within","t_orm_cast","t_orm_fits","t_orm_match","t_every_row","t_orm_rows","t_orm_offer","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree","t_unique_hold","t_unique_lend","t_unique_ids","t_unique_alone","t_unique_check"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -188,7 +188,8 @@ LOOP
       MESSAGE = format('the function %s reads %s', v_found.signature, v_theirs -> 'config' ->> 'name'),
       HINT = 'give the readers of this table another prefix';
   END IF;
-  CONTINUE WHEN v_found.fits;
+  -- The trigger's function goes last, with its trigger, since that locks the table.
+  CONTINUE WHEN v_found.fits OR (v_found.definition).prorettype = 'trigger'::regtype;
   -- A call that is under way may still need this helper, so it goes only with the next publication.
   IF NOT v_found.is_wanted AND (v_found.definition).proname = ANY('{"t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_match_doubt","t_match_planning","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_write_pins","t_gather","t_write_find","t_match_anew","t_match_regions","t_match_plan","t_gather_anew","t_match_values","t_match_between","t_match_between_more","t_match_discard","t_match_retry","t_match_guard","t_match_within","t_orm_plan","t_orm_within","t_orm_offer","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
     AND (v_theirs -> 'spare' @> to_jsonb((v_found.definition).proname)) IS NOT TRUE
@@ -1472,6 +1473,35 @@ LOOP
   END IF;
 END LOOP;
 
+DECLARE
+  v_patience text := current_setting('lock_timeout');
+  v_steps text;
+BEGIN
+  SELECT concat(
+    (SELECT string_agg(format('LOCK TABLE ONLY %2$s; DROP TRIGGER %1$I ON %2$s;', t.tgname, t.tgrelid::regclass), '') FROM pg_trigger AS t WHERE t.tgfoid = p.oid AND t.tgparentid = 0),
+    (SELECT format('DROP TABLE %s;', c.oid::regclass) FROM pg_class AS c WHERE c.relnamespace = p.pronamespace AND c.relname = p.proname AND c.relkind = 'r' AND ARRAY(SELECT a.attname FROM pg_attribute AS a WHERE a.attrelid = c.oid AND a.attnum BETWEEN 1 AND 3 ORDER BY a.attnum) = '{held,witness,writer}'),
+    'DROP FUNCTION ', p.oid::regprocedure
+  ) INTO v_steps
+  FROM pg_proc AS p
+  WHERE p.oid = to_regprocedure('app.t_unique_check()')
+    AND (starts_with(ltrim(p.prosrc, E'\r\n'), '-- Published by leafprobe.') OR starts_with(obj_description(p.oid, 'pg_proc'), 'leafprobe {'));
+  IF FOUND THEN
+    FOR v_turn IN 1 .. 40 LOOP
+      BEGIN
+        PERFORM set_config('lock_timeout', (500 * extract(EPOCH FROM current_setting('deadlock_timeout')::interval) + 1)::int8::text, TRUE);
+        EXECUTE v_steps;
+        EXIT;
+      EXCEPTION WHEN lock_not_available THEN
+        IF v_turn = 40 THEN
+          RAISE;
+        END IF;
+      END;
+      PERFORM pg_sleep(0.25);
+    END LOOP;
+    PERFORM set_config('lock_timeout', v_patience, TRUE);
+
+  END IF;
+END;
 PERFORM set_config('search_path', v_search_path, TRUE);
 END
 $install$;

@@ -2,7 +2,7 @@
 DO $install$
 DECLARE
   v_search_path pg_catalog.text := pg_catalog.current_setting('search_path');
-  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": {"order_by": "at"}, "seal": false, "seal_after": "1h", "write": true}, "facts": {"leaves": 0, "detaching": [], "tree": "", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_dropped", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_leaf_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_record", "t_list_recheck", "t_list", "t_match", "t_match_many", "t_write_find", "t_write_check", "t_write_own", "t_lock", "t_update", "t_delete", "t_delete_many", "t_write_taken", "t_claim", "t_orm_cast", "t_orm_fits", "t_orm_match", "t_every_row", "t_orm_rows", "t_probes_1"], "seals": "", "revision": 7, "portable": true}';
+  v_stamp pg_catalog.jsonb := '{"format": 1, "config": {"name": "app.t", "id": "id", "prefix": "t", "skew": "5s", "scope": [], "lookup": [], "provenance": [], "live": {"name": "app.live", "id": "id"}, "list": {"order_by": "at"}, "seal": false, "seal_after": "1h", "write": true}, "facts": {"leaves": 0, "detaching": [], "tree": "", "columns": {"at": "timestamp with time zone", "id": "uuid"}, "live_columns": {"id": "uuid"}, "enum_labels": [], "row_security": false, "rival_index": false}, "functions": ["t_list_snapshot", "t_recheck_catalog", "t_recheck_committed", "t_recheck_outdated", "t_new_branches", "t_row_type", "t_row_dropped", "t_row_prefixes", "t_search_plain", "t_search_anew", "t_leaf_search", "t_lookup", "t_provenance", "t_detail", "t_gather", "t_gather_anew", "t_write_pins", "t_detail_many", "t_record", "t_list_recheck", "t_list", "t_match", "t_match_many", "t_write_find", "t_write_check", "t_write_own", "t_lock", "t_update", "t_delete", "t_delete_many", "t_write_taken", "t_write_joined", "t_claim", "t_orm_cast", "t_orm_fits", "t_orm_match", "t_every_row", "t_orm_rows", "t_probes_1"], "seals": "", "revision": 7, "portable": true}';
   v_dropped pg_catalog.pg_proc[];
   v_found record;
   v_grant record;
@@ -42,7 +42,8 @@ FOR v_found IN SELECT p AS definition, p.oid::regprocedure AS signature, obj_des
         '{"pg_catalog.uuid","pg_catalog.text","pg_catalog.text","app.t"}'::text[]), ('t_update', '{"p_id","p_changes"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.jsonb","app.t"}'::text[]), ('t_delete', '{"p_id"}'::text[], '{"pg_catalog.uuid","app.t"}'::text[]), ('t_delete_many',
         '{"p_ids"}'::text[], '{"pg_catalog.uuid[]","app.t"}'::text[]), ('t_write_taken', '{"p_id"}'::text[], '{"pg_catalog.uuid","pg_catalog.bool"}'::text[]), (
-        't_claim', '{"p_id"}'::text[], '{"pg_catalog.uuid","pg_catalog.bool"}'::text[]), ('t_orm_cast', '{"p_value","p_like"}'::text[],
+        't_write_joined', '{"p_stack"}'::text[], '{"pg_catalog.text","pg_catalog.bool"}'::text[]), ('t_claim', '{"p_id"}'::text[],
+        '{"pg_catalog.uuid","pg_catalog.bool"}'::text[]), ('t_orm_cast', '{"p_value","p_like"}'::text[],
         '{"pg_catalog.anycompatible","pg_catalog.anyelement","pg_catalog.anyelement"}'::text[]), ('t_orm_fits', '{"p_row","p_values","p_columns"}'::text[],
         '{"pg_catalog.anyelement","pg_catalog.anycompatiblearray","pg_catalog.text[]","pg_catalog.bool"}'::text[]), ('t_orm_match',
         '{"p_row","p_values","p_columns","p_scope"}'::text[],
@@ -52,7 +53,7 @@ FOR v_found IN SELECT p AS definition, p.oid::regprocedure AS signature, obj_des
         '{"p_id","p_wanted","p_probe","p_probes","p_numbering"}'::text[],
         '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.int2","pg_catalog.int4","pg_catalog.int8","pg_catalog.record"}'::text[])
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname WHERE p.pronamespace = quote_ident('app')::regnamespace
-    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_match","t_match_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_claim","t_match_doubt","t_match_planning","t_match_anew","t_match_regions","t_match_plan","t_match_values","t_match_between","t_match_between_more","t_match_discard","t_match_retry","t_match_guard","t_match_within","t_orm_plan","t_orm_within","t_orm_cast","t_orm_fits","t_orm_match","t_every_row","t_orm_rows","t_orm_offer","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
+    AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_match","t_match_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_write_joined","t_claim","t_match_doubt","t_match_planning","t_match_anew","t_match_regions","t_match_plan","t_match_values","t_match_between","t_match_between_more","t_match_discard","t_match_retry","t_match_guard","t_match_within","t_orm_plan","t_orm_within","t_orm_cast","t_orm_fits","t_orm_match","t_every_row","t_orm_rows","t_orm_offer","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree","t_unique_hold","t_unique_lend","t_unique_ids","t_unique_alone","t_unique_check"}')
 LOOP
   BEGIN
     v_theirs := substring(v_found.remark, '^leafprobe ([{].*[}])$');
@@ -69,7 +70,7 @@ LOOP
     RAISE duplicate_function USING MESSAGE = format('the function %s reads %s', v_found.signature, v_theirs -> 'config' ->> 'name'),
       HINT = 'give the readers of this table another prefix';
   END IF;
-  CONTINUE WHEN v_found.fits;
+  CONTINUE WHEN v_found.fits OR (v_found.definition).prorettype = 'trigger'::regtype;
   IF NOT v_found.is_wanted AND (v_found.definition).proname = ANY('{"t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_match_doubt","t_match_planning","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_write_pins","t_gather","t_write_find","t_match_anew","t_match_regions","t_match_plan","t_gather_anew","t_match_values","t_match_between","t_match_between_more","t_match_discard","t_match_retry","t_match_guard","t_match_within","t_orm_plan","t_orm_within","t_orm_offer","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree"}')
     AND (v_theirs -> 'spare' @> to_jsonb((v_found.definition).proname)) IS NOT TRUE THEN
     v_stamp := v_stamp || jsonb_build_object('functions', v_stamp -> 'functions' || to_jsonb((v_found.definition).proname),
@@ -904,6 +905,50 @@ BEGIN
   RETURN NOT pg_catalog.num_nulls("app"."t_leaf_search"($1, 8)) OPERATOR(pg_catalog.=) 1;
 END
 $body$;
+CREATE OR REPLACE FUNCTION "app"."t_write_joined"("p_stack" pg_catalog.text) RETURNS pg_catalog.bool LANGUAGE plpgsql STABLE SECURITY INVOKER STRICT
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = 'auto' SET array_nulls = 'on' SET DateStyle = 'ISO' SET extra_float_digits = '1' AS $body$
+-- Published by leafprobe. The next publication overwrites any change.
+#variable_conflict use_column
+DECLARE
+  v_text text := lower(COALESCE(substring($1 FROM E'(?i)\x5cn(.*(\x5cmt)[^(,\x5cs]*_claim"?\x5cs*.*)'), current_query()));
+  v_head text;
+  v_group text;
+  v_before text;
+BEGIN
+  IF v_text !~ E'(\x5cmt)[^(,\x5cs]*_claim"?\x5cs*' THEN
+    SELECT lower(string_agg(kept.statement, ';')) INTO v_text FROM pg_prepared_statements AS kept WHERE kept.from_sql AND strpos(v_text, lower(kept.name)) > 0;
+  END IF;
+  IF (v_text ~ E'\x5cm(from|using)\x5cM') IS NOT TRUE THEN
+    RETURN FALSE;
+  END IF;
+  v_text := regexp_replace(v_text, E'--[^\x5cn]*|/[*]([^*]|[*]+[^*/])*[*]+/|\x5cme''([^''\x5c\x5c]|\x5c\x5c.)*''|''[^'']*''|\x5cmdistinct\x5cs+from\x5cM|\x5cmcast\x5cs*[(][\x5cs$0-9]+as[\x5cw\x5cs]+[)]', ' ', 'g');
+  v_text := regexp_replace(v_text, E'(\x5cmt)[^(,\x5cs]*_claim"?\x5cs*[(]([-\x5cs,.$0-9]|::\x5cs*\x5cw+|(new|old)[.]\x5cw+)*[)]', ' ', 'g');
+  v_text := regexp_replace(v_text, E'(\x5cmt)[^(,\x5cs]*_claim"?\x5cs*[(]', chr(1) || '(', 'g');
+  v_text := regexp_replace(v_text, E'\x5cm(where|group|order|limit|returning|select|window|having|conflict|for)\x5cM', chr(3) || E'\x5c1', 'g');
+  v_text := regexp_replace(v_text, E'\x5cmjoin\x5cM', chr(2), 'g');
+  v_text := regexp_replace(v_text, E'[(][^()\x5cx01-\x5cx03]*[)]', ' ', 'g');
+  SELECT string_agg(' as (' || part || ')', '') INTO v_text FROM string_to_table(v_text, ';') AS part WHERE strpos(part, chr(1)) > 0;
+  WHILE strpos(v_text, ')') > 0 LOOP
+    v_head := split_part(v_text, ')', 1);
+    v_group := split_part(v_head, '(', -1);
+    v_before := left(v_head, -1 - length(v_group));
+    IF v_group ~ E'\x5cx02|\x5cmusing\x5cM|\x5cmupdate\x5cM.*\x5cmset\x5cM.*\x5cmfrom\x5cM|\x5cmfrom\x5cM[^\x5cx03]*,' OR EXISTS (
+      SELECT 1 FROM regexp_matches(v_group, E'\x5cmfrom\x5cs+(?:[^\x5cs.]+[.])?"?([^\x5cs"]+)', 'g') AS source (names)
+      INNER JOIN pg_class AS c ON c.relkind = 'v' AND lower(c.relname) = source.names[1]) THEN
+      v_group := v_group || chr(2);
+    END IF;
+    IF v_group ~ E'\x5cm(where|on)\x5cM.*\x5cx01' AND strpos(v_before || v_group, chr(2)) > 0 THEN
+      RETURN TRUE;
+    END IF;
+    v_text := v_before || CASE WHEN v_before ~ E'\x5cm(as\x5cs+materialized|not\x5cs+(exists|in))\x5cs*$' THEN ' ' WHEN strpos(v_group, chr(1)) > 0 THEN CASE
+        WHEN v_before ~ E'\x5cm(as|materialized)\x5cs*$' THEN ' ' WHEN v_group ~ E'\x5cmwhere\x5cM.*\x5cx01' THEN ' on ' || chr(1)
+        ELSE chr(1) || left(chr(2), strpos(v_group, chr(2))) END WHEN v_before ~ E'\x5cm(exists|in|any|some)\x5cs*$' AND v_group ~ E'\x5cmfrom\x5cM' THEN chr(2)
+      WHEN strpos(v_group, chr(2)) > 0 AND (v_group !~ E'\x5cmselect\x5cM' OR v_before ~ E'(\x5cm(from|as|materialized|lateral)|[(])\x5cs*$') THEN chr(2)
+      ELSE ' ' END || substr(v_text, length(v_head) + 2);
+  END LOOP;
+  RETURN FALSE;
+END
+$body$;
 CREATE OR REPLACE FUNCTION "app"."t_claim"("p_id" pg_catalog.uuid) RETURNS pg_catalog.bool LANGUAGE plpgsql VOLATILE SECURITY INVOKER SET jit = 'off' AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
@@ -925,6 +970,18 @@ BEGIN
   ELSIF pg_catalog.num_nulls($1) OPERATOR(pg_catalog.>) 0 THEN
     RETURN TRUE;
   END IF;
+  GET DIAGNOSTICS v_stack = PG_CONTEXT;
+  v_entry := pg_catalog.concat(' ', pg_catalog.hashtextextended(v_stack, 0), '!');
+  IF pg_catalog.starts_with(v_granted, v_statement) IS NOT TRUE THEN
+    v_granted := v_statement;
+  END IF;
+  IF pg_catalog.strpos(v_granted, v_entry) OPERATOR(pg_catalog.=) 0 THEN
+    IF "app"."t_write_joined"(v_stack) THEN
+      RAISE feature_not_supported USING MESSAGE = 'a claim cannot filter a join or a view, as the planner may claim before it joins',
+        HINT = 'Put the source in a MATERIALIZED CTE, and claim in the query that reads the CTE.';
+    END IF;
+    v_granted := pg_catalog.set_config('leafprobe.granted', pg_catalog.concat(v_granted, v_entry), TRUE);
+  END IF;
   v_key := pg_catalog.hash_record_extended(ROW($1), 'app.t'::pg_catalog.regclass::pg_catalog.oid::pg_catalog.int8);
   v_entry := pg_catalog.lpad(pg_catalog.to_hex(v_key), 17);
   IF pg_catalog.strpos(v_held, v_entry) OPERATOR(pg_catalog.=) 0 THEN
@@ -941,11 +998,8 @@ BEGIN
   IF "app"."t_write_taken"($1) THEN
     RETURN FALSE;
   END IF;
-  GET DIAGNOSTICS v_stack = PG_CONTEXT;
   v_entry := pg_catalog.concat(' ', pg_catalog.hashtextextended(v_stack, v_key), '.');
-  IF pg_catalog.starts_with(v_granted, v_statement) IS NOT TRUE THEN
-    v_granted := v_statement;
-  ELSIF pg_catalog.strpos(v_granted, v_entry) OPERATOR(pg_catalog.>) 0 THEN
+  IF pg_catalog.strpos(v_granted, v_entry) OPERATOR(pg_catalog.>) 0 THEN
     RETURN FALSE;
   END IF;
   v_granted := pg_catalog.set_config('leafprobe.granted', pg_catalog.concat(v_granted, v_entry), TRUE);
@@ -1117,7 +1171,7 @@ BEGIN
 END
 $body$;
 FOR v_found IN SELECT p.oid::regprocedure AS signature,
-    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_gather","t_gather_anew","t_write_pins","t_list_recheck","t_write_find","t_write_check","t_write_own","t_write_taken","t_orm_cast","t_orm_fits","t_orm_match","t_every_row","t_orm_rows","t_probes_1"}') AS is_helper,
+    p.proname = ANY('{"t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_gather","t_gather_anew","t_write_pins","t_list_recheck","t_write_find","t_write_check","t_write_own","t_write_taken","t_write_joined","t_orm_cast","t_orm_fits","t_orm_match","t_every_row","t_orm_rows","t_probes_1"}') AS is_helper,
     CASE WHEN p.proname = 't_list_snapshot' THEN '{}' ELSE '{}' END::jsonb AS leaf_list, encode(sha256(convert_to(
         concat_ws('|', p.prosrc, p.provolatile, p.prosecdef, p.proisstrict, p.proparallel, p.proconfig), 'UTF8')), 'hex') AS digest,
     coalesce(p.proacl, acldefault('f', p.proowner)) AS default_grants, coalesce(dropped.proacl, acldefault('f', dropped.proowner)) AS old_grants,
@@ -1139,6 +1193,31 @@ FOR v_found IN SELECT p.oid::regprocedure AS signature,
     EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', v_found.signature);
   END IF;
 END LOOP;
+DECLARE
+  v_patience text := current_setting('lock_timeout');
+  v_steps text;
+BEGIN
+  SELECT concat(
+    (SELECT string_agg(format('LOCK TABLE ONLY %2$s; DROP TRIGGER %1$I ON %2$s;', t.tgname, t.tgrelid::regclass), '') FROM pg_trigger AS t WHERE t.tgfoid = p.oid AND t.tgparentid = 0),
+    (SELECT format('DROP TABLE %s;', c.oid::regclass) FROM pg_class AS c WHERE c.relnamespace = p.pronamespace AND c.relname = p.proname AND c.relkind = 'r' AND ARRAY(SELECT a.attname FROM pg_attribute AS a WHERE a.attrelid = c.oid AND a.attnum BETWEEN 1 AND 3 ORDER BY a.attnum) = '{held,witness,writer}'),
+    'DROP FUNCTION ', p.oid::regprocedure) INTO v_steps FROM pg_proc AS p WHERE p.oid = to_regprocedure('app.t_unique_check()')
+    AND (starts_with(ltrim(p.prosrc, E'\r\n'), '-- Published by leafprobe.') OR starts_with(obj_description(p.oid, 'pg_proc'), 'leafprobe {'));
+  IF FOUND THEN
+    FOR v_turn IN 1 .. 40 LOOP
+      BEGIN
+        PERFORM set_config('lock_timeout', (500 * extract(EPOCH FROM current_setting('deadlock_timeout')::interval) + 1)::int8::text, TRUE);
+        EXECUTE v_steps;
+        EXIT;
+      EXCEPTION WHEN lock_not_available THEN
+        IF v_turn = 40 THEN
+          RAISE;
+        END IF;
+      END;
+      PERFORM pg_sleep(0.25);
+    END LOOP;
+    PERFORM set_config('lock_timeout', v_patience, TRUE);
+  END IF;
+END;
 PERFORM set_config('lock_timeout', v_lock_timeout, TRUE);
 PERFORM set_config('search_path', v_search_path, TRUE);
 END

@@ -15,6 +15,7 @@ ENTRIES = [
     leafprobe.Table("app.history", "id", "bare", write=True),
     leafprobe.Table("app.history", "n", "numbered", write=True),
     leafprobe.Table("app.history", "n", "scoped", scope=["note"], write=True),
+    leafprobe.Table("app.history", "id", "enforced", unique="enforced"),
     leafprobe.Table("app.history", "n", "many", unique=False, write=True),
 ]
 

@@ -108,3 +108,60 @@ def test_an_id_is_claimed_as_the_column_would_store_it(db):
     for _ in range(2):
         db("INSERT INTO app.t SELECT 2.004 WHERE app.t_claim(2.004)")
     assert db.value("SELECT count(*) FROM app.t") == 1
+
+
+STAGING = """
+    CREATE TABLE app.s AS SELECT 1000 + n AS id, n % 2 AS k FROM generate_series(1, 100) n;
+    CREATE TABLE app.o AS SELECT n % 2 AS k FROM generate_series(1, 4) n;
+    CREATE VIEW app.v AS SELECT s.id FROM app.s JOIN app.o USING (k)
+"""
+LOAD = "INSERT INTO app.t (at, id) SELECT now(), s.id FROM {} app.t_claim(s.id)"
+JOINED = "SELECT s.id FROM app.s JOIN app.o USING (k)"
+
+
+@pytest.mark.parametrize("sent", ["plainly", "prepared", "in a function"])
+def test_a_claim_that_could_be_made_before_a_join_is_refused(writable, sent):
+    writable(STAGING)
+    statements = [
+        LOAD.format("app.s JOIN app.o USING (k) WHERE"),
+        LOAD.format("app.s LEFT JOIN app.o ON s.k = o.k WHERE"),
+        LOAD.format("app.s JOIN app.o ON s.k = o.k AND"),
+        LOAD.format("app.s, app.o WHERE s.k = o.k AND"),
+        LOAD.format("(app.s CROSS JOIN app.o) WHERE"),
+        LOAD.format("app.s, unnest('{1,2}'::int[]) WHERE"),
+        LOAD.format("app.s WHERE k IN (SELECT k FROM app.o) AND"),
+        LOAD.format("app.s WHERE EXISTS (SELECT FROM app.o WHERE o.k = s.k) AND"),
+        LOAD.format(f"({JOINED}) s WHERE"),
+        LOAD.format("app.v s WHERE"),
+        f"WITH j AS ({JOINED}) " + LOAD.format("j s WHERE"),
+        f"WITH j AS NOT MATERIALIZED ({JOINED}) " + LOAD.format("j s WHERE"),
+        "INSERT INTO app.t (at, id) SELECT now(), id FROM (SELECT * FROM app.s WHERE app.t_claim(id)) s JOIN app.o USING (k)",
+        "INSERT INTO app.t (at, id) SELECT now(), id FROM app.s, app.o WHERE (s.k = o.k AND app.t_claim(id))",
+    ]
+    for n, sql in enumerate(statements):
+        ways = {"prepared": f"PREPARE p{n} AS {sql}", "in a function": f"DO $$BEGIN {sql}; END$$"}
+        if sent == "prepared":
+            writable(ways[sent])
+        with pytest.raises(psycopg.errors.FeatureNotSupported, match="MATERIALIZED CTE"):
+            writable(f"EXECUTE p{n}" if sent == "prepared" else ways.get(sent, sql))
+
+
+def test_claims_that_follow_their_joins(writable):
+    writable(STAGING)
+    for sql in [
+        LOAD.format("app.s WHERE"),
+        LOAD.format("app.s -- no join, here\n WHERE 'a join' <> '' AND k IN (0, 1) AND"),
+        LOAD.format("(SELECT id, k FROM app.s ORDER BY k, id) s WHERE"),
+        LOAD.format("generate_series(1001, 1100) s (id) WHERE"),
+        LOAD.format("app.s WHERE NOT EXISTS (SELECT FROM app.o, app.v WHERE o.k = s.id) AND"),
+        LOAD.format("app.s WHERE k < (SELECT count(*) FROM app.o, app.v) AND"),
+        f"WITH j AS MATERIALIZED ({JOINED}) " + LOAD.format("j s WHERE"),
+        f"WITH new AS ({LOAD.format('app.s WHERE')} RETURNING id) SELECT FROM app.s LEFT JOIN new USING (id)",
+        f"{JOINED}; {LOAD.format('app.s WHERE')} ON CONFLICT DO NOTHING RETURNING id, at",
+    ]:
+        with writable.connection.transaction(force_rollback=True):
+            writable(sql)
+            assert tuple(writable.one(COUNTS)) == (100, 100), sql
+    one = "INSERT INTO app.t (id, at) SELECT $1, now() FROM app.s, app.o WHERE app.t_claim($1::int)"
+    writable(one, 1000)
+    assert tuple(writable.one(COUNTS)) == (1, 1)

@@ -6,16 +6,19 @@ chooses to do, though not how the threads interleave.
 
 import os
 import time
+from collections import Counter
 from functools import partial
 
 import pytest
 
 import leafprobe
 from leafprobe.demo.server import Server
-from tests.stack.soak import comparing, disturbing
+from tests.integration.test_enforced import REPEATS
+from tests.stack.soak import comparing, disturbing, racing
 from tests.stack.soak.world import CONFIG, World
 from tests.stack.test_copies import Standby
 from tests.support import in_thread, sole_database
+from tests.writable import ENFORCED, build_writable
 
 CALLS = int(os.environ.get("LEAFPROBE_SOAK_CALLS", 10_000))
 SEED = int(os.environ.get("LEAFPROBE_SOAK_SEED", 1))
@@ -92,3 +95,27 @@ def test_soak(unlinted):
         assert all(result.ok for result in leafprobe.seal(db.dsn, CONFIG))
         for status in leafprobe.status(db.dsn, CONFIG):
             assert (status.state, status.seals.sealed) == ("current", status.seals.closed)
+
+
+@pytest.mark.timeout(PATIENCE + 240)
+def test_racing_writers(unlinted):
+    with Server(**SETTINGS) as server, sole_database(server) as db:
+        build_writable(db, ENFORCED)
+        world = World(db, SEED)
+        steps = [racing.write] * 4 + [racing.look, racing.disturb]
+        workers = [
+            in_thread(world.repeat, f"racer {n}", partial(step, world))
+            for n, step in enumerate(steps)
+        ]
+        wanted = dict.fromkeys(racing.EVENTS, 2) | {"writes": CALLS // 10, "refused": CALLS // 200}
+        end = time.monotonic() + PATIENCE
+        while not Counter(wanted) <= (counts := world.counts()) and time.monotonic() < end:
+            if any(worker.done() for worker in workers):
+                break
+            time.sleep(0.2)
+        world.done.set()
+        print(dict(counts))
+        for worker in workers:
+            worker.result(90)
+        assert Counter(wanted) <= counts
+        assert db(REPEATS) == []

@@ -80,7 +80,7 @@ def describe(catalog: Catalog, entry: LocatedEntry) -> TableLayout:
         else None,
         skew=seconds(config.skew),
         one_row=config.one_row,
-        unique=bool(config.unique),
+        unique=config.vouched,
     )
 
 

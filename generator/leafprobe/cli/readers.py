@@ -83,7 +83,10 @@ def status(options: Options) -> None:
         output.warnings(coverage.table, coverage.warnings)
     if options.as_json:
         output.as_json({"tables": results, "indexes": covered})
-    current = all(r.state in fine and not r.unsafe and (not r.seals or r.seals.ok) for r in results)
+    current = all(
+        r.state in fine and not (r.unsafe or r.unchecked) and (not r.seals or r.seals.ok)
+        for r in results
+    )
     if not (current and all(coverage.ok for coverage in covered)):
         sys.exit(FOUND_SOMETHING)
 

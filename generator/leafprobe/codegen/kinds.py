@@ -238,6 +238,15 @@ WRITE_TAKEN = replace(
     scalar="bool",
     helpers=(SEARCH,),
 )
+WRITE_JOINED = Kind(
+    name="write_joined",
+    template="writes/joined",
+    arguments=lambda _: [Argument("p_stack", builtin("text"))],
+    scalar="bool",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    set_clauses=settings.for_built_ins,
+)
 SEAL_OPEN = Kind(
     name="seal_open",
     template="seals/open",
@@ -542,8 +551,8 @@ CLAIM = replace(
     name="claim",
     template="writes/claim",
     scalar="bool",
-    wanted=lambda config: config.write and config.one_row,
-    helpers=(WRITE_TAKEN,),
+    wanted=lambda config: (config.write and config.one_row) or config.enforced,
+    helpers=(WRITE_TAKEN, WRITE_JOINED),
 )
 
 # Conditions
@@ -623,6 +632,48 @@ ORM_OFFER = replace(
     helpers=(),
 )
 
+# For unique = "enforced"
+
+UNIQUE_HOLD = Kind(
+    name="unique_hold",
+    template="unique/hold",
+    arguments=lambda _: [Argument("p_key", builtin("int8"))],
+    scalar="bool",
+    asked=Asked.NO_ID,
+    is_helper=True,
+    volatility="VOLATILE",
+    set_clauses=settings.for_the_arbiter,
+)
+UNIQUE_LEND = replace(
+    UNIQUE_HOLD,
+    name="unique_lend",
+    definer=True,
+    set_clauses=settings.for_a_definer,
+    block="recheck",
+)
+UNIQUE_IDS = Kind(
+    name="unique_ids",
+    template="unique/ids",
+    arguments=lambda _: [Argument("p_leaves", builtin("regclass"), array=True)],
+    result=lambda t: [Output(f"c{n}", c.base) for n, c in enumerate((t.id, *t.scope), 1)],
+    asked=Asked.NO_ID,
+    is_helper=True,
+    rows=1_000_000,
+    set_clauses=settings.for_every_row,
+)
+UNIQUE_ALONE = replace(WRITE_TAKEN, name="unique_alone", template="unique/alone", helpers=())
+UNIQUE_CHECK = replace(
+    UNIQUE_LEND,
+    name="unique_check",
+    template="unique/check",
+    arguments=lambda _: [],
+    scalar="trigger",
+    wanted=lambda config: config.enforced,
+    strict=False,
+    helpers=(UNIQUE_HOLD, UNIQUE_LEND, UNIQUE_IDS, UNIQUE_ALONE, EVERY_ROW),
+    block="body",
+)
+
 MATCH_HELPERS = (MATCH_PLANNING, MATCH_PLAN, MATCH_WITHIN, ORM_WITHIN)
 ORM_HELPERS = (ORM_MATCH, ORM_ROWS)
 PUBLIC = (
@@ -664,7 +715,8 @@ def functions(
     # An SQL function's body is checked as it is made, so the condition's helpers come before it.
     first, last = MATCH_HELPERS if prunes else (), SEAL_HELPERS if sealed else ()
     offer = (ORM_OFFER,) if finds_every_row and table.id.batchable else ()
-    found = _with_helpers([*first, *PUBLIC, *ORM_HELPERS, *offer, *last, *PARTS[:parts]], applies)
+    roots = (*first, *PUBLIC, *ORM_HELPERS, *offer, UNIQUE_CHECK, *last, *PARTS[:parts])
+    found = _with_helpers(roots, applies)
     return [Function.of(kind, table) for kind in dict.fromkeys(found)]
 
 
@@ -684,7 +736,7 @@ def lingering_names(prefix: str) -> list[str]:
 
 def _every_kind() -> list[Kind]:
     roots = (*SEAL_HELPERS, *PUBLIC, *MATCH_HELPERS, *ORM_HELPERS, ORM_OFFER, *PARTS, *_RETIRED)
-    return list(dict.fromkeys(_with_helpers(roots, bool)))
+    return list(dict.fromkeys(_with_helpers((*roots, UNIQUE_CHECK), bool)))
 
 
 def _with_helpers(kinds: Iterable[Kind], applies: Callable[[Kind], bool]) -> Iterator[Kind]:

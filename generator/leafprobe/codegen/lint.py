@@ -52,7 +52,7 @@ _PROCEDURAL = [
         (r"FOR \w+ IN (.*?) \.\. (.*?) LOOP ", "SELECT {}, {}"),
         (r"FOR \w+ IN EXECUTE (.*?) USING (.*?) LOOP ", "SELECT {}, {}"),
         (r"FOR \w+(?:, \w+)* IN (.*?) LOOP ", "{}"),
-        (r"(SELECT .*) INTO v_\w+(?:, v_\w+)*(.*)", "{}{}"),
+        (r"((?:SELECT|WITH|INSERT) .*) INTO v_\w+(?:, v_\w+)*(.*)", "{}{}"),
         (r"(?:RETURN QUERY )?EXECUTE (.*?)(?: INTO v_\w+)? USING (.*)", "SELECT {}, {}"),
         (r"\$\d+ := (.*)", "SELECT {}"),
         (r"RETURN QUERY (.*)", "{}"),

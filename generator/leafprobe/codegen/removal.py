@@ -30,6 +30,11 @@ class Target:
         return kinds.all_names(self.prefix)
 
 
+def of_function(signature: str) -> str:
+    """A trigger function takes its trigger and its arbiter with it."""
+    return template("install/drop_function", signature=signature, mark=stamps.MARK)
+
+
 def sql(targets: Sequence[Target]) -> str:
     lock_keys = [
         *sorted(target.store.lock_key for target in targets),

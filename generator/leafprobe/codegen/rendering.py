@@ -192,7 +192,12 @@ class ReaderScript:
     def leaf_list(self) -> str:
         return stamps.leaf_list(leaf.name for leaf in self.layout.root.leaves())
 
-    def sql(self) -> str:
+    @property
+    def trigger(self) -> Name:
+        return Name(self.layout.name.schema, kinds.UNIQUE_CHECK.function_name(self.layout.prefix))
+
+    def sql(self, *, whole: bool = True) -> str:
+        """Unless it is `whole`, the steps of enforcement are left to the caller."""
         functions = self.functions.values()
         digest = self.seals.digest if self.seals else ""
         names = [f.name.name for f in functions]
@@ -207,6 +212,7 @@ class ReaderScript:
         return self.render(
             "readers/install/script",
             stamp=stamp,
+            steps=("vet", "arm") if whole else (),
             leaf_list=self.leaf_list(),
             all_names=kinds.all_names(self.layout.prefix),
             lingering=kinds.lingering_names(self.layout.prefix),

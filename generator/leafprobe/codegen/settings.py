@@ -55,6 +55,21 @@ def for_the_catalog(_: Circumstances) -> dict[str, str]:
     }
 
 
+def for_a_definer(_: Circumstances) -> dict[str, str]:
+    return {"search_path": "pg_catalog, pg_temp"}
+
+
+def for_the_arbiter(given: Circumstances) -> dict[str, str]:
+    """It looks empty to the planner, however many deleted rows it has."""
+    scans = ("enable_tidscan", "enable_indexscan", "enable_indexonlyscan")
+    return for_the_catalog(given) | dict.fromkeys(scans, "on")
+
+
+def for_every_row(given: Circumstances) -> dict[str, str]:
+    """A policy that would hide a row raises an error instead."""
+    return {**for_a_definer(given), "row_security": "off"}
+
+
 def _on_leaves(given: Circumstances, narrow: bool, *, in_index_order: bool) -> dict[str, str]:
     found = {
         "plan_cache_mode": "force_custom_plan" if narrow else "force_generic_plan",

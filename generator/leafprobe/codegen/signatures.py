@@ -70,6 +70,7 @@ class Kind:
     language: str = "plpgsql"
     volatility: str = "STABLE"
     strict: bool = True
+    definer: bool = False
     rows: int = 1
     set_clauses: Callable[[settings.Circumstances], dict[str, str]] = settings.inherited
     helpers: tuple["Kind", ...] = ()

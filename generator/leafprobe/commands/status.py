@@ -31,6 +31,7 @@ class Status:
     seals: SealStatus | None
     unsafe: bool = False  # whether a store of seals could lend its owner's rights
     plain: bool = False  # whether the table is not partitioned
+    unchecked: int = 0  # leaves of an enforced id that may have rows which nothing has checked
 
     @property
     def label(self) -> str:
@@ -84,6 +85,13 @@ def _status(catalog: Catalog, installed: InstalledReaders, sealed: SealStatus | 
             f"{some(sealed.grantees)} may read the seals' runs but not the table, and so could "
             "learn which ids exist; leafprobe seal revokes that"
         )
+    enforced = installed.enforcement
+    unchecked = len(enforced.unchecked(enforced.lapses(catalog.session))) if enforced else 0
+    if unchecked:
+        warnings.append(
+            f"ids may repeat, as the rows of {unchecked:,} of its leaves have not been checked; "
+            "leafprobe publish or a watcher does that"
+        )
     return Status(
         table=str(entry.table.name),
         prefix=entry.prefix,
@@ -96,4 +104,5 @@ def _status(catalog: Catalog, installed: InstalledReaders, sealed: SealStatus | 
         seals=sealed,
         unsafe=bool(installed.dangers),
         plain=entry.table.plain,
+        unchecked=unchecked,
     )

@@ -8,6 +8,7 @@ import psycopg
 
 from leafprobe.catalog.entries import lock_key, possible_names
 from leafprobe.codegen import kinds, stamps
+from leafprobe.codegen.removal import of_function
 from leafprobe.codegen.stamps import InstalledFunction
 from leafprobe.commands import install
 from leafprobe.commands.upkept import UPKEPT
@@ -16,7 +17,6 @@ from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
 from leafprobe.sqltext.labels import configured_label
 from leafprobe.sqltext.names import parse_identifier
-from leafprobe.sqltext.sqlfiles import template
 from leafprobe.upkeep.duties import Removal, Uninstalling
 
 log = logging.getLogger("leafprobe")
@@ -116,5 +116,5 @@ def _drop(session: Session, function: InstalledFunction) -> str:
         raise LeafprobeError(
             f"{function.signature} was made by a newer leafprobe", "uninstall with that release"
         )
-    session.execute(template("install/drop_function", signature=function.signature))
+    session.execute(of_function(function.signature))
     return f"function {function.signature}"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from leafprobe.errors import ConfigError
 from leafprobe.sqltext import fragments
@@ -55,7 +56,8 @@ class Table:
     list: Listing | None = None
     seal: bool = False
     seal_after: str = "1h"
-    unique: bool | None = None  # left out, ids are meant to be unique, but nothing relies on that
+    # Left out, ids are meant to be unique, but nothing relies on that.
+    unique: bool | Literal["enforced"] | None = None
     write: bool = False
 
     def __post_init__(self) -> None:
@@ -63,8 +65,13 @@ class Table:
         _column("id", self.id, "an id")
         _check("skew", self.skew, seconds)
         _check("seal_after", self.seal_after, seconds)
-        for key in ("seal", "write", *(() if self.unique is None else ["unique"])):
+        for key in "seal", "write":
             _flag(key, getattr(self, key))
+        if not (isinstance(self.unique, bool | None) or self.enforced):
+            raise ConfigError(
+                f'unique must be true, false or "enforced", not {self.unique!r}',
+                "write true and false without quotes",
+            )
         if self.prefix is not None:
             _check("prefix", self.prefix, parse_identifier)
         for key in ("scope", "lookup", "provenance"):
@@ -92,6 +99,15 @@ class Table:
     def one_row(self) -> bool:
         """Whether its readers ask for one row of an id."""
         return self.unique is not False
+
+    @property
+    def enforced(self) -> bool:
+        return self.unique == "enforced"
+
+    @property
+    def vouched(self) -> bool:
+        """Whether a search may stop at an id's first leaf. An ATTACH gets round any trigger."""
+        return self.unique is True
 
     @property
     def columns(self) -> tuple[str, ...]:

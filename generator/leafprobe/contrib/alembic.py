@@ -156,9 +156,15 @@ def _watching(connection: Connection, run: Run, driver: drivers.Driver) -> Itera
         yield
 
 
+def _is_arbiter(table: Any) -> bool:
+    return [column.name for column in table.columns] == ["held", "witness", "writer"]
+
+
 def _overlooking(theirs: Callable[..., bool] | None) -> Callable[..., bool]:
     def include(object_: Any, name: str, type_: str, reflected: bool, compare_to: Any) -> bool:
         if reflected and compare_to is None and type_ == "index" and name and naming.tag_in(name):
+            return False
+        if reflected and compare_to is None and type_ == "table" and _is_arbiter(object_):
             return False
         return theirs is None or theirs(object_, name, type_, reflected, compare_to)
 

@@ -6,12 +6,12 @@ from functools import partial
 
 import psycopg
 
+from leafprobe.codegen import removal
 from leafprobe.database import Row, Session
 from leafprobe.errors import DatabaseError
 from leafprobe.migrations.published import Readers, all_readers
 from leafprobe.seals import upkeep as seals
 from leafprobe.sqltext.quoting import identifier
-from leafprobe.sqltext.sqlfiles import template
 
 # dependent_objects_still_exist, and the feature_not_supported of retyping a column in a trigger
 IN_THE_WAY = ("2BP01", "0A000")
@@ -40,7 +40,7 @@ def drop(session: Session, readers: Readers, functions: Iterable[Row]) -> None:
     session.lock([readers.lock_key])
     for function in functions:
         try:
-            session.execute(template("install/drop_function", signature=function.signature))
+            session.execute(removal.of_function(function.signature))
         except psycopg.errors.DependentObjectsStillExist as error:
             raise DatabaseError(
                 f"{function.signature} has to be dropped, but {error.diag.message_detail}",

@@ -33,10 +33,10 @@ class PreparedPublication:
     script: ReaderScript
     survey: Survey
 
-    def linted(self) -> str:
+    def linted(self, *, whole: bool = True) -> str:
         script = self.script
         log.debug("%s: rendering %d probes", script.layout.name, len(script.plan.probes))
-        sql = script.sql()
+        sql = script.sql(whole=whole)
         log.debug("%s: linting", script.layout.name)
         lint.check(sql, script.expressions, self.survey.session.deadline)
         return sql
@@ -77,10 +77,16 @@ class PreparedPublication:
 
     def _of_writers(self) -> list[str]:
         config, script = self.script.entry.config, self.script
-        if not config.write or config.unique is not None or script.pins_writes:
+        if not (config.enforced or (config.write and config.unique is None)) or script.pins_writes:
             return []
-        if not script.plan.probes or Cover(script.layout, {}).finds_one_leaf:
+        has_choice = not script.layout.root.plain if config.enforced else script.plan.probes
+        if not has_choice or Cover(script.layout, {}).finds_one_leaf:
             return []
+        if config.enforced:
+            return [
+                "each insert visits every leaf, to look for a second row of its id; to make it "
+                "quick, set seal = true and run leafprobe seal"
+            ]
         return [
             "writes visit every leaf, to take every row of an id; to make them quick, set "
             "seal = true and run leafprobe seal, or set unique = true if you vouch for that"

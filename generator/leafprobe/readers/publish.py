@@ -2,18 +2,20 @@
 
 import enum
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import psycopg
 
-from leafprobe.catalog.entries import locate_all
+from leafprobe.catalog.entries import locate, locate_all
 from leafprobe.catalog.reading import Catalog
 from leafprobe.config import ConfigSource, load
-from leafprobe.database import Deadline, Session, transact
+from leafprobe.database import Deadline, Session, connect
 from leafprobe.database.borrowed import BorrowedSession
 from leafprobe.database.drivers import Psycopg
-from leafprobe.readers import preparing, trial, upgrade
+from leafprobe.readers import preparing, trial, unchecked, upgrade
 from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State
 from leafprobe.sampling import repeats
 from leafprobe.sqltext import labels
@@ -85,13 +87,23 @@ def publish(
         session.lock(entry.lock_key for entry in due)
         # The lock's last holder may have done the work.
         after = [InstalledReaders.read(session, s.entry) if s.entry in due else s for s in before]
-        catalog = Catalog(session)
-        return [bring_up_to_date(catalog, s, force=force, dry_run=dry_run) for s in after]
+        catalog, locking = Catalog(session), list[str]()
+        publish = partial(bring_up_to_date, force=force, dry_run=dry_run, last=locking.append)
+        results = [publish(catalog, installed) for installed in after]
+        for statement in locking:
+            session.execute(statement)
+        return results
 
     if isinstance(dsn, psycopg.Connection):
         session = BorrowedSession(Psycopg(dsn), Deadline(timeout))
         return session.transact(lambda: work(session), rollback=dry_run)
-    return transact(dsn, Deadline(timeout), work, rollback=dry_run)
+    with connect(dsn, Deadline(timeout)) as session:
+        results = session.transact(lambda: work(session), rollback=dry_run)
+        # Rows that come from now on meet the trigger.
+        for table, result in zip(loaded.tables, results, strict=True):
+            if table.enforced and not dry_run and result.outcome is not Outcome.NEWER:
+                unchecked.check(session, session.transact(partial(locate, session, table)))
+    return results
 
 
 def settled(installed: InstalledReaders) -> Publication | None:
@@ -109,8 +121,12 @@ def bring_up_to_date(
     force: bool = False,
     dry_run: bool = False,
     renewal: bool = False,
+    last: Callable[[str], object] | None = None,
 ) -> Publication:
-    """The caller has read `installed` under the entry's lock. A `renewal` follows a migration."""
+    """The caller has read `installed` under the entry's lock. A `renewal` follows a migration.
+
+    A statement that locks the table is given to `last`, if the commit is still some way off.
+    """
     session, entry = catalog.session, installed.entry
     notes: list[str] = []
     if installed.can_secure:
@@ -125,13 +141,20 @@ def bring_up_to_date(
     log.debug("%s: reading the tree", label)
     prepared = preparing.prepare(catalog, entry, installed.facts, installed.seals)
     reasons = installed.explain(catalog)
-    sql = prepared.linted()
+    sql = prepared.linted(whole=False)
     log.debug("%s: installing", label)
     session.execute(sql)
     log.debug("%s: trying the new readers", label)
     trial.run(session, prepared)
     if installed.is_unvouched_and_new and not renewal:
         repeats.refuse(prepared.survey.layout, prepared.found_repeats)
+    warnings = prepared.warnings
+    if entry.config.enforced:
+        session.execute(prepared.script.render("enforcement/step", steps=["vet"]))
+    if entry.config.enforced or any(
+        f.name == prepared.script.trigger.name for f in installed.functions
+    ):
+        (last or session.execute)(prepared.script.render("enforcement/step", steps=["arm"]))
     notes += installed.dangers
     if installed.seals and installed.seals.holding and not prepared.script.plan.skipping:
         notes.append(UNUSED_SEALS)
@@ -143,6 +166,6 @@ def bring_up_to_date(
         leaves=installed.facts.leaves,
         readers=tuple(str(reader.name) for reader in prepared.script.readers),
         reasons=tuple(reason.text for reason in reasons),
-        warnings=(*notes, *prepared.warnings),
+        warnings=(*notes, *warnings),
         plain=entry.table.plain,
     )

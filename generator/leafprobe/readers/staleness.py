@@ -17,6 +17,7 @@ from leafprobe.codegen.stamps import InstalledFunction, Stamp
 from leafprobe.config import Table
 from leafprobe.database import Row, Session
 from leafprobe.readers import upgrade
+from leafprobe.readers.enforcement import Enforcement
 from leafprobe.sqltext.names import Name, some, spell
 
 UNUSED_SEALS = (
@@ -49,6 +50,7 @@ class InstalledReaders:
     store: StoreParts
     seals: Seals | None
     unsafe: list[Row]
+    enforcement: Enforcement | None
 
     @classmethod
     def read(cls, session: Session, entry: LocatedEntry) -> "InstalledReaders":
@@ -56,7 +58,8 @@ class InstalledReaders:
         seals = catalog_seals.read(session, entry, store) if entry.config.seal else None
         facts = catalog_facts.read(session, entry)
         unsafe = upgrade.unsafe_functions(session, entry)
-        return cls(entry, facts, stamps.read(session, entry), store, seals, unsafe)
+        enforcement = Enforcement.read(session, entry) if entry.config.enforced else None
+        return cls(entry, facts, stamps.read(session, entry), store, seals, unsafe, enforcement)
 
     @property
     def dangers(self) -> list[str]:
@@ -122,6 +125,8 @@ class InstalledReaders:
                 found.append(Reason("release", "an older leafprobe published them"))
             found += _of_config(stamp.config, self.entry.config)
             found += _of_columns(stamp, self.facts, self.entry.config)
+            if self.enforcement and stamp.config.enforced:
+                found += (Reason("enforcement", text) for text in self.enforcement.damage())
             if stamp.portable:
                 found.append(Reason("portable", PORTABLE))
             else:
@@ -170,7 +175,8 @@ def serves(installed: Table, wanted: Table) -> bool:
     return (
         (installed.name, installed.id, installed.scope) == (wanted.name, wanted.id, wanted.scope)
         and (installed.live, installed.one_row) == (wanted.live, wanted.one_row)
-        and bool(installed.unique) <= bool(wanted.unique)
+        and installed.vouched <= wanted.vouched
+        and installed.enforced >= wanted.enforced
         and installed.write >= wanted.write
         and wanted.list in (None, installed.list)
         and set(installed.lookup) >= set(wanted.lookup)

@@ -7,6 +7,7 @@ from leafprobe.catalog.reading import Catalog
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError
+from leafprobe.readers import unchecked
 from leafprobe.readers.publish import Publication, bring_up_to_date
 from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.seals.inventory import OpenLeaves
@@ -66,6 +67,8 @@ def _seal(session: Session, dsn: str | None, entry: LocatedEntry, dry_run: bool)
         run.rehearse()
     else:
         run.carry_out()
+        if entry.config.enforced:
+            unchecked.check(session, entry)
     publication = publications[-1] if publications else None
     warnings = (*run.warnings, *(publication.warnings if publication else ()))
     table, leaves = str(entry.table.name), tuple(run.leaves)

@@ -370,3 +370,13 @@ def test_collations(db, engines, driver):
         assert connection.execute(update(docs).filter_by(id="abc").values(n=2)).rowcount == 1
         joined = refs.join(keys, keys.c.id == refs.c.id)
         assert connection.scalar(select(keys.c.n).select_from(joined)) == 1
+
+
+def test_a_second_row_of_an_enforced_id(db, engines, driver):
+    db("""
+        CREATE TABLE keys (id int, n int) PARTITION BY LIST (n);
+        CREATE TABLE keys_1 PARTITION OF keys FOR VALUES IN (1); CREATE TABLE keys_2 PARTITION OF keys DEFAULT
+    """)
+    leafprobe.publish(db.dsn, leafprobe.Config([leafprobe.Table("keys", "id", unique="enforced")]))
+    with engines(db.dsn, driver).connect() as connection, pytest.raises(IntegrityError):
+        connection.execute(text("INSERT INTO keys VALUES (7, 1), (7, 2)"))

@@ -168,7 +168,7 @@ def _seal_reasons(entry: Entry, action: str, rate: float | None) -> Iterator[str
         yield f"the ids do not say which leaf has the row ({entry.proposal.id_kind})"
     if action == visits.CLAIMS:
         yield "a claim has to prove that its id is in no leaf"
-    elif action != visits.READS and not entry.config.unique:
+    elif action != visits.READS and not entry.config.vouched:
         yield "it has to prove that no other leaf has the id"
     elif rate is not None and 1 - rate >= _MISSES:
         yield f"{1 - rate:.0%} of the calls find no row"

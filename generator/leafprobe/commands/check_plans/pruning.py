@@ -23,10 +23,10 @@ def obstacle(stamp: Stamp) -> str | None:
         return None
     if stamp.portable:
         return "the functions are portable; run leafprobe publish"
-    if not (stamp.config.unique or stamp.seals):
+    if not (stamp.config.vouched or stamp.seals):
         vouch = ", or set unique = true if you vouch for that" if stamp.config.one_row else ""
         return f"the entry has no seals in force; set seal = true and run leafprobe seal{vouch}"
-    if not (stamp.config.unique or stamp.has(kinds.SEAL_PROBES)):
+    if not (stamp.config.vouched or stamp.has(kinds.SEAL_PROBES)):
         return "the functions do not use the seals; see leafprobe status"
     return "it cannot name leaves by this partition key, as under HASH; give the key yourself"
 
@@ -36,7 +36,7 @@ def for_roles(session: Session, oid: int, stamp: Stamp, function: str) -> Iterat
     causes = {
         "plan_cache_mode is force_generic_plan; set it to auto": [r for r in rows if r.is_generic],
         "transactions are SERIALIZABLE, and so use no seals; choose a lower level": [
-            r for r in rows if r.is_serializable and not stamp.config.unique
+            r for r in rows if r.is_serializable and not stamp.config.vouched
         ],
         "SELECT is granted only on columns, and it fails without them all; grant it on the table": [
             r for r in rows if r.by_column

@@ -79,7 +79,7 @@ def _findings(session: Session, alias: str, models: list[Any]) -> list[Any]:
         if not own:
             message = f"{table.name} has no readers, so each query by id visits every leaf."
             found.append(checks.Warning(message, hint=hint, obj=model, id="leafprobe.W002"))
-        elif not any(readers.config.seal or readers.config.unique for readers in own):
+        elif not any(readers.config.seal or readers.config.vouched for readers in own):
             message = f"No entry of {table.name} can rule a leaf out, so queries visit them all."
             mend = "Set seal = true and run leafprobe seal, or vouch with unique = true."
             found.append(checks.Warning(message, hint=mend, obj=model, id="leafprobe.W002"))
