@@ -1480,6 +1480,10 @@ BEGIN
   SELECT concat(
     (SELECT string_agg(format('LOCK TABLE ONLY %2$s; DROP TRIGGER %1$I ON %2$s;', t.tgname, t.tgrelid::regclass), '') FROM pg_trigger AS t WHERE t.tgfoid = p.oid AND t.tgparentid = 0),
     (SELECT format('DROP TABLE %s;', c.oid::regclass) FROM pg_class AS c WHERE c.relnamespace = p.pronamespace AND c.relname = p.proname AND c.relkind = 'r' AND ARRAY(SELECT a.attname FROM pg_attribute AS a WHERE a.attrelid = c.oid AND a.attnum BETWEEN 1 AND 3 ORDER BY a.attnum) = '{held,witness,writer}'),
+    (
+      SELECT format('DROP MATERIALIZED VIEW %s;', c.oid::regclass) FROM pg_class AS c INNER JOIN pg_attribute AS a ON c.oid = a.attrelid
+      WHERE c.relnamespace = p.pronamespace AND c.relname = left(p.proname, -5) || 'salt' AND a.attname = 'arbiter_salt'
+    ),
     'DROP FUNCTION ', p.oid::regprocedure
   ) INTO v_steps
   FROM pg_proc AS p

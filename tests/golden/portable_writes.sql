@@ -924,7 +924,7 @@ BEGIN
   v_text := regexp_replace(v_text, E'--[^\x5cn]*|/[*]([^*]|[*]+[^*/])*[*]+/|\x5cme''([^''\x5c\x5c]|\x5c\x5c.)*''|''[^'']*''|\x5cmdistinct\x5cs+from\x5cM|\x5cmcast\x5cs*[(][\x5cs$0-9]+as[\x5cw\x5cs]+[)]', ' ', 'g');
   v_text := regexp_replace(v_text, E'(\x5cmt)[^(,\x5cs]*_claim"?\x5cs*[(]([-\x5cs,.$0-9]|::\x5cs*\x5cw+|(new|old)[.]\x5cw+)*[)]', ' ', 'g');
   v_text := regexp_replace(v_text, E'(\x5cmt)[^(,\x5cs]*_claim"?\x5cs*[(]', chr(1) || '(', 'g');
-  v_text := regexp_replace(v_text, E'\x5cm(where|group|order|limit|returning|select|window|having|conflict|for)\x5cM', chr(3) || E'\x5c1', 'g');
+  v_text := regexp_replace(v_text, E'\x5cm(where|group|order|limit|returning|select|window|having|conflict|for|table|values)\x5cM', chr(3) || E'\x5c1', 'g');
   v_text := regexp_replace(v_text, E'\x5cmjoin\x5cM', chr(2), 'g');
   v_text := regexp_replace(v_text, E'[(][^()\x5cx01-\x5cx03]*[)]', ' ', 'g');
   SELECT string_agg(' as (' || part || ')', '') INTO v_text FROM string_to_table(v_text, ';') AS part WHERE strpos(part, chr(1)) > 0;
@@ -933,23 +933,26 @@ BEGIN
     v_group := split_part(v_head, '(', -1);
     v_before := left(v_head, -1 - length(v_group));
     IF v_group ~ E'\x5cx02|\x5cmusing\x5cM|\x5cmupdate\x5cM.*\x5cmset\x5cM.*\x5cmfrom\x5cM|\x5cmfrom\x5cM[^\x5cx03]*,' OR EXISTS (
-      SELECT 1 FROM regexp_matches(v_group, E'\x5cmfrom\x5cs+(?:[^\x5cs.]+[.])?"?([^\x5cs"]+)', 'g') AS source (names)
-      INNER JOIN pg_class AS c ON c.relkind = 'v' AND lower(c.relname) = source.names[1]) THEN
+      SELECT 1 FROM regexp_matches(v_group, E'\x5cmfrom\x5cs+(?:"?([^\x5cs."]+)"?[.])?"?([^\x5cs"]+)', 'g') AS source (names)
+      INNER JOIN pg_class AS c ON c.relkind = 'v' AND lower(c.relname) = source.names[2] INNER JOIN pg_namespace AS n ON c.relnamespace = n.oid
+      WHERE COALESCE(lower(n.nspname) = source.names[1], n.nspname <> 'information_schema')) THEN
       v_group := v_group || chr(2);
     END IF;
     IF v_group ~ E'\x5cm(where|on)\x5cM.*\x5cx01' AND strpos(v_before || v_group, chr(2)) > 0 THEN
       RETURN TRUE;
     END IF;
-    v_text := v_before || CASE WHEN v_before ~ E'\x5cm(as\x5cs+materialized|not\x5cs+(exists|in))\x5cs*$' THEN ' ' WHEN strpos(v_group, chr(1)) > 0 THEN CASE
-        WHEN v_before ~ E'\x5cm(as|materialized)\x5cs*$' THEN ' ' WHEN v_group ~ E'\x5cmwhere\x5cM.*\x5cx01' THEN ' on ' || chr(1)
-        ELSE chr(1) || left(chr(2), strpos(v_group, chr(2))) END WHEN v_before ~ E'\x5cm(exists|in|any|some)\x5cs*$' AND v_group ~ E'\x5cmfrom\x5cM' THEN chr(2)
+    v_text := v_before || CASE WHEN v_before ~ E'\x5cmas\x5cs+materialized\x5cs*$' OR v_group ~ E'^\x5cs*(insert|update|delete)\x5cM' THEN ' '
+      WHEN strpos(v_group, chr(1)) > 0 THEN CASE WHEN v_before ~ E'\x5cm(as|materialized)\x5cs*$' THEN ' '
+        WHEN v_group ~ E'\x5cmwhere\x5cM.*\x5cx01' THEN ' on ' || chr(1) ELSE chr(1) || left(chr(2), strpos(v_group, chr(2))) END
+      WHEN v_before ~ E'\x5cm(where|on)\x5cM' AND v_group ~ E'\x5cx02|\x5cm(select|table|values)\x5cM' THEN chr(2)
       WHEN strpos(v_group, chr(2)) > 0 AND (v_group !~ E'\x5cmselect\x5cM' OR v_before ~ E'(\x5cm(from|as|materialized|lateral)|[(])\x5cs*$') THEN chr(2)
       ELSE ' ' END || substr(v_text, length(v_head) + 2);
   END LOOP;
   RETURN FALSE;
 END
 $body$;
-CREATE OR REPLACE FUNCTION "app"."t_claim"("p_id" pg_catalog.uuid) RETURNS pg_catalog.bool LANGUAGE plpgsql VOLATILE SECURITY INVOKER SET jit = 'off' AS $body$
+CREATE OR REPLACE FUNCTION "app"."t_claim"("p_id" pg_catalog.uuid) RETURNS pg_catalog.bool LANGUAGE plpgsql VOLATILE SECURITY INVOKER COST 10000 SET jit = 'off'
+AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 <<claim>> DECLARE
@@ -977,7 +980,7 @@ BEGIN
   END IF;
   IF pg_catalog.strpos(v_granted, v_entry) OPERATOR(pg_catalog.=) 0 THEN
     IF "app"."t_write_joined"(v_stack) THEN
-      RAISE feature_not_supported USING MESSAGE = 'a claim cannot filter a join or a view, as the planner may claim before it joins',
+      RAISE feature_not_supported USING MESSAGE = 'a claim cannot filter a join or a view, or stand beside a subquery, as the planner may claim first',
         HINT = 'Put the source in a MATERIALIZED CTE, and claim in the query that reads the CTE.';
     END IF;
     v_granted := pg_catalog.set_config('leafprobe.granted', pg_catalog.concat(v_granted, v_entry), TRUE);
@@ -1200,7 +1203,9 @@ BEGIN
   SELECT concat(
     (SELECT string_agg(format('LOCK TABLE ONLY %2$s; DROP TRIGGER %1$I ON %2$s;', t.tgname, t.tgrelid::regclass), '') FROM pg_trigger AS t WHERE t.tgfoid = p.oid AND t.tgparentid = 0),
     (SELECT format('DROP TABLE %s;', c.oid::regclass) FROM pg_class AS c WHERE c.relnamespace = p.pronamespace AND c.relname = p.proname AND c.relkind = 'r' AND ARRAY(SELECT a.attname FROM pg_attribute AS a WHERE a.attrelid = c.oid AND a.attnum BETWEEN 1 AND 3 ORDER BY a.attnum) = '{held,witness,writer}'),
-    'DROP FUNCTION ', p.oid::regprocedure) INTO v_steps FROM pg_proc AS p WHERE p.oid = to_regprocedure('app.t_unique_check()')
+    (SELECT format('DROP MATERIALIZED VIEW %s;', c.oid::regclass) FROM pg_class AS c INNER JOIN pg_attribute AS a ON c.oid = a.attrelid
+      WHERE c.relnamespace = p.pronamespace AND c.relname = left(p.proname, -5) || 'salt' AND a.attname = 'arbiter_salt'), 'DROP FUNCTION ', p.oid::regprocedure
+  ) INTO v_steps FROM pg_proc AS p WHERE p.oid = to_regprocedure('app.t_unique_check()')
     AND (starts_with(ltrim(p.prosrc, E'\r\n'), '-- Published by leafprobe.') OR starts_with(obj_description(p.oid, 'pg_proc'), 'leafprobe {'));
   IF FOUND THEN
     FOR v_turn IN 1 .. 40 LOOP

@@ -113,6 +113,8 @@ def test_an_id_is_claimed_as_the_column_would_store_it(db):
 STAGING = """
     CREATE TABLE app.s AS SELECT 1000 + n AS id, n % 2 AS k FROM generate_series(1, 100) n;
     CREATE TABLE app.o AS SELECT n % 2 AS k FROM generate_series(1, 4) n;
+    CREATE TABLE parameters AS TABLE app.s;
+    CREATE FUNCTION app.is_good(int) RETURNS bool COST 500 LANGUAGE plpgsql AS 'BEGIN RETURN $1 >= 0; END';
     CREATE VIEW app.v AS SELECT s.id FROM app.s JOIN app.o USING (k)
 """
 LOAD = "INSERT INTO app.t (at, id) SELECT now(), s.id FROM {} app.t_claim(s.id)"
@@ -133,6 +135,11 @@ def test_a_claim_that_could_be_made_before_a_join_is_refused(writable, sent):
         LOAD.format("app.s WHERE EXISTS (SELECT FROM app.o WHERE o.k = s.k) AND"),
         LOAD.format(f"({JOINED}) s WHERE"),
         LOAD.format("app.v s WHERE"),
+        LOAD.format("app.s WHERE NOT EXISTS (SELECT FROM app.o WHERE o.k = s.k) AND"),
+        LOAD.format("app.s WHERE k IN (TABLE app.o) AND"),
+        LOAD.format("app.s WHERE k IN ((SELECT 1) UNION (SELECT 2)) AND"),
+        LOAD.format("app.s WHERE k IN (VALUES (1), (2)) AND"),
+        LOAD.format("app.s WHERE") + " AND k < (SELECT count(*) FROM app.o WHERE o.k = s.k)",
         f"WITH j AS ({JOINED}) " + LOAD.format("j s WHERE"),
         f"WITH j AS NOT MATERIALIZED ({JOINED}) " + LOAD.format("j s WHERE"),
         "INSERT INTO app.t (at, id) SELECT now(), id FROM (SELECT * FROM app.s WHERE app.t_claim(id)) s JOIN app.o USING (k)",
@@ -153,8 +160,12 @@ def test_claims_that_follow_their_joins(writable):
         LOAD.format("app.s -- no join, here\n WHERE 'a join' <> '' AND k IN (0, 1) AND"),
         LOAD.format("(SELECT id, k FROM app.s ORDER BY k, id) s WHERE"),
         LOAD.format("generate_series(1001, 1100) s (id) WHERE"),
-        LOAD.format("app.s WHERE NOT EXISTS (SELECT FROM app.o, app.v WHERE o.k = s.id) AND"),
-        LOAD.format("app.s WHERE k < (SELECT count(*) FROM app.o, app.v) AND"),
+        LOAD.format(
+            "(TABLE app.s UNION ALL SELECT id, -1 FROM app.s ORDER BY k) s WHERE app.is_good(k) AND"
+        ),
+        LOAD.format("parameters s WHERE"),
+        LOAD.format("app.s WHERE").replace("now()", "(SELECT now() FROM app.o, app.v LIMIT 1)"),
+        "WITH d AS (DELETE FROM app.s USING app.o RETURNING id) " + LOAD.format("d s WHERE"),
         f"WITH j AS MATERIALIZED ({JOINED}) " + LOAD.format("j s WHERE"),
         f"WITH new AS ({LOAD.format('app.s WHERE')} RETURNING id) SELECT FROM app.s LEFT JOIN new USING (id)",
         f"{JOINED}; {LOAD.format('app.s WHERE')} ON CONFLICT DO NOTHING RETURNING id, at",

@@ -223,6 +223,17 @@ def test_a_stranger_can_neither_ask_nor_hold_an_id(enforced):
     )
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         stranger("SELECT app.t_unique_ids('{app.t_0}')")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        stranger("TABLE app.t_unique_salt")
+    stranger(
+        "SET enable_seqscan = off; SET enable_bitmapscan = off; BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1"
+    )
+    enforced(insert(777))
+    probe = (
+        "EXPLAIN (ANALYZE, FORMAT JSON) SELECT witness FROM app.t_unique_check WHERE witness = {}"
+    )
+    key = stranger.value("SELECT hash_record_extended(ROW(777), 'app.t'::regclass::oid::int8)")
+    assert stranger.value(probe.format(f"'{key}'"))[0]["Plan"]["Heap Fetches"] == 0
     assert enforced.status(ENFORCED).unchecked == 0
 
 

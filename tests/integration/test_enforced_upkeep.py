@@ -151,13 +151,15 @@ HARMLESS = {
     "column grants": "GRANT SELECT (id, at), UPDATE (id) ON app.t TO other",
     "no public functions": every("REVOKE ALL", "FUNCTIONS", "PUBLIC"),
     "no settings": "ALTER FUNCTION app.t_unique_check RESET ALL",
-    "emptied": "TRUNCATE app.t_unique_check",
+    "refresh": f"{FREE['refresh']}; {FREE['concurrent refresh']}",
     "a new column": "ALTER TABLE app.t ADD x int",
 }
 # Each with what undoes it, and whether a repeat is refused meanwhile.
 HARMFUL = {
     "audit triggers": (AUDIT.replace("VALUES (NEW)", "VALUES (NEW.id)"), "", True),
     "forced row security": (FORCE, each("r", "ALTER TABLE %s NO FORCE ROW LEVEL SECURITY"), True),
+    "emptied": ("TRUNCATE app.t_unique_check", "", True),
+    "no salt": ("REFRESH MATERIALIZED VIEW app.t_unique_salt WITH NO DATA", "", True),
     "logged": ("ALTER TABLE app.t_unique_check SET LOGGED", "", True),
     "a column for every table": (
         "TRUNCATE app.t_unique_check; ALTER TABLE app.t_unique_check ADD x int NOT NULL",
@@ -168,8 +170,8 @@ HARMFUL = {
     "helpers dropped": ("DROP FUNCTION app.t_unique_hold, app.t_every_row", "", True),
     "no public tables": (every("REVOKE ALL", "TABLES", "PUBLIC"), "", True),
     "given away": (
-        each("rp", "ALTER TABLE %s OWNER TO other"),
-        each("rp", "ALTER TABLE %s OWNER TO owner"),
+        each("rpm", "ALTER TABLE %s OWNER TO other"),
+        each("rpm", "ALTER TABLE %s OWNER TO owner"),
         False,
     ),
     "with its caller's rights": ("ALTER FUNCTION app.t_unique_check SECURITY INVOKER", "", False),
@@ -183,7 +185,9 @@ HARMFUL = {
 
 @pytest.mark.parametrize("script", HARMLESS)
 def test_a_script_that_changes_nothing(enforced, script):
+    salt = enforced("TABLE app.t_unique_salt")
     enforced(f"GRANT INSERT ON app.t TO reader; {HARMLESS[script]}")
+    assert enforced("TABLE app.t_unique_salt") == salt
     writer = enforced.client("reader")
     writer(insert(777))
     assert_refused(writer, insert(777, -1))
@@ -247,3 +251,21 @@ def test_a_table_of_the_users_is_not_taken_for_the_arbiter(writable):
     writable("CREATE TABLE app.t_unique_check (n int)")
     with pytest.raises(leafprobe.DatabaseError, match="was not made by leafprobe"):
         writable.publish(ENFORCED)
+
+
+@pytest.mark.parametrize("change", ["a scope", "a rename", "a rewrite"])
+def test_a_change_of_what_the_id_is(db, unlinted, change):
+    db("""
+        CREATE TABLE app.t (id text, other text, k int) PARTITION BY LIST (k);
+        CREATE TABLE app.rest PARTITION OF app.t DEFAULT; INSERT INTO app.t VALUES ('a', 'x', 1), ('A', 'x', 2)
+    """)
+    what = plain(unique="enforced")
+    db.publish(plain(unique="enforced", scope=["k"]) if change == "a scope" else what)
+    db({
+        "a scope": "UPDATE app.t SET id = 'a'",
+        "a rename": "ALTER TABLE app.t RENAME id TO was; ALTER TABLE app.t RENAME other TO id",
+        "a rewrite": "ALTER TABLE app.t ALTER id TYPE text USING lower(id)",
+    }[change])  # fmt: skip
+    assert db.status(what).unchecked
+    with pytest.raises(leafprobe.DatabaseError, match="several rows"):
+        db.publish(what)

@@ -39,6 +39,7 @@ def test_a_prepared_transaction_keeps_its_id(event, unlinted):
                 eventually(lambda: now.value(WAITING))
                 now("COMMIT PREPARED 'rival'")
                 assert isinstance(waiting.exception(30), UniqueViolation)
+                assert bool(now.status(ENFORCED).unchecked) == (event != "nothing")
                 now(insert(778))
                 now(f"BEGIN; {insert(779)}; PREPARE TRANSACTION 'another'")
                 now(insert(780))
@@ -54,7 +55,9 @@ def test_a_subscriber_and_a_backup_go_on(unlinted):
         admin, rows = source.client("postgres"), "SELECT count(*) FROM app.t"
         for db in source, copy:
             build_writable(db, ENFORCED)
-        leafprobe.uninstall(copy.dsn, ENFORCED)
+            db(
+                "ALTER TABLE app.t_m5 REPLICA IDENTITY FULL; ALTER TABLE app.t REPLICA IDENTITY FULL"
+            )
         copy("TRUNCATE app.t")
         admin("CREATE ROLE backup LOGIN; CREATE PUBLICATION p FOR ALL TABLES")
         for table in source.column(
@@ -63,6 +66,8 @@ def test_a_subscriber_and_a_backup_go_on(unlinted):
             source(f"GRANT SELECT ON {table} TO backup")
         copy.client("postgres")(f"CREATE SUBSCRIPTION s CONNECTION '{first.dsn()}' PUBLICATION p")
         source(insert(777))
+        eventually(lambda: copy.value(rows) == source.value(rows), 120)
+        source("UPDATE app.t_m5 SET id = 103 - id WHERE id IN (51, 52); " + insert(776))
         eventually(lambda: copy.value(rows) == source.value(rows), 120)
         first.run("pg_dump", "-Fc", "-f", "dump", "--no-publications", first.dsn(user="backup"))
         for name, options in ("whole", []), ("bare", ["--no-acl", "--no-owner"]):

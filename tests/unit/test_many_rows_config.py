@@ -16,7 +16,7 @@ def test_what_needs_a_unique_id_is_refused_with_the_reason(key):
 
 @pytest.mark.parametrize("key", ["unique", "write"])
 def test_a_flag_in_quotes_is_refused(key):
-    with pytest.raises(ConfigError, match=f"{key} must be true or false, not 'false'"):
+    with pytest.raises(ConfigError, match=f"{key} must be true.* false.*, not 'false'"):
         Table("t", "id", **{key: "false"})
 
 

@@ -552,6 +552,7 @@ CLAIM = replace(
     template="writes/claim",
     scalar="bool",
     wanted=lambda config: (config.write and config.one_row) or config.enforced,
+    cost=10_000,  # so that a row's other tests come first
     helpers=(WRITE_TAKEN, WRITE_JOINED),
 )
 

@@ -72,6 +72,7 @@ class Kind:
     strict: bool = True
     definer: bool = False
     rows: int = 1
+    cost: int = 0  # if not the server's default
     set_clauses: Callable[[settings.Circumstances], dict[str, str]] = settings.inherited
     helpers: tuple["Kind", ...] = ()
     asks: Wanted = Wanted.NOTHING  # of the search

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.codegen import kinds
 from leafprobe.database import Row, Session
-from leafprobe.sqltext.names import Name
+from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.sqlfiles import macro, template
 
 _PREFIX = "leafprobe "
@@ -29,8 +29,10 @@ class Enforcement:
 
     @classmethod
     def read(cls, session: Session, entry: LocatedEntry) -> "Enforcement":
-        name = str(name_of(entry))
-        (facts,) = session.execute(template("enforcement/state"), entry.table.oid, name)
+        name, config = name_of(entry), entry.config
+        columns = [parse_identifier(column) for column in (config.id, *config.scope)]
+        state = template("enforcement/state", name=name)
+        (facts,) = session.execute(state, entry.table.oid, str(name), columns)
         return cls(entry, facts, [Leaf(*leaf) for leaf in facts.leaves or ()])
 
     def damage(self) -> Iterator[str]:
@@ -44,7 +46,7 @@ class Enforcement:
             yield "row security is forced, so the trigger needs a publisher with BYPASSRLS"
 
     def lapses(self, session: Session) -> list[str]:
-        """The places of the trigger's notes that it could not check a row."""
+        """The places of the trigger's notes that it could not check a row. A crash may lose some."""
         if self.facts.is_standby or not self.facts.is_whole:  # a standby reads no unlogged table
             return []
         with session.scratch(enable_seqscan="off"):

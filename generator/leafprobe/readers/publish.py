@@ -150,7 +150,10 @@ def bring_up_to_date(
         repeats.refuse(prepared.survey.layout, prepared.found_repeats)
     warnings = prepared.warnings
     if entry.config.enforced:
-        session.execute(prepared.script.render("enforcement/step", steps=["vet"]))
+        was, now = installed.stamp and installed.stamp.config, entry.config
+        anew = was and not renewal and (was.id, was.scope) != (now.id, now.scope)
+        steps = ["vet", "anew"] if anew else ["vet"]
+        session.execute(prepared.script.render("enforcement/step", steps=steps))
     if entry.config.enforced or any(
         f.name == prepared.script.trigger.name for f in installed.functions
     ):

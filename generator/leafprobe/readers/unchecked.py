@@ -33,7 +33,7 @@ def _check(session: Session, entry: LocatedEntry) -> int:
     if rows:
         _outlast_writers(session, before)
         _scan(session, before, due, rows)
-    if due:
+    if due or lapses:
         with session.transaction():
             # A leaf that was rewritten under the scan's snapshot has looked empty.
             files = {leaf.oid: leaf.file for leaf in Enforcement.read(session, entry).leaves}
