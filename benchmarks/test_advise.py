@@ -2,8 +2,11 @@
 
 import itertools
 import time
+from functools import partial
 
 import leafprobe
+from benchmarks.orms import sealed_copy
+from benchmarks.racing import Contender, warm
 
 STATEMENTS = 5000
 UNALIKE_SECONDS = 15
@@ -56,3 +59,28 @@ def test_five_thousand_statements(dataset, report, benchmark, tmp_path):
         )
 
     benchmark.pedantic(run)
+
+
+def test_following_the_advice(dataset, medians, report, tmp_path):
+    table, dsn = sealed_copy(dataset, 510)
+    hundreds = [
+        ids[n : n + 100] for ids in map(table.week, range(1, 4)) for n in range(0, 900, 100)
+    ]
+    update = "UPDATE app.task_history SET status = status WHERE task_id = {} RETURNING 1"
+    cases = {
+        "a read": ("SELECT * FROM app.task_history WHERE task_id = $1", table.hits),
+        "a read of 100 ids": ("SELECT * FROM app.task_history WHERE task_id = ANY($1)", hundreds),
+        "a lock": ("SELECT * FROM app.task_history WHERE task_id = $1 FOR UPDATE", table.hits),
+        "an update": (update.format("$1"), table.hits),
+        "an update of 100 ids": (update.format("ANY($1)"), hundreds),
+    }
+    (path := tmp_path / "statements.sql").write_text(";\n".join(sql for sql, _ in cases.values()))
+    advised = leafprobe.advise(dsn, file=path).statements
+    entries = {}
+    for (name, (sql, given)), each in zip(cases.items(), advised, strict=True):
+        entries[f"{name}, plain"] = Contender(dsn, sql), given
+        entries[f"{name}, rewritten"] = Contender(dsn, each.rewritten), given
+    took = medians("following the advice", entries, 20, partial(warm, seconds=1))
+    for name in cases:
+        gain = took[f"{name}, plain"] / took[f"{name}, rewritten"]
+        report.target(f"following the advice, {name}: plain / rewritten", gain, least=1)

@@ -131,17 +131,17 @@ CASES = {
     f"{EVENTS} WHERE id = {ID} AND at > clock_timestamp() - interval '1 day'": DETAIL,
     f"{EVENTS} WHERE id = {ID} AND at::date = '2020-01-01'": DETAIL,
     f"{EVENTS} WHERE id = {ID} FOR UPDATE": MATCH,
-    f"UPDATE app.events SET code = 1 WHERE id = {ID}": "app.events_update",
+    f"UPDATE app.events SET code = 1 WHERE id = {ID}": MATCH,
     f"UPDATE app.links SET n = 0 FROM app.events e WHERE e.id = {ID} AND n = e.code": DETAIL,
-    f"DELETE FROM app.events WHERE id = {ID}": "app.events_delete",
-    f"DELETE FROM app.events WHERE id IN ({ID}, {ID})": "app.events_delete_many",
+    f"DELETE FROM app.events WHERE id = {ID}": MATCH,
+    f"DELETE FROM app.events WHERE id IN ({ID}, {ID})": f"{MATCH}_many",
     f"INSERT INTO app.events (id, code, at) SELECT {ID}, 1, now() WHERE NOT EXISTS ({EVENTS} WHERE id = {ID})": "app.events_claim",
     f"INSERT INTO app.events (id, code, at) SELECT {ID}, 1, now() WHERE NOT EXISTS ({EVENTS} WHERE id = {ID} AND kind <> 'x')": DETAIL,
     f"{EVENTS} WHERE run_id = {ID} ORDER BY at": ROWS,
     f"{EVENTS} WHERE run_id IN ({ID}, {ID})": "app.run_events_rows_many",
-    f"{EVENTS} WHERE ref = 'x' AND kind = 'k1'": "app.ref_events_detail",
-    f"{EVENTS} WHERE code = 5": "app.code_events_detail",
-    f"{EVENTS} WHERE note = 'x'": "app.note_events_detail",
+    f"{EVENTS} WHERE ref = 'x' AND kind = 'k1'": "app.ref_events_rows",
+    f"{EVENTS} WHERE code = 5": "app.code_events_rows",
+    f"{EVENTS} WHERE note = 'x'": "app.note_events_rows",
     f"{EVENTS} ORDER BY at DESC LIMIT 5": LIST,
     f"{EVENTS} WHERE (at, id) < (now(), {ID}) ORDER BY at DESC, id DESC LIMIT 5": LIST,
     f"{EVENTS} WHERE kind = 'k1' ORDER BY at DESC LIMIT 5": "app.kind_events_list",
@@ -166,7 +166,7 @@ CASES = {
     "SELECT (SELECT note FROM app.events e WHERE e.id = l.event_id AND e.at = l.at) FROM app.links l WHERE n = 1": None,
     f"UPDATE app.events SET note = 'x' WHERE id = {ID} AND at = now()": None,
     "SELECT * FROM app.orders WHERE id = 2 AND at = now()": None,
-    "SELECT count(*) FROM app.orders WHERE class = 'a'": None,
+    "SELECT count(*) FROM app.orders WHERE class = 'a'": "looks no row up",
     f"SELECT * FROM app.events_3 WHERE id = {ID}": None,
     f"INSERT INTO app.events (id, code, at) VALUES ({ID}, 1, now())": None,
 }  # fmt: skip
@@ -208,45 +208,10 @@ def test_seals_scopes_and_notes(judged):
 
     assert remedy("LIMIT 21").seals == ()
     assert "many rows" in remedy("ORDER BY at").seals[0]
-    assert "do not say which leaf" in remedy("ref = 'x'").seals[0]
     assert "claim" in remedy("NOT EXISTS").seals[0]
-    assert "other conditions" in remedy("ref = 'x'").notes[0]
-    assert "no index" in remedy("note = 'x'").notes[0]
-    assert "LATERAL" in remedy("l.n = 1").notes[0]
+    assert "no btree index" in remedy("note = 'x'").notes[0]
     partly = remedy("id = 2 AND class")
     assert (partly.scope, partly.leaves, partly.of_leaves) == (("tenant_id",), DAYS, DAYS + 2)
-
-
-def test_the_condition_is_named_where_no_function_does_it_all(world, of_file):
-    update, delete = "UPDATE app.events e SET note =", "DELETE FROM app.events WHERE id = $1"
-    aliased, bare = f"{MATCH}(e, $1)", f"{MATCH}(events, $1)"
-    cases = {
-        f"{update} $2, at = now() WHERE id = $1 RETURNING e.kind": "app.events_update",
-        f"{update} note || $2 WHERE id = $1": aliased,
-        f"{update} (SELECT n::text FROM app.links WHERE n = e.code) WHERE id = $1": aliased,
-        f"{update} $2 FROM app.links l WHERE id = $1 AND l.at > e.at": aliased,
-        f"{update} $2 WHERE run_id = $1 AND kind <> $3": "app.run_events_match(e, $1)",
-        f"{update} $2 WHERE id = ANY($1::uuid[])": f"{MATCH}_many(e, $1::uuid[])",
-        f"{update} $3 WHERE id IN ($1, $2)": f"{MATCH}_many(e, <id array>)",
-        f"{update} kind FROM app.links l WHERE id = l.event_id AND n = $1": f"{MATCH}_many(e, <id array>)",
-        "UPDATE app.events SET code=(app.events.code + %s) WHERE app.events.id = %s::UUID": f"{MATCH}(events, $2::UUID)",
-        delete: "app.events_delete",
-        f"{delete} AND $2": bare,
-        f"{delete} AND EXISTS (SELECT FROM app.links WHERE n = 3)": bare,
-        f"{delete} AND id = ANY($2)": bare,
-        f"WITH d AS ({delete}) SELECT 1": bare,
-        f'{EVENTS} AS "T 3" WHERE "T 3"."id" = $1 FOR KEY SHARE NOWAIT': f'{MATCH}("T 3", $1)',
-        f"{EVENTS} WHERE run_id = $1 LIMIT 1 FOR UPDATE SKIP LOCKED": "app.run_events_match(events, $1)",
-        "SELECT * FROM app.orders o WHERE id = $2 AND tenant_id = $1 FOR UPDATE": "app.orders_match(o, $2, $1)",
-        "SELECT * FROM app.orders o WHERE id = $2 + 1 AND tenant_id = $1 FOR UPDATE": "app.orders_match(o, <id>, $1)",
-        "SELECT * FROM app.named WHERE event = $1 FOR SHARE": f"{MATCH}(<alias>, <id>)",
-    }  # fmt: skip
-    if world.connection.info.server_version >= 150000:
-        merge = "MERGE INTO app.events e USING (SELECT) s ON e.id = $1 WHEN MATCHED THEN DELETE"
-        cases[merge] = aliased
-    found = [each.remedies[0] for each in of_file(";".join(cases)).statements]
-    assert dict(zip(cases, (r.condition or r.function for r in found), strict=True)) == cases
-    assert all(bool(r.notes) == ("<" in (r.condition or "")) for r in found)
 
 
 def test_a_statement_that_has_the_condition(db, of_file):
@@ -293,25 +258,9 @@ def test_the_command_on_the_condition(db):
     sql = "UPDATE app.t e SET n = n + 1 WHERE id = $1"
     arguments = ["advise", "--dsn", db.dsn, "--file", "-"]
     said = CliRunner().invoke(main, arguments, input=f"{sql}; {sql} AND app.t_match(e, $1)").stdout
-    assert "add AND app.t_match(e, $1), which needs seals" in said
+    assert "use app.t_match, which needs seals" in said
+    assert f"\n     {sql} AND app.t_match(e, $1)\n" in said
     assert "app.t_match prunes nothing: the entry has no seals in force" in said
-
-
-def test_what_a_page_would_do_differently_is_said(of_file):
-    cases = {
-        f"{EVENTS} ORDER BY at DESC LIMIT 5": ["next page"],
-        f"{EVENTS} ORDER BY at DESC FETCH FIRST 5 ROWS WITH TIES": ["next page", "that tie"],
-        f"{EVENTS} ORDER BY at DESC FETCH FIRST ROW WITH TIES": ["next page", "that tie"],
-        f"WITH ties AS ({EVENTS} ORDER BY at DESC FETCH FIRST 5 ROWS ONLY) TABLE ties": ["next page"],
-        f"{EVENTS} ORDER BY code DESC LIMIT 5": ["next page", "only the planning"],
-        f"{EVENTS} ORDER BY note DESC LIMIT 5": ["next page", "only the planning", "note has no index"],
-    }  # fmt: skip
-    found = of_file(";".join(cases)).statements
-    for (sql, expected), statement in zip(cases.items(), found, strict=True):
-        (remedy,) = statement.remedies
-        said = remedy.notes
-        assert len(said) == len(expected), (sql, said)
-        assert all(part in text for part, text in zip(expected, said, strict=True)), (sql, said)
 
 
 def test_each_table_and_each_sub_select_has_its_own_verdict(of_file):
@@ -458,20 +407,19 @@ def test_the_entries_publish_and_the_functions_work(world, tmp_path, unlinted):
         found = {r.function: (r.published, r.lacks) for s in advice.statements for r in s.remedies}
         assert found == {
             DETAIL: (True, ()),
-            "app.events_update": (True, ("write", "seal")),
+            MATCH: (True, ("seal",)),
             ROWS: (False, ()),
             "app.kind_events_list": (False, ()),
         }
         path.write_text(advice.config)
         assert load(path).tables == advice.entries
-        assert [t.lookup for t in advice.entries if t.write] == [("kind",)]
+        assert [t.lookup for t in advice.entries if t.prefix == "events"] == [("kind",)]
         leafprobe.publish(db.dsn, path)
         lacking = [r.lacks for s in leafprobe.advise(db.dsn).statements for r in s.remedies]
         assert sorted(lacking) == [(), (), ("seal",), ("seal",)]
         leafprobe.seal(db.dsn, path)
         assert len(db(f"SELECT * FROM {DETAIL}($1)", id_)) == 1
         assert db(f"SELECT * FROM {DETAIL}({ID})") == []
-        assert db.one("""SELECT * FROM app.events_update($1, '{"note": "y"}')""", id_).note == "y"
         assert len(db(f"SELECT * FROM {ROWS}($1)", run_id)) == 4
         assert len(db("SELECT * FROM app.kind_events_list(5, p_kind => 'k1')")) == 5
         leafprobe.verify(db.dsn, load(path))
@@ -504,7 +452,8 @@ def test_what_a_role_may_not_see_or_plan(site, of_file):
     both = f"{EVENTS} WHERE id = $1; DELETE FROM app.events WHERE id = $1"
     advice = of_file(both, web)
     assert (functions(advice), advice.skipped) == ([DETAIL], {"denied": 1})
-    assert of_file(both, guest).skipped == {"denied": 2}
+    with pytest.raises(leafprobe.ConfigError, match=r"could be judged \(2: this role may not run"):
+        of_file(both, guest)
 
 
 def test_nothing_is_run_and_nothing_is_left(site, of_file):
@@ -520,9 +469,8 @@ def test_nothing_is_run_and_nothing_is_left(site, of_file):
     """)
     assert (len(advice.statements), advice.left_out) == (3, {"utility": 4})
     of_file("SELECT * INTO app.made FROM app.events")
-    assert of_file('query\n"TABLE app.events; COMMIT; DELETE FROM app.events"').skipped == {
-        "unplannable": 1
-    }
+    with pytest.raises(leafprobe.ConfigError, match="cannot plan the text"):
+        of_file('query\n"TABLE app.events; COMMIT; DELETE FROM app.events"')
     assert site.value("SELECT pg_current_xact_id()::text::bigint") == xid + 1
     assert state() == before
 
@@ -533,13 +481,15 @@ def test_no_password_and_no_escape_is_printed(site, tmp_path):
     path = tmp_path / "q.sql"
     path.write_text("""
         SELECT 'password=hunter2', $x$hunter2$x$, E'\\'hunter2' FROM app.events;
+        UPDATE app.events SET note = 'hunter2' WHERE id = $1 /* hunter2 */ AND ref = 'a:hunter2@b';
+        SELECT 'hunter' AS password FROM app.events WHERE id = $1;
         SELECT * FROM app.events WHERE id = 'hunter2'; SELECT * FROM app.events 'hunter2'
     """)
     for source in [], ["--file", str(path)]:
         for form in "-v", "--json":
             printed = run("advise", "--dsn", site.dsn, form, *source).output
             assert "FROM app.events" in printed
-            assert not any(bad in printed for bad in ("hunter2", "\x1b", "u001b"))
+            assert not any(bad in printed for bad in ("hunter", "\x1b", "u001b"))
 
 
 def test_a_locked_table_is_skipped(site, of_file, monkeypatch):
@@ -579,7 +529,7 @@ def test_alike_statements_are_planned_on_the_table_once(of_file, monkeypatch):
     ],
 )
 @pytest.mark.parametrize("cast", ["", "::text::timestamptz"], ids=["as it plans", "as it starts"])
-def test_a_bound_that_prunes_hardly_anything(of_file, lookup, leaves, cast):
+def test_a_bound_is_judged_by_the_leaves_that_it_leaves(of_file, lookup, leaves, cast):
     bounded = f"SELECT * FROM {lookup} AND at < '{{}}'{cast}"
     advice = of_file(f"{bounded.format(day(-1))}; {bounded.format(day(-10))}")
     (found,) = advice.statements
@@ -641,6 +591,34 @@ def test_files_as_people_save_them(of_file):
         assert [each.line for each in advice.statements] == [3, 4, 5, 6, 7, 8]
 
 
+def test_a_log_and_lines_with_no_semicolons(of_file):
+    log = f"""2026-01-01 10:00:00 UTC [7] LOG:  duration: 9.1 ms  statement: {EVENTS}\n\tWHERE id = $1;
+2026-01-01 10:00:01 UTC [7] ERROR:  it's broken
+2026-01-01 10:00:01 UTC [7] LOG:  execute S_1: {EVENTS} WHERE run_id = $1
+2026-01-01 10:00:01 UTC [7] DETAIL:  parameters: $1 = 'hunter2'
+2026-01-01 10:00:02 UTC [7] LOG:  execute <unnamed>: {EVENTS} WHERE run_id = $1"""
+    found = [(each.line, each.calls, each.remedies[0].function) for each in of_file(log).statements]
+    assert found == [(4, 2, ROWS), (1, 1, DETAIL)]
+    lines = f"""{EVENTS} WHERE id = $1
+        DELETE FROM app.events WHERE id = %s
+        WITH e AS (
+        {EVENTS} WHERE run_id = :run)
+        SELECT * FROM e
+        INSERT INTO app.links (n)
+        SELECT code FROM app.events WHERE id = $1"""
+    found = [(each.line, each.remedies[0].function) for each in of_file(lines).statements]
+    assert found == [(1, DETAIL), (2, MATCH), (3, ROWS), (6, DETAIL)]
+
+
+@pytest.mark.parametrize("nesting", ["({})", "abs({})", "{} + 1"])
+def test_a_deeply_nested_statement(of_file, nesting):
+    before, after = nesting.split("{}")
+    for depth in 200, 20_000:
+        deep = f"SELECT {before * depth}1{after * depth} FROM app.events WHERE id = $1"
+        advice = of_file(f"{deep}; {EVENTS} WHERE id = $1")
+        assert len(advice.statements) + sum(advice.skipped.values()) == 2
+
+
 def test_an_export(site, of_file):
     site(f'SELECT "id",\n note FROM app.events WHERE id = {ID}')
     copy = "COPY (TABLE stats.pg_stat_statements) TO STDOUT (FORMAT csv, HEADER, DELIMITER '{}')"
@@ -658,6 +636,11 @@ def test_an_export(site, of_file):
     ("content", "message"),
     [
         ("", "has no SELECT"),
+        pytest.param("TABLE a;" * 50_001, "over 50,000 statements", id="too many"),
+        pytest.param(f"\nSELECT '{'x' * 10**6}'", "line 2 is over 1 MB", id="too long"),
+        ("2026-01-01 10:00:00 UTC [1] LOG:  checkpoint starting", "log, and has no statements"),
+        ('2026-01-01,"app",LOG,"statement: SELECT 1",', "log in CSV or JSON"),
+        ("SELECT * FROM app.events WHERE gone = 1", "no statement in the file could be judged"),
         ("SELECT 1;\n\nSELECT 'hunter2", "line 3 opens a quote"),
         (b"SELECT '\xe9'", "not UTF-8"),
         ("query;calls\nSELECT 1;1.234,5", "line 2: calls is not a whole number"),
@@ -697,7 +680,7 @@ def test_the_command(world):
         return CliRunner().invoke(main, arguments, input=sql, catch_exceptions=False).stdout
 
     short = printed("--limit", "1")
-    assert short.startswith("Of 3 statements, 3 visit every leaf")
+    assert short.startswith("Of 3 statements, 3 visit many leaves")
     assert "1. SELECT ... FROM app.events WHERE run_id = $1\n" in short
     assert f"use {ROWS}, which needs seals" in short
     assert "2 more are not shown" in short

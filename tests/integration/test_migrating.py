@@ -406,3 +406,12 @@ def test_a_seal_that_has_become_the_users_trigger_since_the_snapshot_is_kept(mig
             connection.execute(RETYPE)
     called = "SELECT tgfoid::regproc::text FROM pg_trigger WHERE tgname = 'leafprobe_t_seal'"
     assert migrated.column(called) == ["app.theirs"]
+
+
+def test_a_function_body_with_semicolons_does_not_end_the_transaction(migrated):
+    with leafprobe.migrating(migrated.connection):
+        migrated("""
+            CREATE FUNCTION app.one() RETURNS int BEGIN ATOMIC SELECT CASE WHEN TRUE THEN 1 END; END;
+            ALTER TABLE app.t ALTER id TYPE numeric
+        """)
+    assert migrated.value("SELECT pg_typeof(id)::text FROM app.t_detail(1)") == "numeric"

@@ -19,6 +19,7 @@ _VALUES = re.compile(r"(\$\d+(?:::\w+)?)(?:, \$\d+(?:::\w+)?){3,}")
 _LACKS = {
     "write": "write = true",
     "list": "list",
+    "enforcement": 'unique = "enforced"',
     "seal": "seals, which leafprobe seal makes",
     "condition": "the condition, which leafprobe publish --force adds",
 }
@@ -39,7 +40,7 @@ _LACKS = {
     help="How many statements to print. Default: 20; --json has all.",
 )
 def advise(options: Options, file: str | None, search_path: str | None, limit: int) -> None:
-    """List the statements that visit every leaf, and what would serve them. Runs none of them.
+    """List the statements that visit many leaves, and rewrite them. Runs none of them.
 
     \b
     Example:
@@ -69,13 +70,17 @@ def _lines(advice: leafprobe.Advice, limit: int, whole: bool) -> Iterator[str]:
     found, total = advice.statements, output.count(advice.total, "statement", "statements")
     judged = " that could be judged" if advice.skipped and not found else ""
     verb = "visits" if len(found) < 2 else "visit"
-    yield f"Of {total}, {len(found) or 'none'}{judged} {verb} every leaf of a partitioned table."
+    yield f"Of {total}, {len(found) or 'none'}{judged} {verb} many leaves of a partitioned table."
     for number, statement in enumerate(found[:limit], 1):
         yield ""
         yield f"{number}. {statement.sql if whole else _shortened(statement.sql)}"
         if cost := ", ".join(_cost(statement)):
             yield f"   {cost}"
         yield from (f"   {line}" for remedy in statement.remedies for line in _remedy(remedy))
+        yield from (f"   {note}" for note in statement.notes)
+        if statement.rewritten:
+            yield ""
+            yield from (f"     {line.expandtabs(4)}" for line in statement.rewritten.split("\n"))
     if found[limit:]:
         yield ""
         yield f"{len(found) - limit:,} more are not shown; see them with --limit or --json."
@@ -109,6 +114,9 @@ def _cost(statement: SlowStatement) -> Iterator[str]:
 
 
 def _remedy(remedy: Remedy) -> Iterator[str]:
+    if remedy.misuse:
+        yield f"{remedy.misuse}; use the table, with {remedy.function}"
+        return
     share = "all" if remedy.leaves == remedy.of_leaves else f"{remedy.leaves:,} of the"
     visited = f"visits {share} {output.leaves(remedy.of_leaves)} of {remedy.table}"
     if remedy.cannot_help:
@@ -119,9 +127,8 @@ def _remedy(remedy: Remedy) -> Iterator[str]:
     if remedy.prunes_nothing:
         yield f"{remedy.function} prunes nothing: {remedy.prunes_nothing}"
         return
-    step = f"add AND {remedy.condition}" if remedy.condition else f"use {remedy.function}"
     needs = f"seals: {'; '.join(remedy.seals)}" if remedy.seals else "no seals"
-    yield f"{step}, which needs {needs}"
+    yield f"use {remedy.function}, which needs {needs}"
     if remedy.lacks:
         lacking = " and ".join(_LACKS[key] for key in remedy.lacks)
         yield f"its entry is published, but lacks {lacking}"

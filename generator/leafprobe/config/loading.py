@@ -1,6 +1,5 @@
 """Reading the configuration from `leafprobe.toml` or `pyproject.toml`."""
 
-import codecs
 import dataclasses
 import os
 import re
@@ -8,6 +7,8 @@ import tomllib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
+
+import webencodings
 
 from leafprobe.config.model import Config, Index, Listing, Live, Query, Table
 from leafprobe.database.dsn import holds_password
@@ -108,12 +109,6 @@ def _too_long() -> ConfigError:
     return ConfigError("it has a number that is too long", "write the number as a string")
 
 
-def encoding_of(data: bytes) -> str:
-    """Windows editors and PowerShell save with a byte order mark, some of them in UTF-16."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return "utf-16" if wide else "utf-8-sig"
-
-
 def _text(path: Path) -> str:
     most = _MOST_MEGABYTES * 2**20
     try:
@@ -124,9 +119,10 @@ def _text(path: Path) -> str:
     if len(data) > most:
         raise ConfigError(f"the file is larger than {_MOST_MEGABYTES} MB", "check the path")
     try:
-        return data.decode(encoding_of(data))
+        # Windows editors save with a byte order mark, some of them in UTF-16.
+        return str(webencodings.decode(data, "utf-8", errors="strict")[0])
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"line {line} is not UTF-8", "save the file as UTF-8") from None
 
 

@@ -129,10 +129,16 @@ class Index:
     def __post_init__(self) -> None:
         _check("table", self.table, parse_qualified)
         _check("name", self.name, _label)
-        _check("on", self.on, fragments.check)
+        _check("on", self.on, str)
         if self.where is not None:
-            _check("where", self.where, fragments.check)
+            _check("where", self.where, str)
         object.__setattr__(self, "include", _column_list("include", self.include))
+
+    def check_sql(self) -> None:
+        """This loads the parser, so it waits until the SQL is used."""
+        for key, text in ("on", self.on), ("where", self.where):
+            if text is not None:
+                _check(f'the index "{self.name}": {key}', text, fragments.check)
 
 
 @dataclass(frozen=True)
@@ -148,7 +154,7 @@ class Query:
 
     def __post_init__(self) -> None:
         _check("name", self.name, str)
-        _check("sql", self.sql, lambda text: fragments.check(text.rstrip().removesuffix(";")))
+        _check("sql", self.sql, str)
         seeks = self.seeks
         if not isinstance(seeks, list | tuple) or any(isinstance(s, str) or not s for s in seeks):
             raise ConfigError("seeks must be a list of lists", 'write seeks = [["topic", "id"]]')
@@ -160,6 +166,12 @@ class Query:
             raise ConfigError(f"max_leaves must be a number from 1 up, not {self.max_leaves!r}")
         if not isinstance(self.values, list | tuple | None):
             raise ConfigError("values must be a list", "give one value for each of $1, $2, ...")
+
+    def check_sql(self) -> None:
+        """As for an `Index`."""
+        _check(
+            f'the query "{self.name}": sql', self.sql.rstrip().removesuffix(";"), fragments.check
+        )
 
 
 @dataclass(frozen=True)

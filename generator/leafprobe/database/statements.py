@@ -1,11 +1,12 @@
 """Telling a statement's own words from what is quoted in it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from psycopg import sql
 
 from leafprobe.sqltext import tokens
+from leafprobe.sqltext.tokens import Token
 
 # Stands for what follows a misread quote, as with standard_conforming_strings off.
 UNREADABLE = "?"
@@ -14,19 +15,23 @@ UNREADABLE = "?"
 @lru_cache(maxsize=1)  # a migration asks several times about each text, which can be long
 def words(text: str) -> list[list[str]]:
     """The bare words of each statement, in capitals."""
-    found: list[list[str]] = [[]]
-    for kind, start, end in tokens.spans(text):
-        if kind == "word":
-            found[-1].append(text[start:end].upper())
-        elif text[start] == ";":
-            found.append([])
-        elif kind in ("unclosed", "psql"):
-            found.append([UNREADABLE])
+    found = (_words(token for _, token in own) for own in tokens.statements(tokens.scan(text)))
     return [statement for statement in found if statement]
 
 
+def _words(statement: Iterable[Token]) -> list[str]:
+    found = []
+    for token in statement:
+        if token.kind in ("unclosed", "psql"):
+            return [UNREADABLE]
+        if token.kind == "word":
+            found.append(token.word)
+    return found
+
+
 def split(text: str) -> list[str]:
-    ends = [end for _, start, end in tokens.spans(text) if text[start] == ";"]
+    last = (own[-1] for own in tokens.statements(tokens.scan(text)))
+    ends = [start + 1 for start, token in last if token.word == ";"]
     pieces = (text[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True))
     return [piece for piece in pieces if words(piece)]
 

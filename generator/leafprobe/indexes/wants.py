@@ -109,6 +109,7 @@ def _required(catalog: Catalog, entry: LocatedEntry) -> list[Required]:
 
 
 def _declared(session: Session, table: Relation, declared: configuration.Index) -> Declared:
+    declared.check_sql()
     include = [parse_identifier(text) for text in declared.include]
     written = template("indexes/declared", entry=declared, include=include)
     try:

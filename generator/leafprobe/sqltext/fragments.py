@@ -1,22 +1,7 @@
 """Checking a piece of SQL from the config before it goes between our own parentheses."""
 
-import re
-
 from leafprobe.errors import ConfigError
-
-_TOKEN = re.compile(
-    r"""[eE]'(?:[^'\\]|\\.|'')*' | '[^']*' | "[^"]*"
-    | (?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag) | \w[\w$]* | --[^\n\r]* | /\*(?:(?!/\*).)*?\*/
-    | (?P<mark>[();'"\x00]|/\*)""",
-    re.VERBOSE | re.DOTALL,
-)
-_PROBLEMS = {
-    ";": "holds a semicolon",
-    "'": "has a quote that is not closed",
-    '"': "has a quote that is not closed",
-    "/*": "has a comment that is nested or not closed",
-    "\x00": "holds a NUL",
-}
+from leafprobe.sqltext import tokens
 
 
 def check(text: str) -> None:
@@ -24,11 +9,17 @@ def check(text: str) -> None:
     hint = "write one piece of SQL, with nothing before or after it"
     if not text.strip():
         raise ConfigError("is empty", hint)
+    if "\0" in text:
+        raise ConfigError(f"{text!r} holds a NUL", hint)
     depth = 0
-    for match in _TOKEN.finditer(text):
-        if problem := _PROBLEMS.get(match["mark"]):
-            raise ConfigError(f"{text!r} {problem}", hint)
-        depth += {"(": 1, ")": -1}.get(match["mark"], 0)
+    for token in tokens.of(text):
+        if token.kind in ("unclosed", "psql"):
+            raise ConfigError(
+                f"{text!r} has a backslash, or a quote or a comment that is not closed", hint
+            )
+        if token.word == ";":
+            raise ConfigError(f"{text!r} holds a semicolon", hint)
+        depth += (token.word == "(") - (token.word == ")")
         if depth < 0:
             break
     if depth:

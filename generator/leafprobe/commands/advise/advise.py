@@ -7,18 +7,30 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 
 from psycopg.errors import InvalidParameterValue
 
-from leafprobe.catalog.entries import find
-from leafprobe.commands.advise import files, matching, mending, remedies, statements
+from leafprobe.catalog.entries import Relation, find
+from leafprobe.codegen import kinds
+from leafprobe.commands.advise import (
+    files,
+    matching,
+    mending,
+    misuses,
+    placeholders,
+    remedies,
+    rewriting,
+    statements,
+)
 from leafprobe.commands.advise.entries import Entries
 from leafprobe.commands.advise.planning import MARGIN, NoRoomError, Planner, UnplannedError
-from leafprobe.commands.advise.remedies import Remedy
-from leafprobe.commands.advise.showing import shown
+from leafprobe.commands.advise.remedies import Remedy, Wish
+from leafprobe.commands.advise.rewriting import Rewrite
+from leafprobe.commands.advise.showing import HIDDEN, shown, to_paste
 from leafprobe.commands.advise.statements import Statement
+from leafprobe.commands.advise.syntax import Syntax, UnrewrittenError
 from leafprobe.commands.advise.tables import Tables
 from leafprobe.commands.advise.visits import Visit
 from leafprobe.commands.check_plans import pruning
@@ -27,6 +39,7 @@ from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import BusyError, ConfigError, DeadlineError
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import Name, spell
+from leafprobe.sqltext.parser import Node
 from leafprobe.sqltext.tokens import Token
 
 log = logging.getLogger("leafprobe")
@@ -69,11 +82,13 @@ class SlowStatement:
     rows: int | None
     line: int | None  # where it starts in the file
     remedies: tuple[Remedy, ...]
+    rewritten: str | None = None  # the statement to paste
+    notes: tuple[str, ...] = ()  # on that, or on why there is none
 
 
 @dataclass(frozen=True)
 class Advice:
-    statements: tuple[SlowStatement, ...]  # the costliest first
+    statements: tuple[SlowStatement, ...]  # misuses, and then the costliest
     entries: tuple[Table, ...]  # to add, or to put in place of published ones
     config: str  # the same as TOML
     total: int  # of distinct statements; those that are not listed are counted below
@@ -90,14 +105,26 @@ def advise(
     search_path: str | None = None,
     timeout: float = 120,
 ) -> Advice:
-    """The statements that visit every leaf, from pg_stat_statements or `file`. None is run."""
+    """The statements that visit many leaves, from pg_stat_statements or `file`. None is run."""
     deadline = Deadline(timeout)
     given = None if file is None else files.read(file, deadline)
     with connect(dsn, deadline) as session:
         review = session.transact(lambda: _Review(session, table, search_path), one_snapshot=True)
         if given is None:
             given = session.transact(lambda: statements.recorded(session), one_snapshot=True)
-        return review.of(statements.costliest_first(given))
+        advice = review.of(statements.costliest_first(given))
+    if (
+        file is not None
+        and advice.skipped
+        and not (advice.statements or advice.left_out.keys() - {"utility"})
+    ):
+        causes = "; ".join(
+            f"{count:,}: {SKIPPED[reason]}" for reason, count in advice.skipped.items()
+        )
+        raise ConfigError(
+            f"no statement in the file could be judged ({causes})", "-v names each one"
+        )
+    return advice
 
 
 def _schemas(session: Session, search_path: str) -> list[str]:
@@ -125,6 +152,9 @@ class _Review:
         self._search_path = search_path
         self._planner = Planner(session, self._tables)
         self._entries = Entries(session)
+        self._misusable = self._entries.functions(misuses.KINDS)
+        conditions = self._entries.functions((kinds.MATCH, kinds.MATCH_MANY))
+        self._conditions = {name: stamp for name, (_, stamp) in conditions.items()}
         self._for_roles: dict[Name, list[str]] = {}  # by condition
 
     def of(self, given: Sequence[Statement]) -> Advice:
@@ -137,7 +167,7 @@ class _Review:
                 found.append(outcome)
         entries = self._entries.new
         return Advice(
-            tuple(found),
+            tuple(sorted(found, key=lambda each: not any(r.misuse for r in each.remedies))),
             tuple(entry.config for entry in entries),
             "\n".join(entry.text() for entry in entries),
             len(given),
@@ -159,7 +189,12 @@ class _Review:
             return "no_text"
         if self._session.deadline.remaining < 2 * MARGIN:
             return "timeout"
-        if not (body := mending.body(tokens.of(statement.text))):
+        given = (
+            placeholders.numbered(tokens.of(statement.source))
+            if statement.source
+            else tokens.of(statement.text)
+        )
+        if not (body := mending.body(given)):
             return "utility"
         try:
             return self._judged(statement, body)
@@ -182,24 +217,66 @@ class _Review:
             return "served"
         if statement.nested and text.startswith('PREPARE "leafprobe_'):
             return "utility"  # with track = all, an earlier run's EXPLAIN is recorded so
+        figures = shown(body), statement.calls, statement.total_ms, statement.rows, statement.line
+        syntax, path = cache(partial(Syntax, body)), self._path(statement, names)
+        if calls_ours and (found := misuses.find(syntax(), self._misusable))[0]:
+            pasted = self._to_paste(found[1], path) if found[1] else (None, ())
+            return SlowStatement(*figures, tuple(found[0]), *pasted)
         leads, views = not names.isdisjoint(self._tables.leads), names & self._tables.indirect
         unrelated = not leads or (self._only and self._only.name not in names and not views)
         # A slip in a file is planned too, or it would pass for a statement with nothing to gain.
         if unrelated and not (statement.line and self._has_a_slip(body)):
             return "served" if calls_ours else "elsewhere"
-        calls = matching.calls(body, self._entries.conditions) if calls_ours else {}
-        path = self._path(statement, names)
+        if "conflict" in names and (upserts := self._upserts(syntax())):
+            return SlowStatement(*figures, upserts)
+        calls = matching.calls(body, self._conditions) if calls_ours else {}
         visits, pruned = self._planner.visits(matching.marked(body, calls), path)
         wanted = [visit for visit in visits if self._only in (None, visit.table.name)]
-        found = (self._remedy(visit, statement, calls) for visit in wanted)
-        if not (kept := tuple(dict.fromkeys(filter(None, found)))):
+        verdicts = list(filter(None, (self._remedy(visit, statement, calls) for visit in wanted)))
+        if not verdicts:
             return "served" if calls_ours else "pruned" if wanted or pruned else "elsewhere"
-        figures = statement.calls, statement.total_ms, statement.rows, statement.line
-        return SlowStatement(shown(body), *figures, kept)
+        kept = tuple(dict.fromkeys(v.remedy if isinstance(v, Wish) else v for v in verdicts))
+        if not (wishes := [verdict for verdict in verdicts if isinstance(verdict, Wish)]):
+            return SlowStatement(*figures, kept)
+        try:
+            if mending.is_wrapped(tokens.of(text)):
+                raise UnrewrittenError("it is inside another statement")
+            return SlowStatement(
+                *figures, kept, *self._to_paste(rewriting.of(syntax(), wishes), path)
+            )
+        except UnrewrittenError as why:
+            return SlowStatement(*figures, kept, None, (f"it is not rewritten, as {why}",))
+
+    def _to_paste(self, rewrite: Rewrite, path: str) -> tuple[str | None, tuple[str, ...]]:
+        if not self._planner.accepts(rewrite.result(trial=True), path):
+            return None, ("it is not rewritten, as PostgreSQL would refuse the call in that place",)
+        text = to_paste(rewrite.result())
+        notes = {
+            f"put your own strings back where it has {HIDDEN}": HIDDEN in text,
+            "pass its values again for the new placeholders": rewrite.repeats_a_value,
+        }
+        return text, tuple(note for note, applies in notes.items() if applies)
+
+    def _upserts(self, syntax: Syntax) -> tuple[Remedy, ...]:
+        def judge(insert: Node, table: Relation) -> Remedy | None:
+            target = insert.on_conflict_clause.infer
+            columns = [key.name for key in target.index_elems] if target else []
+            found = self._session.transact(lambda: self._tables.get(table.oid), one_snapshot=True)
+            return remedies.of_upsert(self._entries, found, columns)
+
+        found = (
+            judge(insert, table)
+            for insert in syntax.nodes("InsertStmt")
+            for table in self._tables.roots.values()
+            if insert.on_conflict_clause and insert.relation.relname == table.name.name
+            if insert.relation.schemaname in ((), table.name.schema)
+            and self._only in (None, table.name)
+        )
+        return tuple(filter(None, found))
 
     def _remedy(
         self, visit: Visit, statement: Statement, calls: Mapping[int, matching.Call]
-    ) -> Remedy | None:
+    ) -> Wish | Remedy | None:
         if not (own := [call for number, call in calls.items() if number in visit.marks]):
             return remedies.find(self._entries, visit, statement)
         session, first = self._session, own[0]

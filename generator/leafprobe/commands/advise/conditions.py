@@ -16,7 +16,6 @@ ONE, SEVERAL, JOINED = "one", "several", "joined"
 FIRST_MARK = 70_000  # of the numbers in the tests that `matching.marked` adds
 
 _QUALIFIER = re.compile(rf"(?<![\w$:.])({NAME})\.(?={NAME}(?![\w$(]))|{QUOTED}")
-_BARE = re.compile(rf"(?<![\w$:.])({NAME})(?![\w$(])|{QUOTED}")
 _COLUMN = re.compile(rf"{OWN}({NAME})")
 _MARK = re.compile(rf"\(num_nulls\({OWN}?{NAME}\) (<>|=) (7\d{{4}})\)")
 _CAST = re.compile(r"\((.*)\)::([\w ]+)", re.DOTALL)
@@ -57,16 +56,6 @@ def named(text: str) -> list[str]:
 
 def marks(text: str) -> set[int]:
     return {int(match[2]) for match in _MARK.finditer(text)}
-
-
-def uses_a_row(table: Partitioned, expression: str) -> bool:
-    """Whether it names a column, and is not just one by which a write finds its rows."""
-    if "(SubPlan " in expression:  # a sub-select that is run for each row
-        return True
-    if _names_a_relation(expression):
-        return not expression.endswith((".ctid", ".tableoid"))
-    # In a plan on one relation, as on a stand-in, the columns put out are not qualified.
-    return any(m[1] and unquote(m[1]) in table.search.columns for m in _BARE.finditer(expression))
 
 
 def column(table: Partitioned, text: str) -> Column | None:

@@ -2,15 +2,19 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
-from leafprobe.codegen import kinds, stamps
+from leafprobe.codegen import stamps
+from leafprobe.codegen.signatures import Kind
 from leafprobe.commands.advise.showing import printable
 from leafprobe.commands.advise.tables import Partitioned
-from leafprobe.commands.init import writing
+from leafprobe.commands.init import id_columns, writing
+from leafprobe.commands.init.candidates import Candidate
 from leafprobe.commands.init.prefixes import Prefixes
 from leafprobe.commands.init.propose import ALL_OVER, Proposal, by_column
 from leafprobe.config import Table
 from leafprobe.database import Session
+from leafprobe.readers import preparing
 from leafprobe.seals import building
 from leafprobe.sqltext.labels import configured_label
 from leafprobe.sqltext.names import Name, parse_identifier, spell
@@ -23,6 +27,7 @@ class Entry:
     unsealable: str | None  # why it can have no seals
     published: stamps.Stamp | None = None
     used: bool = False
+    untestable: Sequence[str] | None = None
 
     @property
     def prefix(self) -> str | None:
@@ -48,16 +53,21 @@ class Entries:
         functions = stamps.read_all(session)
         self.function_names = {function.name for function in functions}
         self._published = {f.stamp.config: f.stamp for f in functions if f.stamp}
-        endings = tuple(kind.function_name("") for kind in (kinds.MATCH, kinds.MATCH_MANY))
-        self.conditions = {
-            Name(f.schema, f.name): f.stamp
-            for f in functions
-            if f.stamp and f.name.endswith(endings)
-        }
+        self._functions = functions
         self._proposals: dict[object, Proposal] = {}
         self._own_ids: dict[Partitioned, tuple[str, tuple[str, ...]] | None] = {}
         self._repeating: set[object] = set()  # what has been seen to return several rows a call
         self._entries: dict[object, Entry] = {}
+
+    def functions(self, among: Sequence[Kind]) -> dict[Name, tuple[Kind, stamps.Stamp]]:
+        """The published ones of these kinds."""
+        return {
+            Name(f.schema, f.name): (kind, f.stamp)
+            for f in self._functions
+            for kind in among
+            if f.stamp
+            and f.name == kind.function_name(parse_identifier(f.stamp.config.prefix or ""))
+        }
 
     @property
     def new(self) -> list[Entry]:
@@ -82,9 +92,50 @@ class Entries:
         if not known.issuperset(proposal.scope):
             scope = [parse_identifier(name) for name in proposal.scope if name in known]
             proposal = self._proposal(table, column, tuple(scope))
+        if scope := _indexed_scope(table, column, given, proposal):
+            proposal = self._proposal(table, column, tuple(scope))
         if ALL_OVER in proposal.notes:
             return None
-        return self._of_proposal(table, column, proposal, proposal.unique and not many)
+        unique = proposal.unique and not many and self._has_one_row(table, column, proposal)
+        return self._of_proposal(table, column, proposal, unique)
+
+    def enforcing(self, table: Partitioned, column: str, scope: Sequence[str]) -> Entry:
+        wanted = set(map(spell, scope))
+        fitting = [
+            c for c in self._published_for(table, column) if c.one_row and set(c.scope) == wanted
+        ]
+        if fitting:
+            entry = self._of_published(table, fitting[0])
+        else:
+            entry = self._of_proposal(
+                table, column, self._proposal(table, column, tuple(scope)), True
+            )
+        entry.config = replace(entry.config, unique="enforced", write=True)
+        return entry
+
+    def untestable(self, table: Partitioned, entry: Entry) -> Sequence[str]:
+        """The columns by which the entry's condition would prune. See `Stamp`."""
+
+        def find() -> Sequence[str]:
+            chosen = _candidate(table, entry.config)
+            vouched = replace(chosen.entry, config=replace(chosen.entry.config, unique=True))
+            regions = preparing.prepare(
+                table.search.catalog, vouched, chosen.facts
+            ).script.plan.regions
+            return regions.untestable if regions else ()
+
+        if entry.untestable is None:
+            entry.untestable = self._session.transact(find, one_snapshot=True)
+        return entry.untestable
+
+    def _has_one_row(self, table: Partitioned, column: str, proposal: Proposal) -> bool:
+        """A sample misses rare repeats, so the schema has to say that none are meant."""
+        scope, search = list(map(parse_identifier, proposal.scope)), table.search
+        if search.exactly(column, scope).repeats.repeated:
+            return False
+        return id_columns.is_declared(
+            table.name.name, search.columns[column], search.indexes, [*scope, *search.in_key]
+        )
 
     def for_pages(self, table: Partitioned, order: str, scope: Sequence[str]) -> Entry | None:
         """None if the table has no id that would tell a page's rows apart."""
@@ -159,8 +210,7 @@ class Entries:
 
     def _unsealable(self, table: Partitioned, config: Table) -> str | None:
         def find() -> str | None:
-            scope = tuple(map(parse_identifier, config.scope))
-            layout = table.search.exactly(parse_identifier(config.id), scope).sample.layout
+            layout = _candidate(table, config).sample.layout
             return building.obstacle(self._session, table.search.table.oid, layout)
 
         return self._session.transact(find, one_snapshot=True)
@@ -181,3 +231,25 @@ class Entries:
         if (key := (table, column, scope)) not in self._proposals:
             self._proposals[key] = self._session.transact(propose, one_snapshot=True)
         return self._proposals[key]
+
+
+def _candidate(table: Partitioned, config: Table) -> Candidate:
+    return table.search.exactly(
+        parse_identifier(config.id), list(map(parse_identifier, config.scope))
+    )
+
+
+def _indexed_scope(
+    table: Partitioned, column: str, given: Collection[str], proposal: Proposal
+) -> list[str]:
+    """Those of the statement's other columns with which an index that is there finds the id."""
+    scope, indexes = list(map(parse_identifier, proposal.scope)), table.search.indexes
+    if any(index.leads_with(column, scope) for index in indexes):
+        return []
+    for index in indexes:
+        if index.leads_with(column, given):
+            before = takewhile(
+                lambda name: name != column, (key.column for key in index.shape.keys)
+            )
+            return list(dict.fromkeys([*scope, *filter(None, before)]))
+    return []

@@ -4,33 +4,44 @@ import csv
 import io
 import math
 import os
+import re
 import sys
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from itertools import chain
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, TypeVar
 
-from leafprobe.commands.advise import mending
+import webencodings
+
+from leafprobe.commands.advise import mending, placeholders
 from leafprobe.commands.advise.statements import Statement
-from leafprobe.config.loading import encoding_of
 from leafprobe.database import Deadline
 from leafprobe.database.dsn import holds_password
 from leafprobe.errors import ConfigError, DeadlineError
-from leafprobe.sqltext import tokens
+from leafprobe.sqltext import parser, tokens
 from leafprobe.sqltext.tokens import Token
 
 _T = TypeVar("_T")
 
 _MOST_MEGABYTES = 64
+_MOST_STATEMENTS = 50_000
+_MOST_TOKENS = 2_000_000  # of all statements together
+_LONGEST = 1_000_000  # characters in one
 _TITLE_LINES = 5
 _HIDDEN = "<insufficient privilege>"
-# A value follows these. After any other word, `%`, `?` and `:` are PostgreSQL's own.
-_BEFORE_A_VALUE = {
-    *("SELECT", "WHERE", "AND", "OR", "NOT", "ON", "IN", "BETWEEN", "LIKE", "ILIKE", "LIMIT"),
-    *("OFFSET", "CASE", "WHEN", "THEN", "ELSE", "FROM", "ZONE", "INTERVAL", "FIRST", "NEXT"),
-}
+_VERBS = ("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "WITH")
+# An entry of the server's log goes on in the lines that start with a tab.
+_LOG_LINE = re.compile(r"^[^\n]{0,200}?\b(?:LOG|ERROR|DETAIL|STATEMENT):  ", re.MULTILINE)
+_LOGGED = re.compile(
+    r"\bLOG:  (?:duration: [\d.]+ ms  )?(?:statement|execute [^:\n]*): (.*(?:\n\t.*)*)"
+)
+_OTHER_LOG = re.compile(r'[,:]"(?:duration: [\d.]+ ms  )?(?:statement|execute [^:\n]*): ')
+_HEAD = 10_000  # characters that say what kind of file it is
 
 
 def read(path: str | os.PathLike[str], deadline: Deadline) -> list[Statement]:
@@ -41,9 +52,13 @@ def read(path: str | os.PathLike[str], deadline: Deadline) -> list[Statement]:
         raise ConfigError("a connection string was given in place of the file", "it comes first")
     try:
         text = _text(name, deadline)
-        header = _header(text)
-        statements = _of_csv(text, *header) if header else _of_sql(text, deadline)
-        found = list(_in_time(statements, deadline))
+        found = list(
+            _at_most(_statements(text, deadline), _MOST_STATEMENTS, "statements", deadline)
+        )
+        if long := next((each for each in found if len(each.text or "") > _LONGEST), None):
+            raise ConfigError(
+                f"the statement on line {long.line} is over 1 MB long", "leave it out"
+            )
         if not any(
             each.hidden or mending.body(tokens.of(each.text or ""))
             for each in _in_time(found, deadline)
@@ -61,6 +76,15 @@ def read(path: str | os.PathLike[str], deadline: Deadline) -> list[Statement]:
 def _in_time(items: Iterable[_T], deadline: Deadline) -> Iterator[_T]:
     for item in items:
         deadline.check()
+        yield item
+
+
+def _at_most(items: Iterable[_T], most: int, what: str, deadline: Deadline) -> Iterator[_T]:
+    for count, item in enumerate(items):
+        if count >= most:
+            raise ConfigError(f"it has over {most:,} {what}", "keep the costliest part")
+        if not count % 100:
+            deadline.check()
         yield item
 
 
@@ -103,67 +127,88 @@ def _text(name: str, deadline: Deadline) -> str:
     if len(data) > most:
         raise ConfigError(f"it is larger than {_MOST_MEGABYTES} MB", "keep the costliest part")
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding_of(data)).read()
+        text: str | None = webencodings.decode(data, "utf-8", errors="strict")[0]
     except UnicodeError:
         text = None
     if text is None or "\0" in text:
         raise ConfigError("it is not UTF-8", "save the file as UTF-8")
-    return text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _statements(text: str, deadline: Deadline) -> Iterator[Statement]:
+    if header := _header(text[:_HEAD]):
+        return _of_csv(text, *header)
+    if _LOG_LINE.search(text, 0, _HEAD) and not _is_sql(text[:_HEAD]):
+        return _of_log(text, deadline)
+    if _OTHER_LOG.search(text, 0, _HEAD) and not _is_sql(text[:_HEAD]):
+        raise ConfigError(
+            "it is a server's log in CSV or JSON",
+            "give one that log_destination = stderr has written, or use pg_stat_statements",
+        )
+    return _of_sql(text, deadline)
+
+
+def _is_sql(head: str) -> bool:
+    return mending.is_plannable(tokens.of(head))
+
+
+def _of_log(text: str, deadline: Deadline) -> Iterator[Statement]:
+    line, counted = 1, 0
+    lines, calls = dict[str, int](), Counter[str]()
+    for entry in _LOGGED.finditer(text):
+        line, counted = line + text.count("\n", counted, entry.start()), entry.start()
+        lines.setdefault(entry[1], line)
+        calls[entry[1]] += 1
+    for logged, line in lines.items():
+        with suppress(ConfigError):  # the server may have cut it short
+            for statement in _of_sql(logged.replace("\n\t", "\n"), deadline):
+                yield replace(statement, line=line, calls=calls[logged])
+    if not lines:
+        raise ConfigError(
+            "it is a server's log, and has no statements",
+            "set log_min_duration_statement = 0 for a while, or use pg_stat_statements",
+        )
 
 
 def _of_sql(text: str, deadline: Deadline) -> Iterator[Statement]:
-    own: list[Token] = []
     line, counted = 1, 0
-    last = len(text), Token("mark", ";")
-    for start, token in _in_time(chain(tokens.scan(text), [last]), deadline):
-        if not own or token.kind == "unclosed":
-            line, counted = line + text.count("\n", counted, start), start
+    for own in tokens.statements(
+        _at_most(tokens.scan(text), _MOST_TOKENS, "words and marks", deadline)
+    ):
+        last, token = own[-1]
         if token.kind == "unclosed":
+            line += text.count("\n", counted, last)
             raise ConfigError(f"line {line} opens a quote or a comment that is never closed")
-        if token.word != ";" and token.kind != "psql":
-            own.append(token)
-        elif own:
-            yield Statement(tokens.joined(_numbered(own)), line=line)
-            own = []
+        if token.word == ";" or token.kind == "psql":
+            own.pop()
+        for piece in _by_lines(own, deadline) if own else ():
+            (start, _), (last, token) = piece[0], piece[-1]
+            line, counted = line + text.count("\n", counted, start), start
+            source = text[start : last + len(token.text)]
+            yield Statement(_as_sql(piece), line=line, source=source)
 
 
-def _numbered(given: Sequence[Token]) -> list[Token]:
-    """With `$n` for each `%s`, `%(name)s`, `?` and `:name`."""
-    found: list[Token] = []
-    number, place = mending.highest(given), 0
-    while place < len(given):
-        token = given[place]
-        length = _placeholder(given[place : place + 5]) if _expects_a_value(found) else 0
-        if length:
-            number += 1
-            token = Token("parameter", f"${number}", token.spaced)
-        if length and found[-1].word == "IN":
-            found += tokens.of(f" ({token.text} /*, ... */)")
-        else:
-            found.append(token)
-        place += length or 1
-    return found
+def _as_sql(piece: Sequence[tuple[int, Token]]) -> str:
+    return tokens.joined(placeholders.numbered([token for _, token in piece]))
 
 
-def _expects_a_value(before: Sequence[Token]) -> bool:
-    if not before:
-        return False
-    if before[-1].word == "[":
-        return len(before) > 1 and before[-2].word == "ARRAY"
-    mark = before[-1].kind == "mark" and before[-1].word not in (")", "]")
-    return mark or before[-1].word in _BEFORE_A_VALUE
-
-
-def _placeholder(ahead: Sequence[Token]) -> int:
-    """How many tokens it takes up."""
-    match [token.word or token.kind for token in ahead]:
-        case ["?", *_]:
-            return 1
-        case ["%", "S", *_] | [":", _, *_]:
-            return 2
-        case ["%", "(", _, ")", "S"]:
-            return 5
-    return 0
+def _by_lines(
+    own: list[tuple[int, Token]], deadline: Deadline
+) -> Iterator[list[tuple[int, Token]]]:
+    """A line starts a statement if the one before is whole, and cannot take it in."""
+    starts = [n for n, (_, t) in enumerate(own) if n and t.word in _VERBS and "\n" in t.gap]
+    start = 0
+    for cut, end in _in_time(pairwise([*starts, len(own)]), deadline):
+        if own[cut - 1][1].word in ("(", "UNION", "ALL") or not parser.is_valid(
+            _as_sql(own[start:cut])
+        ):
+            continue
+        if not parser.is_valid(_as_sql(own[start:end])) and not (
+            start == 0 and parser.is_valid(_as_sql(own))
+        ):
+            yield own[start:cut]
+            start = cut
+    yield own[start:]
 
 
 def _header(text: str) -> tuple[int, str] | None:

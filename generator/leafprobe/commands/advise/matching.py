@@ -1,10 +1,10 @@
-"""The condition in a statement's text: the calls that it has, and the one that it should get.
+"""The condition in a statement's text: the calls that it has, and whether one would prune.
 
 A generic plan never prunes by the condition, so a call is judged by its text and by its place.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from leafprobe.codegen import kinds
@@ -18,11 +18,9 @@ from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.sqlfiles import template
 from leafprobe.sqltext.tokens import Token
 
-_AFTER_A_TABLE = {"WHERE", "SET", "USING", "ON", "FOR", "ORDER", "GROUP", "LIMIT", "RETURNING"}
-_AFTER_A_TABLE |= {"JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL", "TABLESAMPLE"}
-_AFTER_A_VALUE = r"(?= [A-Z,)]|$)"
-_VALUE = r"\$\d+(?: :: \w+(?: \[ \])?)?"
 _TYPE = r"(?:::|AS) \w+(?: \. \w+| PRECISION| VARYING| WITH(?:OUT)? TIME ZONE)?"
+_LISTS = ("SELECT", "RETURNING", "BY", "INTO", "SET")
+_TESTS = ("FROM", "WHERE", "ON", "USING", "HAVING", "SELECT", "WITH")
 _FOLDED = {"ARRAY", "CAST", "NULL", "COALESCE", "NULLIF"}
 
 
@@ -89,17 +87,18 @@ def marked(given: Sequence[Token], found: Mapping[int, Call]) -> list[Token]:
     return result
 
 
-def to_add(text: str, table: Name, function: str, columns: Sequence[str], many: bool) -> str:
-    """With the statement's own alias and placeholders, where its text leaves no doubt of them."""
-    given = tokens.of(text)
-    aliases = {alias.name: alias for alias in _aliases(given, table.name)}
-    alias = aliases.popitem()[1] if len(aliases) == 1 else None
-    values = [
-        _value(given, alias, parse_identifier(column), many and not n)
-        or f"<{column}{' array' * (many and not n)}>"
-        for n, column in enumerate(columns)
-    ]
-    return f"{function}({', '.join([alias.text if alias else '<alias>', *values])})"
+def tests_key(given: Sequence[Token], keys: Collection[str]) -> bool:
+    """Whether the condition would prune nothing. No less strict than match/doubt.sql.j2."""
+    depth, list_depth = 0, None
+    for place, token in enumerate(given):
+        depth += (token.word == "(") - (token.word == ")")
+        if token.word in _LISTS and not (token.word == "SELECT" and place):
+            list_depth = depth
+        elif token.word in _TESTS or (list_depth is not None and not 0 <= depth - list_depth <= 1):
+            list_depth = None
+        if token.word == "NATURAL" or (token.name in keys and list_depth is None):
+            return True
+    return False
 
 
 def _arguments(given: Sequence[Token], start: int) -> tuple[list[Sequence[Token]], int]:
@@ -126,23 +125,3 @@ def _is_constant(argument: Sequence[Token], immutable: Set[str]) -> bool:
     rest = re.sub(rf"{_TYPE}|\w+ '|\w+ \. (?=\w+ \()", "", _words(argument))
     names = re.findall(r"\b([^\W\d]\w*)( \()?", rest)
     return all(name in _FOLDED or (called and name.lower() in immutable) for name, called in names)
-
-
-def _aliases(given: Sequence[Token], table: str) -> Iterator[Token]:
-    for place, token in enumerate(given):
-        rest = [t for t in given[place + 1 : place + 4] if t.word not in ("AS", "*")]
-        if token.name == table and not (rest and rest[0].word == "."):
-            is_alias = rest and rest[0].name and rest[0].word not in _AFTER_A_TABLE
-            yield rest[0] if is_alias else token
-
-
-def _value(given: Sequence[Token], alias: Token | None, column: str, many: bool) -> str | None:
-    found = set()
-    for place, token in enumerate(given if alias else ()):
-        owner = given[place - 2] if given[place - 1].word == "." else alias
-        if token.name == column and owner and alias and owner.name == alias.name:
-            after = given[place + 1 : place + 12]
-            test = rf"= ANY \( ({_VALUE}) \)" if many else rf"= ({_VALUE}){_AFTER_A_VALUE}"
-            if match := re.match(test, _words(after)):
-                found.add(tokens.joined(after[1 + 2 * many :][: len(match[1].split())]))
-    return found.pop() if len(found) == 1 else None

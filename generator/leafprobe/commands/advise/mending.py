@@ -57,7 +57,7 @@ class Draft:
 
     def place(self, offset: int) -> int:
         """Which token is at this offset of the joined text."""
-        lengths = (len(t.text) + (t.spaced and n > 0) for n, t in enumerate(self.tokens))
+        lengths = (len(t.text) + bool(t.gap and n) for n, t in enumerate(self.tokens))
         ends = enumerate(accumulate(lengths))
         return next((n for n, end in ends if end > offset), len(self.tokens) - 1)
 
@@ -123,7 +123,7 @@ class Draft:
                 if token.kind in kinds:
                     first.setdefault(setting(place), token)
         found = [
-            first[setting(place)]._replace(spaced=True) if token.kind == "parameter" else token
+            first[setting(place)]._replace(gap=" ") if token.kind == "parameter" else token
             for place, token in enumerate(self.tokens)
         ]
         return replace(self, tokens=found)
@@ -149,6 +149,10 @@ def body(given: Sequence[Token]) -> Sequence[Token]:
         start, end = 2, outer.index("TO") - 1
     found = given[start:end]
     return _without_into(found) if is_plannable(found) else ()
+
+
+def is_wrapped(given: Sequence[Token]) -> bool:
+    return len(body(given)) < len(given) - (given[-1].word == ";")
 
 
 def _outer_words(words: Sequence[str]) -> list[str]:

@@ -66,25 +66,37 @@ class Planner:
     def visits(self, given: Sequence[Token], search_path: str) -> Reading:
         key = mending.outline(given), search_path
         if key not in self._known:
-            wait = _LOCK_WAIT if self._waits < _LOCK_WAITS else 0
-            longest = min(_LONGEST, self._session.deadline.remaining - MARGIN)
-            self._settings = {
-                **_PLAIN,
-                **self._quiet,
-                "search_path": search_path,
-                "lock_timeout": milliseconds(wait),
-                "statement_timeout": milliseconds(max(longest, MARGIN / 2)),
-            }
-            self._tables.lock_timeout = self._settings["lock_timeout"]
-            with self._session.transaction(one_snapshot=True):
-                try:
-                    self._known[key] = self._visits(Draft.of(given))
-                except psycopg.Error as error:
-                    if self._session.connection.broken:
-                        raise
-                    self._waits += isinstance(error, psycopg.errors.LockNotAvailable)
-                    raise UnplannedError(error) from None
+            with self._asking(search_path):
+                self._known[key] = self._visits(Draft.of(given))
         return self._known[key]
+
+    def accepts(self, given: Sequence[Token], search_path: str) -> bool:
+        try:
+            with self._asking(search_path):
+                return bool(self._mended(Draft.of(given)))
+        except UnplannedError:
+            return False
+
+    @contextmanager
+    def _asking(self, search_path: str) -> Iterator[None]:
+        wait = _LOCK_WAIT if self._waits < _LOCK_WAITS else 0
+        longest = min(_LONGEST, self._session.deadline.remaining - MARGIN)
+        self._settings = {
+            **_PLAIN,
+            **self._quiet,
+            "search_path": search_path,
+            "lock_timeout": milliseconds(wait),
+            "statement_timeout": milliseconds(max(longest, MARGIN / 2)),
+        }
+        self._tables.lock_timeout = self._settings["lock_timeout"]
+        with self._session.transaction(one_snapshot=True):
+            try:
+                yield
+            except psycopg.Error as error:
+                if self._session.connection.broken:
+                    raise
+                self._waits += isinstance(error, psycopg.errors.LockNotAvailable)
+                raise UnplannedError(error) from None
 
     def _visits(self, given: Draft) -> Reading:
         # Most statements are like an earlier one, and need not be prepared on the table at all.
@@ -126,10 +138,8 @@ class Planner:
             plan = statement.at_start()
             found = visits.find(plan, tables)
             # NULLs that prune one level leave nothing to be seen of the others.
-            if plan.removed and any(len(table.keys) > 1 for table in tables):
-                few = (1 - visits.NEARLY_ALL) * min(len(table.leaves) for table in tables)
-                if not found or plan.removed > few:
-                    found = visits.find(statement.generic()[0], tables, pruned=True)
+            if plan.removed and not found and any(len(table.keys) > 1 for table in tables):
+                found = visits.find(statement.generic()[0], tables, pruned=True)
             return Reading(found, pruned=bool(plan.removed))
 
     def _on_stand_ins(
@@ -138,7 +148,7 @@ class Planner:
         """With `alone`, it is known to reach no other partitioned table, as through a view."""
         names = {table.name.name: table.stand_in.name for table in tables if table.stand_in}
         renamed = [
-            Token("quoted", identifier(names[token.name]), token.spaced)
+            Token("quoted", identifier(names[token.name]), token.gap)
             if token.name in names
             else token
             for token in draft.tokens

@@ -1,14 +1,16 @@
 """From a visit to the function that would serve it, or to the reason why none would."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Kind
 from leafprobe.commands.advise import matching, visits
-from leafprobe.commands.advise.conditions import JOINED, ONE, SEVERAL
+from leafprobe.commands.advise.conditions import ONE, SEVERAL
 from leafprobe.commands.advise.entries import Entries, Entry
 from leafprobe.commands.advise.statements import Statement
+from leafprobe.commands.advise.tables import Partitioned
 from leafprobe.commands.advise.visits import Visit
 from leafprobe.commands.bench.verdict import FEW_LEAVES
 from leafprobe.commands.init.propose import ALL_OVER
@@ -19,16 +21,10 @@ from leafprobe.sqltext.names import Name, parse_identifier, spell
 
 _MISSES = 0.05  # of the calls; each costs as much as the statement does now
 _CANDIDATES = 3
-# The function for one id, and the one for several, if there is any.
-_OF_A_ROW = {
-    visits.READS: (kinds.DETAIL, kinds.DETAIL_MANY),
-    visits.UPDATES: (kinds.UPDATE, None),
-    visits.DELETES: (kinds.DELETE, kinds.DELETE_MANY),
-    visits.CLAIMS: (kinds.CLAIM, None),
-}
-_OF_MANY_ROWS = {**_OF_A_ROW, visits.READS: (kinds.ROWS, kinds.ROWS_MANY)}
+# The function for one id, and the one for several
+_OF_A_ROW = (kinds.DETAIL, kinds.DETAIL_MANY)
+_OF_MANY_ROWS = (kinds.ROWS, kinds.ROWS_MANY)
 _OF_ANY_STATEMENT = (kinds.MATCH, kinds.MATCH_MANY)
-_OF_SEVERAL_IDS = (kinds.DETAIL_MANY, kinds.ROWS_MANY, kinds.DELETE_MANY, kinds.MATCH_MANY)
 
 
 @dataclass(frozen=True)
@@ -43,11 +39,42 @@ class Remedy:
     function: str | None = None
     seals: tuple[str, ...] = ()  # why it needs them
     published: bool = False  # whether its entry is
-    lacks: tuple[str, ...] = ()  # what that entry needs yet: write, list, condition, seal
+    lacks: tuple[
+        str, ...
+    ] = ()  # what that entry needs yet: write, list, condition, seal or enforcement
     notes: tuple[str, ...] = ()
     cannot_help: str | None = None
-    condition: str | None = None  # the call to add, if the function is a condition
+    misuse: str | None = None  # how a call of leafprobe's does not do what it seems to
     prunes_nothing: str | None = None  # why, if the statement has that already
+
+
+class Wish(NamedTuple):
+    """A remedy, with what it takes to rewrite the statement."""
+
+    remedy: Remedy
+    table: Partitioned
+    entry: Entry
+    kind: Kind
+
+
+def of_upsert(entries: Entries, table: Partitioned, columns: Sequence[str]) -> Remedy | None:
+    """For an ON CONFLICT on columns that no index of the table can be unique on."""
+    if (
+        not columns
+        or set(table.search.in_key) <= set(columns)
+        or set(columns) - set(table.search.columns)
+    ):
+        return None
+    ranked = [column.name for column in table.search.ranked if column.name in columns]
+    entry = entries.enforcing(
+        table, id_ := (*ranked, *columns)[0], [c for c in columns if c != id_]
+    )
+    bare = Remedy(str(table.name), len(table.leaves), len(table.leaves))
+    seals = () if entry.unsealable else ("each insert has to prove that its id is in no leaf",)
+    note = (
+        'ON CONFLICT needs an index; set unique = "enforced", and use the upsert in docs/unique.md'
+    )
+    return replace(_served(table, entry, kinds.CLAIM, bare, seals), notes=(note,))
 
 
 def of_calls(visit: Visit, calls: list[matching.Call], whys: list[str | None]) -> Remedy | None:
@@ -62,22 +89,25 @@ def of_calls(visit: Visit, calls: list[matching.Call], whys: list[str | None]) -
     return replace(bare, function=str(call.function), published=True, prunes_nothing=why)
 
 
-def find(entries: Entries, visit: Visit, statement: Statement) -> Remedy | None:
+def find(entries: Entries, visit: Visit, statement: Statement) -> Wish | Remedy | None:
     """None for a visit that PostgreSQL prunes by itself."""
     table, total = visit.table, len(visit.table.leaves)
-    partly = visit.leaves < total or (total == 1 and bool(visit.conditions.bounded))
     bare = Remedy(str(table.name), visit.leaves, total)
     if visit.leaves <= FEW_LEAVES:
-        found = replace(bare, cannot_help="with so few leaves, there is little to skip")
-    elif total > MOST_LEAVES:
-        found = replace(bare, cannot_help=f"it takes tables of up to {MOST_LEAVES:,} leaves")
-    else:
-        found = (
-            _by_column(entries, visit, statement, bare)
-            or _by_page(entries, visit, statement, bare)
-            or replace(bare, cannot_help=_obstacle(visit))
+        is_pruned = visit.leaves < total or (total == 1 and bool(visit.conditions.bounded))
+        return (
+            None
+            if is_pruned
+            else replace(bare, cannot_help="with so few leaves, there is little to skip")
         )
-    return None if partly and found.cannot_help else found
+    if total > MOST_LEAVES:
+        return replace(bare, cannot_help=f"it takes tables of up to {MOST_LEAVES:,} leaves")
+    # A page stops at its limit, where a reader fetches all the rows of an owner.
+    return (
+        _by_page(entries, visit, statement, bare)
+        or _by_column(entries, visit, statement, bare)
+        or replace(bare, cannot_help=_obstacle(visit))
+    )
 
 
 def _candidates(visit: Visit) -> list[str]:
@@ -94,7 +124,9 @@ def _candidates(visit: Visit) -> list[str]:
     return sorted(usable, key=merit)[:_CANDIDATES]
 
 
-def _by_column(entries: Entries, visit: Visit, statement: Statement, bare: Remedy) -> Remedy | None:
+def _by_column(
+    entries: Entries, visit: Visit, statement: Statement, bare: Remedy
+) -> Wish | Remedy | None:
     equal = dict(visit.conditions.equal)
     given = {name for name, how in equal.items() if how != SEVERAL}
     for column in _candidates(visit):
@@ -104,52 +136,47 @@ def _by_column(entries: Entries, visit: Visit, statement: Statement, bare: Remed
         config = entry.config
         rest = visit.conditions.other or visit.conditions.marker
         rest = rest or len(equal) > 1 + len(config.scope)
-        if visit.action in (visits.UPDATES, visits.DELETES):
-            # What is left of a read still filters the result. For a write that would be too late.
-            rest = rest or visit.gated or (visit.joined and equal[column] != JOINED)
         action = visit.action
         if action == visits.CLAIMS and (rest or not config.one_row):
             action = visits.READS  # a claim tests the id alone, and allows it a single row
-        kind = _kind(visit, entry, action, equal[column], rest)
-        if entry.unsealable and any(_seal_reasons(entry, action, None)):
-            return replace(bare, cannot_help=f"it would need seals, and {entry.unsealable}")
+        kind = _kind(visit, entry, action, equal[column])
+        if why := _hindrance(entries, visit, statement, entry, kind, action):
+            return replace(bare, cannot_help=why)
         seals = tuple(_seal_reasons(entry, action, None if rest else rate))
         entry.config = replace(config, write=config.write or not kind.wanted(config))
-        notes = list(_notes(visit, entry, kind, equal[column], rest))
+        notes = list(_index_notes(visit, entry, column))
         if seals and entry.unsealable:
             notes.append(f"{seals[0]}; only seals would make those quick, and {entry.unsealable}")
             seals = ()
-        served = replace(_served(visit, entry, kind, bare, seals), notes=tuple(notes))
-        return _with_call(served, visit, statement, kind) if kind in _OF_ANY_STATEMENT else served
+        served = replace(_served(visit.table, entry, kind, bare, seals), notes=tuple(notes))
+        return served if action == visits.CLAIMS else Wish(served, visit.table, entry, kind)
     return None
 
 
-def _kind(visit: Visit, entry: Entry, action: str, how: str, rest: bool) -> Kind:
-    """A function if one does all that the statement does, and else the condition."""
+def _kind(visit: Visit, entry: Entry, action: str, how: str) -> Kind:
+    """A function for a plain read, and the condition for all else."""
+    if action == visits.CLAIMS:
+        return kinds.CLAIM
     batchable = visit.table.search.columns[parse_identifier(entry.config.id)].batchable
-    for_one, for_several = (_OF_A_ROW if entry.config.one_row else _OF_MANY_ROWS).get(
-        action, (None, None)
-    )
-    kind = for_several if how == SEVERAL and batchable else for_one
-    if for_one and action in (visits.READS, visits.CLAIMS):
-        return kind or for_one
-    if kind and not (rest or visit.computed or visit.in_with):
-        return kind
-    return kinds.MATCH_MANY if how != ONE and batchable else kinds.MATCH
+    if action == visits.READS:
+        return (_OF_A_ROW if entry.config.one_row else _OF_MANY_ROWS)[how == SEVERAL and batchable]
+    return _OF_ANY_STATEMENT[how != ONE and batchable]
 
 
-def _with_call(served: Remedy, visit: Visit, statement: Statement, kind: Kind) -> Remedy:
-    columns, many = [str(served.column), *served.scope], kind in _OF_SEVERAL_IDS
-    text, function = statement.text or "", str(served.function)
-    call = matching.to_add(text, visit.table.name, function, columns, many)
-    notes = []
-    if "(<alias>" in call:
-        notes.append("it takes the row of the table itself, so with a view it goes inside that")
-    if call.count("<") > len(notes):
-        notes.append(
-            "give it parameters; if a value comes from a table or a function, get it first"
-        )
-    return replace(served, condition=call, notes=(*notes, *served.notes))
+def _hindrance(
+    entries: Entries, visit: Visit, statement: Statement, entry: Entry, kind: Kind, action: str
+) -> str | None:
+    """Why that function would leave the statement as many leaves as it has."""
+    if entry.unsealable and any(_seal_reasons(entry, action, None)):
+        return f"it would need seals, and {entry.unsealable}"
+    if kind not in _OF_ANY_STATEMENT:
+        return None
+    if not (keys := entries.untestable(visit.table, entry)):
+        return "the condition cannot prune by this partition key; see docs/writing.md"
+    if matching.tests_key(tokens.of(statement.text or ""), keys):
+        names = ", ".join(map(spell, keys))
+        return f"the condition prunes nothing where a test or a subquery names {names}"
+    return None
 
 
 def _rows_a_call(statement: Statement) -> float | None:
@@ -174,51 +201,31 @@ def _seal_reasons(entry: Entry, action: str, rate: float | None) -> Iterator[str
         yield f"{1 - rate:.0%} of the calls find no row"
 
 
-def _notes(visit: Visit, entry: Entry, kind: Kind, how: str, rest: bool) -> Iterator[str]:
-    if how == SEVERAL and kind not in _OF_SEVERAL_IDS:
-        yield "it takes one id, so call it for each"
-    if kind not in _OF_ANY_STATEMENT:
-        if how == JOINED and visit.action != visits.CLAIMS:
-            yield "call it for each row of the other table, with JOIN LATERAL"
-        if rest:
-            yield "apply the statement's other conditions to its result"
-        if visit.in_with:
-            yield "in a WITH, the call is made only if the statement reads its result"
-    yield from _index_notes(visit, entry, parse_identifier(entry.config.id))
-
-
 def _index_notes(visit: Visit, entry: Entry, column: str) -> Iterator[str]:
     scope = list(map(parse_identifier, entry.config.scope))
     if not any(index.leads_with(column, scope) for index in visit.table.search.indexes):
-        yield f"{spell(column)} has no index; `leafprobe index` builds it"
+        yield f"{spell(column)} has no btree index over all rows; `leafprobe index` builds it"
 
 
-def _by_page(entries: Entries, visit: Visit, statement: Statement, bare: Remedy) -> Remedy | None:
+def _by_page(entries: Entries, visit: Visit, statement: Statement, bare: Remedy) -> Wish | None:
     own = visit.conditions
     if not visit.order or visit.action != visits.READS or own.other:
         return None
     (order, _), *ties = visit.order
     if not order or not all(down for _, down in visit.order):
         return None
-    if any(how == SEVERAL for _, how in own.equal):
+    # In any other order, a page visits every leaf too.
+    if any(how != ONE for _, how in own.equal) or not visit.table.is_ranged_by(order):
         return None
     id_ = entries.own_id(visit.table)
-    if not id_ or [name for name, _ in ties] not in ([], [id_[0]]):
+    if not id_ or [name for name, _ in ties] not in ([], [id_[0]]) or _keeps_ties(statement):
         return None
     if not (entry := entries.for_pages(visit.table, order, [name for name, _ in own.equal])):
         return None
     entry.config = replace(entry.config, list=Listing(spell(order)))
-    notes = ["for the next page it takes the last row's values, and no OFFSET"]
-    if _keeps_ties(statement):
-        notes.append("it stops at its limit, and does not add the rows that tie with the last")
-    if not visit.table.is_ranged_by(order):
-        notes.append(
-            f"it saves only the planning, and still visits every leaf, as {spell(order)} is not "
-            "a RANGE partition key"
-        )
-    notes += _index_notes(visit, entry, order)
-    served = _served(visit, entry, kinds.LIST, bare, ())
-    return replace(served, column=spell(order), notes=tuple(notes))
+    served = _served(visit.table, entry, kinds.LIST, bare, ())
+    served = replace(served, column=spell(order), notes=tuple(_index_notes(visit, entry, order)))
+    return Wish(served, visit.table, entry, kinds.LIST)
 
 
 def _keeps_ties(statement: Statement) -> bool:
@@ -227,17 +234,20 @@ def _keeps_ties(statement: Statement) -> bool:
     return "ROW WITH TIES" in words or "ROWS WITH TIES" in words
 
 
-def _served(visit: Visit, entry: Entry, kind: Kind, bare: Remedy, seals: tuple[str, ...]) -> Remedy:
+def _served(
+    table: Partitioned, entry: Entry, kind: Kind, bare: Remedy, seals: tuple[str, ...]
+) -> Remedy:
     entry.used = True
     entry.config = replace(
         entry.config,
         seal=entry.config.seal or bool(seals) or not (entry.published or entry.unsealable),
     )
-    lacks = []
+    lacks, name = [], kind.function_name(entry.prefix or table.name.name)
     if stamp := entry.published:
         if not kind.wanted(stamp.config):
             lacks.append("write" if kind.wanted(replace(stamp.config, write=True)) else "list")
-        name = kind.function_name(entry.prefix or visit.table.name.name)
+        if entry.config.enforced and not stamp.config.enforced:
+            lacks.append("enforcement")
         if kind in _OF_ANY_STATEMENT and name not in stamp.functions:
             lacks.append("condition")
         if seals and not (stamp.config.seal and stamp.seals):
@@ -246,16 +256,11 @@ def _served(visit: Visit, entry: Entry, kind: Kind, bare: Remedy, seals: tuple[s
         bare,
         column=entry.config.id,
         scope=tuple(entry.config.scope),
-        function=_function(visit, entry, kind),
+        function=str(Name(table.name.schema, name)),
         seals=seals,
         published=bool(stamp),
         lacks=tuple(lacks),
     )
-
-
-def _function(visit: Visit, entry: Entry, kind: Kind) -> str:
-    table = visit.table.name
-    return str(Name(table.schema, kind.function_name(entry.prefix or table.name)))
 
 
 def _obstacle(visit: Visit) -> str:
@@ -269,8 +274,8 @@ def _obstacle(visit: Visit) -> str:
         return f"it looks rows up by {', '.join(map(spell, tried))}, but {ALL_OVER}"
     if visit.order:
         return (
-            "a page must be ordered by one column and then the id, both descending, and be "
-            "filtered only by equality"
+            "a page must be ordered by a RANGE key and then the id, both descending, with no "
+            "ties, and be filtered only by equality"
         )
     if own.ranged:
         return "it asks for a range, and not for given values; bound the partition key too"

@@ -24,6 +24,7 @@ class Statement:
     total_ms: float | None = None
     rows: int | None = None
     line: int | None = None  # where it starts in a file
+    source: str | None = None  # as a file of SQL has it
     hidden: bool = False  # from this role
     nested: bool = False  # run by a function or a trigger
     role: str | None = None  # who ran it, if a schema has that name
@@ -57,7 +58,7 @@ def costliest_first(statements: Iterable[Statement]) -> list[Statement]:
     merged: dict[object, Statement] = {}
     for number, new in enumerate(statements):
         known = new.text is not None and not new.hidden
-        key = (new.text, new.nested, new.role, new.search_path) if known else number
+        key = (new.source or new.text, new.nested, new.role, new.search_path) if known else number
         if old := merged.get(key):
             sums = {
                 name: getattr(old, name) + getattr(new, name)

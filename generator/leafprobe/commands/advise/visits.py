@@ -25,7 +25,6 @@ _PASSING = {*_GATHERING, "Limit", "LockRows", "ModifyTable", "Subquery Scan"}
 # The side of a join whose unmatched rows are not needed.
 _MATCHED_ONLY = {"Left": "Inner", "Anti": "Inner", "Right": "Outer", "Right Anti": "Outer"}
 _FEW_ROWS = 1000  # on the other side of a join; for more, reading the table once may well be best
-NEARLY_ALL = 0.9  # of the leaves; a bound like `<= now()` prunes only those that were made ahead
 _LATE = r"InitPlan|SubPlan|^ANY \((?!\(*ARRAY\[|')"
 
 
@@ -37,10 +36,6 @@ class Visit:
     order: tuple[tuple[str | None, bool], ...]  # under a LIMIT: columns, and whether they descend
     counted: bool  # whether the statement's rows are this visit's
     leaves: int  # at the least, once the values are known
-    gated: bool  # whether a condition above the scan can drop its rows
-    joined: bool  # whether a join can
-    computed: bool  # whether an UPDATE's new values depend on a row
-    in_with: bool  # whether it is a write in a WITH, which runs even if nothing reads it
     marks: frozenset[int]  # those of the calls of P_match that take its rows
 
 
@@ -51,8 +46,9 @@ def find(plan: Node, tables: Collection[Partitioned], *, pruned: bool = False) -
     for (table, _, own), scans in _groups(plan, owners).items():
         present = {scan.relation for scan in scans}
         # A bound that looks good may be of no use, as with a volatile value. The server decides.
-        enough = 1 if _has_a_key_parameter(table, scans[0]) else NEARLY_ALL
-        trusted = pruned or len(present) < enough * len(table.leaves)
+        # A constant has pruned what it can. A parameter's value is not known, so it is trusted.
+        unknown = _has_a_key_parameter(table, scans[0])
+        trusted = pruned or (unknown and len(present) < len(table.leaves))
         keys = own.bounded if trusted else own.bounded_late
         found.append(_visit(plan, table, scans, own, table.least(keys, present)))
     return found
@@ -179,10 +175,6 @@ def _visit(
         _order(table, scan, own),
         direct and alone and not gated,
         leaves,
-        gated=gated,
-        joined=any("Join Type" in node.fields for node in above),
-        computed=action == UPDATES and _is_computed(table, scan),
-        in_with=any(node.kind == "ModifyTable" and _is_subplan(node) for node in above),
         marks=_marks(scan, above),
     )
 
@@ -199,17 +191,6 @@ def _consumers(scan: Node) -> Iterator[Node]:
         if _is_subplan(below):
             return
         yield above
-
-
-def _is_computed(table: Partitioned, scan: Node) -> bool:
-    """The node under ModifyTable puts out the new values. An Append leaves that to its children."""
-    outputs: list[str] = []
-    for below, above in _ascent(scan):
-        outputs = below.fields.get("Output", outputs)
-        if above.kind == "ModifyTable":
-            break
-    # A whole row is there to identify a foreign table's row, or a sub-select's.
-    return any(conditions.uses_a_row(table, text) for text in outputs if not text.endswith(".*"))
 
 
 def _action(table: Partitioned, scan: Node) -> str:

@@ -101,6 +101,7 @@ def assert_plan(
 
 
 def _of_query(session: Session, query: Query, analyze: bool) -> Verdict:
+    query.check_sql()
     try:
         with prepared(session, query.sql) as statement:
             plan, leaves = statement.generic(query.values)

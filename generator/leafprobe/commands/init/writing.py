@@ -1,7 +1,6 @@
 """From proposals to a commented config file."""
 
 import dataclasses
-import json
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,6 +21,7 @@ _OPTIONAL = """\
 #   live = { name = "app.tasks", id = "id" }   # a plain table where rows start out
 #   list = { order_by = "created_at" }         # adds a reader of pages
 #   write = true                               # adds functions that lock, update and delete by id
+#   unique = "enforced"                        # a trigger refuses a second row of an id
 #   unique = true                              # you vouch that an id has one row
 #   unique = false                             # an id has many rows, and task_rows returns them all
 """
@@ -76,15 +76,15 @@ def _entry(found: Proposal) -> Iterator[str]:
         yield from _comment(f"Left out: {found.left_out}.")
     off = "# " if found.left_out else ""
     yield f"{off}[[table]]"
-    yield f"{off}name = {_string(found.table)}"
+    yield f"{off}name = {_value(found.table)}"
     others = f"; or did you mean {', '.join(found.other_ids)}?" if found.other_ids else ""
     remark = f"  # {_printable(found.id_kind + others)}" if found.id else ""
-    yield f"{off}id = {_string(found.id or '...')}{remark}"
+    yield f"{off}id = {_value(found.id or '...')}{remark}"
     if found.scope:
-        scope = ", ".join(map(_string, found.scope))
-        yield f"{off}scope = [{scope}]  # finding one row takes these too, so readers ask for them"
+        scope = _value(found.scope)
+        yield f"{off}scope = {scope}  # finding one row takes these too, so readers ask for them"
     if found.prefix:
-        yield f"{off}prefix = {_string(found.prefix)}"
+        yield f"{off}prefix = {_value(found.prefix)}"
     if not found.unique:
         yield "unique = false"
     if found.sealable and not found.left_out:
@@ -107,18 +107,13 @@ def _printable(words: str) -> str:
 
 
 def _value(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, str):
-        return _string(value)
-    if isinstance(value, tuple):
-        return f"[{', '.join(map(_value, value))}]"
-    keys = (f"{key} = {_value(inner)}" for key, inner in vars(value).items() if inner is not None)
-    return f"{{ {', '.join(keys)} }}"
+    import tomlkit  # a worker's start-up must not pay for it
 
-
-def _string(value: str) -> str:
-    if '"' in value and "'" not in value and value == _printable(value):
-        return f"'{value}'"
-    # TOML's escapes are JSON's, but it does not take a bare DEL.
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    if dataclasses.is_dataclass(value):
+        table = tomlkit.inline_table()
+        table.update({key: inner for key, inner in vars(value).items() if inner is not None})
+        return table.as_string()
+    # A name in double quotes reads best in a literal string.
+    if isinstance(value, str) and '"' in value and "'" not in value and value == _printable(value):
+        return tomlkit.string(value, literal=True).as_string()
+    return str(tomlkit.item(value).as_string())
