@@ -95,8 +95,8 @@ def publish(
         return results
 
     if isinstance(dsn, psycopg.Connection):
-        session = BorrowedSession(Psycopg(dsn), Deadline(timeout))
-        return session.transact(lambda: work(session), rollback=dry_run)
+        borrowed = BorrowedSession(Psycopg(dsn), Deadline(timeout))
+        return borrowed.transact(lambda: work(borrowed), rollback=dry_run)
     with connect(dsn, Deadline(timeout)) as session:
         results = session.transact(lambda: work(session), rollback=dry_run)
         # Rows that come from now on meet the trigger.

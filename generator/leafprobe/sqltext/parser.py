@@ -93,7 +93,7 @@ def parse(text: str) -> Node | None:
     from google.protobuf.message import DecodeError
 
     try:
-        found = postgast.parse(text).stmts if len(text) <= _LONGEST else ()
+        found = postgast.parse(text).stmts if len(text) <= _LONGEST else []
     except (postgast.PgQueryError, DecodeError):
         return None
     return _node(found[0].stmt) if len(found) == 1 else None

@@ -62,9 +62,8 @@ def text(*pieces: Piece) -> list[Token]:
     found: list[Token] = []
     gap = ""
     for piece in pieces:
-        first, *rest = (tokens.of(piece) if isinstance(piece, str) else piece) or [None]
-        if first:
-            found += first._replace(gap=first.gap or gap), *filter(None, rest)
+        own = tokens.of(piece) if isinstance(piece, str) else piece
+        found += (t if n else t._replace(gap=t.gap or gap) for n, t in enumerate(own))
         gap = " " * (isinstance(piece, str) and piece.endswith(" "))
     return found
 
