@@ -42,9 +42,11 @@ STATEMENTS = {
     "UPDATE app.jobs SET state = state || '!' WHERE id = $1 AND state = 'new' RETURNING day": (ONE, "'!' WHERE id = $1 AND app.jobs_match(jobs, $1) AND state = 'new'"),
     "UPDATE app.jobs AS state SET day = day WHERE id = 5 OR id = $1": (ONE, "(id = 5 OR id = $1) AND app.jobs_match_many(state.*, ARRAY[5, $1]::int8[])"),
     "UPDATE app.jobs SET state = 'new' WHERE id = ANY($1)": (SOME, "app.jobs_match_many(jobs, $1)"),
-    "UPDATE app.jobs j SET state = v.s FROM unnest($1::int8[], $2::text[]) v (i, s) WHERE j.id = v.i": (([5, 900], ["a", "b"]), "app.jobs_match_many(j, $1::int8[])"),
-    "WITH gone AS (DELETE FROM app.jobs WHERE id = ANY($1) RETURNING id) SELECT count(*) FROM gone": (SOME, "app.jobs_match_many(jobs, $1)"),
-    "DELETE FROM app.fees f USING app.jobs j WHERE j.id = $1 AND f.job_id = $1": (ONE, "_match(f, $1)"),
+    "UPDATE app.jobs j SET state = v.s FROM unnest($1::int8[], $2::text[]) v (i, s) WHERE j.id = v.i": (([5, 900], ["a", "b"]), "app.jobs_match_many(j.*, $1::int8[])"),
+    "WITH gone AS (DELETE FROM app.jobs WHERE id = ANY($1) RETURNING id) SELECT count(*) FROM gone": (SOME, "app.jobs_match_many(jobs.*, $1)"),
+    "DELETE FROM app.fees f USING app.jobs j WHERE j.id = $1 AND f.job_id = $1": (ONE, "_match(f.*, $1)"),
+    "UPDATE app.jobs job SET state = 'x' FROM app.links WHERE id = $1 AND n = 1": (ONE, "match(job.*, $1)"),
+    f"{JOBS} WHERE id = $1 UNION ALL {JOBS} WHERE id = 9 AND day < now()": (ONE, "jobs_detail(9)"),
 }  # fmt: skip
 UPSERT = (
     "INSERT INTO app.jobs (id, day) VALUES ($1, now()) ON CONFLICT (id) DO UPDATE SET state = $2"
@@ -106,6 +108,11 @@ def test_placeholders_are_kept(of_text):
         call = f"::int8 AND app.jobs_match(j{n}, {spelt}::int8) AND"
         assert found.rewritten == sql.format(n, spelt).replace("::int8 AND", call)
         assert bool(found.notes) == (spelt in ("%s", "?"))
+    sql = "SELECT batch %% 2, '{}'::jsonb ?? state FROM app.jobs WHERE id = %(id)s AND state LIKE %s ESCAPE %s"
+    assert (
+        "batch %% 2, '{}'::jsonb ?? state FROM app.jobs_detail("
+        in of_text(sql).statements[0].rewritten
+    )
     (listed,) = of_text(f"{JOBS} WHERE id IN (:ids)").statements
     assert "_many(ARRAY[:ids]::int8[])" in listed.rewritten
 
@@ -125,6 +132,9 @@ def test_what_is_not_rewritten_says_why(db, of_text):
         f"{JOBS} ORDER BY batch DESC LIMIT 5": "a RANGE key",
         f"{JOBS} ORDER BY day DESC FETCH FIRST 5 ROWS WITH TIES": "no ties",
         UPSERT: '"enforced"',
+        "UPDATE app.jobs SET state = 'x' FROM (SELECT i + 1 AS i FROM unnest($1::int8[]) v (i) OFFSET 0) v WHERE id = v.i": "get that first",
+        f"({NEWEST.format('', '')}) UNION ALL ({NEWEST.format('', '').replace('DESC', 'ASC')})": "several places",
+        "SELECT * FROM app.beats WHERE tenant = 1 AND ref IN ($1::int8, $2::int8)": "would refuse",
     }
     advice = of_text(*cases)
     for (sql, why), found in zip(cases.items(), advice.statements, strict=True):
@@ -142,6 +152,8 @@ def test_misuses_come_first_and_are_mended(db, of_text):
         f"{lock} WHERE (state = 'a' OR state = 'new') FOR SHARE": "SELECT id FROM app.jobs WHERE id = $1",
         f"{delete} WHERE state = 'done'": "DELETE FROM app.jobs WHERE id = $1 AND state = 'done' RETURNING *",
         f"WITH gone AS ({delete}) SELECT 1": "WITH gone AS (DELETE FROM app.jobs WHERE id = $1) SELECT 1",
+        f"SELECT * FROM ({lock}) s FOR UPDATE": "SELECT id FROM app.jobs WHERE id = $1",
+        f"{lock} WHERE day < now() FOR UPDATE": None,
         "SELECT * FROM app.jobs_update($1, $2) WHERE state = 'new'": None,
     }
     fine = (
@@ -155,3 +167,8 @@ def test_misuses_come_first_and_are_mended(db, of_text):
         if meant:
             assert result(db, each.rewritten, ONE) == result(db, meant, ONE), each.rewritten
             assert visited(db, each.rewritten, ONE) <= 10
+
+
+def test_a_key_with_a_further_column_says_that_ids_repeat(db, of_text):
+    db("ALTER TABLE app.jobs DROP CONSTRAINT jobs_pkey, ADD UNIQUE (id, day, state)")
+    assert "_rows($1)" in of_text(f"{JOBS} WHERE id = $1").statements[0].rewritten

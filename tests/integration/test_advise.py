@@ -482,6 +482,8 @@ def test_no_password_and_no_escape_is_printed(site, tmp_path):
     path.write_text("""
         SELECT 'password=hunter2', $x$hunter2$x$, E'\\'hunter2' FROM app.events;
         UPDATE app.events SET note = 'hunter2' WHERE id = $1 /* hunter2 */ AND ref = 'a:hunter2@b';
+        SELECT set_config('app.password', 'hunter', TRUE) FROM app.events WHERE id = $1;
+        SELECT 'hunter' AS key FROM app.events WHERE id = $1; SELECT * FROM app.events WHERE id = ${'hunter2'};
         SELECT 'hunter' AS password FROM app.events WHERE id = $1;
         SELECT * FROM app.events WHERE id = 'hunter2'; SELECT * FROM app.events 'hunter2'
     """)
@@ -601,13 +603,17 @@ def test_a_log_and_lines_with_no_semicolons(of_file):
     assert found == [(4, 2, ROWS), (1, 1, DETAIL)]
     lines = f"""{EVENTS} WHERE id = $1
         DELETE FROM app.events WHERE id = %s
+        COMMIT
+        SELECT oops oops oops
         WITH e AS (
         {EVENTS} WHERE run_id = :run)
         SELECT * FROM e
         INSERT INTO app.links (n)
         SELECT code FROM app.events WHERE id = $1"""
     found = [(each.line, each.remedies[0].function) for each in of_file(lines).statements]
-    assert found == [(1, DETAIL), (2, MATCH), (3, ROWS), (6, DETAIL)]
+    assert found == [(1, DETAIL), (2, MATCH), (5, ROWS), (8, DETAIL)]
+    dump = f"COPY t (a) FROM stdin;\nO'Brien\n\\.\n{EVENTS} WHERE id = $1"
+    assert [each.line for each in of_file(dump).statements] == [4]
 
 
 @pytest.mark.parametrize("nesting", ["({})", "abs({})", "{} + 1"])

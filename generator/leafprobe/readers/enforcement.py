@@ -46,7 +46,7 @@ class Enforcement:
             yield "row security is forced, so the trigger needs a publisher with BYPASSRLS"
 
     def lapses(self, session: Session) -> list[str]:
-        """The places of the trigger's notes that it could not check a row. A crash may lose some."""
+        """Where the trigger has noted a row that it could not check, or a crash has lost that."""
         if self.facts.is_standby or not self.facts.is_whole:  # a standby reads no unlogged table
             return []
         with session.scratch(enable_seqscan="off"):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 _WINDOW = 8192  # characters to scan at a time
 _LONGEST = 100_000  # to parse: the library recurses, and has no limit of its own
@@ -78,13 +78,14 @@ def spans(text: str) -> Iterator[Span]:
                 size *= 4
 
 
-def is_valid(text: str) -> bool:
+def judge(text: str) -> Literal["whole", "unfinished", "wrong"]:
     import postgast
 
     try:
-        return bool(postgast.split(_ascii(text)))
-    except postgast.PgQueryError:
-        return False
+        postgast.split(_ascii(text))
+    except postgast.PgQueryError as error:
+        return "unfinished" if error.cursorpos > len(text) else "wrong"
+    return "whole"
 
 
 def parse(text: str) -> Node | None:

@@ -255,7 +255,7 @@ class _Review:
             f"put your own strings back where it has {HIDDEN}": HIDDEN in text,
             "pass its values again for the new placeholders": rewrite.repeats_a_value,
         }
-        return text, tuple(note for note, applies in notes.items() if applies)
+        return text, (*rewrite.notes, *(note for note, applies in notes.items() if applies))
 
     def _upserts(self, syntax: Syntax) -> tuple[Remedy, ...]:
         def judge(insert: Node, table: Relation) -> Remedy | None:

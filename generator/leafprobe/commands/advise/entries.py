@@ -134,7 +134,7 @@ class Entries:
         if search.exactly(column, scope).repeats.repeated:
             return False
         return id_columns.is_declared(
-            table.name.name, search.columns[column], search.indexes, [*scope, *search.in_key]
+            search.columns[column], search.indexes, [*scope, *search.in_key]
         )
 
     def for_pages(self, table: Partitioned, order: str, scope: Sequence[str]) -> Entry | None:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -34,7 +34,9 @@ _MOST_TOKENS = 2_000_000  # of all statements together
 _LONGEST = 1_000_000  # characters in one
 _TITLE_LINES = 5
 _HIDDEN = "<insufficient privilege>"
-_VERBS = ("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "WITH")
+_VERBS = {"SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "WITH"}
+_VERBS |= {"BEGIN", "COMMIT", "ROLLBACK", "SET", "CREATE", "ALTER", "DROP", "CALL", "EXPLAIN"}
+_COPIED = re.compile(r"^(COPY .* FROM stdin.*;)\n(?s:.*?)^\\\.$", re.MULTILINE | re.IGNORECASE)
 # An entry of the server's log goes on in the lines that start with a tab.
 _LOG_LINE = re.compile(r"^[^\n]{0,200}?\b(?:LOG|ERROR|DETAIL|STATEMENT):  ", re.MULTILINE)
 _LOGGED = re.compile(
@@ -145,7 +147,7 @@ def _statements(text: str, deadline: Deadline) -> Iterator[Statement]:
             "it is a server's log in CSV or JSON",
             "give one that log_destination = stderr has written, or use pg_stat_statements",
         )
-    return _of_sql(text, deadline)
+    return _of_sql(_COPIED.sub(lambda copy: copy[1] + "\n" * copy[0].count("\n"), text), deadline)
 
 
 def _is_sql(head: str) -> bool:
@@ -195,19 +197,21 @@ def _as_sql(piece: Sequence[tuple[int, Token]]) -> str:
 def _by_lines(
     own: list[tuple[int, Token]], deadline: Deadline
 ) -> Iterator[list[tuple[int, Token]]]:
-    """A line starts a statement if the one before is whole, and cannot take it in."""
-    starts = [n for n, (_, t) in enumerate(own) if n and t.word in _VERBS and "\n" in t.gap]
+    """A line starts a statement if the one before cannot take it in."""
+    depths = accumulate((token.word == "(") - (token.word == ")") for _, token in own)
+    pairs = enumerate(zip(own, depths, strict=True))
+    starts = [
+        n for n, ((_, t), depth) in pairs if n and not depth and t.word in _VERBS and "\n" in t.gap
+    ]
     start = 0
-    for cut, end in _in_time(pairwise([*starts, len(own)]), deadline):
-        if own[cut - 1][1].word in ("(", "UNION", "ALL") or not parser.is_valid(
-            _as_sql(own[start:cut])
-        ):
-            continue
-        if not parser.is_valid(_as_sql(own[start:end])) and not (
-            start == 0 and parser.is_valid(_as_sql(own))
-        ):
-            yield own[start:cut]
-            start = cut
+    if starts and parser.judge(_as_sql(own)) != "whole":
+        for cut, end in _in_time(pairwise([*starts, len(own)]), deadline):
+            before, both = (parser.judge(_as_sql(own[start:n])) for n in (cut, end))
+            # What the parser cannot read may still be a statement that goes on.
+            goes_on = before == "wrong" and own[cut][1].word == "SET"
+            if before != "unfinished" and both == "wrong" and not goes_on:
+                yield own[start:cut]
+                start = cut
     yield own[start:]
 
 

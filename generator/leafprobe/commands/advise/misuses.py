@@ -6,9 +6,17 @@ from contextlib import suppress
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Kind
 from leafprobe.codegen.stamps import Stamp
+from leafprobe.commands.advise.matching import tests_key
 from leafprobe.commands.advise.remedies import Remedy
 from leafprobe.commands.advise.rewriting import Rewrite, listed, text
-from leafprobe.commands.advise.syntax import Source, Syntax, UnrewrittenError, is_given, words
+from leafprobe.commands.advise.syntax import (
+    Source,
+    Syntax,
+    UnrewrittenError,
+    is_given,
+    joined,
+    words,
+)
 from leafprobe.sqltext.names import Name, parse_identifier, spell
 from leafprobe.sqltext.parser import Node
 
@@ -34,7 +42,8 @@ def find(syntax: Syntax, functions: Functions) -> tuple[list[Remedy], Rewrite | 
             is_mended = False
             with suppress(UnrewrittenError):
                 is_mended = _mend(rewrite, source, call, kind, stamp, match)
-            is_whole &= is_mended
+            prunes = stamp.untestable and not tests_key(rewrite.result(), stamp.untestable)
+            is_whole &= bool(is_mended and prunes)
     return found, rewrite if is_whole else None
 
 
@@ -49,13 +58,8 @@ def _calls(syntax: Syntax, functions: Functions) -> Iterator[tuple[Source, Node,
 def _fault(syntax: Syntax, source: Source, kind: Kind) -> str | None:
     query = source.query
     if kind in _READERS:
-        named = [{rel.relname for rel in lock.locked_rels} for lock in query.locking_clause]
-        alias = source.node.alias and source.alias
-        return (
-            "locks no row, whatever FOR UPDATE says"
-            if any(not n or alias in n for n in named)
-            else None
-        )
+        locked = (item for each in syntax.nodes("SelectStmt") for item in _locked(each, False))
+        return "locks no row, whatever FOR UPDATE says" if source.node in locked else None
     if query.where_clause and len(query.from_clause) == 1 and query.from_clause[0] is source.node:
         own = any(part.kind == "ColumnRef" for part in _outside_subqueries(query.where_clause))
         if own:
@@ -65,6 +69,14 @@ def _fault(syntax: Syntax, source: Source, kind: Kind) -> str | None:
         if cte.ctequery is query and query.kind == "SelectStmt" and cte.ctename not in read:
             return "is never called, as nothing reads its WITH"
     return None
+
+
+def _locked(query: Node, is_inside: bool) -> Iterator[Node]:
+    """The items that a query's locking clauses take in, also through subqueries in FROM."""
+    named = [{rel.relname for rel in lock.locked_rels} for lock in query.locking_clause]
+    for item in (part for each in query.from_clause for part in joined(each)):
+        if is_inside or any(not n or (item.alias and item.alias.aliasname in n) for n in named):
+            yield from _locked(item.subquery, True) if item.subquery else [item]
 
 
 def _outside_subqueries(test: Node) -> Iterator[Node]:
@@ -100,7 +112,7 @@ def _mend(
     for n, (column, value) in enumerate(zip((config.id, *config.scope), values, strict=True)):
         given = text("ANY(", value, ")") if kind in _OF_SEVERAL and not n else value
         tests += text(f" {alias}.{column} = ", given, " AND")
-    tests += text(f" {match}(", listed([text(alias), *values]), ")")
+    tests += text(f" {match}(", listed([text(f"{alias}.*"), *values]), ")")
     extent = syntax.extent(call)
     end = extent.stop + (1 + (syntax.tokens[extent.stop].word == "AS") if node.alias else 0)
     if query.where_clause:

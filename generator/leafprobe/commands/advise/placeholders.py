@@ -8,10 +8,11 @@ from leafprobe.sqltext import tokens
 from leafprobe.sqltext.tokens import Token
 
 _POSITIONAL = r"\?(?!\d)|%[sbt]\b"
+_NAME = r"[\w.,:=^~#\ ]+"  # with its options
 _PLACEHOLDER = re.compile(
     rf"""{_POSITIONAL} | \?\d+ | %\(\w+\)[sbt] | :'\w+' | [:@]\w+
     | sqlc\.(?:arg|narg|slice)\([\w'" ]+\)
-    | [#$]\{{[^}}]*}} | \$(?:\([^)]*\)|\[[^]]*]|<[^>]*>|/[^/]*/) | \$\d+:\w+""",
+    | [#$]\{{{_NAME}}} | \$(?:\({_NAME}\)|\[{_NAME}]|<{_NAME}>|/{_NAME}/) | \$\d+:\w+""",
     re.VERBOSE,
 )
 _FIRST = {"?", "%", ":", "@", "#", "$", "SQLC"}
@@ -20,6 +21,7 @@ _MOST_TOKENS = 24
 _BEFORE_A_VALUE = {
     *("SELECT", "WHERE", "AND", "OR", "NOT", "ON", "IN", "BETWEEN", "LIKE", "ILIKE", "LIMIT"),
     *("OFFSET", "CASE", "WHEN", "THEN", "ELSE", "FROM", "ZONE", "INTERVAL", "FIRST", "NEXT"),
+    "ESCAPE",
 }
 
 
@@ -30,6 +32,10 @@ def numbered(given: Sequence[Token]) -> list[Token]:
     highest, place = mending.highest(given), 0
     while place < len(given):
         token = given[place]
+        if token.word in ("%", "?") and given[place + 1 : place + 2] == [token._replace(gap="")]:
+            found.append(token._replace(spelt=token.text * 2))  # a driver's way to write one
+            place += 2
+            continue
         may_be = token.word in _FIRST or token.kind == "parameter"
         length = (
             _length(given[place : place + _MOST_TOKENS]) if may_be and _expects(found, token) else 0

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from leafprobe.catalog.columns import Column
 from leafprobe.codegen import kinds
-from leafprobe.codegen.signatures import Asked, builtin
+from leafprobe.codegen.signatures import Asked
 from leafprobe.commands.advise.placeholders import is_positional
 from leafprobe.commands.advise.remedies import Wish
 from leafprobe.commands.advise.syntax import Source, Syntax, Term, UnrewrittenError, is_given, words
@@ -21,14 +21,15 @@ from leafprobe.sqltext.tokens import Token
 
 _CONDITIONS = (kinds.MATCH, kinds.MATCH_MANY)
 _OF_SEVERAL = (kinds.MATCH_MANY, kinds.DETAIL_MANY, kinds.ROWS_MANY)
-_COUNT = builtin("int4")
 
+_Argument = tuple[list[Token], list[Token]]  # a value, and a test of its type
 Piece = str | Sequence[Token]
 
 
 @dataclass
 class Rewrite:
     syntax: Syntax
+    notes: list[str] = field(default_factory=list)
     _edits: list[tuple[int, int, list[Token], list[Token]]] = field(default_factory=list)
 
     def edit(
@@ -79,8 +80,11 @@ def of(syntax: Syntax, wishes: Sequence[Wish]) -> Rewrite:
     for wish in wishes:
         sources = syntax.of_table(wish.table.name)
         fitting = [s for s in sources if s.is_locked == (wish.kind in _CONDITIONS)]
-        # Among several, one that tests the key is the one that PostgreSQL prunes.
-        served = [s for s in fitting if not (sources[1:] and _tests_the_key(s, wish))]
+        if sources[1:] and wish.kind.asked is Asked.FOR_A_PAGE:
+            raise UnrewrittenError("it reads the table in several places, and one is a page")
+        # Where PostgreSQL prunes some, it is those that test the key.
+        is_each = len(fitting) <= sum(other.table is wish.table for other in wishes)
+        served = [s for s in fitting if is_each or not _tests_the_key(s, wish)]
         if not served:
             raise UnrewrittenError("it reaches the table through a view or a function")
         before = len(done)
@@ -104,7 +108,7 @@ def _serve(rewrite: Rewrite, source: Source, wish: Wish) -> bool:
     names = [*([] if is_page else [config.id]), *config.scope]
     columns = [wish.table.search.columns[parse_identifier(name)] for name in names]
     terms = [rewrite.syntax.term(source, column.name) for column in columns]
-    arguments: list[tuple[list[Token], str]] = []
+    arguments: list[_Argument] = []
     for n, (column, term) in enumerate(zip(columns, terms, strict=True)):
         several = not n and wish.kind in _OF_SEVERAL
         # Only a reader can be called for each row of another table.
@@ -118,7 +122,7 @@ def _serve(rewrite: Rewrite, source: Source, wish: Wish) -> bool:
         count, *after = _page(rewrite, source, wish)
         arguments = [count, *arguments, *after]
     values = [value for value, _ in arguments]
-    checks = text("ROW(", listed([_check(*each) for each in arguments]), ") IS NULL")
+    checks = text("ROW(", listed([check for _, check in arguments]), ") IS NULL")
     if wish.kind in _CONDITIONS:
         assert terms[0]
         _add_condition(rewrite, source, wish, terms[0].test, values, checks)
@@ -127,19 +131,17 @@ def _serve(rewrite: Rewrite, source: Source, wish: Wish) -> bool:
     return True
 
 
-def _argument(
-    rewrite: Rewrite, term: Term, column: Column, several: bool
-) -> tuple[list[Token], str]:
+def _argument(rewrite: Rewrite, term: Term, column: Column, several: bool) -> _Argument:
     type_ = _type(column.base)
     if not several or term.form == "array":
-        return rewrite.text_of(term.values[0]), type_ + "[]" * several
+        return _checked(rewrite.text_of(term.values[0]), type_ + "[]" * several)
     given = rewrite.syntax.tokens
     first, last = (rewrite.syntax.extent(term.values[n]) for n in (0, -1))
     if given[first.start - 1].spelt == "":
         raise UnrewrittenError("its driver spells the list out; write = ANY(...) and pass an array")
     more = [token for token in given[last.stop : last.stop + 1] if token.kind == "more"]
     members = listed([rewrite.text_of(value) for value in term.values])
-    return text("ARRAY[", members, more, f"]::{type_}[]"), f"{type_}[]"
+    return text("ARRAY[", members, more, f"]::{type_}[]"), _checked(members, type_)[1]
 
 
 def _type(name: Name) -> str:
@@ -147,9 +149,9 @@ def _type(name: Name) -> str:
     return name.name if is_plain else identifier(name)
 
 
-def _check(value: Sequence[Token], type_: str) -> list[Token]:
-    """Arrays compare only with their own type, so this takes a value as an argument does."""
-    return text("ARRAY[COALESCE(", value, f", NULL::{type_})] = ARRAY[NULL::{type_}]")
+def _checked(value: list[Token], type_: str) -> _Argument:
+    """Arrays compare only with their own type, so the test takes a value as an argument does."""
+    return value, text("ARRAY[COALESCE(", value, f", NULL::{type_})] = ARRAY[NULL::{type_}]")
 
 
 def _own_name(rewrite: Rewrite, source: Source) -> Token:
@@ -170,7 +172,8 @@ def _add_condition(
 ) -> None:
     """Beside the test that implies it, so it changes no answer."""
     extent = rewrite.syntax.extent(test)
-    row = text([_own_name(rewrite, source)], ".*" * (source.alias in wish.table.search.columns))
+    may_be_a_column = source.alias in wish.table.search.columns or len(rewrite.syntax.sources) > 1
+    row = text([_own_name(rewrite, source)], ".*" * may_be_a_column)
     closing = ")" if test.boolop else ""
     if closing:
         first = rewrite.syntax.tokens[extent.start]
@@ -195,27 +198,29 @@ def _put_reader(
             rewrite.edit(start, start + 3, [syntax.tokens[start + 2]])
 
 
-def _page(rewrite: Rewrite, source: Source, wish: Wish) -> Iterator[tuple[list[Token], str]]:
+def _page(rewrite: Rewrite, source: Source, wish: Wish) -> Iterator[_Argument]:
     """The size of the page, and the row after which it starts."""
-    query, count = source.query, source.query.limit_count
-    if (
-        not (count and is_given(count))
-        or query.limit_offset
-        or query.limit_option != "LIMIT_OPTION_COUNT"
+    query, count, config = source.query, source.query.limit_count, wish.entry.config
+    is_plain = query.limit_option == "LIMIT_OPTION_COUNT" and not query.limit_offset
+    if not (
+        is_plain
+        and count
+        and (count.ival or count.kind in ("ParamRef", "TypeCast"))
+        and is_given(count)
     ):
         raise UnrewrittenError("a page needs a plain LIMIT, and no OFFSET")
-    if count.offset is None or (count.ival and (count.ival.ival or 0) > kinds.MOST_ROWS):
-        raise UnrewrittenError(f"a page needs a LIMIT of up to {kinds.MOST_ROWS:,} rows")
-    yield (
-        text(rewrite.text_of(count), "" if count.ival else "::int4")
-        if count.kind in ("ParamRef", "A_Const")
-        else text("(", rewrite.text_of(count), ")::int4"),
-        _type(_COUNT),
-    )
-    names = [parse_identifier(name) for name in (str(wish.remedy.column), wish.entry.config.id)]
-    others = [test for test in source.tests if words(test.name) != ("=",)]
+    if count.ival and (count.ival.ival or 0) > kinds.MOST_ROWS:
+        raise UnrewrittenError(f"a page has at most {kinds.MOST_ROWS:,} rows")
+    if not count.ival:
+        rewrite.notes.append(f"its limit must not be NULL, or over {kinds.MOST_ROWS:,}")
+    yield _checked(text(rewrite.text_of(count), "" if count.ival else "::int4"), "int4")
+
+    # A plan does not show a test that a partial index implies.
+    of_scope = [rewrite.syntax.term(source, parse_identifier(name)) for name in config.scope]
+    others = [test for test in source.tests if not any(t and t.test is test for t in of_scope)]
     if not others:
         return
+    names = [parse_identifier(name) for name in (str(wish.remedy.column), config.id)]
     marker = others[0]
     left, right = (getattr(side, "args", ()) for side in (marker.lexpr, marker.rexpr))
     is_marker = words(marker.name) == ("<",) and [words(c.fields)[-1:] for c in left] == [
@@ -223,7 +228,7 @@ def _page(rewrite: Rewrite, source: Source, wish: Wish) -> Iterator[tuple[list[T
     ]
     if others[1:] or not (is_marker and len(right) == 2 and all(map(is_given, right))):
         raise UnrewrittenError(
-            f"a later page needs ({', '.join(map(spell, names))}) < (two values)"
+            f"a page takes no further test but ({', '.join(map(spell, names))}) < (a, b)"
         )
     for name, value in zip(names, right, strict=True):
-        yield rewrite.text_of(value), _type(wish.table.search.columns[name].base)
+        yield _checked(rewrite.text_of(value), _type(wish.table.search.columns[name].base))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from leafprobe.database.dsn import holds_password
 from leafprobe.sqltext.tokens import Token, joined
@@ -22,8 +23,17 @@ def shown(tokens: Iterable[Token]) -> str:
 
 
 def to_paste(tokens: Sequence[Token]) -> str:
-    """As it was laid out. It keeps plain words such as 'new', unless a name hints at a secret."""
-    keeps_words = not any(_TELLING.search(t.name or "") for t in tokens if t.word != "KEY")
+    """As it was laid out. It keeps plain words such as 'new', unless any word hints at a secret."""
+    telling = (
+        t
+        for before, t in pairwise(tokens)
+        if not (t.word == "KEY" and before.word in ("FOR", "NO"))
+    )
+    keeps_words = not any(
+        _TELLING.search(t.spelt or t.text)
+        for t in telling
+        if t.name or t.kind == "string" or t.spelt
+    )
     safe = (_discreet(token, keeps_words=keeps_words) for token in tokens)
     text = "".join(t.gap + printable(t.text if t.spelt is None else t.spelt) for t in safe)
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()

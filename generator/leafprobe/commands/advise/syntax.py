@@ -123,6 +123,14 @@ def conjuncts(test: Node | tuple[()]) -> tuple[Node, ...]:
     return sum(map(conjuncts, test.args), ()) if test.boolop == "AND_EXPR" else (test,)
 
 
+def joined(item: Node) -> Iterator[Node]:
+    """What an item of a FROM joins, or the item itself."""
+    if item.kind == "JoinExpr":
+        yield from (*joined(item.larg), *joined(item.rarg))
+    else:
+        yield item
+
+
 def _sources(query: Node, locks: bool) -> Iterator[Source]:
     def below(item: Node, tests: tuple[Node, ...]) -> Iterator[Source]:
         if item.kind != "JoinExpr":
@@ -163,8 +171,8 @@ def _unnested(source: Source, term: Term) -> Term:
     """A column of `unnest(...)` has the values of its array."""
     column = words(term.values[0].fields) if term.form == "one" else ()
     query = source.query
-    items = (*query.from_clause, *query.using_clause, query.source_relation)
-    for item in (part for each in items if each and column for part in each.walk()):
+    items = (*query.from_clause, *query.using_clause, query.source_relation) if column else ()
+    for item in (part for each in items if each for part in joined(each)):
         if item.kind == "RangeFunction" and item.alias and len(item.functions) == 1:
             call, alias = item.functions[0].items[0], item.alias.aliasname
             names = words(item.alias.colnames) or (alias,)

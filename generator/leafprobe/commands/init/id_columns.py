@@ -83,15 +83,13 @@ def usable_as_scope(columns: Mapping[str, Column], names: Iterable[str | None]) 
     return [c.name for c in found if c.operators and c.not_null and c.category != "D"]
 
 
-def is_declared(
-    table: str, id_: Column, indexes: Sequence[LeafIndex], beside: Iterable[str]
-) -> bool:
+def is_declared(id_: Column, indexes: Sequence[LeafIndex], beside: Iterable[str]) -> bool:
     """Whether the schema means it for a row's own id, given the columns `beside`."""
-    allowed = {id_.name, *beside}
     whole = (index for index in indexes if index.unique and index.shape.predicate is None)
     keys = ({key.column for key in index.shape.keys} for index in whole)
-    by_index = any(id_.name in columns and columns <= allowed for columns in keys)
-    return by_index or id_.from_sequence or _of_name(table, id_.name) >= 3
+    if holding := [columns for columns in keys if id_.name in columns]:
+        return any(columns <= {id_.name, *beside} for columns in holding)
+    return id_.from_sequence or id_.name.lower() in _NAMES
 
 
 def _of_name(table: str, column: str) -> int:
