@@ -25,6 +25,16 @@ settings.load_profile("quick")
 _numbers = itertools.count()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--unlinted", action="store_true", help="skip the lint of generated SQL")
+
+
+@pytest.fixture(autouse=True)
+def _lint_as_asked(request):
+    if request.config.getoption("unlinted") and request.path.name != "test_lint.py":
+        request.getfixturevalue("unlinted")
+
+
 @pytest.fixture(autouse=True)
 def _no_outside_database(monkeypatch):
     """Whatever the shell has set, no test may reach a server that it did not start."""
