@@ -226,6 +226,16 @@ def test_forced_row_security_needs_a_role_that_sees_through_it(writable):
     assert_refused(writable, insert(51))
 
 
+def test_row_security_that_is_forced_later_is_not_published_for_again_and_again(enforced):
+    enforced("ALTER TABLE app.t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
+    with pytest.raises(leafprobe.DatabaseError, match="BYPASSRLS"):
+        enforced.publish(ENFORCED)
+    status = enforced.status(ENFORCED)
+    assert (status.state, status.unchecked) == ("current", 14)
+    leafprobe.publish(enforced.client("postgres").dsn, ENFORCED, force=True)
+    assert enforced.status(ENFORCED).unchecked == 0
+
+
 def test_a_superuser_lends_the_trigger_no_rights(writable):
     leafprobe.publish(writable.client("postgres").dsn, ENFORCED)
     owners = "SELECT DISTINCT proowner::regrole::text FROM pg_proc WHERE prosecdef AND proname ~ '^t_unique'"

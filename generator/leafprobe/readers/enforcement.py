@@ -42,8 +42,6 @@ class Enforcement:
             yield f"the trigger {name.name} is missing or disabled"
         if not self.facts.is_whole:
             yield f"the table {name} is missing or changed, or its function has another owner"
-        elif self.facts.is_blind:
-            yield "row security is forced, so the trigger needs a publisher with BYPASSRLS"
 
     def lapses(self, session: Session) -> list[str]:
         """Where the trigger has noted a row that it could not check, or a crash has lost that."""

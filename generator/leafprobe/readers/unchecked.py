@@ -25,6 +25,9 @@ def _check(session: Session, entry: LocatedEntry) -> int:
         if before.facts.has_foreign:
             cause = f"{entry.table.name} has a foreign leaf, so its ids cannot be kept unique"
             raise DatabaseError(cause, 'detach it, or leave out unique = "enforced"')
+        if before.facts.is_blind:
+            cause = f"row security is forced on {entry.table.name}, and hides rows from the trigger"
+            raise DatabaseError(cause, "run leafprobe publish --force as a role with BYPASSRLS")
         for damage in before.damage():
             raise DatabaseError(f"the ids of {entry.table.name} are not kept unique: {damage}")
         lapses = before.lapses(session)

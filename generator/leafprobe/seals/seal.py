@@ -52,7 +52,12 @@ def seal(
         raise ConfigError("no table is to be sealed", "add seal = true to its [[table]] entry")
     with connect(dsn, Deadline(timeout)) as session:
         entries = session.transact(lambda: locate_all(session, loaded))
-        return [_seal(session, dsn, entry, dry_run) for entry in entries if entry.config.seal]
+        sealed = [entry for entry in entries if entry.config.seal]
+        results = [_seal(session, dsn, entry, dry_run) for entry in sealed]
+        for entry in sealed:
+            if entry.config.enforced and not dry_run:
+                unchecked.check(session, entry)
+    return results
 
 
 def _seal(session: Session, dsn: str | None, entry: LocatedEntry, dry_run: bool) -> Sealing:
@@ -67,8 +72,6 @@ def _seal(session: Session, dsn: str | None, entry: LocatedEntry, dry_run: bool)
         run.rehearse()
     else:
         run.carry_out()
-        if entry.config.enforced:
-            unchecked.check(session, entry)
     publication = publications[-1] if publications else None
     warnings = (*run.warnings, *(publication.warnings if publication else ()))
     table, leaves = str(entry.table.name), tuple(run.leaves)
