@@ -279,3 +279,51 @@ def test_a_change_of_what_the_id_is(db, unlinted, change):
     assert db.status(what).unchecked
     with pytest.raises(leafprobe.DatabaseError, match="several rows"):
         db.publish(what)
+
+
+ONE_LEAF = f"""
+    CREATE DOMAIN app.whole AS int; CREATE SCHEMA moved;
+    CREATE TABLE app.t (id app.whole, at timestamptz) PARTITION BY RANGE (at);
+    CREATE TABLE app.t_0 PARTITION OF app.t DEFAULT; {insert(91)}
+"""
+CHANGES = {
+    "a new parent": (
+        "ALTER TABLE app.t RENAME TO old; CREATE TABLE app.t (LIKE app.old) PARTITION BY RANGE (at);"
+        "ALTER TABLE app.t ATTACH PARTITION app.old DEFAULT",
+        "app.t",
+    ),
+    "another schema": ("ALTER TABLE app.t SET SCHEMA moved", "moved.t"),
+    "another name": ("ALTER TABLE app.t RENAME TO u", "app.u"),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_that_no_migration_has_followed(db, unlinted, change):
+    sql, name = CHANGES[change]
+    db(ONE_LEAF)
+    db.publish(plain(unique="enforced"))
+    db(sql)
+    db.publish(plain(name, unique="enforced"))
+    assert_refused(db, insert(91, 0, name))
+    assert (
+        db.value("SELECT count(*) FROM pg_trigger WHERE tgparentid = 0 AND NOT tgisinternal") == 1
+    )
+
+
+def test_a_migration_moves_a_table_that_has_repeats(db, unlinted):
+    db(ONE_LEAF)
+    db.publish(plain(unique="enforced"))
+    db(f"ALTER TABLE app.t DISABLE TRIGGER USER; {insert(91)}")
+    with leafprobe.migrating(db.connection):
+        db("ALTER TABLE app.t SET SCHEMA moved")
+    assert db.status(plain("moved.t", unique="enforced")).unchecked == 1
+    assert_refused(db, insert(91, 0, "moved.t"))
+
+
+def test_a_domain_that_is_retyped_fails_no_write(db, unlinted):
+    db(ONE_LEAF)
+    db.publish(what := plain(unique="enforced", prefix='"a\\b"'))
+    db("ALTER TABLE app.t ALTER id TYPE numeric")
+    db.client()(f"{insert(2**40)}; {insert(91.4)}")
+    db.publish(what)
+    assert_refused(db, insert(91.4))

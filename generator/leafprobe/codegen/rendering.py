@@ -1,7 +1,7 @@
 """From a probe plan to the SQL text that installs its readers."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -196,8 +196,8 @@ class ReaderScript:
     def trigger(self) -> Name:
         return Name(self.layout.name.schema, kinds.UNIQUE_CHECK.function_name(self.layout.prefix))
 
-    def sql(self, *, whole: bool = True) -> str:
-        """Unless it is `whole`, the steps of enforcement are left to the caller."""
+    def sql(self, steps: Sequence[str] = ("vet", "arm")) -> str:
+        """`steps` are those of enforcement that it takes in."""
         functions = self.functions.values()
         digest = self.seals.digest if self.seals else ""
         names = [f.name.name for f in functions]
@@ -212,7 +212,7 @@ class ReaderScript:
         return self.render(
             "readers/install/script",
             stamp=stamp,
-            steps=("vet", "arm") if whole else (),
+            steps=steps,
             leaf_list=self.leaf_list(),
             all_names=kinds.all_names(self.layout.prefix),
             lingering=kinds.lingering_names(self.layout.prefix),

@@ -176,7 +176,8 @@ class Settlement:
             if not (same_table and in_place):
                 self._discard_seals(old, present.key if present else was.key)
             if entry:
-                self._publish(entry, force=True)
+                # Enforcement that only moves with its table must not scan it under these locks.
+                self._publish(entry, force=True, vets=not was.config.enforced)
                 self._carry_grants(was, entry)
         if entry:
             self.unchecked[key_of(entry)] = self.unchecked.pop(was.key, old)
@@ -198,24 +199,26 @@ class Settlement:
         with self.session.transaction(rollback=True):
             return InstalledReaders.read(self.session, entry)
 
-    def _publish(self, entry: LocatedEntry, *, force: bool) -> None:
+    def _publish(self, entry: LocatedEntry, *, force: bool, vets: bool = True) -> None:
         session = self.session
         session.lock([entry.lock_key])
         if self.portable:
-            self._install_portable(entry)
+            self._install_portable(entry, vets)
             return
         installed = InstalledReaders.read(session, entry)
-        result = bring_up_to_date(Catalog(session), installed, force=force, renewal=True)
+        result = bring_up_to_date(Catalog(session), installed, force=force, renewal=True, vets=vets)
         if result.outcome is Outcome.PUBLISHED:
             self.done.publications.append(result)
 
-    def _install_portable(self, entry: LocatedEntry) -> None:
+    def _install_portable(self, entry: LocatedEntry, vets: bool) -> None:
         """This reads no leaf, and its SQL is as short for any number of them."""
         session = self.session
         preparing.require_rights(session, entry)
         layout = catalog_layout.describe(Catalog(session), entry)
         facts, taken = catalog_facts.read(session, entry), stamps.taken(session, entry)
-        sql = PortableScript.of(entry, layout, facts, taken).sql()
+        sql = PortableScript.of(entry, layout, facts, taken).sql(
+            ("vet", "arm") if vets else ("arm",)
+        )
         lint.check(sql, deadline=session.deadline)
         session.execute(sql)
         self.stale.add(key_of(entry))

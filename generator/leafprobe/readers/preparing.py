@@ -36,7 +36,7 @@ class PreparedPublication:
     def linted(self, *, whole: bool = True) -> str:
         script = self.script
         log.debug("%s: rendering %d probes", script.layout.name, len(script.plan.probes))
-        sql = script.sql(whole=whole)
+        sql = script.sql() if whole else script.sql(steps=())
         log.debug("%s: linting", script.layout.name)
         lint.check(sql, script.expressions, self.survey.session.deadline)
         return sql

@@ -121,10 +121,12 @@ def bring_up_to_date(
     force: bool = False,
     dry_run: bool = False,
     renewal: bool = False,
+    vets: bool = True,
     last: Callable[[str], object] | None = None,
 ) -> Publication:
     """The caller has read `installed` under the entry's lock. A `renewal` follows a migration.
 
+    It `vets` the rows of an id that is newly enforced.
     A statement that locks the table is given to `last`, if the commit is still some way off.
     """
     session, entry = catalog.session, installed.entry
@@ -149,7 +151,7 @@ def bring_up_to_date(
     if installed.is_unvouched_and_new and not renewal:
         repeats.refuse(prepared.survey.layout, prepared.found_repeats)
     warnings = prepared.warnings
-    if entry.config.enforced:
+    if entry.config.enforced and vets:
         was, now = installed.stamp and installed.stamp.config, entry.config
         anew = was and not renewal and (was.id, was.scope) != (now.id, now.scope)
         steps = ["vet", "anew"] if anew else ["vet"]
