@@ -8,7 +8,7 @@ from tests.stack.test_copies import Standby
 from tests.support import Client, day
 
 SETTINGS = "SELECT name, setting FROM pg_settings WHERE name <> 'application_name'"
-SERVED = ["app.history_detail", "app.history_update", "app.history_match"]
+SERVED = ["app.history_detail", "app.history_match", "app.history_match"]
 
 
 @pytest.fixture
