@@ -13,7 +13,6 @@ from itertools import pairwise
 from psycopg.errors import InvalidParameterValue
 
 from leafprobe.catalog.entries import Relation, find
-from leafprobe.codegen import kinds
 from leafprobe.commands.advise import (
     files,
     matching,
@@ -153,7 +152,7 @@ class _Review:
         self._planner = Planner(session, self._tables)
         self._entries = Entries(session)
         self._misusable = self._entries.functions(misuses.KINDS)
-        conditions = self._entries.functions((kinds.MATCH, kinds.MATCH_MANY))
+        conditions = self._entries.functions(remedies.CONDITIONS)
         self._conditions = {name: stamp for name, (_, stamp) in conditions.items()}
         self._for_roles: dict[Name, list[str]] = {}  # by condition
 

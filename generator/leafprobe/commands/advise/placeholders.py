@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from leafprobe.commands.advise import mending
 from leafprobe.sqltext import tokens
@@ -50,7 +51,7 @@ def numbered(given: Sequence[Token]) -> list[Token]:
         )
         value = Token("parameter", f"${number}", token.gap, spelt)
         # In a list, one placeholder may stand for many values.
-        opening, more, closing = (t._replace(spelt="") for t in tokens.of("(/*, ... */)"))
+        opening, more, closing = _around_a_list()
         if found[-1].word == "IN":
             found += opening, value, more, closing
         else:
@@ -61,6 +62,11 @@ def numbered(given: Sequence[Token]) -> list[Token]:
 
 def is_positional(spelt: str | None) -> bool:
     return bool(spelt and re.fullmatch(_POSITIONAL, spelt))
+
+
+@cache
+def _around_a_list() -> tuple[Token, ...]:
+    return tuple(token._replace(spelt="") for token in tokens.of("(/*, ... */)"))
 
 
 def _expects(before: Sequence[Token], token: Token) -> bool:

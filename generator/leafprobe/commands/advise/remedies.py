@@ -24,7 +24,7 @@ _CANDIDATES = 3
 # The function for one id, and the one for several
 _OF_A_ROW = (kinds.DETAIL, kinds.DETAIL_MANY)
 _OF_MANY_ROWS = (kinds.ROWS, kinds.ROWS_MANY)
-_OF_ANY_STATEMENT = (kinds.MATCH, kinds.MATCH_MANY)
+CONDITIONS = (kinds.MATCH, kinds.MATCH_MANY)
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ def _kind(visit: Visit, entry: Entry, action: str, how: str) -> Kind:
     batchable = visit.table.search.columns[parse_identifier(entry.config.id)].batchable
     if action == visits.READS:
         return (_OF_A_ROW if entry.config.one_row else _OF_MANY_ROWS)[how == SEVERAL and batchable]
-    return _OF_ANY_STATEMENT[how != ONE and batchable]
+    return CONDITIONS[how != ONE and batchable]
 
 
 def _hindrance(
@@ -169,7 +169,7 @@ def _hindrance(
     """Why that function would leave the statement as many leaves as it has."""
     if entry.unsealable and any(_seal_reasons(entry, action, None)):
         return f"it would need seals, and {entry.unsealable}"
-    if kind not in _OF_ANY_STATEMENT:
+    if kind not in CONDITIONS:
         return None
     if not (keys := entries.untestable(visit.table, entry)):
         return "the condition cannot prune by this partition key; see docs/writing.md"
@@ -248,7 +248,7 @@ def _served(
             lacks.append("write" if kind.wanted(replace(stamp.config, write=True)) else "list")
         if entry.config.enforced and not stamp.config.enforced:
             lacks.append("enforcement")
-        if kind in _OF_ANY_STATEMENT and name not in stamp.functions:
+        if kind in CONDITIONS and name not in stamp.functions:
             lacks.append("condition")
         if seals and not (stamp.config.seal and stamp.seals):
             lacks.append("seal")

@@ -11,7 +11,7 @@ from leafprobe.catalog.columns import Column
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Asked
 from leafprobe.commands.advise.placeholders import is_positional
-from leafprobe.commands.advise.remedies import Wish
+from leafprobe.commands.advise.remedies import CONDITIONS, Wish
 from leafprobe.commands.advise.syntax import Source, Syntax, Term, UnrewrittenError, is_given, words
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import Name, parse_identifier, spell
@@ -19,7 +19,6 @@ from leafprobe.sqltext.parser import Node
 from leafprobe.sqltext.quoting import identifier
 from leafprobe.sqltext.tokens import Token
 
-_CONDITIONS = (kinds.MATCH, kinds.MATCH_MANY)
 _OF_SEVERAL = (kinds.MATCH_MANY, kinds.DETAIL_MANY, kinds.ROWS_MANY)
 
 _Argument = tuple[list[Token], list[Token]]  # a value, and a test of its type
@@ -79,7 +78,7 @@ def of(syntax: Syntax, wishes: Sequence[Wish]) -> Rewrite:
     rewrite, done = Rewrite(syntax), set[int]()
     for wish in wishes:
         sources = syntax.of_table(wish.table.name)
-        fitting = [s for s in sources if s.is_locked == (wish.kind in _CONDITIONS)]
+        fitting = [s for s in sources if s.is_locked == (wish.kind in CONDITIONS)]
         if sources[1:] and wish.kind.asked is Asked.FOR_A_PAGE:
             raise UnrewrittenError("it reads the table in several places, and one is a page")
         # Where PostgreSQL prunes some, it is those that test the key.
@@ -123,7 +122,7 @@ def _serve(rewrite: Rewrite, source: Source, wish: Wish) -> bool:
         arguments = [count, *arguments, *after]
     values = [value for value, _ in arguments]
     checks = text("ROW(", listed([check for _, check in arguments]), ") IS NULL")
-    if wish.kind in _CONDITIONS:
+    if wish.kind in CONDITIONS:
         assert terms[0]
         _add_condition(rewrite, source, wish, terms[0].test, values, checks)
     else:
