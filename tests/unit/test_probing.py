@@ -9,7 +9,7 @@ import pytest
 from leafprobe.catalog.bounds import Hash, Limit
 from leafprobe.probing import closing, grouping
 from leafprobe.probing.ids import IdRange, Sighting
-from leafprobe.probing.strategy import Strategy
+from leafprobe.probing.strategy import Strategy, ordered
 from tests.support import uuid7
 from tests.unit.trees import (
     DEFAULT,
@@ -166,13 +166,18 @@ def test_ids_that_lie_on_no_line_are_not_sampled():
     assert planned(root, id="inet").strategy is Strategy.RECENCY
 
 
+@pytest.mark.parametrize(("leaves", "is_ordered"), [(6, False), (8, False), (9, True)])
+def test_a_few_ranges_whose_ends_happen_to_rise_show_no_order(leaves, is_ordered):
+    assert ordered({n: IdRange(n, 1000) for n in range(leaves)}) == is_ordered
+
+
 def test_the_other_filled_leaves_are_measured_only_if_the_sample_is_ordered():
     filled = days(64)
     outlined = outline(branch("at", [*filled, leaf("empty", between(moment(64), moment(65)), 0)]))
     sample = outlined.to_sample()
     assert names(sample) == [f"d{n}" for n in range(3, 64, 4)]
-    ordered = {probe: Sighting(IdRange(*serial(probe.leaves[0])), 100) for probe in sample}
-    assert names(outlined.to_measure(ordered)) == [f"d{n}" for n in range(64) if n % 4 != 3]
+    rising = {probe: Sighting(IdRange(*serial(probe.leaves[0])), 100) for probe in sample}
+    assert names(outlined.to_measure(rising)) == [f"d{n}" for n in range(64) if n % 4 != 3]
     assert outlined.to_measure(dict.fromkeys(sample, Sighting(IdRange(0, 9999), 100))) == []
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from leafprobe.config import Config
 from leafprobe.database import Deadline
 from leafprobe.errors import LeafprobeError
-from leafprobe.indexes.index import TIMEOUT, IndexRun
+from leafprobe.indexes.index import TIMEOUT as INDEX_TIMEOUT
+from leafprobe.indexes.index import IndexRun
 from leafprobe.indexes.planning import Drop
 from leafprobe.upkeep.chores import Chore
 
@@ -25,7 +26,9 @@ class IndexChore(Chore):
         # One entry at a time, so that a table that is missing does not hold up the others.
         parts = [Config(tables=[table]) for table in self.config.tables]
         for part in [*parts, *(Config(indexes=[entry]) for entry in self.config.indexes)]:
-            run = IndexRun(self.dsn, Deadline(TIMEOUT, self.stop), self._failures, logging.DEBUG)
+            run = IndexRun(
+                self.dsn, Deadline(INDEX_TIMEOUT, self.stop), self._failures, logging.DEBUG
+            )
             try:
                 actions = run.carry_out(run.plan(part, Drop.INVALID)[0])
             except LeafprobeError as error:

@@ -14,6 +14,8 @@ Ranges = Mapping[Probe, IdRange]
 
 _SAMPLE = 16
 _HOUR = 3600
+# The ends of fewer random ranges all rise too often by chance, and a route reaches them all anyway.
+_FEWEST_RISES = 8
 
 
 class Strategy(enum.Enum):
@@ -55,7 +57,9 @@ def ordered(seen: Ranges) -> bool:
     apart = sum(a.high < b.low or b.high < a.low for a, b in pairs)
     # Late ids can stretch one end of every range; the other end still rises.
     rising = max(sum(a.low < b.low for a, b in pairs), sum(a.high < b.high for a, b in pairs))
-    return bool(pairs) and (apart >= len(pairs) * 0.6 or rising >= max(5, len(pairs) * 0.9))
+    return bool(pairs) and (
+        apart >= len(pairs) * 0.6 or rising >= max(_FEWEST_RISES, len(pairs) * 0.9)
+    )
 
 
 def zone_offset(seen: Ranges) -> float:

@@ -13,7 +13,7 @@ from leafprobe.errors import LeafprobeError
 from leafprobe.readers import following
 from leafprobe.readers.publish import Publication
 from leafprobe.seals.run import SealRun
-from leafprobe.seals.seal import TIMEOUT
+from leafprobe.seals.seal import TIMEOUT as SEAL_TIMEOUT
 from leafprobe.sqltext.labels import configured_label
 from leafprobe.upkeep.chores import Chore
 
@@ -42,7 +42,7 @@ class SealChore(Chore):
         return settled
 
     def _seal(self, table: Table, label: str) -> bool:
-        with connect(self.dsn, Deadline(TIMEOUT, self.stop)) as session:
+        with connect(self.dsn, Deadline(SEAL_TIMEOUT, self.stop)) as session:
             installed = session.transact(
                 lambda: following.look(session, locate(session, table), defer=True)
             )
