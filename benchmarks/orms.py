@@ -5,7 +5,7 @@ from statistics import median
 
 import leafprobe
 from benchmarks.test_writes import SEALED
-from leafprobe.commands.bench.race import race, warm
+from leafprobe.commands.bench import race, warm
 from tests.support import Client as Admin
 
 DELAY = 0.001

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psycopg
 
-from leafprobe.commands.bench import race as timing
+from leafprobe.commands import bench
 from leafprobe.sqltext.sqlfiles import query
 
 CORES = os.sched_getaffinity(0)  # before any client has pinned this process to one
@@ -84,7 +84,7 @@ class Client:
 def race(entries, rounds):
     """Seconds per call by name, for `entries` of name: (client, arguments)."""
     calls = {name: (client.read, arguments) for name, (client, arguments) in entries.items()}
-    return timing.race(calls, range(rounds))
+    return bench.race(calls, range(rounds))
 
 
 def in_new_process(code, dsn, config):
@@ -97,4 +97,4 @@ def in_new_process(code, dsn, config):
 
 
 def warm(client, arguments, seconds=5):
-    timing.warm(client.read, arguments, seconds)
+    bench.warm(client.read, arguments, seconds)

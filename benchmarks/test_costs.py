@@ -7,7 +7,7 @@ import pytest
 
 import leafprobe
 from benchmarks.racing import Client, warm
-from leafprobe.demo.history import CONFIG
+from leafprobe.demo.samples import HISTORY
 
 
 @pytest.mark.parametrize(("leaves", "share"), [(510, 1 / 4), (5100, 1 / 10)])
@@ -56,7 +56,7 @@ def test_memory(dataset, report, leaves, factor):
 
 def test_memory_over_publications(dataset, report):
     table = dataset("uuid7", 5100)
-    sql = leafprobe.render(table.dsn, CONFIG)
+    sql = leafprobe.render(table.dsn, HISTORY)
     sizes = []
     with Client(table.contenders()["leafprobe"]) as client:
         for _ in range(50):
@@ -73,7 +73,7 @@ def test_publishing(dataset, report, ids):
         report.figure(f"publish ({table})", table.publish_seconds, "s")
         report.figure(f"publish ({table})", table.publish_megabytes, "MB")
         start = time.perf_counter()
-        (result,) = leafprobe.on_startup(table.dsn, CONFIG)
+        (result,) = leafprobe.on_startup(table.dsn, HISTORY)
         report.figure(
             f"hook with nothing to do ({table})", (time.perf_counter() - start) * 1000, "ms"
         )

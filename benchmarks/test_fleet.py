@@ -10,7 +10,7 @@ import pytest
 import leafprobe
 from benchmarks.datasets import GENERIC
 from benchmarks.racing import Client, Contender
-from leafprobe.demo.history import CONFIG
+from leafprobe.demo.samples import HISTORY
 from leafprobe.sqltext.sqlfiles import query
 from tests.shards import sharded
 from tests.support import bounds, eventually, plain
@@ -56,7 +56,7 @@ def test_event_trigger(dataset, report, caplog):
         f"CREATE TABLE app.x PARTITION OF app.history_short {bounds(2)}",
         "DROP TABLE app.x",
     ]
-    with leafprobe.Watcher(table.dsn, CONFIG, interval=3600, on_publish=published.put):
+    with leafprobe.Watcher(table.dsn, HISTORY, interval=3600, on_publish=published.put):
         eventually(lambda: "listening" in caplog.text, 120)
         for change in changes * 3:
             time.sleep(0.5)

@@ -10,7 +10,7 @@ import leafprobe
 from benchmarks.datasets import GENERIC
 from benchmarks.racing import Contender
 from leafprobe.config import load
-from leafprobe.demo import history
+from leafprobe.demo.samples import load_history
 from leafprobe.demo.server import Server
 from tests.support import Client
 
@@ -56,7 +56,7 @@ def names(request):
 def twins(names):
     """The same tables twice: 90 leaves of 600,000 rows, and 1.2 million runs."""
     with Server(shared_buffers="1GB", autovacuum="off") as server:
-        history.load(server.dsn(), 30, 600_000)
+        load_history(server.dsn(), 30, 600_000)
         first = Client(server.dsn())
         first(RUNS)
         first(ADD_RUNS, 0, 1_200_000)

@@ -15,7 +15,7 @@ from benchmarks.datasets import CONFIG, SEALED
 from benchmarks.racing import CORES, Client, Contender, in_new_process, warm
 from benchmarks.test_costs import read_everything
 from benchmarks.test_reads import assert_same_rows, best_parent, rounds_for
-from leafprobe.demo import history
+from leafprobe.demo.samples import load_history
 from leafprobe.demo.server import Server
 from tests.support import Client as Writer
 from tests.support import bounds, day
@@ -215,7 +215,7 @@ def twins_with(ids):
     second = replace(SEALED.tables[0], id="fingerprint", prefix="second", live=None, lookup=())
     configs = {"sealed": SEALED, "two_seals": leafprobe.Config([*SEALED.tables, second])}
     with Server(shared_buffers="1GB", autovacuum="off") as server:
-        history.load(server.dsn(), 30, 100_000, ids)
+        load_history(server.dsn(), 30, 100_000, ids)
         for name, config in configs.items():
             execute(server.dsn("template1"), f"CREATE DATABASE {name} TEMPLATE postgres")
             assert all(result.ok for result in leafprobe.seal(server.dsn(name), config))

@@ -12,11 +12,10 @@ from functools import cache
 import psycopg
 
 import leafprobe
-from leafprobe.catalog import facts
-from leafprobe.catalog.entries import locate
-from leafprobe.catalog.reading import Catalog
+from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.entries import locate, read_facts
 from leafprobe.database import Deadline, connect
-from leafprobe.readers import preparing
+from leafprobe.readers.prepare import prepare
 from leafprobe.sampling.survey import ids_query
 from leafprobe.sqltext import quoting
 from leafprobe.sqltext.quoting import identifier
@@ -176,7 +175,7 @@ class Database(Client):
     def script(self, what=None):
         with connect(self.dsn, Deadline(120)) as session, session.transaction():
             entry = locate(session, (what or config()).tables[0])
-            return preparing.prepare(Catalog(session), entry, facts.read(session, entry)).script
+            return prepare(Catalog(session), entry, read_facts(session, entry)).script
 
     def human_collation(self):
         """app.human sorts a before B, where the server has ICU. Some builds of 14 have not."""

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.peers import side_table, twin
 from benchmarks.racing import Client, Contender
-from leafprobe.demo import history
+from leafprobe.demo.samples import load_history
 from leafprobe.demo.server import Server
 
 INSERT = """
@@ -22,7 +22,7 @@ FROM generate_series($1::int, $1::int + {rows} - 1) AS n
 def twins():
     """On a server of their own, as the datasets must not grow."""
     with Server(shared_buffers="1GB", autovacuum="off") as server:
-        history.load(server.dsn(), 30, 100_000)
+        load_history(server.dsn(), 30, 100_000)
         twin.execute(server.dsn("template1"), "CREATE DATABASE keyed TEMPLATE postgres")
         twin.execute(server.dsn("keyed"), side_table.CREATE)
         yield server.dsn(), server.dsn("keyed")

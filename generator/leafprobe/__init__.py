@@ -1,15 +1,14 @@
 """Fast reads and writes by id in PostgreSQL tables that are partitioned by something else."""
 
 from leafprobe.commands.advise.advise import Advice, advise
-from leafprobe.commands.bench.bench import Benchmark, bench
-from leafprobe.commands.check_plans.check import Verdict, assert_plan, check_plans
-from leafprobe.commands.init.propose import Proposal, propose
+from leafprobe.commands.bench import Benchmark, bench
 from leafprobe.commands.install import Installation, install
+from leafprobe.commands.plans import Verdict, assert_plan, check_plans
 from leafprobe.commands.stats.prometheus import prometheus_text
 from leafprobe.commands.stats.stats import Stats, stats
 from leafprobe.commands.status import Status, status
-from leafprobe.commands.uninstall import uninstall
-from leafprobe.commands.verify.verify import Verification, verify
+from leafprobe.commands.uninstall import Removal, uninstall
+from leafprobe.commands.verify import Verification, verify
 from leafprobe.config import Config, Index, Listing, Live, Query, Table
 from leafprobe.errors import (
     BusyError,
@@ -20,19 +19,19 @@ from leafprobe.errors import (
     LintError,
 )
 from leafprobe.indexes.index import Indexing, index
-from leafprobe.indexes.report import IndexStatus, index_status
+from leafprobe.indexes.status import IndexStatus, index_status
 from leafprobe.migrations.block import migrating
-from leafprobe.migrations.settling import Migration
+from leafprobe.migrations.settlement import Migration
+from leafprobe.proposal.propose import Proposal, propose
 from leafprobe.readers.publish import Outcome, Publication, publish
 from leafprobe.readers.render import render
 from leafprobe.readers.staleness import Reason, State
 from leafprobe.seals.inventory import OpenLeaves
-from leafprobe.seals.report import SealStatus
 from leafprobe.seals.seal import Sealing, seal
+from leafprobe.seals.status import SealStatus
 from leafprobe.seals.unseal import Unsealing, unseal
 from leafprobe.startup import on_startup, on_startup_async
-from leafprobe.upkeep.duties import Removal
-from leafprobe.watch import Watcher
+from leafprobe.watch.watcher import Watcher
 
 __all__ = [
     "Advice",

@@ -8,10 +8,9 @@ from leafprobe.catalog.entries import locate_all
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError, LeafprobeError
-from leafprobe.indexes.background import IndexChore
-from leafprobe.readers import following
-from leafprobe.readers.publish import Outcome, Publication, settled
+from leafprobe.readers.publish import Outcome, Publication, catch_up, inspect_readers, settled
 from leafprobe.readers.staleness import InstalledReaders
+from leafprobe.watch.chores import IndexChore
 
 log = logging.getLogger("leafprobe")
 
@@ -54,7 +53,7 @@ def _run(
     tables = loaded.tables
     with connect(dsn, deadline) as session:
         all_installed = session.transact(
-            lambda: [following.look(session, entry) for entry in locate_all(session, loaded)]
+            lambda: [inspect_readers(session, entry) for entry in locate_all(session, loaded)]
         )
         # Tables that a worker cannot do without get the time first.
         results = {
@@ -75,7 +74,7 @@ def _run(
 
 def _publish(session: Session, config: Table, installed: InstalledReaders) -> Publication:
     def attempt() -> Publication:
-        return following.catch_up(session, config)
+        return catch_up(session, config)
 
     try:
         # Stale readers are only slower, so a worker does not queue for the right to renew them.

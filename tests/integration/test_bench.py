@@ -5,8 +5,8 @@ import json
 import pytest
 
 import leafprobe
-from leafprobe.commands.bench import bench, verdict
-from leafprobe.commands.bench.verdict import Timing
+from leafprobe.commands import bench
+from leafprobe.commands.bench import Timing, judge
 from leafprobe.demo.server import Server
 from tests.integration.test_cli import TABLE, run
 from tests.support import SEALED, config, plain, sole_database
@@ -172,5 +172,5 @@ def test_the_verdict(db, days, reader, sealed_, helps, words):
     target = db.history(days=range(1, days + 1)).script().layout
     parents = [Timing("a", 9000, 9, 4000, 9), Timing("b", 2000, 9, 8000, 9)]
     ours = reader and Timing("ours", reader[0], 1, reader[1], 1)
-    found, lines = verdict.judge(target, parents, ours, sealed_)
+    found, lines = judge(target, parents, ours, sealed_)
     assert (found, words in "\n".join(lines)) == (helps, True)

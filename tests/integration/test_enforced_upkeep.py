@@ -6,7 +6,7 @@ import pytest
 from psycopg.errors import SerializationFailure
 
 import leafprobe
-from leafprobe.readers import unchecked
+from leafprobe.readers import enforcement as unchecked
 from tests.integration.test_enforced import assert_refused, insert
 from tests.integration.test_seal_store import AUDIT, FORCE, FREE, each, every
 from tests.support import bounds, day, eventually, in_thread, plain

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import leafprobe
 from leafprobe import Config, Listing, Table
-from leafprobe.probing import closing, grouping
+from leafprobe.probing import lanes as grouping
+from leafprobe.probing.seals import Closing
 from leafprobe.seals import ranges
 from leafprobe.sqltext.quoting import identifier, literal
 from tests.conditions import SHAPES, UNPRUNED, assert_conditions_agree, shapes
@@ -246,9 +247,9 @@ def test_sealed_readers_agree_with_the_parent(db, monkeypatch, seed):
     chosen = cache(lambda oid: seed.random() < share)
 
     def any_leaves(cover, _):
-        return closing.Closing([leaf for leaf in cover.rows if chosen(leaf.oid)], [], {})
+        return Closing([leaf for leaf in cover.rows if chosen(leaf.oid)], [], {})
 
-    monkeypatch.setattr(closing.Closing, "of", any_leaves)
+    monkeypatch.setattr(Closing, "of", any_leaves)
     world = World(db, seed)
     world.fill(repeats=0)
     repeating = seed.choice(["epoch", "word", "n", "mood"])

@@ -6,7 +6,7 @@ import pytest
 
 import leafprobe
 from leafprobe import Config, ConfigError, Index, Listing, Table
-from leafprobe.indexes import naming
+from leafprobe.indexes.wants import index_name, tag_in
 from leafprobe.sqltext.quoting import identifier
 from tests.integration.test_cli import run
 from tests.support import HISTORY, config, eventually
@@ -162,12 +162,12 @@ def test_names_fit_and_differ_for_long_leaves(db):
     assert [action.sql for action in index(db, what).actions] == planned
     names = db.column("SELECT relname FROM pg_class WHERE relname ~ '_lp'")
     assert len(set(names)) == 3
-    assert all(map(naming.tag_in, names))
+    assert all(map(tag_in, names))
 
 
 def test_names_are_stable():
     assert (
-        naming.name("events_2026_01", "by_name", "(name)")
+        index_name("events_2026_01", "by_name", "(name)")
         == "events_2026_01_by_name_lpd38fdec422543e759b"
     )
 

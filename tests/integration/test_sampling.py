@@ -7,12 +7,12 @@ import pytest
 
 import leafprobe
 from leafprobe.catalog import layout
+from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import locate
-from leafprobe.catalog.reading import Catalog
 from leafprobe.database import Deadline, Session, connect
-from leafprobe.sampling import repeats, routes
-from leafprobe.sampling.budget import PUBLICATION, Budget
-from leafprobe.sampling.drawing import Sample
+from leafprobe.readers.prepare import route_hits
+from leafprobe.sampling import repeats
+from leafprobe.sampling.sample import PUBLICATION, Budget, Sample
 from leafprobe.sampling.survey import Survey
 from tests.integration.test_cli import run
 from tests.integration.test_ids import UUID7
@@ -262,4 +262,4 @@ def test_routes_are_tried_in_each_rows_own_scope(db):
     db("CREATE INDEX ON app.t (id)")
     draft = db.script(plain(scope=["org"]))
     with sampled(db, plain(scope=["org"])) as sample:
-        assert routes.hits(sample, draft) == (64, 0)
+        assert route_hits(sample, draft) == (64, 0)

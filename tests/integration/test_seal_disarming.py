@@ -4,7 +4,7 @@ import pytest
 
 import leafprobe
 from leafprobe.database import Session
-from leafprobe.seals import building
+from leafprobe.seals import store as building
 from tests.integration.test_seal_arming import CALLED, CREATE, DROP, NAMESAKE, RIVAL, run_before
 from tests.support import SEALED, eventually, in_thread
 

@@ -7,9 +7,9 @@ from unittest.mock import ANY
 import pytest
 
 import leafprobe
-from leafprobe.seals import merging
-from leafprobe.seals import run as seal_run
-from leafprobe.seals.packing import Packer
+from leafprobe.seals import runs as merging
+from leafprobe.seals import seal as seal_run
+from leafprobe.seals.runs import Packer
 from tests.integration.test_portable import FORGET, REMOVE
 from tests.integration.test_seal_writes import MISS, OPEN
 from tests.integration.test_seals import objects

@@ -6,8 +6,8 @@ import psycopg
 import pytest
 
 import leafprobe
-from leafprobe.seals import report
-from leafprobe.seals.run import SealRun
+from leafprobe.seals import status as report
+from leafprobe.seals.seal import SealRun
 from tests.integration.test_seal_writes import (
     ABSENT,
     INSERT,
@@ -336,7 +336,7 @@ def test_a_sealer_stops_when_another_has_renewed_the_store(db, monkeypatch, step
 def test_status_counts_the_seals_that_it_judged_the_readers_by(sealed, monkeypatch):
     sealed("ALTER TABLE app.a_m3 DISABLE TRIGGER USER")
     sealed.publish(SEALED)
-    read = report.read
+    read = report.read_seal_status
 
     def after_a_sealer(*arguments):
         sealed.seal()

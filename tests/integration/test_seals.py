@@ -8,8 +8,8 @@ import pytest
 
 import leafprobe
 from leafprobe import ConfigError, LeafprobeError
-from leafprobe.probing import grouping
-from leafprobe.seals.arming import Sealer
+from leafprobe.probing import lanes as grouping
+from leafprobe.seals.triggers import Sealer
 from tests.integration.test_cli import run
 from tests.integration.test_seal_writes import MISS, OPEN
 from tests.support import (

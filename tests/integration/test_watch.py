@@ -9,8 +9,9 @@ import sys
 import pytest
 
 import leafprobe
-from leafprobe import Config, ConfigError, Table, Watcher, watch
+from leafprobe import Config, ConfigError, Table, Watcher
 from leafprobe.demo.server import Server
+from leafprobe.watch import watcher as watch
 from tests.integration.test_stats import MISS, send
 from tests.support import HISTORY, bounds, config, eventually, plain, sole_database
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from leafprobe.commands.stats.jumps import Trend
+from leafprobe.watch.sweeps import Trend
 
 
 @pytest.mark.parametrize(

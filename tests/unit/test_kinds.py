@@ -8,10 +8,9 @@ import pytest
 from jinja2 import nodes
 
 import leafprobe
-from leafprobe.catalog.entries import LocatedEntry, Relation
-from leafprobe.catalog.facts import CatalogFacts
+from leafprobe.catalog.entries import CatalogFacts, LocatedEntry, Relation
 from leafprobe.codegen import kinds
-from leafprobe.codegen.rendering import ReaderScript
+from leafprobe.codegen.script import ReaderScript
 from leafprobe.sqltext import sqlfiles
 from tests import guide
 from tests.unit import trees

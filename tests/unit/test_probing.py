@@ -7,8 +7,9 @@ from datetime import datetime
 import pytest
 
 from leafprobe.catalog.bounds import Hash, Limit
-from leafprobe.probing import closing, grouping
 from leafprobe.probing.ids import IdRange, Sighting
+from leafprobe.probing.lanes import MOST_PROBES
+from leafprobe.probing.seals import Closing
 from leafprobe.probing.strategy import Strategy, ordered
 from tests.support import uuid7
 from tests.unit.trees import (
@@ -112,7 +113,7 @@ def test_hash_partitions_share_a_probe_and_the_plan_says_so():
 def test_a_large_tree_gets_wider_probes_but_for_its_newest_leaves(count, probes):
     leaves = hundreds(count)
     *listed, _ = found = outline(branch("n", leaves)).probes
-    assert len(found) == probes <= grouping.MOST_PROBES
+    assert len(found) == probes <= MOST_PROBES
     assert [own for probe in listed for own in probe.leaves] == leaves
     assert [probe.leaves for probe in listed[-32:]] == [(own,) for own in leaves[-32:]]
     for probe in listed:
@@ -283,7 +284,7 @@ def test_a_half_sealed_hash_level_is_skipped_only_while_the_tree_stays_the_same(
 
 
 def closed(root, now=0, **options):
-    found = closing.Closing.of(outline(root, **options).cover, moment(now).timestamp()).closed
+    found = Closing.of(outline(root, **options).cover, moment(now).timestamp()).closed
     return [own.name.name for own in found]
 
 

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leafprobe.database import statements
 from leafprobe.sqltext import parser, tokens
 
 PIECES = [
@@ -36,5 +35,5 @@ def test_the_window_does_not_show(pieces, window):
     ],
 )  # fmt: skip
 def test_where_statements_end(text, verbs):
-    assert [words[0] for words in statements.words(text)] == verbs.split()
-    assert "".join(statements.split(text)) == text
+    assert [words[0] for words in tokens.words(text)] == verbs.split()
+    assert "".join(tokens.split(text)) == text

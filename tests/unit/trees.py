@@ -10,8 +10,9 @@ from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.tree import Branch, Key, KeyPart, Leaf
 from leafprobe.codegen.signatures import builtin
-from leafprobe.probing import conditions, plan
+from leafprobe.probing import plan
 from leafprobe.probing.ids import IdRange, Sighting
+from leafprobe.probing.probes import Join
 from leafprobe.sqltext.names import Name
 
 DEFAULT = Default()
@@ -103,7 +104,7 @@ def admits(probe, **row):
 
 def _truth(condition, row):
     """True, False or None, as in SQL."""
-    if isinstance(condition, conditions.Join):
+    if isinstance(condition, Join):
         terms = [_truth(term, row) for term in condition.terms]
         if condition.kind == "NOT":
             return None if terms == [None] else not terms[0]

@@ -1,7 +1,9 @@
-"""Finding the relations that a config entry names."""
+"""The relations that a config entry names, and the facts about them that its readers rest on."""
 
 import dataclasses
 import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from leafprobe.config import Config, Listing, Live, Table
@@ -92,6 +94,15 @@ def find(session: Session, text: str, kind: str) -> Relation:
     return _find(session, text, kind)[0]
 
 
+def existing(session: Session, tables: Iterable[str], kind: str = "pr") -> list[Relation]:
+    """Those of these tables that `find` finds."""
+    found = []
+    for text in tables:
+        with suppress(ConfigError):
+            found.append(find(session, text, kind))
+    return found
+
+
 def find_readable(session: Session, text: str) -> Relation:
     """A table that can have readers. A plain one may, so that a program runs in development."""
     found, row = _find(session, text, "pr")
@@ -143,3 +154,28 @@ def _not_found(session: Session, shown: str, name: str, kind: str) -> ConfigErro
         f"there is no table {shown} in the database {database}",
         f"did you mean {alike}?" if alike else "check the name, its schema and the database",
     )
+
+
+@dataclass(frozen=True)
+class CatalogFacts:
+    leaves: int
+    detaching: list[str]
+    tree: str  # a hash of every name and bound
+    columns: dict[str, str]
+    live_columns: dict[str, str]
+    enum_labels: list[str]
+    row_security: bool
+    rival_index: bool
+
+
+def read_facts(session: Session, entry: LocatedEntry) -> CatalogFacts:
+    config = entry.config
+    row = session.row(
+        "catalog/facts",
+        entry.table.oid,
+        entry.live and entry.live.oid,
+        parse_identifier(config.id),
+        config.live and parse_identifier(config.live.id or config.id),
+        [parse_identifier(text) for text in config.columns],
+    )
+    return CatalogFacts(**row.facts)

@@ -21,7 +21,7 @@ class IndexKey(NamedTuple):
     natural: bool | None  # ordered as the column itself is
 
 
-class Shape(NamedTuple):
+class IndexDefinition(NamedTuple):
     """Equal for indexes that serve the same queries equally well."""
 
     method: str
@@ -37,7 +37,7 @@ class LeafIndex:
     valid: bool
     unique: bool
     attached: bool  # to an index of the parent, and so not to be dropped alone
-    shape: Shape
+    shape: IndexDefinition
 
     def leads_with(self, column: str, scope: Collection[str] = ()) -> bool:
         """Whether it has all rows in the column's order, once the scope's values are given."""
@@ -63,10 +63,10 @@ def read(
     return found
 
 
-def _shape(row: Row) -> Shape:
+def _shape(row: Row) -> IndexDefinition:
     keys = [IndexKey(*part) for part in row.parts if part[2] is not None]
     # A btree is read backward as well as forward.
     if keys[0].options & 1:
         keys = [key._replace(options=key.options ^ _REVERSED) for key in keys]
     included = frozenset(part[0] for part in row.parts if part[2] is None)
-    return Shape(row.amname, tuple(keys), included, row.predicate)
+    return IndexDefinition(row.amname, tuple(keys), included, row.predicate)

@@ -1,24 +1,69 @@
-"""Seals, and whether they still hold.
+"""Seals, whether they still hold, and the runs that hold their strays.
 
 A seal's number is a hash of the versions of the catalog rows that it rests on. PostgreSQL never
 gives a row an old version back, so a seal that has once been broken stays broken.
 """
 
 import hashlib
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from leafprobe.catalog import marks as catalog_marks
-from leafprobe.catalog import runs as catalog_runs
 from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.marks import Marks
-from leafprobe.catalog.runs import Run
-from leafprobe.catalog.store import StoreParts
+from leafprobe.catalog.store import RUN, StorePart, StoreParts
 from leafprobe.database import Row, Session
 from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.sqlfiles import template
 
 Ends = tuple[str, str]  # of a range, as SQL constants; the second is not in it
+
+
+class Run(NamedTuple):
+    name: Name
+    gate: Name  # the view through which readers see it
+    oid: int
+    turn: int  # the transaction that made it
+    buckets: int
+    seals: tuple[int | None, ...]  # by slot, and None where the seal has gone
+    counts: tuple[int, ...]  # of each slot's strays
+
+    @property
+    def strays(self) -> int:
+        return sum(n for seal, n in zip(self.seals, self.counts, strict=True) if seal is not None)
+
+
+def listed_runs(parts: StoreParts) -> list[Run]:
+    """Those that readers could use, going by their stamps."""
+    return [run for part in parts.ours if part.kind == RUN and (run := _run(parts, part))]
+
+
+def needed_runs(runs: Iterable[Run], seals: Collection[int | None]) -> tuple[Run, ...]:
+    """Each of these seals in the newest run that has it, and no other seal. The newest first."""
+    left, found = set(seals), []
+    for run in sorted(runs, key=lambda run: -run.turn):
+        if not left.isdisjoint(run.seals):
+            found.append(run._replace(seals=tuple(s if s in left else None for s in run.seals)))
+            left.difference_update(run.seals)
+    return tuple(found)
+
+
+def _run(parts: StoreParts, part: StorePart) -> Run | None:
+    stamp, store = part.stamp, parts.store
+    try:
+        slots = [(int(seal), int(count)) for seal, count in stamp["seals"]]
+        name, gate = store.run(stamp["run"]), store.gate(stamp["run"])
+        numbers = part.oid, int(stamp["turn"]), int(stamp["buckets"])
+    except (KeyError, TypeError, ValueError):
+        return None
+    view = parts.named(gate)
+    if not (
+        part.name == name and part.readable and view and view.readable and view.owner == part.owner
+    ):
+        return None
+    return Run(name, gate, *numbers, tuple(s for s, _ in slots), tuple(n for _, n in slots))
 
 
 @dataclass(frozen=True)
@@ -92,11 +137,11 @@ def read(session: Session, entry: LocatedEntry, parts: StoreParts) -> Seals | No
 
 
 def runs(session: Session, parts: StoreParts, seals: list[Seal]) -> tuple[Run, ...]:
-    listed = catalog_runs.listed(parts)
+    listed = listed_runs(parts)
     sizes = session.rows("seals/sizes", [run.oid for run in listed], None, None)
     filled = {size.oid for size in sizes if size.filled}
     unbroken = {seal.number for seal in seals} - {None}
-    return catalog_runs.needed((run for run in listed if run.oid in filled), unbroken)
+    return needed_runs((run for run in listed if run.oid in filled), unbroken)
 
 
 def marks(session: Session, parts: StoreParts) -> Marks:

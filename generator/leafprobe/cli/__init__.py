@@ -1,22 +1,17 @@
 """The command line."""
 
+from importlib import import_module
 from typing import Any
 
 import click
 
-from leafprobe.cli import (
-    advise,
-    demo,
-    first_steps,
-    indexes,
-    installing,
-    operations,
-    plans,
-    readers,
-    seals,
-    stats,
-)
 from leafprobe.database.dsn import holds_password
+
+# In their order of use. Each is the function of that name in the module of that name.
+_COMMANDS = """
+    advise init publish bench render status stats verify watch index plans seal
+    unseal install uninstall demo
+"""
 
 
 class _InOrderOfUse(click.Group):
@@ -45,22 +40,5 @@ def main() -> None:
     """
 
 
-for command in (
-    advise.advise,
-    first_steps.init,
-    readers.publish,
-    first_steps.bench,
-    readers.render,
-    readers.status,
-    stats.stats,
-    operations.verify,
-    operations.watch,
-    indexes.index,
-    plans.plans,
-    seals.seal,
-    seals.unseal,
-    installing.install,
-    installing.uninstall,
-    demo.demo,
-):
-    main.add_command(command)
+for name in _COMMANDS.split():
+    main.add_command(getattr(import_module(f"{__name__}.{name}"), name))

@@ -8,10 +8,10 @@ import sys
 import click
 
 from leafprobe.cli import output
-from leafprobe.cli.first_steps import show
+from leafprobe.cli.bench import show
 from leafprobe.cli.options import Options, command
-from leafprobe.demo import sandbox, tour
-from leafprobe.demo.comparing import Comparison
+from leafprobe.demo import samples, tour
+from leafprobe.demo.tour import Comparison
 
 
 @command
@@ -47,7 +47,7 @@ def demo(options: Options, days: int | None, rows: int, serve: bool) -> None:
 
 
 def _serve(days: int, rows: int, as_json: bool) -> None:
-    with sandbox.serving(days, rows) as url, contextlib.suppress(KeyboardInterrupt):
+    with samples.serving(days, rows) as url, contextlib.suppress(KeyboardInterrupt):
         click.echo("ready: paste this into another terminal, and end with Ctrl-C here", err=True)
         if as_json:
             output.as_json({"url": url})

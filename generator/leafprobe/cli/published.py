@@ -7,15 +7,14 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from leafprobe.catalog.entries import LocatedEntry, find, locate
-from leafprobe.catalog.reading import Catalog
+from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.entries import LocatedEntry, existing, locate
 from leafprobe.codegen import kinds, stamps
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError, DatabaseError
-from leafprobe.sqltext.labels import label
-from leafprobe.sqltext.names import Name, parse_identifier
-from leafprobe.upkeep.backoff import Backoff
+from leafprobe.sqltext.names import Name, label, parse_identifier
+from leafprobe.watch.watcher import Backoff
 
 log = logging.getLogger("leafprobe")
 
@@ -69,7 +68,7 @@ def _published(session: Session, named: Table) -> Table:
         if parse_identifier(own.id) not in columns:
             return named
         same_id = found.id == own.id or parse_identifier(found.id) not in columns
-        if not (same_id and (found.name == own.name or _is_gone(session, found.name))):
+        if not (same_id and (found.name == own.name or not existing(session, [found.name]))):
             _warn_of_replacing(found, entry)
             return named
         # What they were published for has been renamed.
@@ -78,14 +77,6 @@ def _published(session: Session, named: Table) -> Table:
         message = "%s: using the published settings for %s; a config file can change them"
         log.info(message, label(own.name, entry.prefix), ", ".join(kept))
     return found
-
-
-def _is_gone(session: Session, table: str) -> bool:
-    try:
-        find(session, table, "pr")
-    except ConfigError:
-        return True
-    return False
 
 
 def _further_settings(published: Table, own: Table) -> list[str]:

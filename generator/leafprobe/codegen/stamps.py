@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from leafprobe.catalog.entries import LocatedEntry
-from leafprobe.catalog.facts import CatalogFacts
+from leafprobe.catalog.entries import CatalogFacts, LocatedEntry
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Kind
 from leafprobe.config import Table
-from leafprobe.config.loading import build
+from leafprobe.config.file import build
 from leafprobe.database import Row, Session
 from leafprobe.errors import ConfigError
 from leafprobe.sqltext.names import Name, parse_identifier

@@ -3,19 +3,16 @@
 from dataclasses import dataclass
 
 from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import locate_all
-from leafprobe.catalog.id_indexes import IdIndexes
-from leafprobe.catalog.reading import Catalog
+from leafprobe.catalog.layout import IdIndexes
 from leafprobe.config import Config, ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
-from leafprobe.indexes import upkeep as indexes
-from leafprobe.indexes.report import IndexStatus
+from leafprobe.indexes.status import IndexStatus, read_index_status
 from leafprobe.readers.staleness import InstalledReaders, Reason, State
-from leafprobe.seals import upkeep as seals
-from leafprobe.seals.report import SealStatus
-from leafprobe.sqltext import labels
-from leafprobe.sqltext.names import some
+from leafprobe.seals.status import SealStatus, read_seal_status
+from leafprobe.sqltext.names import label, some
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Status:
 
     @property
     def label(self) -> str:
-        return labels.label(self.table, self.prefix)
+        return label(self.table, self.prefix)
 
 
 def status(
@@ -54,7 +51,8 @@ def with_indexes(
     def work(session: Session) -> tuple[list[Status], list[IndexStatus]]:
         catalog = Catalog(session, whole_indexes=True)
         readers, found = _read(catalog, config)
-        return found, indexes.status(catalog, config, readers)
+        fits = not any(installed.columns_changed for installed in readers)
+        return found, read_index_status(catalog, config) if fits else []
 
     return transact(dsn, Deadline(timeout), work, rollback=True)
 
@@ -62,12 +60,11 @@ def with_indexes(
 def _read(catalog: Catalog, config: Config) -> tuple[list[InstalledReaders], list[Status]]:
     session = catalog.session
     readers = [InstalledReaders.read(session, entry) for entry in locate_all(session, config)]
-    pairs = zip(readers, seals.status(catalog, config, readers), strict=True)
-    return readers, [_status(catalog, *pair) for pair in pairs]
+    return readers, [_status(catalog, installed) for installed in readers]
 
 
-def _status(catalog: Catalog, installed: InstalledReaders, sealed: SealStatus | None) -> Status:
-    entry = installed.entry
+def _status(catalog: Catalog, installed: InstalledReaders) -> Status:
+    entry, sealed = installed.entry, read_seal_status(catalog, installed)
     warnings = [
         f"{name} is half detached; finish with ALTER TABLE ... DETACH PARTITION ... FINALIZE"
         for name in installed.facts.detaching

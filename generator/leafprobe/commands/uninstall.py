@@ -2,26 +2,34 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import psycopg
 
-from leafprobe.catalog.entries import lock_key, possible_names
+from leafprobe.catalog.entries import Relation, lock_key, possible_names
+from leafprobe.catalog.store import Store
 from leafprobe.codegen import kinds, stamps
 from leafprobe.codegen.removal import of_function
 from leafprobe.codegen.stamps import InstalledFunction
 from leafprobe.commands import install
-from leafprobe.commands.upkept import UPKEPT
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
-from leafprobe.sqltext.labels import configured_label
-from leafprobe.sqltext.names import parse_identifier
-from leafprobe.upkeep.duties import Removal, Uninstalling
+from leafprobe.indexes import removal as index_removal
+from leafprobe.seals.store import take_down
+from leafprobe.seals.unseal import describe_store, stores_of
+from leafprobe.sqltext.names import Name, configured_label, parse_identifier, some
 
 log = logging.getLogger("leafprobe")
 
 _MARGIN = 7 / 6  # for statements that are under way as an ORM's memory ends
+
+
+@dataclass(frozen=True)
+class Removal:
+    removed: tuple[str, ...]
+    notes: tuple[str, ...]
 
 
 def uninstall(
@@ -41,16 +49,19 @@ def uninstall(
     """
     if everything and config is not None:
         raise ConfigError("removing everything takes no config", "leave out one of the two")
-    asked = Uninstalling(dsn, None if everything else load(config), drop_indexes, dry_run)
-    tables = asked.config.tables if asked.config else None
+    loaded = None if everything else load(config)
+    tables = loaded.tables if loaded else None
 
-    def work(session: Session) -> tuple[Removal, list[Callable[[], Removal]]]:
+    def work(session: Session) -> tuple[Removal, list[Store], dict[Name, Relation]]:
         try:
             removal = _uninstall(session, tables)
         except psycopg.errors.DependentObjectsStillExist as error:
             cause = f"nothing was removed, as {error.diag.message_detail}"
             raise DatabaseError(cause, "drop or change that first") from error
-        return removal, [upkept.removal(session, asked) for upkept in UPKEPT]
+        stores = stores_of(session, loaded)
+        seals = (line for store in stores for line in describe_store(session, store))
+        removal = Removal((*removal.removed, *seals), removal.notes)
+        return removal, stores, index_removal.unneeded(session, loaded)
 
     def offers(session: Session) -> list[InstalledFunction]:
         return [f for f in _doomed(session, tables) if f.is_a(kinds.ORM_OFFER)]
@@ -68,9 +79,17 @@ def uninstall(
         log.info("waiting %.0f s, until no running program uses the functions", wait)
         time.sleep(wait)
     with connect(dsn, Deadline(timeout)) as session:
-        of_readers, pending = session.transact(lambda: work(session), rollback=dry_run)
-        done = [Removal(withdrawn, ()), of_readers, *(carry_out() for carry_out in pending)]
-    return Removal(sum((part.removed for part in done), ()), sum((part.notes for part in done), ()))
+        done, stores, indexes = session.transact(lambda: work(session), rollback=dry_run)
+        for store in () if dry_run else stores:
+            take_down(session, store)
+    removed, notes = (*withdrawn, *done.removed), done.notes
+    if drop_indexes:
+        left = {} if dry_run else index_removal.drop(dsn, session.deadline, indexes)
+        removed += tuple(f"index {name}" for name in indexes if str(name) not in left)
+        notes += tuple(left.values())
+    elif indexes:
+        notes += (f"our indexes stay without --drop-indexes: {some(indexes)}",)
+    return Removal(removed, notes)
 
 
 def _doomed(session: Session, tables: Sequence[Table] | None) -> list[InstalledFunction]:

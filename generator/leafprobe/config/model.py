@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from leafprobe.errors import ConfigError
-from leafprobe.sqltext import fragments
+from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import parse_column, parse_identifier, parse_qualified
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -138,7 +138,7 @@ class Index:
         """This loads the parser, so it waits until the SQL is used."""
         for key, text in ("on", self.on), ("where", self.where):
             if text is not None:
-                _check(f'the index "{self.name}": {key}', text, fragments.check)
+                _check(f'the index "{self.name}": {key}', text, tokens.check_fragment)
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,9 @@ class Query:
     def check_sql(self) -> None:
         """As for an `Index`."""
         _check(
-            f'the query "{self.name}": sql', self.sql.rstrip().removesuffix(";"), fragments.check
+            f'the query "{self.name}": sql',
+            self.sql.rstrip().removesuffix(";"),
+            tokens.check_fragment,
         )
 
 

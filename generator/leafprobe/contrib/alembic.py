@@ -12,10 +12,10 @@ from sqlalchemy.util import await_only
 
 from leafprobe.config import ConfigSource, load
 from leafprobe.contrib import served
-from leafprobe.database import drivers
+from leafprobe.database import borrowed
 from leafprobe.errors import ConfigError
-from leafprobe.indexes import naming
-from leafprobe.migrations.run import TIMEOUT, Run
+from leafprobe.indexes.wants import tag_in
+from leafprobe.migrations.run import TIMEOUT, MigrationRun
 
 # env.py's fileConfig switches off every logger that alembic.ini does not name, but for this family.
 log = logging.getLogger("alembic.leafprobe")
@@ -43,7 +43,7 @@ def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOU
             f"leafprobe cannot migrate through {migration.dialect.driver}",
             f"use one of {', '.join(_DRIVERS)} in env.py",
         )
-    connection, run = migration.connection, Run(tables, log, timeout)
+    connection, run = migration.connection, MigrationRun(tables, log, timeout)
     driver = _driver(connection)
     run_migrations, begin_transaction = migration.run_migrations, migration.begin_transaction
 
@@ -87,7 +87,7 @@ def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOU
 class _Transaction:
     """One of Alembic's own. SQLAlchemy has an event before a commit, but none after it."""
 
-    def __init__(self, theirs: Any, run: Run, ended: Callable[[], None]) -> None:
+    def __init__(self, theirs: Any, run: MigrationRun, ended: Callable[[], None]) -> None:
         self._theirs, self._run, self._ended = theirs, run, ended
         run.defers = True
 
@@ -111,15 +111,15 @@ class _Transaction:
         self._ended()
 
 
-def _driver(connection: Connection) -> drivers.Driver:
+def _driver(connection: Connection) -> borrowed.Driver:
     pooled = connection.connection
     if connection.dialect.driver == "asyncpg":
-        return drivers.Asyncpg(pooled.driver_connection, pooled.dbapi_connection, await_only)
-    return drivers.of(pooled.driver_connection, pooled.dbapi_connection)
+        return borrowed.Asyncpg(pooled.driver_connection, pooled.dbapi_connection, await_only)
+    return borrowed.driver_for(pooled.driver_connection, pooled.dbapi_connection)
 
 
 @contextmanager
-def _watching(connection: Connection, run: Run, driver: drivers.Driver) -> Iterator[None]:
+def _watching(connection: Connection, run: MigrationRun, driver: borrowed.Driver) -> Iterator[None]:
     dialect = connection.dialect
 
     def sender(send: Callable[..., None]) -> Callable[..., bool]:
@@ -162,7 +162,7 @@ def _is_arbiter(table: Any) -> bool:
 
 def _overlooking(theirs: Callable[..., bool] | None) -> Callable[..., bool]:
     def include(object_: Any, name: str, type_: str, reflected: bool, compare_to: Any) -> bool:
-        if reflected and compare_to is None and type_ == "index" and name and naming.tag_in(name):
+        if reflected and compare_to is None and type_ == "index" and name and tag_in(name):
             return False
         if reflected and compare_to is None and type_ == "table" and _is_arbiter(object_):
             return False

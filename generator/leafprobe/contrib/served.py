@@ -13,7 +13,7 @@ from typing import Any
 
 from leafprobe.codegen import kinds, stamps
 from leafprobe.codegen.signatures import Kind
-from leafprobe.database.drivers import diagnose
+from leafprobe.database.borrowed import diagnose
 from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.sqlfiles import query, template
 

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 import psycopg
 
+from leafprobe.database.connection import open_connection
 from leafprobe.database.deadline import Deadline
-from leafprobe.database.dialling import dial
-from leafprobe.database.failures import explain
+from leafprobe.database.errors import explain
 from leafprobe.errors import DatabaseError
 from leafprobe.sqltext.sqlfiles import query
 
@@ -70,6 +70,14 @@ class Session:
 
     def row(self, name: str, *values: object) -> Row:
         return self.rows(name, *values)[0]
+
+    def read(self, kind: Callable[..., _T], name: str, *values: object) -> list[_T]:
+        """The rows of a query, as a type whose fields are its columns."""
+        return [kind(**row._asdict()) for row in self.rows(name, *values)]
+
+    def value(self, name: str, *values: object) -> Any:
+        """The first column of the first row."""
+        return self.row(name, *values)[0]
 
     def lock(self, keys: Iterable[int]) -> None:
         """Advisory locks for this transaction, in one order everywhere so that none deadlock."""
@@ -213,7 +221,7 @@ def require_version(number: int) -> None:
 
 @contextmanager
 def connect(dsn: str | None, deadline: Deadline) -> Iterator[Session]:
-    with closing(dial(dsn, deadline)) as connection:
+    with closing(open_connection(dsn, deadline)) as connection:
         require_version(connection.info.server_version)
         session = Session(connection, deadline)
         session.lift_timeouts()

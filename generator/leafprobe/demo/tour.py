@@ -2,19 +2,31 @@
 
 import dataclasses
 import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
+from statistics import median
+from typing import Any
 
-from leafprobe.commands.bench.bench import Benchmark, bench
+import psycopg
+from psycopg.rows import dict_row
+
+from leafprobe.commands.bench import Benchmark, bench, race, warm
 from leafprobe.config import Config, Table
-from leafprobe.demo import history
-from leafprobe.demo.comparing import Comparison, compare, connect, rows_of
+from leafprobe.demo.samples import HISTORY, load_history
 from leafprobe.demo.server import Server
+from leafprobe.errors import LeafprobeError
 from leafprobe.seals.seal import seal
 from leafprobe.sqltext.sqlfiles import query
 
+Client = psycopg.Connection[dict[str, Any]]
+
+_ROUNDS = 15
+_GENERIC = "-c plan_cache_mode=force_generic_plan"
 log = logging.getLogger("leafprobe")
 
-_TASKS = dataclasses.replace(history.CONFIG.tables[0], seal=True)
+_TASKS = dataclasses.replace(HISTORY.tables[0], seal=True)
 _CHILDREN = Table(_TASKS.name, "parent_id", prefix="children", unique=False, seal=True)
 
 _READ = (
@@ -28,6 +40,55 @@ _ROWS = (
 _CANCEL = "UPDATE app.task_history h SET status = 'CANCELLED' WHERE task_id = $1{} RETURNING status"
 _UPDATE = _CANCEL.format(""), _CANCEL.format(" AND app.task_match(h, $1)")
 _OTHER_READERS = "SELECT * FROM app.task_lookup($1)", "SELECT * FROM app.task_provenance($1)"
+
+
+@dataclass(frozen=True)
+class Timed:
+    sql: str
+    microseconds: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    what: str
+    plain: Timed
+    leafprobe: Timed
+    rows: list[dict[str, str]]  # what both return for the first id
+
+
+def connect(dsn: str, options: str = "") -> Client:
+    return psycopg.connect(
+        dsn,
+        autocommit=True,
+        cursor_factory=psycopg.RawCursor,
+        row_factory=dict_row,
+        prepare_threshold=0,
+        options=options,
+    )
+
+
+def rows_of(client: Client, sql: str, id_: object) -> list[dict[str, str]]:
+    rows = client.execute(sql.encode(), [id_])
+    return [{name: str(value) for name, value in row.items()} for row in rows]
+
+
+def compare(dsn: str, what: str, plain: str, ours: str, ids: Sequence[object]) -> Comparison:
+    """The plain statement is prepared, and gets the quicker of the server's and a generic plan."""
+    ways = {"plain": (plain, ""), "generic": (plain, _GENERIC), "ours": (ours, "")}
+    with ExitStack() as stack:
+        calls = {
+            way: partial(rows_of, stack.enter_context(connect(dsn, options)), sql)
+            for way, (sql, options) in ways.items()
+        }
+        expected, rows = (sorted(calls[way](ids[0]), key=str) for way in ("plain", "ours"))
+        if rows != expected:
+            raise LeafprobeError(f"{ours} returned {rows}, and the plain statement {expected}")
+        for call in calls.values():
+            warm(call, ids, seconds=1)
+        samples = race({way: (call, ids) for way, call in calls.items()}, range(_ROUNDS))
+    took = {way: round(median(seconds) * 1e6, 1) for way, seconds in samples.items()}
+    best = min(took["plain"], took["generic"])
+    return Comparison(what, Timed(plain, best), Timed(ours, took["ours"]), rows)
 
 
 @dataclass(frozen=True)
@@ -47,7 +108,7 @@ def run(days: int, rows: int) -> Tour:
     log.info("starting a throwaway PostgreSQL")
     with Server() as server, connect(dsn := server.dsn()) as client:
         log.info("loading %s tasks into %d leaves", f"{rows:,}", days * 3)
-        history.load(dsn, days, rows)
+        load_history(dsn, days, rows)
         client.execute(query("demo/parents").encode(), prepare=False)
         client.execute("VACUUM ANALYZE")
         (ids,) = client.execute(query("demo/arguments").encode())

@@ -8,10 +8,8 @@ from functools import partial
 from leafprobe.config import Config, ConfigSource, load
 from leafprobe.database import Deadline, connect, transact
 from leafprobe.errors import BusyError, ConfigError, DatabaseError, DeadlineError
-from leafprobe.indexes import jobs, planning
-from leafprobe.indexes.building import Builder
-from leafprobe.indexes.jobs import Job
-from leafprobe.indexes.planning import Drop, IndexStep
+from leafprobe.indexes.builder import Builder
+from leafprobe.indexes.steps import Drop, IndexStep, Job, leaf_steps, plan_jobs
 
 log = logging.getLogger("leafprobe")
 
@@ -82,7 +80,7 @@ class IndexRun:
     def plan(
         self, config: Config, drop: Drop, everywhere: bool = False
     ) -> tuple[list[Job], list[str]]:
-        work = partial(jobs.plan, config=config, drop=drop, everywhere=everywhere)
+        work = partial(plan_jobs, config=config, drop=drop, everywhere=everywhere)
         return transact(self.dsn, self.deadline, work, rollback=True)
 
     def carry_out(self, work: list[Job]) -> list[Action]:
@@ -123,7 +121,7 @@ class IndexRun:
         oid, drop = job.leaf.oid, job.drop
         tried: set[str] = set()
         while (claim := builder.claim(oid)) and claim.granted:
-            steps = planning.steps(claim.name, job.wants, builder.indexes(oid), drop, job.taken)
+            steps = leaf_steps(claim.name, job.wants, builder.indexes(oid), drop, job.taken)
             step = next((s for s in steps if s.sql not in tried and self._hopeful(job, s)), None)
             if step is None:
                 return

@@ -1,5 +1,11 @@
-"""The indexes that each table should have."""
+"""The indexes that each table should have, and the names that show an index to be ours.
 
+A concurrent build cannot be stamped before it ends, and a failed one never is. So the name is the
+stamp: `<leaf>_<entry>_lp`, then hashes of the entry, of the leaf and definition, and of the name.
+"""
+
+import hashlib
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -8,19 +14,43 @@ import psycopg
 from leafprobe import config as configuration
 from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, Relation, find, locate
-from leafprobe.catalog.indexes import LeafIndex, Shape
-from leafprobe.catalog.reading import Catalog
+from leafprobe.catalog.indexes import IndexDefinition, LeafIndex
 from leafprobe.database import Session
-from leafprobe.database.failures import first_line, is_mistake
+from leafprobe.database.errors import first_line, is_mistake
 from leafprobe.database.session import PINNED_SETTINGS
 from leafprobe.errors import ConfigError
-from leafprobe.indexes import naming
-from leafprobe.sqltext.names import parse_identifier
+from leafprobe.sqltext.names import MAX_BYTES, clip, parse_identifier
 from leafprobe.sqltext.sqlfiles import template
 
+_OURS = re.compile(r"(.*_lp([0-9a-f]{4})[0-9a-f]{10})([0-9a-f]{4})", re.DOTALL)
+_SUFFIX_BYTES = 21
+_ENTRY_BYTES = 16
 # Few rows share one of these, so the id would add only weight to an index in their order.
 _FINE_GRAINED = ("timestamptz", "timestamp")
+
+
+def index_name(leaf: str, entry: str, definition: str, attempt: int = 0) -> str:
+    """A later `attempt` is for when a renamed or detached leaf still holds the name."""
+    label = "_" + clip(re.sub(r"\W+", "_", entry.strip("[]")), _ENTRY_BYTES)
+    stem = clip(leaf, MAX_BYTES - _SUFFIX_BYTES - len(label.encode())) + label
+    body = f"{stem}_lp{definition_tag(entry)}{_hash(repr((leaf, entry, definition, attempt)), 10)}"
+    return body + _hash(body, 4)
+
+
+def definition_tag(entry: str) -> str:
+    return _hash(entry, 4)
+
+
+def tag_in(index: str) -> str | None:
+    """The tag of the entry that an index was built for, or None if it is not ours."""
+    match = _OURS.fullmatch(index)
+    return match[2] if match and match[3] == _hash(match[1], 4) else None
+
+
+def _hash(text: str, size: int) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:size]
 
 
 @dataclass(frozen=True)
@@ -41,11 +71,11 @@ class Declared:
     name: str
     definition: str
     # Empty where the server could not be asked, as on a standby. Then only our own index counts.
-    shapes: frozenset[Shape]
+    shapes: frozenset[IndexDefinition]
 
     def met_by(self, index: LeafIndex) -> bool:
         if not self.shapes:
-            return index.valid and naming.tag_in(index.name.name) == naming.tag(self.name)
+            return index.valid and tag_in(index.name.name) == definition_tag(self.name)
         return index.valid and index.shape in self.shapes
 
 
@@ -59,7 +89,7 @@ class WantedIndexes:
     warnings: tuple[str, ...]
 
 
-def read(
+def read_wants(
     catalog: Catalog, config: configuration.Config, *, lenient: bool = False
 ) -> list[WantedIndexes]:
     """`lenient` carries on where the session may not create a temporary table."""
@@ -128,7 +158,7 @@ def _declared(session: Session, table: Relation, declared: configuration.Index) 
     )
 
 
-def _try(session: Session, table: Relation, definition: str) -> tuple[str, Shape]:
+def _try(session: Session, table: Relation, definition: str) -> tuple[str, IndexDefinition]:
     """Build it on an empty copy of the table, and see what the server makes of it."""
     with session.scratch():
         session.execute(template("indexes/trial_table", table=table.name))

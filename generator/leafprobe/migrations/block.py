@@ -10,15 +10,15 @@ import psycopg
 from psycopg import sql
 
 from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import locate
-from leafprobe.catalog.reading import Catalog
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Session
-from leafprobe.database.drivers import Psycopg, diagnose
+from leafprobe.database.borrowed import Psycopg, diagnose
 from leafprobe.errors import ConfigError
-from leafprobe.migrations.clearing import IN_THE_WAY
-from leafprobe.migrations.run import TIMEOUT, Run, is_inert
-from leafprobe.migrations.settling import Migration, fitting
+from leafprobe.migrations.removal import IN_THE_WAY
+from leafprobe.migrations.run import TIMEOUT, MigrationRun, is_inert
+from leafprobe.migrations.settlement import Migration, fitting
 
 log = logging.getLogger("leafprobe")
 
@@ -43,7 +43,7 @@ def migrating(
             "for Django and Alembic, see docs/migrations.md",
         )
     tables = () if config is None else load(config).tables
-    run, driver = Run(tables, log, timeout), Psycopg(connection)
+    run, driver = MigrationRun(tables, log, timeout), Psycopg(connection)
     # Without joining, psycopg would take the block for the outermost one, and commit it.
     run.defers = not driver.join()
     with connection.transaction():
@@ -78,7 +78,10 @@ def _require(session: Session, tables: list[Table]) -> None:
 
 @contextmanager
 def _watching(
-    connection: psycopg.Connection[Any], run: Run, driver: Psycopg, first_look: Callable[[], object]
+    connection: psycopg.Connection[Any],
+    run: MigrationRun,
+    driver: Psycopg,
+    first_look: Callable[[], object],
 ) -> Iterator[None]:
     theirs: Any = connection.cursor_factory
     watching = True

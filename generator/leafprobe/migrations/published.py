@@ -1,20 +1,26 @@
-"""What is published, as the stamps say. Reading it locks no table."""
+"""What is published, as the stamps say, and what a migration has made of its names."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from leafprobe.catalog import facts as catalog_facts
-from leafprobe.catalog.entries import LocatedEntry, Relation, find, lock_key
-from leafprobe.catalog.facts import CatalogFacts
+from leafprobe.catalog.entries import (
+    CatalogFacts,
+    LocatedEntry,
+    Relation,
+    find,
+    lock_key,
+    read_facts,
+)
 from leafprobe.codegen import stamps
-from leafprobe.config import Table
+from leafprobe.config import Listing, Live, Table
 from leafprobe.database import Row, Session
 from leafprobe.errors import ConfigError
-from leafprobe.seals import upkeep as seals
-from leafprobe.sqltext import labels
-from leafprobe.sqltext.names import Name, parse_identifier
+from leafprobe.seals.unseal import sealed_leaves
+from leafprobe.sqltext import names as labels
+from leafprobe.sqltext.names import Name, parse_identifier, spell
 
 Key = tuple[str, str]  # the readers' schema and prefix
 
@@ -82,8 +88,8 @@ class Published:
         entry = LocatedEntry(
             config, table.relation, live.relation if live else None, readers.key[1]
         )
-        sealed = seals.sealed_leaves(session, entry) if config.seal and with_seals else frozenset()
-        return cls(readers, table, live, catalog_facts.read(session, entry), sealed)
+        sealed = sealed_leaves(session, entry) if config.seal and with_seals else frozenset()
+        return cls(readers, table, live, read_facts(session, entry), sealed)
 
     def regranted(self, now: Iterable[Readers]) -> "Published":
         """With the owners and grants that the migration has given those that are still there."""
@@ -139,3 +145,50 @@ def read_all(session: Session, *, with_seals: bool = True) -> dict[Key, Publishe
         key: Published.read(session, found, with_seals=with_seals)
         for key, found in all_readers(session).items()
     }
+
+
+def followed(session: Session, old: Published) -> Table | None:
+    """The entry under the present names, less what is gone. None if it cannot do without that.
+
+    Whatever has the old name comes first, since that is what the plain statement would now read.
+    """
+    config = old.readers.config
+    table = _now(session, config.name, old.table)
+    if table is None:
+        return None
+
+    def column(text: str) -> str | None:
+        return _column(text, old.table, table)
+
+    id_, scope = column(config.id), [name for name in map(column, config.scope) if name]
+    if id_ is None or len(scope) < len(config.scope):
+        return None
+    live = None
+    if config.live and (shape := _now(session, config.live.name, old.live)):
+        live_id = _column(config.live.id or config.id, old.live, shape)
+        live = Live(str(shape.relation.name), live_id or config.live.id)
+    order = config.list and column(config.list.order_by)
+    return dataclasses.replace(
+        config,
+        name=str(table.relation.name),
+        id=id_,
+        scope=scope,
+        lookup=[name for name in map(column, config.lookup) if name],
+        provenance=[name for name in map(column, config.provenance) if name],
+        live=live,
+        list=Listing(order) if order else None,
+    )
+
+
+def _now(session: Session, name: str, old: Shape | None) -> Shape | None:
+    return Shape.named(session, name) or Shape.read(session, old.relation.oid if old else None)
+
+
+def _column(text: str, old: Shape | None, new: Shape) -> str | None:
+    name = parse_identifier(text)
+    if name in new.numbers:
+        return text
+    if old is None or old.relation.oid != new.relation.oid:
+        return None
+    number = old.numbers.get(name)
+    return next((spell(now) for now, own in new.numbers.items() if own == number), None)

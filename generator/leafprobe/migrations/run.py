@@ -9,13 +9,13 @@ from itertools import pairwise, takewhile
 from typing import TypeVar
 
 from leafprobe.config import Table
-from leafprobe.database import Deadline, Session, statements
-from leafprobe.database.borrowed import BorrowedSession
-from leafprobe.database.drivers import Driver, diagnose
-from leafprobe.database.failures import first_line
-from leafprobe.migrations import clearing, published
+from leafprobe.database import Deadline, Session
+from leafprobe.database.borrowed import BorrowedSession, Driver, diagnose
+from leafprobe.database.errors import first_line
+from leafprobe.migrations import published, removal
 from leafprobe.migrations.published import Key, Published
-from leafprobe.migrations.settling import Migration, Settlement
+from leafprobe.migrations.settlement import Migration, Settlement
+from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import Name
 
 _T = TypeVar("_T")
@@ -25,7 +25,7 @@ TIMEOUT = 120
 _CONTROL = {"ABORT", "BEGIN", "COMMIT", "END", "RELEASE", "ROLLBACK", "SAVEPOINT", "START"}
 _INERT = {"LOCK", "RESET", "SET", "SHOW", *_CONTROL}
 _LOCKING = {"LOCK", "RESET", "SET"}
-_MAY_BREAK = {"ALTER", "CALL", "DO", "DROP", statements.UNREADABLE}
+_MAY_BREAK = {"ALTER", "CALL", "DO", "DROP", tokens.UNREADABLE}
 # active_sql_transaction and invalid_transaction_termination
 _NEEDS_AUTOCOMMIT = ("25001", "2D000")
 # The first line of a script from `render`
@@ -37,14 +37,14 @@ _RENDERED = re.compile(
 
 def is_inert(text: str) -> bool:
     """Such statements change no object, and take no snapshot."""
-    return all(words[0] in _INERT for words in statements.words(text))
+    return all(words[0] in _INERT for words in tokens.words(text))
 
 
 def _adds_a_label(words: list[str]) -> bool:
     return words[:2] == ["ALTER", "TYPE"] and ("ADD", "VALUE") in pairwise(words)
 
 
-class Run:
+class MigrationRun:
     """Its owner passes each statement to `execute`, and calls `settle` before each commit.
 
     An owner that learns of the commit sets `defers`, and calls `catch_up` after it. For any other,
@@ -86,7 +86,7 @@ class Run:
         """Send the LOCKs at a script's head before our first look, which may fix the snapshot."""
         if self._before is not None:
             return
-        pieces = ((piece, statements.words(piece)[0][0]) for piece in statements.split(text))
+        pieces = ((piece, tokens.words(piece)[0][0]) for piece in tokens.split(text))
         # With the settings that they may rely on. A piece with a placeholder cannot be sent alone.
         head = list(takewhile(lambda each: each[1] in _LOCKING and "%" not in each[0], pieces))
         if any(verb == "LOCK" for _, verb in head) and driver.join():
@@ -103,7 +103,7 @@ class Run:
         if _RENDERED.search(text):
             return True
         # Nothing can stop a new enum label, and one that a savepoint added cannot be used yet.
-        parsed = [words for words in statements.words(text) if not _adds_a_label(words)]
+        parsed = [words for words in tokens.words(text) if not _adds_a_label(words)]
         verbs = {words[0] for words in parsed}
         # A SELECT with no FROM is there to call a function, which may run DDL.
         calls = any(words[0] == "SELECT" and "FROM" not in words for words in parsed)
@@ -119,7 +119,7 @@ class Run:
             return send()
         if _RENDERED.search(text):
             send = partial(self._obey, driver, send)
-        if any(words[0] in _CONTROL for words in statements.words(text)):
+        if any(words[0] in _CONTROL for words in tokens.words(text)):
             result = send()  # it would end our savepoint
         elif driver.join():
             result = self._insist(driver, send)
@@ -237,7 +237,7 @@ class Run:
                 result = send()
             except Exception as error:
                 sqlstate, detail, *_ = diagnose(error)
-                if sqlstate not in clearing.IN_THE_WAY or not detail:
+                if sqlstate not in removal.IN_THE_WAY or not detail:
                     raise
             else:
                 driver.command(f"RELEASE {savepoint}")
@@ -250,7 +250,7 @@ class Run:
         def clear(session: Session) -> bool:
             now = published.all_readers(session).values()
             self._before = {key: old.regranted(now) for key, old in (self._before or {}).items()}
-            return clearing.clear(session, detail)
+            return removal.clear(session, detail)
 
         return self.transact(driver, clear)
 

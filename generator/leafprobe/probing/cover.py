@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from leafprobe.catalog.bounds import Default, Limit, Range, Values
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.tree import Branch, Key, Leaf
-from leafprobe.probing import ordering
 from leafprobe.probing.probes import Others, Pin, Probe
+from leafprobe.probing.ranks import place
 
 # With more scope values than this, the server picks among them and the reader does not.
 MOST_SCOPES = 512
@@ -84,7 +84,7 @@ class Cover:
 
     def _walk(self, branch: Branch, above: Pins) -> Iterator[tuple[Pins, Leaf | None]]:
         key = branch.key
-        children = sorted(branch.children, key=lambda child: ordering.place(key.parts, child.bound))
+        children = sorted(branch.children, key=lambda child: place(key.parts, child.bound))
         listed = [child.bound for child in children if isinstance(child.bound, Range | Values)]
         pinned = bool(listed) and self.pinned(branch)
         others = (*above, Pin(key, Others(joined(listed)))) if pinned else above

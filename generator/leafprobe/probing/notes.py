@@ -9,6 +9,7 @@ from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import Line
 from leafprobe.probing.strategy import Ranges, Strategy
 
+FEW_LEAVES = 36
 _FEW_PROBES = 16
 # A hash can have a 7 where a UUID's version is, but then its birth is hardly before 2100.
 _LAST_BIRTH = 4.1e9
@@ -89,3 +90,12 @@ def on_pruning(cover: Cover) -> list[str]:
                     "a probe may also visit a neighbouring or DEFAULT leaf"
                 )
     return list(notes.values())
+
+
+def needless(layout: TableLayout) -> str | None:
+    """Why the parent query should be quick enough as it is."""
+    if layout.partitioned_by_id:
+        return "the table is partitioned by the id, so PostgreSQL already reads one leaf"
+    if (leaves := len(layout.root.leaves())) <= FEW_LEAVES:
+        return f"with {leaves} {'leaf' if leaves == 1 else 'leaves'}, there is little to skip"
+    return None

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.tree import Leaf
-from leafprobe.probing import grouping, notes, paging, strategy, sweep
+from leafprobe.probing import notes, strategy
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import Line, Sighting
+from leafprobe.probing.lanes import group
 from leafprobe.probing.probes import Probe
 from leafprobe.probing.regions import Regions
-from leafprobe.probing.route_table import RouteTable, Scopes
-from leafprobe.probing.routing import Router
-from leafprobe.probing.skipping import Skipping
+from leafprobe.probing.routes import Router, RouteTable, Scopes
+from leafprobe.probing.seals import Skipping
+from leafprobe.probing.slices import page_cuts, sweep_slices
 from leafprobe.probing.spans import Route
 from leafprobe.probing.strategy import Strategy
 
@@ -80,7 +81,7 @@ class Outline:
     ) -> "Outline":
         cover = Cover(layout, rows, bool(seals))
         finest = cover.probes()
-        probes = sorted(grouping.group(cover, finest), key=lambda probe: probe.remainder)
+        probes = sorted(group(cover, finest), key=lambda probe: probe.remainder)
         return cls(cover, finest, probes, seals)
 
     def to_sample(self) -> list[Probe]:
@@ -117,7 +118,7 @@ def make(outline: Outline, sampled: Sightings, measured: Sightings, now: float) 
     leaves = layout.root.leaves()
     narrow_sweep = _narrow(cover, leaves)
     numbered = tuple(probe for probe in probes if probe in used)
-    slices = () if narrow_sweep else tuple(sweep.slices(finest, len(leaves)))
+    slices = () if narrow_sweep else tuple(sweep_slices(finest, len(leaves)))
     finds_leaves = (skipping or layout.unique) and not cover.finds_one_leaf
     return Plan(
         strategy=chosen,
@@ -127,7 +128,7 @@ def make(outline: Outline, sampled: Sightings, measured: Sightings, now: float) 
         regions=Regions.of(layout, finest, numbered + slices, seals, now) if finds_leaves else None,
         swept=tuple(leaf for leaf in leaves if leaf not in listed),
         skipping=skipping,
-        page_cuts=paging.cuts(layout.order, finest, len(leaves)) if layout.order else (),
+        page_cuts=page_cuts(layout.order, finest, len(leaves)) if layout.order else (),
         exact=cover.exact,
         narrow_probes=_narrow(cover, max((p.leaves for p in probes), key=len, default=())),
         narrow_sweep=narrow_sweep,

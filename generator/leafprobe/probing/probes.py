@@ -1,12 +1,98 @@
-"""A probe: some leaves, and the bounds that make the planner prune to them."""
+"""A probe: some leaves, and the conditions that make the planner prune to them."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
-from leafprobe.catalog.bounds import Range, Values
+from leafprobe.catalog.bounds import End, Limit, Range, Values
 from leafprobe.catalog.tree import Key, KeyPart, Leaf
-from leafprobe.probing import conditions, ordering
+from leafprobe.probing.ranks import moment
+
+Parts = tuple[KeyPart, ...]
+
+
+@dataclass(frozen=True)
+class Test:
+    """`kind` is a field of Operators, or "in", "null" or "not null"."""
+
+    kind: str
+    part: KeyPart
+    values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Join:
+    """`kind` is "AND", "OR" or "NOT"."""
+
+    kind: str
+    terms: tuple["Condition", ...]
+
+
+Condition = Test | Join
+TRUE = Join("AND", ())
+FALSE = Join("OR", ())
+
+
+def every(*terms: Condition) -> Condition:
+    return FALSE if FALSE in terms else _join("AND", terms)
+
+
+def either(*terms: Condition) -> Condition:
+    return TRUE if TRUE in terms else _join("OR", terms)
+
+
+def _join(kind: str, terms: tuple[Condition, ...]) -> Condition:
+    flat: list[Condition] = []
+    for term in terms:
+        flat += term.terms if isinstance(term, Join) and term.kind == kind else [term]
+    return flat[0] if len(flat) == 1 else Join(kind, tuple(flat))
+
+
+def inside(parts: Parts, bound: Range | Values) -> Condition:
+    """True for every row that a partition with this bound can hold."""
+    if isinstance(bound, Values):
+        return either(_among(parts[0], bound), Test("null", parts[0]) if bound.null else FALSE)
+    n = bound.fixed
+    found = every(
+        *(Test("eq", parts[i], (str(bound.low[i]),)) for i in range(n)),
+        _at_least(parts[n:], bound.low[n:]),
+        _below(parts[n:], bound.high[n:]),
+    )
+    return Test("not null", parts[0]) if found == TRUE else found
+
+
+def outside(parts: Parts, bounds: tuple[Range | Values, ...]) -> Condition:
+    """True for every row that none of these partitions can hold."""
+    clear = every(*(Join("NOT", (inside(parts, bound),)) for bound in bounds))
+    if any(isinstance(bound, Values) and bound.null for bound in bounds):
+        return clear
+    return either(clear, *(Test("null", part) for part in parts))
+
+
+def _among(part: KeyPart, bound: Values) -> Condition:
+    if not bound.values:
+        return FALSE
+    return Test("eq" if len(bound.values) == 1 else "in", part, bound.values)
+
+
+def _at_least(parts: Parts, end: End) -> Condition:
+    first, rest = end[0], end[1:]
+    if isinstance(first, Limit):
+        return TRUE if first is Limit.MIN else FALSE
+    tail = _at_least(parts[1:], rest) if rest else TRUE
+    if tail == TRUE:
+        return Test("ge", parts[0], (first,))
+    return either(Test("gt", parts[0], (first,)), every(Test("eq", parts[0], (first,)), tail))
+
+
+def _below(parts: Parts, end: End) -> Condition:
+    first, rest = end[0], end[1:]
+    if isinstance(first, Limit):
+        return TRUE if first is Limit.MAX else FALSE
+    tail = _below(parts[1:], rest) if rest else FALSE
+    if tail == TRUE:
+        return Test("le", parts[0], (first,))
+    return either(Test("lt", parts[0], (first,)), every(Test("eq", parts[0], (first,)), tail))
 
 
 @dataclass(frozen=True)
@@ -24,10 +110,10 @@ class Pin:
     bound: Range | Values | Others
 
     @property
-    def condition(self) -> conditions.Condition:
+    def condition(self) -> Condition:
         if isinstance(self.bound, Others):
-            return conditions.outside(self.key.parts, self.bound.bounds)
-        return conditions.inside(self.key.parts, self.bound)
+            return outside(self.key.parts, self.bound.bounds)
+        return inside(self.key.parts, self.bound)
 
     @property
     def listed(self) -> tuple[Range | Values, ...]:
@@ -50,7 +136,7 @@ class Pin:
         if self.listed and isinstance(self.listed[0], Values):
             return self.part.type == "date"
         ends = [e[n] for b in self.listed if isinstance(b, Range) for e in (b.low, b.high)]
-        return any(isinstance(e, str) and ordering.moment(self.part, e) is not None for e in ends)
+        return any(isinstance(e, str) and moment(self.part, e) is not None for e in ends)
 
     def values_of(self, column: str) -> tuple[str, ...] | None:
         """The only values that the column can have here, if the bound spells them out."""

@@ -14,8 +14,10 @@ from leafprobe.catalog.bounds import End, Limit, Range, Values
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.tree import Key, KeyPart
-from leafprobe.probing import grouping, ordering, spans
+from leafprobe.probing import spans
+from leafprobe.probing.lanes import lanes_of
 from leafprobe.probing.probes import Others, Probe
+from leafprobe.probing.ranks import Rank, rank
 
 _DAY = 86400
 _ZONES = 14 * 3600  # how far a key with no time zone can be from UTC
@@ -65,7 +67,7 @@ class Regions:
         timed = any(p.axis and p.axis.timed and not p.axis.fixed for p in along)
         marks, current = _by_clock(key, along, now) if timed else ((), (_last(along, seals),))
         of_statements = tuple(_regions(key, probe) for probe in statements)
-        lanes = [[p for p in lane if p.leaves] for lane in grouping.lanes(along).values()]
+        lanes = [[p for p in lane if p.leaves] for lane in lanes_of(along).values()]
         own = [_of_probes(key, chosen) for chosen in current]
         wider = [_of_probes(key, _in_every_lane(chosen, lanes)) for chosen in current]
         if all(len(b) - len(a) <= _MOST_ADDED for a, b in zip(own, wider, strict=True)):
@@ -124,12 +126,12 @@ def _value(end: End) -> str | None:
     return None if isinstance(end[0], Limit) else end[0]
 
 
-def _place(part: KeyPart, region: Region) -> tuple[ordering.Rank, ...]:
+def _place(part: KeyPart, region: Region) -> tuple[Rank, ...]:
     if not isinstance(region, Stretch):
         return ()
     low = Limit.MIN if region.low is None else region.low
     high = Limit.MAX if region.high is None else region.high
-    return ordering.rank(part, low), ordering.rank(part, high)
+    return rank(part, low), rank(part, high)
 
 
 def _last(probes: list[Probe], seals: Mapping[int, Seal]) -> list[Probe]:
@@ -137,7 +139,7 @@ def _last(probes: list[Probe], seals: Mapping[int, Seal]) -> list[Probe]:
     chosen = [p for p in probes if not p.leaves or any(x.oid not in seals for x in p.leaves)]
     if len(chosen) > _FEW:
         chosen = []
-        for lane in grouping.lanes(probes).values():
+        for lane in lanes_of(probes).values():
             last = max((i for i, p in enumerate(lane) if p.rows and not p.remainder), default=0)
             chosen += lane[last : last + 3]
     return _of_two_leaves(chosen, reversed(probes))

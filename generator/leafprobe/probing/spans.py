@@ -8,9 +8,9 @@ from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from leafprobe.catalog.bounds import Limit, Range, Values
-from leafprobe.probing import ordering
 from leafprobe.probing.ids import Point
 from leafprobe.probing.probes import Others, Pin, Probe
+from leafprobe.probing.ranks import moment
 
 Route = tuple[Probe, ...]
 Stretch = tuple[Point, Point]  # None stands for an open end
@@ -129,7 +129,7 @@ def in_time(probe: Probe) -> list[Span]:
     """Where the probe lies in seconds since 1970. A leaf with no time bound is always there."""
     axis = probe.axis
     if axis and axis.timed:
-        return along_axis(probe, lambda value: ordering.moment(axis.part, value))
+        return along_axis(probe, lambda value: moment(axis.part, value))
     return [Span(probe, None, None)] if probe.leaves else []
 
 

@@ -6,8 +6,9 @@ from itertools import pairwise
 
 from leafprobe.catalog.bounds import Range
 from leafprobe.catalog.layout import TableLayout
-from leafprobe.probing import grouping, ids, spans
+from leafprobe.probing import ids, spans
 from leafprobe.probing.ids import IdRange, Line
+from leafprobe.probing.lanes import lanes_of
 from leafprobe.probing.probes import Probe
 
 Ranges = Mapping[Probe, IdRange]
@@ -28,7 +29,7 @@ class Strategy(enum.Enum):
 def sample(probes: list[Probe]) -> list[Probe]:
     """Some filled probes in key order, from one lane where that has enough."""
     filled = [probe for probe in probes if probe.rows and not probe.remainder]
-    fullest = next(iter(grouping.lanes(filled).values()), [])
+    fullest = next(iter(lanes_of(filled).values()), [])
     pool = fullest if len(fullest) > 1 else filled
     return pool[:: -max(1, len(pool) // _SAMPLE)][::-1]
 

@@ -1,20 +1,25 @@
-"""Whether `unique = "enforced"` holds: the trigger, the arbiter, and which leaves were checked."""
+"""Whether `unique = "enforced"` holds, and checking the rows that its trigger has not seen."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.codegen import kinds
 from leafprobe.database import Row, Session
+from leafprobe.errors import BusyError, DatabaseError
 from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.sqlfiles import macro, template
 
 _PREFIX = "leafprobe "
+_SEARCH = 200  # rows that a scan reads in the time of one sealed search
+_MOST_BYTES = 16 << 20  # of an arbiter at rest
 
 
-class Leaf(NamedTuple):
+class LeafVersion(NamedTuple):
     oid: int
     token: str
     file: int
@@ -25,7 +30,7 @@ class Leaf(NamedTuple):
 class Enforcement:
     entry: LocatedEntry
     facts: Row
-    leaves: list[Leaf]
+    leaves: list[LeafVersion]
 
     @classmethod
     def read(cls, session: Session, entry: LocatedEntry) -> "Enforcement":
@@ -33,7 +38,7 @@ class Enforcement:
         columns = [parse_identifier(column) for column in (config.id, *config.scope)]
         state = template("enforcement/state", name=name)
         (facts,) = session.execute(state, entry.table.oid, str(name), columns)
-        return cls(entry, facts, [Leaf(*leaf) for leaf in facts.leaves or ()])
+        return cls(entry, facts, [LeafVersion(*leaf) for leaf in facts.leaves or ()])
 
     def damage(self) -> Iterator[str]:
         """What a publication mends."""
@@ -50,7 +55,7 @@ class Enforcement:
         with session.scratch(enable_seqscan="off"):
             return [row.place for row in session.execute(self.sql("lapses"))]
 
-    def unchecked(self, lapses: list[str]) -> list[Leaf]:
+    def unchecked(self, lapses: list[str]) -> list[LeafVersion]:
         """The leaves that may have rows which neither the trigger nor a check has seen."""
         try:
             record = json.loads((self.facts.remark or "").removeprefix(_PREFIX))
@@ -74,3 +79,83 @@ class Enforcement:
 def name_of(entry: LocatedEntry) -> Name:
     """Of the trigger, its function and the arbiter."""
     return Name(entry.table.name.schema, kinds.UNIQUE_CHECK.function_name(entry.prefix))
+
+
+def check_rows(session: Session, entry: LocatedEntry) -> int:
+    """Raises if ids repeat. Returns how many leaves it checked."""
+    return session.deadline.retry(lambda: _check(session, entry))
+
+
+def _check(session: Session, entry: LocatedEntry) -> int:
+    with session.transaction():
+        before = Enforcement.read(session, entry)
+        if before.facts.has_foreign:
+            cause = f"{entry.table.name} has a foreign leaf, so its ids cannot be kept unique"
+            raise DatabaseError(cause, 'detach it, or leave out unique = "enforced"')
+        if before.facts.is_blind:
+            cause = f"row security is forced on {entry.table.name}, and hides rows from the trigger"
+            raise DatabaseError(cause, "run leafprobe publish --force as a role with BYPASSRLS")
+        for damage in before.damage():
+            raise DatabaseError(f"the ids of {entry.table.name} are not kept unique: {damage}")
+        lapses = before.lapses(session)
+        due = before.unchecked(lapses)
+        rows = _rows(session, before, due)
+    if rows:
+        _outlast_writers(session, before)
+        _scan(session, before, due, rows)
+    if due or lapses:
+        with session.transaction():
+            # A leaf that was rewritten under the scan's snapshot has looked empty.
+            files = {leaf.oid: leaf.file for leaf in Enforcement.read(session, entry).leaves}
+            if any(files.get(leaf.oid, leaf.file) != leaf.file for leaf in before.leaves):
+                raise BusyError("a leaf was rewritten while its ids were checked")
+            session.execute(before.sql("record", before.remark(), lapses))
+    with session.transaction(), session.briefly("20ms"):
+        session.execute(before.sql("shrink", _MOST_BYTES))
+    return len(due)
+
+
+def _rows(session: Session, state: Enforcement, due: list[LeafVersion]) -> int:
+    """How many these leaves have, counted only as far as it decides how to check them."""
+    wanted, found = {leaf.oid for leaf in due}, 0
+    most = _worth_searching(state) + 1
+    for leaf in Catalog(session).tree(state.entry.table.oid).leaves() if due else ():
+        if leaf.oid in wanted and found < most:
+            with session.scratch(row_security="off"):
+                statement = template("enforcement/count", leaf=leaf.name, most=most - found)
+                found += session.execute(statement)[0].found
+    return found
+
+
+def _worth_searching(state: Enforcement) -> int:
+    cost = _SEARCH if state.entry.config.seal else _SEARCH * len(state.leaves)
+    return int(sum(leaf.rows for leaf in state.leaves) / max(1, cost))
+
+
+def _outlast_writers(session: Session, state: Enforcement) -> None:
+    """Those under way may not have seen these rows, and the scan would not see theirs."""
+
+    def writers() -> set[str]:
+        with session.transaction():
+            return {row.writer for row in session.execute(state.sql("writers"))}
+
+    with session.transaction():
+        session.set(enable_seqscan="off")
+        session.execute(state.sql("fence"))
+    waiting = writers()
+    while waiting := waiting & writers():
+        session.deadline.stop.wait(0.1)
+
+
+def _scan(session: Session, state: Enforcement, due: list[LeafVersion], rows: int) -> None:
+    entry, by_row = state.entry, rows <= _worth_searching(state)
+    ids, every_row = (
+        Name(entry.table.name.schema, kind.function_name(entry.prefix))
+        for kind in (kinds.UNIQUE_IDS, kinds.EVERY_ROW)
+    )
+    with session.transaction():
+        layout = catalog_layout.describe(Catalog(session), entry)
+        leaves = [leaf.oid for leaf in (due if by_row else state.leaves)]
+        given = {"ids": ids, "leaves": leaves, "every_row": by_row and every_row}
+        session.set(row_security="off")
+        session.execute(template("enforcement/check", layout=layout, **given))

@@ -1,4 +1,4 @@
-"""`publish`."""
+"""`publish`, and publishing on behalf of one worker among many."""
 
 import enum
 import logging
@@ -9,16 +9,18 @@ from typing import Any
 
 import psycopg
 
-from leafprobe.catalog.entries import locate, locate_all
-from leafprobe.catalog.reading import Catalog
-from leafprobe.config import ConfigSource, load
+from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.entries import LocatedEntry, locate, locate_all
+from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
-from leafprobe.database.borrowed import BorrowedSession
-from leafprobe.database.drivers import Psycopg
-from leafprobe.readers import preparing, trial, unchecked, upgrade
-from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State
+from leafprobe.database.borrowed import BorrowedSession, Psycopg
+from leafprobe.errors import ConfigError
+from leafprobe.readers import enforcement, trial, upgrade
+from leafprobe.readers.prepare import prepare, require_rights
+from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State, serves
 from leafprobe.sampling import repeats
-from leafprobe.sqltext import labels
+from leafprobe.sqltext.names import label
 
 log = logging.getLogger("leafprobe")
 
@@ -46,7 +48,7 @@ class Publication:
 
     @property
     def label(self) -> str:
-        return labels.label(self.table, self.prefix)
+        return label(self.table, self.prefix)
 
     @classmethod
     def unchanged(
@@ -102,7 +104,7 @@ def publish(
         # Rows that come from now on meet the trigger.
         for table, result in zip(loaded.tables, results, strict=True):
             if table.enforced and not dry_run and result.outcome is not Outcome.NEWER:
-                unchecked.check(session, session.transact(partial(locate, session, table)))
+                enforcement.check_rows(session, session.transact(partial(locate, session, table)))
     return results
 
 
@@ -132,21 +134,21 @@ def bring_up_to_date(
     session, entry = catalog.session, installed.entry
     notes: list[str] = []
     if installed.can_secure:
-        preparing.require_rights(session, entry)
+        require_rights(session, entry)
         notes += upgrade.disable(session, entry)
         installed, catalog = InstalledReaders.read(session, entry), Catalog(session)
     result = settled(installed)
     if result and (result.outcome is Outcome.NEWER or not force):
         return Publication.unchanged(installed, result.outcome, *notes)
-    preparing.require_rights(session, entry)
-    label = labels.label(str(entry.table.name), entry.prefix)
-    log.debug("%s: reading the tree", label)
-    prepared = preparing.prepare(catalog, entry, installed.facts, installed.seals)
+    require_rights(session, entry)
+    subject = label(str(entry.table.name), entry.prefix)
+    log.debug("%s: reading the tree", subject)
+    prepared = prepare(catalog, entry, installed.facts, installed.seals)
     reasons = installed.explain(catalog)
     sql = prepared.linted(whole=False)
-    log.debug("%s: installing", label)
+    log.debug("%s: installing", subject)
     session.execute(sql)
-    log.debug("%s: trying the new readers", label)
+    log.debug("%s: trying the new readers", subject)
     trial.run(session, prepared)
     if installed.is_unvouched_and_new and not renewal:
         repeats.refuse(prepared.survey.layout, prepared.found_repeats)
@@ -163,7 +165,7 @@ def bring_up_to_date(
     notes += installed.dangers
     if installed.seals and installed.seals.holding and not prepared.script.plan.skipping:
         notes.append(UNUSED_SEALS)
-    log.debug("%s: ready to commit", label)
+    log.debug("%s: ready to commit", subject)
     return Publication(
         table=str(entry.table.name),
         prefix=entry.prefix,
@@ -174,3 +176,32 @@ def bring_up_to_date(
         warnings=(*notes, *warnings),
         plain=entry.table.plain,
     )
+
+
+def inspect_readers(
+    session: Session, entry: LocatedEntry, *, defer: bool = False
+) -> InstalledReaders:
+    """How the readers stand under the config that should hold, which may be the installed one.
+
+    Readers with more columns than this worker needs stay as wide. With `defer`, any config that
+    someone else has installed stays, so that running watchers do not fight.
+    """
+    installed = InstalledReaders.read(session, entry)
+    own, stamp = entry.config, installed.stamp
+    if stamp is None or stamp.config == own or stamp.config.name != own.name:
+        return installed
+    if not defer and (not serves(stamp.config, own) or serves(own, stamp.config)):
+        return installed
+    try:
+        theirs = locate(session, stamp.config)
+        catalog_layout.named_columns(Catalog(session), theirs)
+    except ConfigError:
+        return installed
+    return InstalledReaders.read(session, theirs)
+
+
+def catch_up(session: Session, config: Table, *, defer: bool = False) -> Publication:
+    with session.transaction():
+        entry = locate(session, config)
+        session.lock([entry.lock_key])
+        return bring_up_to_date(Catalog(session), inspect_readers(session, entry, defer=defer))

@@ -1,16 +1,24 @@
-"""`render`."""
+"""`render`: SQL for psql or a migration tool."""
 
-from leafprobe.catalog import facts as catalog_facts
+import re
+
 from leafprobe.catalog import layout as catalog_layout
-from leafprobe.catalog.entries import LocatedEntry, find, locate_all, possible_names
-from leafprobe.catalog.reading import Catalog
-from leafprobe.codegen import committing, lint, removal, stamps
-from leafprobe.codegen.portable import PortableScript
+from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.entries import LocatedEntry, find, locate_all, possible_names, read_facts
+from leafprobe.codegen import lint, removal, stamps
+from leafprobe.codegen.script import PortableScript
 from leafprobe.config import Config, ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
-from leafprobe.readers import preparing
+from leafprobe.readers.prepare import PreparedPublication, prepare
+from leafprobe.sqltext import quoting
 from leafprobe.sqltext.names import Name, parse_identifier, parse_qualified
+
+_WIDTH = 160
+# No name or value spans lines, so each line can be read by itself.
+_QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"[^"]*")| *--.*""")
+_ENDS_A_LINE = re.compile(r"(?:;|\b(?:THEN|ELSE|LOOP|BEGIN|DECLARE)|\$[a-z_]+\$)$|^(?:END$|#|--)")
+_SHORT_BRANCH = re.compile(r"THEN\n +(RETURN;)\n +(END IF;)")
 
 
 def render(
@@ -36,17 +44,17 @@ def render(
 
 
 def _full(dsn: str | None, config: Config, deadline: Deadline) -> list[str]:
-    def work(session: Session) -> list[preparing.PreparedPublication]:
-        found = [(e, catalog_facts.read(session, e)) for e in locate_all(session, config)]
+    def work(session: Session) -> list[PreparedPublication]:
+        found = [(e, read_facts(session, e)) for e in locate_all(session, config)]
         catalog = Catalog(session)
-        return [preparing.prepare(catalog, entry, facts) for entry, facts in found]
+        return [prepare(catalog, entry, facts) for entry, facts in found]
 
     return [prepared.linted() for prepared in transact(dsn, deadline, work)]
 
 
 def _portable(dsn: str | None, config: Config, deadline: Deadline) -> list[str]:
     def script(catalog: Catalog, entry: LocatedEntry) -> PortableScript:
-        facts = catalog_facts.read(catalog.session, entry)
+        facts = read_facts(catalog.session, entry)
         layout = catalog_layout.describe(catalog, entry)
         return PortableScript.of(entry, layout, facts, stamps.taken(catalog.session, entry))
 
@@ -57,7 +65,7 @@ def _portable(dsn: str | None, config: Config, deadline: Deadline) -> list[str]:
     texts = [each.sql() for each in transact(dsn, deadline, work)]
     for sql in texts:
         lint.check(sql, deadline=deadline)
-    return [committing.without_placeholders(committing.compact(sql)) for sql in texts]
+    return [_without_placeholders(_compact(sql)) for sql in texts]
 
 
 def _removals(dsn: str | None, config: Config, deadline: Deadline) -> list[str]:
@@ -68,7 +76,7 @@ def _removals(dsn: str | None, config: Config, deadline: Deadline) -> list[str]:
         return removal.Target(Name(schema, name), prefix)
 
     targets = [target(table) for table in config.tables]
-    return [committing.without_placeholders(removal.sql(targets))] if targets else []
+    return [_without_placeholders(removal.sql(targets))] if targets else []
 
 
 def _schema_of(session: Session, table: Table) -> str:
@@ -83,3 +91,30 @@ def _schema_of(session: Session, table: Table) -> str:
             raise
         return known.schema
     return min(found, known or found, key=candidates.index).schema
+
+
+def _compact(script: str) -> str:
+    """The same statements without their comments, and each on as few lines as hold it."""
+    heading, *lines = script.split("\n")
+    done = [heading]
+    for line in lines:
+        if not line.startswith(stamps.MARK):
+            line = _QUOTED_OR_COMMENT.sub(lambda match: match[1] or "", line)
+        last, text = done[-1], line.lstrip(" ")
+        if not text:
+            continue
+        if _ENDS_A_LINE.search(last) or len(last) + len(text) >= _WIDTH:
+            done.append(line)
+        else:
+            done[-1] += text if last.endswith("(") or text.startswith(")") else f" {text}"
+    return _SHORT_BRANCH.sub(r"THEN \1 \2", "\n".join(done)) + "\n"
+
+
+def _without_placeholders(script: str) -> str:
+    """Flyway replaces ${...} even within quotes and comments, and a user's name may hold one."""
+    if "${" not in script:
+        return script
+    heading, _, *body, _ = script.removesuffix("\n").split("\n")
+    # Unlike dollar quotes, an escape string has another way to spell the brace.
+    escaped = quoting.literal("\n".join(["", *body, ""])).replace("${", r"$\x7b")
+    return heading.replace("${", "$ {") + "\nDO " + escaped.replace(r"\x0a", "\n") + ";\n"

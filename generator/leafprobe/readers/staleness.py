@@ -5,11 +5,9 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from leafprobe.catalog import facts as catalog_facts
 from leafprobe.catalog import seals as catalog_seals
-from leafprobe.catalog.entries import LocatedEntry
-from leafprobe.catalog.facts import CatalogFacts
-from leafprobe.catalog.reading import Catalog
+from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.entries import CatalogFacts, LocatedEntry, read_facts
 from leafprobe.catalog.seals import Seals
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.codegen import kinds, stamps
@@ -56,7 +54,7 @@ class InstalledReaders:
     def read(cls, session: Session, entry: LocatedEntry) -> "InstalledReaders":
         store = StoreParts.read(session, Store.of(entry))
         seals = catalog_seals.read(session, entry, store) if entry.config.seal else None
-        facts = catalog_facts.read(session, entry)
+        facts = read_facts(session, entry)
         unsafe = upgrade.unsafe_functions(session, entry)
         enforcement = Enforcement.read(session, entry) if entry.config.enforced else None
         return cls(entry, facts, stamps.read(session, entry), store, seals, unsafe, enforcement)

@@ -1,11 +1,11 @@
 """Trying new readers inside the transaction that installs them."""
 
-from leafprobe.codegen.rendering import ReaderScript
+from leafprobe.codegen.script import ReaderScript
 from leafprobe.codegen.signatures import Asked, Function
 from leafprobe.database import Session
 from leafprobe.errors import LeafprobeError
 from leafprobe.probing.probes import Probe
-from leafprobe.readers.preparing import PreparedPublication
+from leafprobe.readers.prepare import PreparedPublication
 from leafprobe.sampling.survey import ids_query
 
 _SMALL_LEAF_PAGES = 1000

@@ -1,4 +1,4 @@
-"""Whether ids repeat, found by looking the sampled ones up in their own leaves and in others."""
+"""Whether ids repeat, and whether the rows of one lie in a few leaves or all over the table."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,8 @@ from statistics import fmean
 
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.errors import ConfigError
-from leafprobe.sampling.drawing import Drawn, Sample
-from leafprobe.sampling.places import Place
+from leafprobe.sampling.sample import Drawn, Sample
+from leafprobe.sampling.survey import Place
 from leafprobe.sqltext.names import spell
 from leafprobe.sqltext.sqlfiles import template
 
@@ -23,6 +23,10 @@ ADVICE = (
 _UNINDEXED_PLACES = 32
 _NEAR = (0, 1, -1, 2, -2)
 _THIN = 0.5
+_PLACES = 16
+# With an id in more of the leaves than this, skipping the others gains little.
+_WIDE = 0.25
+_ROWS_TO_A_VALUE = 8
 
 
 @dataclass(frozen=True)
@@ -139,3 +143,24 @@ def _likeliest_first(sample: Sample) -> list[Place]:
     beside = [place for place in anywhere if place.probe.axis in periods]
     by_turns = (place for turn in zip_longest(near, beside, anywhere) for place in turn if place)
     return list(dict.fromkeys([*origins, *by_turns]))
+
+
+def all_over(sample: Sample) -> bool:
+    """Looks the sampled ids up in places at even steps through the table, other than their own."""
+
+    def sql(batch: Sequence[Place]) -> str:
+        return template("sampling/spread", layout=sample.layout, places=batch)
+
+    if not sample.rows:
+        return False
+    indexed = [place for place in sample.places if place.indexed]
+    chosen = indexed[:: 1 + len(indexed) // _PLACES]
+    sample.budget.extend()
+    tried = found = 0
+    for batch, rows in sample.budget.read_places(chosen, sql, *sample.columns):
+        tried += sum(place is not row.place for place in batch for row in sample.rows)
+        found += sum(batch[row.place] is not sample.rows[row.n - 1].place for row in rows)
+    if tried:
+        return found > _WIDE * tried
+    # With nowhere else to look, go by how few values there are.
+    return len({row.values for row in sample.rows}) * _ROWS_TO_A_VALUE <= len(sample.rows)

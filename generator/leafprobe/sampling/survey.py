@@ -1,4 +1,4 @@
-"""What the rows say about the best order of probes. All of it is a hint, and may be missing."""
+"""What the leaves' sizes and rows say. All of it is a hint, and may be missing."""
 
 import logging
 import math
@@ -8,15 +8,16 @@ from dataclasses import dataclass
 
 import psycopg
 
-from leafprobe.catalog.id_indexes import IdIndexes
-from leafprobe.catalog.layout import LiveTable, TableLayout
-from leafprobe.catalog.reading import Catalog
+from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.layout import IdIndexes, LiveTable, TableLayout
 from leafprobe.catalog.tree import Branch, Leaf
 from leafprobe.database import Session
-from leafprobe.database.failures import first_line
+from leafprobe.database.errors import first_line
 from leafprobe.database.session import milliseconds
+from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import IdRange, Line, Sighting
 from leafprobe.probing.probes import Probe
+from leafprobe.sqltext.names import Name
 from leafprobe.sqltext.sqlfiles import query, template
 
 log = logging.getLogger("leafprobe")
@@ -32,6 +33,7 @@ _FEW_PAGES = 16
 _LEAVES_AT_ONCE = 100
 _LOCK_TIMEOUT = "200ms"
 _FAILURES = 5
+_WIDEST = 64  # leaves
 
 
 @dataclass(frozen=True)
@@ -143,3 +145,46 @@ def _rows(leaf: Leaf, pages: int) -> float:
     if leaf.counted_rows > 0 and leaf.counted_pages > 0:
         return leaf.counted_rows * pages / leaf.counted_pages
     return pages * ROWS_PER_PAGE
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    relation: Name  # the table, pinned by the probe, or one leaf
+    probe: Probe
+    pinned: bool
+    leaves: tuple[Leaf, ...]
+    rows: float
+    pages: int
+    indexed: bool
+
+    def percent(self, pages: int) -> float:
+        """For TABLESAMPLE to read about this many pages."""
+        return 100 * min(1, pages / self.pages)
+
+
+def places_of(survey: Survey) -> list[Place]:
+    """Those with rows on this server, in key order."""
+    return [place for place in _all(survey) if place.pages]
+
+
+def _all(survey: Survey) -> Iterator[Place]:
+    cover = Cover(survey.layout, survey.rows())
+    unindexed = set(survey.indexes.lacking)
+    probes = [probe for probe in cover.probes() if probe.leaves]
+    listed = {leaf for probe in probes for leaf in probe.leaves}
+    unpinned = cover.probe((), (leaf for leaf in survey.pages if leaf not in listed))
+    # A loose pin lets in other leaves, which must not be ones to scan or on another server.
+    confined = cover.exact or not (unindexed or any(leaf.foreign for leaf in survey.pages))
+
+    def place(relation: Name, probe: Probe, pinned: bool, leaves: tuple[Leaf, ...]) -> Place:
+        rows, pages = sum(cover.rows[leaf] for leaf in leaves), survey.pages_of(leaves)
+        return Place(relation, probe, pinned, leaves, rows, pages, unindexed.isdisjoint(leaves))
+
+    for probe in (*probes, unpinned):
+        local = tuple(leaf for leaf in probe.leaves if not leaf.foreign)
+        narrow = len(probe.leaves if probe.pins else survey.pages) <= _WIDEST
+        # Through the table where possible: its grants and policies are the ones that readers meet.
+        if confined and narrow and local == probe.leaves:
+            yield place(survey.layout.name, probe, True, local)
+        else:
+            yield from (place(leaf.name, probe, False, (leaf,)) for leaf in local)

@@ -1,19 +1,21 @@
-"""`unseal`."""
+"""Removing seals: for `unseal`, for `uninstall`, and where they are in a migration's way."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from leafprobe.catalog.entries import LocatedEntry, locate_all
-from leafprobe.catalog.reading import Catalog
-from leafprobe.catalog.store import Store
-from leafprobe.config import ConfigSource, load
+from leafprobe.catalog import seals as catalog_seals
+from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.entries import LocatedEntry, locate_all, possible_names
+from leafprobe.catalog.store import Store, StoreParts, all_stores
+from leafprobe.config import Config, ConfigSource, load
 from leafprobe.database import Deadline, Session, connect
-from leafprobe.readers import following
-from leafprobe.readers.publish import bring_up_to_date
+from leafprobe.readers.publish import bring_up_to_date, inspect_readers
 from leafprobe.readers.staleness import State
-from leafprobe.seals import building
 from leafprobe.seals.seal import TIMEOUT
-from leafprobe.sqltext import labels
+from leafprobe.seals.store import check_store, disarm, store_contents, take_down
+from leafprobe.sqltext.names import label, some
+from leafprobe.sqltext.sqlfiles import template
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Unsealing:
 
     @property
     def label(self) -> str:
-        return labels.label(self.table, self.prefix)
+        return label(self.table, self.prefix)
 
 
 def unseal(
@@ -45,15 +47,86 @@ def unseal(
 def _unseal(session: Session, entry: LocatedEntry, dry_run: bool) -> Unsealing:
     def publish() -> None:
         session.lock([entry.lock_key])
-        installed = following.look(session, entry, defer=True)
+        installed = inspect_readers(session, entry, defer=True)
         if installed.state is State.STALE:
             bring_up_to_date(Catalog(session), installed)
 
     store = Store.of(entry)
-    parts, seals = session.transact(partial(building.inventory, session, store))
+    parts, seals = session.transact(partial(store_contents, session, store))
     if parts.table not in (None, entry.config.name):
-        session.transact(partial(building.check_store, session, entry, parts))
+        session.transact(partial(check_store, session, entry, parts))
     if parts.ours and not dry_run:
-        building.take_down(session, store)
+        take_down(session, store)
         session.transact(publish)
     return Unsealing(str(entry.table.name), len(seals), tuple(map(str, parts.ours)), entry.prefix)
+
+
+def sealed_leaves(session: Session, entry: LocatedEntry) -> frozenset[int]:
+    """Those whose seals are unbroken. This reads only the catalog, and locks nothing."""
+    parts = StoreParts.read(session, Store.of(entry))
+    found = catalog_seals.triggers(session, parts) if parts.fit(session, entry) else []
+    return frozenset(seal.oid for seal in found if seal.number is not None)
+
+
+def give_way(session: Session, blamed: Callable[[str, Sequence[int]], list[int]]) -> bool:
+    """Remove what stopped a statement, in the caller's transaction. False if that was not a seal.
+
+    `blamed` says which of some objects, given by their catalog and OIDs, the server has named.
+    """
+    found = False
+    for store in all_stores(session):
+        parts = StoreParts.read(session, store)
+        triggers = session.rows("seals/armed", parts.trigger_functions)
+        if any(
+            blamed("pg_class" if p in parts.relations else "pg_proc", [p.oid]) for p in parts.ours
+        ):
+            found = discard(session, store.schema, store.prefix) or found
+        elif named := blamed("pg_trigger", [row.oid for row in triggers]):
+            # The server names only the first leaf that is in the way. The store can stay, which
+            # spares us a lock that a reader could hold while it waits for the table.
+            roots = {row.root for row in triggers if row.oid in named}
+            _disarm(session, store, {row.leaf for row in triggers if row.root in roots})
+            found = True
+    return found
+
+
+def discard(session: Session, schema: str, prefix: str) -> bool:
+    """Remove these readers' seals in the caller's transaction, if there are any."""
+    store = Store(schema, prefix)
+    parts, seals = store_contents(session, store)
+    if parts.ours:
+        _disarm(session, store, {seal.oid for seal in seals if seal.may_change})
+        # Whoever holds the store is likely to be waiting for the migration. Its one check for a
+        # deadlock would fail it if that came while we wait, so we hardly do.
+        with session.briefly("1ms"):
+            for part in parts.ours:
+                session.execute(template("seals/drop", part=part))
+    return bool(parts.ours)
+
+
+def _disarm(session: Session, store: Store, leaves: set[int]) -> None:
+    session.lock([store.lock_key])
+    parts, _ = store_contents(session, store)
+    triggers = session.rows("seals/armed", parts.trigger_functions)
+    # Queries lock a table before its leaves.
+    for root in sorted({row.root for row in triggers if row.leaf in leaves}):
+        session.execute(template("seals/lock_table", table=root))
+    for leaf in sorted(leaves):
+        disarm(session, parts, leaf)
+
+
+def stores_of(session: Session, config: Config | None) -> list[Store]:
+    found = {store: StoreParts.read(session, store).table for store in all_stores(session)}
+    if config is None:
+        return list(found)
+    own = []
+    for prefix, names in (possible_names(session, table) for table in config.tables):
+        stores = {Store(name.schema, prefix): str(name) for name in names}
+        own += [store for store, name in stores.items() if found.get(store) == name][:1]
+    return list(dict.fromkeys(own))
+
+
+def describe_store(session: Session, store: Store) -> list[str]:
+    parts, seals = store_contents(session, store)
+    triggers = [f"the seal's triggers on {some([seal.leaf for seal in seals])}"] if seals else []
+    return [*triggers, *map(str, parts.ours)]

@@ -1,4 +1,4 @@
-"""SQL names: reading them as users spell them, and making ones that fit."""
+"""SQL names: reading them as users spell them, making ones that fit, and showing them."""
 
 import hashlib
 import re
@@ -104,3 +104,15 @@ def some(names: Collection[object]) -> str:
     """The first few, for a message."""
     shown = sorted(map(str, names))
     return ", ".join(shown[:3]) + (f" and {len(shown) - 3:,} more" if shown[3:] else "")
+
+
+def label(table: str, prefix: str | None) -> str:
+    """`app.events`, or `app.events [run_events]` where the prefix is not the table's own name."""
+    if not prefix or prefix == parse_qualified(table)[1]:
+        return table
+    return f"{table} [{spell(prefix)}]"
+
+
+def configured_label(table: str, prefix: str | None) -> str:
+    """The same for a prefix that is spelled as in the config."""
+    return label(table, prefix and parse_identifier(prefix))

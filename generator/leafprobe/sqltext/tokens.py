@@ -1,12 +1,18 @@
-"""SQL text as a list of tokens, which can be changed and joined again."""
+"""SQL text as tokens and statements, in which its own words stand apart from what is quoted."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
+from psycopg import sql
+
+from leafprobe.errors import ConfigError
 from leafprobe.sqltext import parser
 from leafprobe.sqltext.names import parse_identifier
 
 _SQUASHED = "/*, ... */"  # what PostgreSQL 18 leaves of a list, after its first element
+# Stands for what follows a misread quote, as with standard_conforming_strings off.
+UNREADABLE = "?"
 
 
 class Token(NamedTuple):
@@ -81,3 +87,60 @@ def statements(scanned: Iterable[tuple[int, Token]]) -> Iterator[list[tuple[int,
 def joined(tokens: Iterable[Token]) -> str:
     """On one line."""
     return "".join(" " + token.text if token.gap else token.text for token in tokens).lstrip()
+
+
+@lru_cache(maxsize=1)  # a migration asks several times about each text, which can be long
+def words(text: str) -> list[list[str]]:
+    """The bare words of each statement, in capitals."""
+    found = (_words(token for _, token in own) for own in statements(scan(text)))
+    return [statement for statement in found if statement]
+
+
+def _words(statement: Iterable[Token]) -> list[str]:
+    found = []
+    for token in statement:
+        if token.kind in ("unclosed", "psql"):
+            return [UNREADABLE]
+        if token.kind == "word":
+            found.append(token.word)
+    return found
+
+
+def split(text: str) -> list[str]:
+    last = (own[-1] for own in statements(scan(text)))
+    ends = [start + 1 for start, token in last if token.word == ";"]
+    pieces = (text[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True))
+    return [piece for piece in pieces if words(piece)]
+
+
+def with_values(text: str, values: Sequence[object]) -> str:
+    """Each `$n` becomes a quoted constant, which all drivers send alike."""
+    pieces, place = [], 0
+    for kind, start, end in spans(text) if values else ():
+        if kind == "parameter":
+            constant = sql.Literal(values[int(text[start + 1 : end]) - 1]).as_string(None)
+            pieces.append(f"{text[place:start]}({constant})")
+            place = end
+    return "".join(pieces) + text[place:]
+
+
+def check_fragment(text: str) -> None:
+    """The server gets it as one statement in any case. This gives the clearer message."""
+    hint = "write one piece of SQL, with nothing before or after it"
+    if not text.strip():
+        raise ConfigError("is empty", hint)
+    if "\0" in text:
+        raise ConfigError(f"{text!r} holds a NUL", hint)
+    depth = 0
+    for token in of(text):
+        if token.kind in ("unclosed", "psql"):
+            raise ConfigError(
+                f"{text!r} has a backslash, or a quote or a comment that is not closed", hint
+            )
+        if token.word == ";":
+            raise ConfigError(f"{text!r} holds a semicolon", hint)
+        depth += (token.word == "(") - (token.word == ")")
+        if depth < 0:
+            break
+    if depth:
+        raise ConfigError(f"{text!r} has unbalanced parentheses", hint)

@@ -25,7 +25,7 @@ from sqlalchemy.orm import Session
 import leafprobe
 from leafprobe.contrib import served
 from leafprobe.contrib.sqlalchemy import assert_few_leaves, attach, plans
-from leafprobe.database.drivers import diagnose
+from leafprobe.database.borrowed import diagnose
 from tests.frameworks.sqlalchemy_orm.conftest import ASYNC
 from tests.frameworks.sqlalchemy_orm.models import CONFIG, Bare, Event, events, seal_again
 from tests.integration.test_condition_races import PAUSE

@@ -9,7 +9,7 @@ import leafprobe
 from leafprobe.config import load
 from leafprobe.database import Session
 from leafprobe.demo.server import Server
-from leafprobe.seals import run as seal_run
+from leafprobe.seals import seal as seal_run
 from tests.support import day, eventually, sole_database
 
 from .observing import ABSENT, hidden, in_use, misses_skip, objects

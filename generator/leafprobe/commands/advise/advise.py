@@ -32,10 +32,10 @@ from leafprobe.commands.advise.statements import Statement
 from leafprobe.commands.advise.syntax import Syntax, UnrewrittenError
 from leafprobe.commands.advise.tables import Tables
 from leafprobe.commands.advise.visits import Visit
-from leafprobe.commands.check_plans import pruning
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import BusyError, ConfigError, DeadlineError
+from leafprobe.explain import match
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import Name, spell
 from leafprobe.sqltext.parser import Node
@@ -283,7 +283,7 @@ class _Review:
         if not any(whys) and first.function not in self._for_roles:
             about = visit.table.root.oid, first.stamp, str(first.function)
             self._for_roles[first.function] = session.transact(
-                lambda: list(pruning.for_roles(session, *about)), one_snapshot=True
+                lambda: list(match.for_roles(session, *about)), one_snapshot=True
             )
         return remedies.of_calls(visit, own, whys)
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.tree import Key
 from leafprobe.commands.advise.tables import Partitioned
-from leafprobe.commands.check_plans.seeking import NAME, QUOTED, comparison, operands, unquote
+from leafprobe.explain.conditions import NAME, QUOTED, comparison, operands, unquote
 
 # Stands for the scan's alias and its dot, so that all leaves' conditions read alike.
 OWN = "\0"

@@ -8,16 +8,15 @@ from leafprobe.codegen import stamps
 from leafprobe.codegen.signatures import Kind
 from leafprobe.commands.advise.showing import printable
 from leafprobe.commands.advise.tables import Partitioned
-from leafprobe.commands.init import id_columns, writing
-from leafprobe.commands.init.candidates import Candidate
-from leafprobe.commands.init.prefixes import Prefixes
-from leafprobe.commands.init.propose import ALL_OVER, Proposal, by_column
 from leafprobe.config import Table
 from leafprobe.database import Session
-from leafprobe.readers import preparing
-from leafprobe.seals import building
-from leafprobe.sqltext.labels import configured_label
-from leafprobe.sqltext.names import Name, parse_identifier, spell
+from leafprobe.proposal import id_columns, toml
+from leafprobe.proposal.candidates import Candidate
+from leafprobe.proposal.id_columns import Prefixes
+from leafprobe.proposal.propose import ALL_OVER, Proposal, by_column
+from leafprobe.readers.prepare import prepare
+from leafprobe.seals.store import seal_obstacle
+from leafprobe.sqltext.names import Name, configured_label, parse_identifier, spell
 
 
 @dataclass
@@ -43,7 +42,7 @@ class Entry:
         comments = [f"This replaces the entry for {label}."] if self.published else []
         comments += [f"Note: {note}." for note in self.proposal.notes]
         remarks = {"id": self.proposal.id_kind}
-        return writing.entry_text(self.config, list(map(printable, comments)), remarks)
+        return toml.entry_text(self.config, list(map(printable, comments)), remarks)
 
 
 class Entries:
@@ -119,9 +118,7 @@ class Entries:
         def find() -> Sequence[str]:
             chosen = _candidate(table, entry.config)
             vouched = replace(chosen.entry, config=replace(chosen.entry.config, unique=True))
-            regions = preparing.prepare(
-                table.search.catalog, vouched, chosen.facts
-            ).script.plan.regions
+            regions = prepare(table.search.catalog, vouched, chosen.facts).script.plan.regions
             return regions.untestable if regions else ()
 
         if entry.untestable is None:
@@ -211,7 +208,7 @@ class Entries:
     def _unsealable(self, table: Partitioned, config: Table) -> str | None:
         def find() -> str | None:
             layout = _candidate(table, config).sample.layout
-            return building.obstacle(self._session, table.search.table.oid, layout)
+            return seal_obstacle(self._session, table.search.table.oid, layout)
 
         return self._session.transact(find, one_snapshot=True)
 

@@ -11,8 +11,8 @@ from leafprobe.codegen import kinds
 from leafprobe.codegen.stamps import Stamp
 from leafprobe.commands.advise.conditions import FIRST_MARK
 from leafprobe.commands.advise.visits import Visit
-from leafprobe.commands.check_plans import pruning
 from leafprobe.database import Session
+from leafprobe.explain import match
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.sqlfiles import template
@@ -36,7 +36,7 @@ class Call:
         self, session: Session, visit: Visit, text: str, immutable: Set[str]
     ) -> str | None:
         """Why it prunes nothing for this visit."""
-        if why := pruning.obstacle(self.stamp):
+        if why := match.obstacle(self.stamp):
             return why
         if not all(_is_constant(argument, immutable) for argument in self.arguments[1:]):
             return (

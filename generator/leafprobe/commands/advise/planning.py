@@ -15,12 +15,12 @@ from leafprobe.commands.advise import mending, visits
 from leafprobe.commands.advise.mending import Draft
 from leafprobe.commands.advise.tables import Partitioned, Tables
 from leafprobe.commands.advise.visits import Visit
-from leafprobe.commands.bench.room import Room
-from leafprobe.commands.check_plans.explaining import PLAN, Prepared, deallocating, new_name
-from leafprobe.commands.check_plans.nodes import Node
 from leafprobe.database import Row, Session
-from leafprobe.database.failures import is_mistake
+from leafprobe.database.errors import is_mistake
 from leafprobe.database.session import milliseconds
+from leafprobe.explain.locks import LockBudget
+from leafprobe.explain.nodes import PlanNode
+from leafprobe.explain.prepared import PLAN, Prepared, deallocating, new_name
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.quoting import identifier
 from leafprobe.sqltext.sqlfiles import template
@@ -61,7 +61,7 @@ class Planner:
         self._settings: dict[str, str] = {}
         self._known: dict[object, Reading] = {}
         self._waits = 0
-        self.cramped: dict[str, Room] = {}  # the tables that were judged by their stand-ins
+        self.cramped: dict[str, LockBudget] = {}  # the tables that were judged by their stand-ins
 
     def visits(self, given: Sequence[Token], search_path: str) -> Reading:
         key = mending.outline(given), search_path
@@ -130,7 +130,7 @@ class Planner:
         return self._known[key]
 
     def _planned(self, draft: Draft, tables: Collection[Partitioned], locks: int) -> Reading:
-        if not (room := Room.for_locks(self._session, locks)).fits:
+        if not (room := LockBudget.for_locks(self._session, locks)).fits:
             raise NoRoomError(room)
         with self._preparing(draft):
             count = mending.highest(draft.tokens)
@@ -144,7 +144,7 @@ class Planner:
 
     def _on_stand_ins(
         self, draft: Draft, tables: Collection[Partitioned], *, alone: bool
-    ) -> Node | None:
+    ) -> PlanNode | None:
         """With `alone`, it is known to reach no other partitioned table, as through a view."""
         names = {table.name.name: table.stand_in.name for table in tables if table.stand_in}
         renamed = [
@@ -161,7 +161,7 @@ class Planner:
                     return None
                 nulls = [None] * mending.highest(renamed)
                 sql = template("plans/explain", name=self._name, options=PLAN, values=nulls)
-                return Node(self._session.execute(sql)[0][0][0]["Plan"])
+                return PlanNode(self._session.execute(sql)[0][0][0]["Plan"])
         except psycopg.Error as error:
             if is_mistake(error) or isinstance(error, psycopg.errors.InsufficientPrivilege):
                 return None

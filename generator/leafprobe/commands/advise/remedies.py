@@ -12,10 +12,10 @@ from leafprobe.commands.advise.entries import Entries, Entry
 from leafprobe.commands.advise.statements import Statement
 from leafprobe.commands.advise.tables import Partitioned
 from leafprobe.commands.advise.visits import Visit
-from leafprobe.commands.bench.verdict import FEW_LEAVES
-from leafprobe.commands.init.propose import ALL_OVER
 from leafprobe.config import Listing
-from leafprobe.readers.preparing import MOST_LEAVES
+from leafprobe.probing.notes import FEW_LEAVES
+from leafprobe.proposal.propose import ALL_OVER
+from leafprobe.readers.prepare import MOST_LEAVES
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import Name, parse_identifier, spell
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from leafprobe.catalog.bounds import Range
+from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import Relation
 from leafprobe.catalog.indexes import LeafIndex
-from leafprobe.catalog.reading import Catalog
 from leafprobe.catalog.tree import Branch, Key, Leaf
-from leafprobe.commands.init.candidates import Search
 from leafprobe.database import Session
+from leafprobe.proposal.candidates import Search
 from leafprobe.sqltext.names import Name
 
 _CLOSE = 0.8

@@ -9,7 +9,7 @@ from functools import cache
 from leafprobe.commands.advise import conditions
 from leafprobe.commands.advise.conditions import OWN, Conditions
 from leafprobe.commands.advise.tables import Partitioned
-from leafprobe.commands.check_plans.nodes import Node
+from leafprobe.explain.nodes import PlanNode
 from leafprobe.sqltext.names import Name
 
 # What a statement does with the rows that it finds. A write's is the plan's own word for it.
@@ -39,7 +39,7 @@ class Visit:
     marks: frozenset[int]  # those of the calls of P_match that take its rows
 
 
-def find(plan: Node, tables: Collection[Partitioned], *, pruned: bool = False) -> list[Visit]:
+def find(plan: PlanNode, tables: Collection[Partitioned], *, pruned: bool = False) -> list[Visit]:
     """With `pruned`, the server is known to prune this plan as it starts."""
     owners = {leaf: table for table in tables for leaf in table.leaves}
     found = []
@@ -54,7 +54,7 @@ def find(plan: Node, tables: Collection[Partitioned], *, pruned: bool = False) -
     return found
 
 
-def of_stand_ins(plan: Node, tables: Collection[Partitioned]) -> list[Visit]:
+def of_stand_ins(plan: PlanNode, tables: Collection[Partitioned]) -> list[Visit]:
     """The same for a plan in which one leaf stands in for each table, and no pruning shows."""
     owners = {table.stand_in: table for table in tables if table.stand_in}
     return [
@@ -63,7 +63,7 @@ def of_stand_ins(plan: Node, tables: Collection[Partitioned]) -> list[Visit]:
     ]
 
 
-def likeness(plan: Node, tables: Collection[Partitioned]) -> tuple[object, ...]:
+def likeness(plan: PlanNode, tables: Collection[Partitioned]) -> tuple[object, ...]:
     """Equal for those plans on stand-ins whose plans on the tables would be judged alike."""
     in_key = {table.stand_in: table.search.in_key for table in tables}
     found: list[object] = [*of_stand_ins(plan, tables)]
@@ -83,8 +83,8 @@ def likeness(plan: Node, tables: Collection[Partitioned]) -> tuple[object, ...]:
 
 
 def _groups(
-    plan: Node, owners: Mapping[Name, Partitioned]
-) -> dict[tuple[Partitioned, int, Conditions], list[Node]]:
+    plan: PlanNode, owners: Mapping[Name, Partitioned]
+) -> dict[tuple[Partitioned, int, Conditions], list[PlanNode]]:
     """UNION ALL puts several visits under one Append, so their conditions tell them apart."""
     nodes = list(plan.walk())
     # Before 17, an InitPlan's result is printed like a parameter.
@@ -102,29 +102,29 @@ def _groups(
     return groups
 
 
-def _reads(node: Node) -> bool:
+def _reads(node: PlanNode) -> bool:
     return "Relation Name" in node.fields and node.kind.endswith("Scan")
 
 
-def _parts(scan: Node) -> tuple[str, ...]:
+def _parts(scan: PlanNode) -> tuple[str, ...]:
     texts = (scan.fields[key] for key in _OF_SCANS if key in scan.fields)
     owned = (conditions.own(text, [scan.fields["Alias"]]) for text in texts)
     return tuple(part for text in owned for part in conditions.conjuncts(text))
 
 
-def _has_a_key_parameter(table: Partitioned, scan: Node) -> bool:
+def _has_a_key_parameter(table: Partitioned, scan: PlanNode) -> bool:
     """If so, the NULL that stood for it may have pruned less than a value would, as in COALESCE."""
     texts = (part for part in _parts(scan) if re.search(r"\$\d", part))
     return any(name in table.search.in_key for text in texts for name in conditions.named(text))
 
 
-def _aliases(scan: Node) -> list[str]:
+def _aliases(scan: PlanNode) -> list[str]:
     """Above an Append, the columns go by the table's alias. A leaf's has a number added."""
     alias = scan.fields["Alias"]
     return [alias] if _top(scan) is scan else [alias, re.sub(r"_\d+$", "", alias)]
 
 
-def _top(scan: Node) -> Node:
+def _top(scan: PlanNode) -> PlanNode:
     """The Append that gathers all its sibling leaves, or the scan if there is none."""
     top = scan
     for below, above in _ascent(scan):
@@ -135,15 +135,15 @@ def _top(scan: Node) -> Node:
     return top
 
 
-def _ascent(node: Node) -> Iterator[tuple[Node, Node]]:
+def _ascent(node: PlanNode) -> Iterator[tuple[PlanNode, PlanNode]]:
     return zip([node, *node.ancestors()], node.ancestors(), strict=False)
 
 
-def _is_subplan(node: Node) -> bool:
+def _is_subplan(node: PlanNode) -> bool:
     return node.fields.get("Parent Relationship") in ("InitPlan", "SubPlan")
 
 
-def _joins(top: Node, aliases: Sequence[str]) -> Iterator[str]:
+def _joins(top: PlanNode, aliases: Sequence[str]) -> Iterator[str]:
     """The conditions by which a few rows of something else pick this table's rows."""
     for below, above in _ascent(top):
         if _is_subplan(below) or above.kind == "Limit":
@@ -158,7 +158,7 @@ def _joins(top: Node, aliases: Sequence[str]) -> Iterator[str]:
 
 
 def _visit(
-    plan: Node, table: Partitioned, scans: list[Node], own: Conditions, leaves: int
+    plan: PlanNode, table: Partitioned, scans: list[PlanNode], own: Conditions, leaves: int
 ) -> Visit:
     scan = max(scans, key=lambda each: table.leaves[each.relation].counted_pages)
     action = _action(table, scan)
@@ -179,13 +179,13 @@ def _visit(
     )
 
 
-def _marks(scan: Node, above: Sequence[Node]) -> frozenset[int]:
+def _marks(scan: PlanNode, above: Sequence[PlanNode]) -> frozenset[int]:
     keys = (*_OF_SCANS, *_OF_JOINS)
     texts = (node.fields.get(key, "") for node in (scan, *above) for key in keys)
     return frozenset(conditions.marks(conditions.own(" ".join(texts), _aliases(scan))))
 
 
-def _consumers(scan: Node) -> Iterator[Node]:
+def _consumers(scan: PlanNode) -> Iterator[PlanNode]:
     """The nodes that its rows pass through, within its own query."""
     for below, above in _ascent(scan):
         if _is_subplan(below):
@@ -193,7 +193,7 @@ def _consumers(scan: Node) -> Iterator[Node]:
         yield above
 
 
-def _action(table: Partitioned, scan: Node) -> str:
+def _action(table: Partitioned, scan: PlanNode) -> str:
     alias, tested = scan.fields["Alias"], False
     for below, above in _ascent(scan):
         if above.kind == "LockRows" and not tested:
@@ -213,7 +213,7 @@ def _is_of(table: Partitioned, relation: Name) -> bool:
     return relation == table.name or relation in table.leaves
 
 
-def _absent(scan: Node) -> bool:
+def _absent(scan: PlanNode) -> bool:
     """Whether the plan goes on only if the scan finds nothing."""
     for below, above in _ascent(scan):
         if _is_subplan(below):
@@ -224,7 +224,7 @@ def _absent(scan: Node) -> bool:
     return False
 
 
-def _is_negated(subplan: Node) -> bool:
+def _is_negated(subplan: PlanNode) -> bool:
     name, _, result = subplan.fields["Subplan Name"].partition(" (returns ")
     # Before 17, an InitPlan's result is printed like a parameter.
     use = re.escape(result) if result else rf".*\b{re.escape(name)}\)"
@@ -234,7 +234,9 @@ def _is_negated(subplan: Node) -> bool:
     return any(re.match(rf"\(NOT {use}", p) for text in tests for p in conditions.conjuncts(text))
 
 
-def _order(table: Partitioned, scan: Node, own: Conditions) -> tuple[tuple[str | None, bool], ...]:
+def _order(
+    table: Partitioned, scan: PlanNode, own: Conditions
+) -> tuple[tuple[str | None, bool], ...]:
     keys = None
     for below, above in _ascent(scan):
         if _is_subplan(below) or above.kind not in _PASSING:
@@ -257,7 +259,7 @@ def _sort_key(table: Partitioned, text: str) -> tuple[str | None, bool]:
 
 
 def _index_order(
-    table: Partitioned, scan: Node, own: Conditions
+    table: Partitioned, scan: PlanNode, own: Conditions
 ) -> tuple[tuple[str | None, bool], ...]:
     """Leaves that follow one another in the order are read with no sort, each by an index."""
     index = table.indexes.get(Name(scan.relation.schema, scan.fields.get("Index Name", "")))

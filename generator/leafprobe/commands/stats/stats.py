@@ -10,23 +10,20 @@ from typing import TypeVar
 
 import psycopg
 
+from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, locate, locate_all, possible_names
-from leafprobe.catalog.reading import Catalog
 from leafprobe.codegen import kinds, stamps
 from leafprobe.codegen.signatures import Asked
 from leafprobe.commands.stats import traffic
-from leafprobe.commands.stats.counters import Meter, Reading
-from leafprobe.commands.stats.traffic import Traffic
+from leafprobe.commands.stats.traffic import Counters, Meter, Traffic
 from leafprobe.config import Config, ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.database.deadline import positive
-from leafprobe.database.failures import explain
+from leafprobe.database.errors import explain
 from leafprobe.errors import BusyError, ConfigError, LeafprobeError
 from leafprobe.readers.staleness import InstalledReaders, State
-from leafprobe.seals import report
-from leafprobe.seals.report import SealStatus
-from leafprobe.sqltext import labels
-from leafprobe.sqltext.names import Name, parse_qualified, some, spell
+from leafprobe.seals.status import SealStatus, read_seal_status
+from leafprobe.sqltext.names import Name, label, parse_qualified, some, spell
 
 _T = TypeVar("_T")
 
@@ -49,14 +46,14 @@ class Stats:
 
     @property
     def label(self) -> str:
-        return labels.label(self.table, self.prefix)
+        return label(self.table, self.prefix)
 
 
 @dataclass(frozen=True)
 class _Metered:
     entry: LocatedEntry
     meter: Meter
-    reading: Reading
+    reading: Counters
 
 
 def stats(
@@ -174,7 +171,7 @@ def _with_seals(
     catalog: Catalog, entry: LocatedEntry
 ) -> tuple[InstalledReaders, SealStatus | None]:
     installed = InstalledReaders.read(catalog.session, entry)
-    return installed, report.read(catalog, installed)
+    return installed, read_seal_status(catalog, installed)
 
 
 def _without_seals(session: Session, entry: LocatedEntry) -> InstalledReaders:

@@ -16,9 +16,9 @@ from django.db.models.signals import post_migrate, pre_migrate
 
 from leafprobe.config import Config, Table, load
 from leafprobe.contrib import served
-from leafprobe.database import drivers
+from leafprobe.database import borrowed
 from leafprobe.errors import ConfigError
-from leafprobe.migrations.run import Run
+from leafprobe.migrations.run import MigrationRun
 
 log = logging.getLogger("leafprobe")
 
@@ -51,9 +51,9 @@ def configured() -> Config | None:
     return None if source is None else load(source)
 
 
-def driver_of(connection: Any) -> drivers.Driver:
+def driver_of(connection: Any) -> borrowed.Driver:
     connection.ensure_connection()
-    return drivers.of(connection.connection)
+    return borrowed.driver_for(connection.connection)
 
 
 def _has_default_config() -> bool:
@@ -76,7 +76,7 @@ def _commit_is_seen(connection: Any) -> bool:
     return bool(seen)
 
 
-def _catch_up_on_commit(connection: Any, run: Run) -> None:
+def _catch_up_on_commit(connection: Any, run: MigrationRun) -> None:
     def catch_up() -> None:
         last = getattr(connection, "leafprobe_run", None) is not run
         run.catch_up(driver_of(connection), last=last)
@@ -103,7 +103,7 @@ class _Watching:
         # sqlmigrate sends nothing, and an editor within another is watched already.
         if self.collect_sql or getattr(connection, "leafprobe_watched", False):
             return super().__enter__()  # type: ignore[misc]
-        run = getattr(connection, "leafprobe_run", None) or Run(_tables(), log)
+        run = getattr(connection, "leafprobe_run", None) or MigrationRun(_tables(), log)
         self._leafprobe_driver = driver_of(connection)
         run.defers = _commit_is_seen(connection)
         editor = super().__enter__()  # type: ignore[misc]
@@ -131,7 +131,7 @@ class _Watching:
                 _catch_up_on_commit(self.connection, run)
         return None
 
-    def _leafprobe_end(self, run: Run, kind: Any, error: Any, traceback: Any) -> None:
+    def _leafprobe_end(self, run: MigrationRun, kind: Any, error: Any, traceback: Any) -> None:
         try:
             with self._leafprobe_watch:
                 # The editor would send these just before its commit, which is too late for us.
@@ -144,14 +144,20 @@ class _Watching:
             raise
         super().__exit__(kind, error, traceback)  # type: ignore[misc]
 
-    def _driver(self) -> drivers.Driver:
+    def _driver(self) -> borrowed.Driver:
         """A migration that is not atomic may have connected again."""
         if self._leafprobe_driver.connection is not self.connection.connection:
             self._leafprobe_driver = driver_of(self.connection)
         return self._leafprobe_driver
 
     def _send(
-        self, run: Run, execute: Callable[..., Any], sql: Any, params: Any, many: bool, context: Any
+        self,
+        run: MigrationRun,
+        execute: Callable[..., Any],
+        sql: Any,
+        params: Any,
+        many: bool,
+        context: Any,
     ) -> Any:
         send = partial(execute, sql, params, many, context)
         if many or self.connection.needs_rollback:
@@ -176,7 +182,7 @@ def _equip(connection: Any) -> None:
 def _begin_run(app_config: Any, using: str, **_: Any) -> None:
     """Both signals come once for each app."""
     if app_config.name == __package__ and connections[using].vendor == "postgresql":
-        connections[using].leafprobe_run = Run(_tables(), log)
+        connections[using].leafprobe_run = MigrationRun(_tables(), log)
 
 
 def _end_run(using: str, **_: Any) -> None:

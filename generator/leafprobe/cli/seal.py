@@ -1,0 +1,71 @@
+"""The `seal` command."""
+
+import dataclasses
+import sys
+from collections.abc import Iterable
+
+import click
+from rich.filesize import decimal
+
+import leafprobe
+from leafprobe.cli import output
+from leafprobe.cli.options import Options, command
+from leafprobe.seals.seal import TIMEOUT
+
+
+@command
+@click.option("--dry-run", is_flag=True, help="Estimate each seal's size, and change nothing.")
+def seal(options: Options, dry_run: bool) -> None:
+    """Seal closed leaves, and publish readers that skip them.
+
+    \b
+    Example:
+      leafprobe seal --dry-run
+    """
+    config = options.config()
+    if options.table:
+        config = leafprobe.Config([dataclasses.replace(config.tables[0], seal=True)])
+    results = leafprobe.seal(options.dsn, config, dry_run=dry_run, timeout=options.within(TIMEOUT))
+    for result in results:
+        if not options.as_json:
+            _show_sealing(result, dry_run)
+        output.warnings(result.label, result.warnings)
+    if options.as_json:
+        output.as_json({"tables": results})
+    if failed := sum(leaf.outcome == "failed" for result in results for leaf in result.leaves):
+        click.echo(f"error: {output.leaves(failed)} failed", err=True)
+        sys.exit(1)
+
+
+def _show_sealing(result: leafprobe.Sealing, dry_run: bool) -> None:
+    made = [leaf for leaf in result.leaves if leaf.kind]
+    verdict = f"{'would seal' if dry_run else 'sealed'} {output.leaves(len(made))}"
+    output.headline(result.label, verdict if made else "no leaf sealed", result.ok)
+    kinds = {kind: [leaf for leaf in made if leaf.kind == kind] for kind in ("range", "directory")}
+    rows = [
+        (
+            f"  {kind}",
+            f"{len(own):,}",
+            f"{sum(leaf.strays for leaf in own):,}",
+            decimal(sum(leaf.bytes for leaf in own)),
+        )
+        for kind, own in kinds.items()
+        if own
+    ]
+    if rows:
+        output.table(["  seal", "leaves", "strays", "estimated size"], rows)
+    for leaf in result.leaves:
+        if not leaf.kind:
+            output.items([f"{leaf.leaf}: {leaf.outcome}{leaf.detail and ': '}{leaf.detail}"])
+    show_open(result.open)
+    if result.forgotten:
+        output.items([f"deleted {output.count(result.forgotten, 'old stray', 'old strays')}"])
+    if result.publication:
+        output.items([f"readers: {result.publication.outcome}"])
+
+
+def show_open(groups: Iterable[leafprobe.OpenLeaves]) -> None:
+    for group in groups:
+        output.items(
+            [f"{group.count:,} open ({group.leaves}): {group.reason}", f"  {group.remedy}"]
+        )

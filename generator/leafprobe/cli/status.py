@@ -1,0 +1,90 @@
+"""The `status` command."""
+
+import sys
+
+from rich.filesize import decimal
+
+import leafprobe
+from leafprobe import State
+from leafprobe.cli import output
+from leafprobe.cli.options import FOUND_SOMETHING, Options, command
+from leafprobe.cli.publish import NEWER, size
+from leafprobe.cli.seal import show_open
+from leafprobe.commands.status import with_indexes
+
+
+@command
+def status(options: Options) -> None:
+    """Say what is current, stale or missing, and why. Exits with 3 unless all is current.
+
+    \b
+    Example:
+      leafprobe status --json
+    """
+    results, covered = with_indexes(options.dsn, options.config(), options.timeout)
+    fine = (State.CURRENT, State.NEWER)
+    for result in results:
+        if not options.as_json:
+            verdict = NEWER if result.state is State.NEWER else result.state
+            output.headline(result.label, verdict, result.state in fine, size(result))
+            output.items(reason.text for reason in result.reasons)
+            output.items([] if result.state in fine else ["next: leafprobe publish"])
+            if result.seals:
+                _show_seals(result.label, result.seals)
+        output.warnings(result.label, result.warnings)
+    for coverage in covered:
+        if not options.as_json:
+            _show_indexes(coverage)
+        output.warnings(coverage.table, coverage.warnings)
+    if options.as_json:
+        output.as_json({"tables": results, "indexes": covered})
+    current = all(
+        r.state in fine and not (r.unsafe or r.unchecked) and (not r.seals or r.seals.ok)
+        for r in results
+    )
+    if not (current and all(coverage.ok for coverage in covered)):
+        sys.exit(FOUND_SOMETHING)
+
+
+def _show_seals(label: str, status: leafprobe.SealStatus) -> None:
+    output.headline(
+        label, f"{status.sealed:,} of {status.closed:,} closed leaves sealed", status.ok
+    )
+    output.items(
+        [
+            f"{status.sealed - status.directories:,} by range, {status.directories:,} by directory",
+            f"{output.count(status.strays, 'stray', 'strays')}, {decimal(status.bytes)}",
+        ]
+    )
+    faults = {"broken": status.broken, "in the format of an older leafprobe": status.outdated}
+    output.items(
+        f"{output.count(count, 'seal is', 'seals are')} {fault}"
+        for fault, count in faults.items()
+        if count
+    )
+    if status.reopened:
+        output.items([f"{output.count(status.reopened, 'leaf is', 'leaves are')} reopened"])
+    show_open(status.open)
+    if not status.wanted:
+        output.items(["next: add seal = true to the config, or run leafprobe unseal"])
+    elif not status.ok:
+        output.items(["next: leafprobe seal"])
+
+
+def _show_indexes(status: leafprobe.IndexStatus) -> None:
+    verdict = "indexes in place" if status.ok else "indexes missing or invalid"
+    output.headline(status.table, verdict, status.ok)
+    output.table(
+        ["  index", "leaves", "invalid", "size", "scans"],
+        [
+            (
+                f"  {i.name}",
+                f"{i.covered}/{status.leaves}",
+                str(i.invalid),
+                decimal(i.bytes),
+                f"{i.scans:,}",
+            )
+            for i in status.indexes + status.surplus
+        ],
+    )
+    output.items([] if status.ok else ["next: leafprobe index"])

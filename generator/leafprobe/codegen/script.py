@@ -1,0 +1,319 @@
+"""The SQL text that installs an entry's functions: for a probe plan, or portable."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+from leafprobe.catalog import marks
+from leafprobe.catalog.columns import Column
+from leafprobe.catalog.entries import CatalogFacts, LocatedEntry
+from leafprobe.catalog.layout import TableLayout
+from leafprobe.catalog.seals import Seals, hashed
+from leafprobe.catalog.tree import Branch, KeyPart
+from leafprobe.codegen import kinds, search, stamps
+from leafprobe.codegen.constants import RegionTables, SealTables
+from leafprobe.codegen.settings import Circumstances
+from leafprobe.codegen.signatures import Function
+from leafprobe.probing.ids import Line
+from leafprobe.probing.lanes import lanes_of
+from leafprobe.probing.plan import NO_PROBES, Plan
+from leafprobe.probing.probes import Probe
+from leafprobe.sqltext.names import Name, parse_identifier
+from leafprobe.sqltext.quoting import one_line
+from leafprobe.sqltext.sqlfiles import macro, template
+
+_READABLE = 64  # probes
+_MOST_NAMED = 600  # branches
+_LEAVES_KEPT = 32  # whose locks a call keeps, each with those of its indexes
+
+
+class Fork(NamedTuple):
+    """A line in the tree of IFs that finds a probe by its number."""
+
+    depth: int
+    line: str  # a keyword, or "probe"
+    number: int = 0
+
+
+@dataclass(frozen=True)
+class ReaderScript:
+    """A publication that is ready to be installed."""
+
+    entry: LocatedEntry
+    layout: TableLayout
+    facts: CatalogFacts
+    plan: Plan
+    seals: Seals | None
+    taken: frozenset[str] = frozenset()  # the names of the user's own functions
+
+    portable: ClassVar[bool] = False
+
+    @cached_property
+    def functions(self) -> dict[str, Function]:
+        """All that is installed, by the name of its kind."""
+        found = kinds.functions(
+            self.entry.config,
+            self.layout,
+            sealed=bool(self.plan.skipping),
+            parts=len(self.parts),
+            prunes=bool(self.plan.regions),
+            finds_every_row=self.pins_writes,
+        )
+        return {f.kind.name: f for f in found if f.name.name not in self.left_out}
+
+    @property
+    def left_out(self) -> list[str]:
+        names = (kind.function_name(self.layout.prefix) for kind in kinds.PUBLIC if kind.gives_way)
+        return [name for name in names if name in self.taken]
+
+    @property
+    def readers(self) -> list[Function]:
+        """Those that users call."""
+        return [function for function in self.functions.values() if not function.kind.is_helper]
+
+    @cached_property
+    def statements(self) -> tuple[Probe, ...]:
+        """The probes and then the sweep, numbered from 1."""
+        return (*self.plan.probes, *(self.plan.slices or [Probe((), (), 0, None)]))
+
+    @cached_property
+    def pinned(self) -> dict[Probe, str]:
+        """All functions share these, so they are rendered once."""
+        pins = macro("readers/macros/pins", "of")
+        return {probe: pins(probe) for probe in self.statements}
+
+    @cached_property
+    def conditions(self) -> list[str]:
+        """Each statement's pins, as a condition by itself."""
+        return [one_line(self.pinned[p]).removeprefix(" AND ") or "TRUE" for p in self.statements]
+
+    @cached_property
+    def numbering(self) -> int:
+        """A call that began under one publication must not take probe numbers from the next."""
+        return hashed(self.conditions)
+
+    @cached_property
+    def parts(self) -> list[range]:
+        """The numbers of the statements in each function of the tree."""
+        count = len(self.statements)
+        size = max(search.PART_SIZE, math.ceil(count / search.MOST_PARTS))
+        return [range(n, min(n + size, count + 1)) for n in range(1, count + 1, size)]
+
+    @property
+    def part_starts(self) -> list[int]:
+        return [part.start for part in self.parts]
+
+    @cached_property
+    def fields(self) -> list[search.Field]:
+        return search.fields(self.layout)
+
+    def field_of(self, column: Column) -> search.Field:
+        return next(field for field in self.fields if field.column == column)
+
+    @cached_property
+    def branches(self) -> list[int]:
+        """The OIDs of those below the table itself."""
+        _, *below = self.layout.root.walk()
+        return sorted(node.oid for node in below if isinstance(node, Branch))
+
+    @cached_property
+    def naming(self) -> str:
+        """A condition that is always true, and has a plan discarded when a branch changes."""
+        return macro("readers/macros/pins", "naming")(self.branches)
+
+    @property
+    def slices_name_branches(self) -> bool:
+        """If they are too many for that, each sweep is planned afresh."""
+        return len(self.branches) <= _MOST_NAMED
+
+    @cached_property
+    def for_new_leaves(self) -> set[Probe]:
+        """The statements that have to find whatever is attached later."""
+        slices = self.statements[len(self.plan.probes) :] if self.slices_name_branches else ()
+        return {*slices, *(self.plan.skipping.open if self.plan.skipping else ())}
+
+    @cached_property
+    def newest(self) -> list[int]:
+        """The numbers of the last probes with rows, in the fullest lanes."""
+        if self.expressions or not self.layout.one_row:
+            return []
+        lanes = list(lanes_of(p for p in self.plan.probes if not p.remainder).values())
+        last = (probe for lane in lanes[:3] for probe in [p for p in lane if p.rows][-3:])
+        return sorted(self.plan.probes.index(probe) + 1 for probe in last if len(probe.leaves) == 1)
+
+    @property
+    def probes_that_keep_locks(self) -> int:
+        widest = max((len(probe.leaves) for probe in self.plan.probes), default=0)
+        return max(2, _LEAVES_KEPT // max(1, widest))
+
+    @property
+    def pins_writes(self) -> bool:
+        """Whether finding the rows first can spare a write any leaves."""
+        return bool(self.plan.skipping or (self.layout.unique and self.plan.probes))
+
+    @property
+    def top_key(self) -> tuple[KeyPart, Name]:
+        """The highest column that the server can prune by as a statement starts, and its `=`."""
+        assert self.plan.regions
+        key, own = self.layout.root.key, self.plan.regions.key.parts[0]
+        part = key.parts[0]
+        column = next((c for c in self.layout.keys if c.name == part.column), None)
+        comparable = column and (column.category != "E" or column.type == column.base)
+        operators = part.operators or (column and len(key.parts) == 1 and column.operators)
+        if comparable and operators:
+            return part, operators.eq
+        assert own.operators
+        return own, own.operators.eq
+
+    @cached_property
+    def expressions(self) -> set[str]:
+        keys = self.layout.root.all_keys()
+        return {part.expression for key in keys for part in key.parts if part.expression}
+
+    @cached_property
+    def ordered_search(self) -> bool:
+        """Whether probes need the slower form that only an index on the id can serve."""
+        # The server prunes by the id only on an equality.
+        keyed = any(
+            key.obstacle and self.layout.id.name in key.columns
+            for key in self.layout.root.all_keys()
+        )
+        rivalled = self.facts.rival_index or bool(self.layout.scope)
+        return rivalled and not keyed and self.layout.one_row
+
+    def settings(self, function: Function) -> dict[str, str]:
+        given = Circumstances(self.plan, self.facts.row_security, self.ordered_search)
+        return function.kind.set_clauses(given)
+
+    def leaf_list(self) -> str:
+        return stamps.leaf_list(leaf.name for leaf in self.layout.root.leaves())
+
+    @property
+    def trigger(self) -> Name:
+        return Name(self.layout.name.schema, kinds.UNIQUE_CHECK.function_name(self.layout.prefix))
+
+    def sql(self, steps: Sequence[str] = ("vet", "arm")) -> str:
+        """`steps` are those of enforcement that it takes in."""
+        functions = self.functions.values()
+        digest = self.seals.digest if self.seals else ""
+        names = [f.name.name for f in functions]
+        stamp = stamps.Stamp(
+            self.entry.config,
+            self.facts,
+            names,
+            digest,
+            portable=self.portable,
+            untestable=self.plan.regions.untestable if self.plan.regions else (),
+        )
+        return self.render(
+            "readers/install/script",
+            stamp=stamp,
+            steps=steps,
+            leaf_list=self.leaf_list(),
+            all_names=kinds.all_names(self.layout.prefix),
+            lingering=kinds.lingering_names(self.layout.prefix),
+            helper_names=[f.name.name for f in functions if f.kind.is_helper],
+        )
+
+    def part(self, function: Function, block: str) -> str:
+        return function.part(block, **self._context)
+
+    def render(self, name: str, **context: object) -> str:
+        return template(name, **self._context, **context)
+
+    @cached_property
+    def _context(self) -> dict[str, object]:
+        plan = self.plan
+        numbers = {probe: n for n, probe in enumerate(plan.probes, 1)}
+        width = max(1, *map(len, plan.routes))
+        line = Line.for_seals(self.layout.id)
+        return {
+            "script": self,
+            "functions": self.functions,
+            "sealed": self.seals
+            and plan.skipping
+            and SealTables(self.seals, plan.skipping, numbers, line),
+            "regions": plan.regions and RegionTables(plan.regions),
+            "marks": marks,
+            "layout": self.layout,
+            "plan": plan,
+            "ordered": self.ordered_search,
+            "pinned": self.pinned,
+            "attempts": kinds.ATTEMPTS,
+            "route_rows": [(*map(numbers.get, r), *[0] * (width - len(r))) for r in plan.routes],
+            "forks": lambda count: list(_forks(0, count, 0)),
+            "large": len(plan.probes) > _READABLE,
+            "Wanted": search.Wanted,
+            "most_held": search.MOST_HELD,
+            "worth_a_plan": search.WORTH_A_PLAN,
+            "most_pins": search.MOST_PINS,
+            "most_rows": kinds.MOST_ROWS,
+            "mark": stamps.MARK,
+            "most_ids": kinds.MOST_IDS,
+        }
+
+
+def _forks(start: int, stop: int, depth: int) -> Iterator[Fork]:
+    if stop - start == 1:
+        yield Fork(depth, "probe", start)
+        return
+    line = "IF"
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        yield Fork(depth, line, middle)
+        yield from _forks(start, middle, depth + 1)
+        line, start = "ELSIF", middle
+    yield Fork(depth, "ELSE")
+    yield Fork(depth + 1, "probe", start)
+    yield Fork(depth, "END IF;")
+
+
+@dataclass(frozen=True)
+class PortableScript(ReaderScript):
+    """Of the tree, only its key columns show, as `P_lookup` returns them."""
+
+    portable: ClassVar[bool] = True
+
+    @classmethod
+    def of(
+        cls, entry: LocatedEntry, layout: TableLayout, facts: CatalogFacts, taken: frozenset[str]
+    ) -> "PortableScript":
+        named = {parse_identifier(text) for text in (entry.config.id, *entry.config.columns)}
+        # A column may be a key here and none on a database that has no branches yet.
+        columns = {name: type_ for name, type_ in facts.columns.items() if name in named}
+        anywhere = CatalogFacts(
+            leaves=0,
+            detaching=[],
+            tree="",
+            columns=columns,
+            live_columns=facts.live_columns,
+            enum_labels=[],
+            row_security=False,
+            rival_index=False,
+        )
+        return cls(entry, layout, anywhere, NO_PROBES, None, taken)
+
+    @cached_property
+    def expressions(self) -> set[str]:
+        return set()
+
+    @cached_property
+    def branches(self) -> list[int]:
+        return []
+
+    @cached_property
+    def ordered_search(self) -> bool:
+        return False
+
+    def settings(self, function: Function) -> dict[str, str]:
+        """How best to steer the planner depends on the tree, so it plans as for the plain query."""
+        return {
+            name: "auto" if name == "plan_cache_mode" else value
+            for name, value in super().settings(function).items()
+            if not name.startswith("enable_")
+        }
+
+    def leaf_list(self) -> str:
+        return "{}"

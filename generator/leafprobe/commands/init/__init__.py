@@ -1,1 +1,0 @@
-"""`init`: proposing a config from the catalog."""

@@ -1,1 +1,0 @@
-"""`verify`: the readers beside the parent query."""

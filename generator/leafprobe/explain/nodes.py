@@ -1,0 +1,98 @@
+"""EXPLAIN's JSON as a tree, and as text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from leafprobe.sqltext.names import Name
+
+_DETAILS = ("Sort Key", "Presorted Key", "Index Cond", "Filter")
+_MOST_LINES = 40
+# These hand on a row as soon as they have it.
+_STREAMING = {"Append", "Merge Append", "Result", "Subquery Scan", "Incremental Sort", "LockRows"}
+
+
+@dataclass(frozen=True, eq=False)
+class PlanNode:
+    fields: dict[str, Any]
+    parent: "PlanNode | None" = None
+
+    @property
+    def kind(self) -> str:
+        return str(self.fields["Node Type"])
+
+    @property
+    def children(self) -> list["PlanNode"]:
+        return [PlanNode(fields, self) for fields in self.fields.get("Plans", [])]
+
+    def walk(self) -> Iterator["PlanNode"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def ancestors(self) -> Iterator["PlanNode"]:
+        if self.parent:
+            yield self.parent
+            yield from self.parent.ancestors()
+
+    @property
+    def heap(self) -> "PlanNode | None":
+        """The node that names the relation: a bitmap index scan leaves that to one above it."""
+        owners = [self, *self.ancestors()] if self.kind == "Bitmap Index Scan" else [self]
+        return next((node for node in owners if "Relation Name" in node.fields), None)
+
+    @property
+    def relation(self) -> Name:
+        fields = (self.heap or self).fields
+        return Name(fields.get("Schema", ""), fields.get("Relation Name", ""))
+
+    @property
+    def is_scan(self) -> bool:
+        """Whether it is one of the ways in which the plan reads a relation."""
+        return self.kind.endswith("Scan") and self.kind != "Bitmap Heap Scan" and bool(self.heap)
+
+    def scans(self) -> list["PlanNode"]:
+        return [node for node in self.walk() if node.is_scan]
+
+    def stops_early(self) -> bool:
+        """Whether a LIMIT or an EXISTS above it needs only its first rows."""
+        role, above = self.fields.get("Parent Relationship"), self.parent
+        if role in ("InitPlan", "SubPlan"):
+            # Only EXISTS asks for no columns.
+            return bool(self.fields["Plan Width"] == 0)
+        if above is None or {"Filter", "Join Filter"} & above.fields.keys():
+            return False
+        streams = above.kind in _STREAMING or (above.kind, role) == ("Nested Loop", "Outer")
+        return above.kind == "Limit" or (streams and above.stops_early())
+
+    @property
+    def removed(self) -> int:
+        """How many subplans were pruned as the plan started."""
+        return sum(node.fields.get("Subplans Removed", 0) for node in self.walk())
+
+    def title(self) -> str:
+        backward = " Backward" if self.fields.get("Scan Direction") == "Backward" else ""
+        using = f" using {self.fields['Index Name']}" if "Index Name" in self.fields else ""
+        return f"{self.kind}{backward}{using}{f' on {self.relation}' if self.heap else ''}"
+
+    def text(self) -> str:
+        lines = list(self._lines(0))
+        return "\n".join(lines[:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES))
+
+    def _lines(self, depth: int) -> Iterator[str]:
+        margin = "   " * depth
+        yield f"{margin}{'-> ' if depth else ''}{self.title()}"
+        for key in _DETAILS:
+            if value := self.fields.get(key):
+                shown = ", ".join(value) if isinstance(value, list) else value
+                yield f"{margin}     {key}: {shown}"
+        runs = groupby(
+            self.children, key=lambda c: c.kind if "Append" in self.kind and c.heap else c
+        )
+        for _, run in runs:
+            alike = list(run)
+            for child in alike if len(alike) < 4 else alike[:1]:
+                yield from child._lines(depth + 1)
+            if len(alike) >= 4:
+                yield f"{margin}      and {len(alike) - 1:,} more of that kind"

@@ -1,0 +1,81 @@
+"""For `status`: how well each index covers its table, and what it costs."""
+
+from dataclasses import dataclass
+
+from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.indexes import LeafIndex
+from leafprobe.config import Config, ConfigSource, load
+from leafprobe.database import Deadline, Session, transact
+from leafprobe.indexes import wants
+from leafprobe.indexes.steps import Drop, Inventory, cover, surplus
+from leafprobe.indexes.wants import definition_tag, tag_in
+
+
+@dataclass(frozen=True)
+class Coverage:
+    name: str
+    definition: str
+    covered: int  # leaves that have a valid one
+    invalid: int  # leftovers of ours, and builds under way
+    bytes: int
+    scans: int
+
+
+@dataclass(frozen=True)
+class IndexStatus:
+    table: str
+    leaves: int
+    indexes: tuple[Coverage, ...]
+    surplus: tuple[Coverage, ...]  # ours that are replaced or no longer declared
+    warnings: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(index.covered == self.leaves and not index.invalid for index in self.indexes)
+
+
+def index_status(
+    dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 60
+) -> list[IndexStatus]:
+    """Coverage, validity, size and scans of each required and declared index."""
+    loaded = load(config)
+
+    def work(session: Session) -> list[IndexStatus]:
+        return read_index_status(Catalog(session, whole_indexes=True), loaded)
+
+    return transact(dsn, Deadline(timeout), work, rollback=True)
+
+
+def read_index_status(catalog: Catalog, config: Config) -> list[IndexStatus]:
+    found = wants.read_wants(catalog, config, lenient=True)
+    return [_status(catalog.session, Inventory.read(catalog, own)) for own in found]
+
+
+def _status(session: Session, inventory: Inventory) -> IndexStatus:
+    wanted, by_leaf = inventory.wants.indexes, inventory.leaves.values()
+    invalid = [tag_in(index.name.name) for index in inventory.indexes if not index.valid]
+    indexes = [
+        _coverage(
+            session,
+            want.name,
+            want.definition,
+            [index for own in by_leaf if (index := cover(want, own))],
+            invalid.count(definition_tag(want.name)),
+        )
+        for want in wanted
+    ]
+    spare = {i: why for own in by_leaf for i, why in surplus(wanted, own).items()}
+    extra = [
+        _coverage(session, kind.name.lower(), "", found, 0)
+        for kind in (Drop.REPLACED, Drop.UNDECLARED)
+        if (found := [index for index, why in spare.items() if why is kind])
+    ]
+    table = str(inventory.wants.table.name)
+    return IndexStatus(table, len(by_leaf), tuple(indexes), tuple(extra), tuple(inventory.warnings))
+
+
+def _coverage(
+    session: Session, name: str, definition: str, found: list[LeafIndex], invalid: int
+) -> Coverage:
+    usage = session.row("indexes/usage", [index.oid for index in found])
+    return Coverage(name, definition, len(found), invalid, usage.bytes, usage.scans)

@@ -1,0 +1,289 @@
+"""Making the readers right before a migration commits, and quick afterwards."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.entries import LocatedEntry, find_readable, locate, read_facts
+from leafprobe.codegen import kinds, lint, stamps
+from leafprobe.codegen.script import PortableScript
+from leafprobe.config import Table
+from leafprobe.database import Session
+from leafprobe.errors import BusyError, ConfigError
+from leafprobe.migrations import published, removal
+from leafprobe.migrations.published import Key, Published, Readers, Shape, followed
+from leafprobe.readers.prepare import require_rights
+from leafprobe.readers.publish import Outcome, Publication, bring_up_to_date
+from leafprobe.readers.staleness import InstalledReaders, State
+from leafprobe.seals.unseal import discard
+from leafprobe.sqltext.names import some
+from leafprobe.sqltext.sqlfiles import template
+
+# Readers that are stale for these reasons are still right.
+_HARMLESS = {"tree", "detach", "index", "seals", "release"}
+_NEWER = "a newer leafprobe published the readers; publish with that one"
+
+
+@dataclass(frozen=True)
+class Migration:
+    """What leafprobe did about a migration."""
+
+    publications: list[Publication] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what was lost, or is left to the user
+
+
+def fitting(session: Session, config: Table) -> LocatedEntry | None:
+    """The entry, if its tables and columns are there now."""
+    try:
+        entry = locate(session, config)
+        catalog_layout.describe(Catalog(session), entry)
+    except ConfigError:
+        return None
+    return entry
+
+
+def key_of(entry: LocatedEntry) -> Key:
+    return entry.table.name.schema, entry.prefix
+
+
+@dataclass
+class Settlement:
+    """One attempt, in one transaction. If it fails, it is thrown away."""
+
+    session: Session
+    tables: Iterable[Table]  # the config's
+    # Entries that an earlier step of the run renamed or removed. A later one may bring them back.
+    displaced: Mapping[Key, Published]
+    halfway: bool  # whether further statements of the same migration may follow the commit
+    portable: bool  # whether the migration holds locks, and quick readers can follow its commit
+    # Entries that were last seen as this, and are yet to be checked for speed.
+    unchecked: dict[Key, Published]
+    stale: set[Key]  # entries that are right, and known to need a publication
+    unseen: frozenset[Key] = frozenset()  # may have been changed before they were noted
+    done: Migration = field(default_factory=Migration)
+
+    def settle(self, before: Mapping[Key, Published]) -> None:
+        """Queries may be waiting for this, so it leaves to `check` all that is about speed."""
+        session = self.session
+        after = published.read_all(session, with_seals=False)
+        self.unchecked = {**before, **self.unchecked}
+        due = {
+            key: old
+            for key, old in before.items()
+            if key not in after or key in self.unseen or not old.still_right(after[key])
+        }
+        back = {
+            key: entry
+            for key, old in self.displaced.items()
+            if (entry := fitting(session, old.readers.config))
+        }
+        due = {key: before.get(key, self.displaced[key]) for key in back} | due
+        self.displaced = {key: old for key, old in self.displaced.items() if key not in back}
+        configured = self._configured() if due else {}
+        for key, old in due.items():
+            if old.readers.newer:
+                self.unchecked.pop(key, None)
+                self._note(old, _NEWER)
+                continue
+            entry = configured.get(key) or back.get(key) or self._followed(old)
+            if entry and entry.config.name != old.readers.config.name and key not in configured:
+                entry = _configured_twin(entry, configured, before) or entry
+            old = old.regranted(now.readers for now in after.values())
+            self._settle(old, entry)
+            renamed = entry is None or entry.config != old.readers.config
+            if renamed and key not in back and not fitting(session, old.readers.config):
+                self.displaced = {key: old, **self.displaced}
+                if entry and entry not in configured.values():
+                    self._note(
+                        old,
+                        f"the readers with the prefix {entry.config.prefix} now read "
+                        f"{entry.config.name} by {entry.config.id}; change your config to match",
+                    )
+
+    def publish_configured(self, *, if_stale: bool) -> None:
+        """Entries with no readers or with another config and, with `if_stale`, any stale one."""
+        for key, entry in self._configured().items():
+            installed = self._look(entry)
+            reconfigured = any(reason.code == "config" for reason in installed.reasons())
+            if installed.state is State.MISSING or (
+                installed.state is State.STALE
+                and (reconfigured or (if_stale and not self.portable))
+            ):
+                self._publish(entry, force=False)
+            elif installed.state is State.STALE and if_stale:
+                self.stale.add(key)
+
+    def check(self, keys: Iterable[Key]) -> None:
+        """Find out which of these entries the migrations have made slower, and say what is lost."""
+        present = published.all_readers(self.session)
+        for key in keys:
+            old = self.unchecked.pop(key, None)
+            if old is None or key not in present:
+                continue
+            now = Published.read(self.session, present[key])
+            if now.footing == old.footing:
+                continue
+            if now.readers.newer:
+                self._note(old, _NEWER)
+            else:
+                self.stale.add(key)
+                self._report_seals(old, now)
+
+    def renew(self, key: Key) -> None:
+        """Make an entry's readers quick, unless someone has done so, or has removed them."""
+        was = published.all_readers(self.session).get(key)
+        entry = was and (self._configured().get(key) or fitting(self.session, was.config))
+        if was and entry and self._look(entry).state is State.STALE:
+            self._publish(entry, force=False)
+            self._carry_grants(was, entry)
+
+    def _configured(self) -> dict[Key, LocatedEntry]:
+        entries = filter(None, (fitting(self.session, table) for table in self.tables))
+        return {key_of(entry): entry for entry in entries}
+
+    def _followed(self, old: Published) -> LocatedEntry | None:
+        config = followed(self.session, old)
+        if config is None:
+            return None
+        try:
+            find_readable(self.session, config.name)
+        except ConfigError:
+            return None
+        if self.halfway:
+            return fitting(self.session, config)
+        # If it does not fit, as when only one of two ids was retyped, the publication says why.
+        return locate(self.session, config)
+
+    def _settle(self, old: Published, entry: LocatedEntry | None) -> None:
+        session, was = self.session, old.readers
+        same_table = bool(entry and old.table and entry.table == old.table.relation)
+        in_place = entry is not None and key_of(entry) == was.key
+        present = self._present(was)
+        if entry and same_table and in_place and present and present.oids == was.oids:
+            installed = self._look(entry)
+            if installed.state is State.STALE:
+                if all(reason.code in _HARMLESS for reason in installed.reasons()):
+                    self.stale.add(was.key)
+                else:
+                    self._publish(entry, force=False)
+        else:
+            session.lock({was.lock_key, entry.lock_key if entry else was.lock_key})
+            present = self._present(was)
+            if present and not (entry and self._replaceable(present, entry)):
+                removal.drop(session, present, present.functions)
+            if not (same_table and in_place):
+                self._discard_seals(old, present.key if present else was.key)
+            if entry:
+                # Enforcement that only moves with its table must not scan it under these locks.
+                self._publish(entry, force=True, vets=not was.config.enforced)
+                self._carry_grants(was, entry)
+        if entry:
+            self.unchecked[key_of(entry)] = self.unchecked.pop(was.key, old)
+        else:
+            self.unchecked.pop(was.key, None)
+        self._report(old, entry)
+
+    def _present(self, was: Readers) -> Readers | None:
+        """What is left of them. They have another key if their schema was renamed."""
+        now = published.all_readers(self.session)
+        return next((r for r in now.values() if r.oids & was.oids), now.get(was.key))
+
+    def _replaceable(self, present: Readers, entry: LocatedEntry) -> bool:
+        """A publication refuses to take over the readers of another table that is still there."""
+        stamped = Shape.named(self.session, present.config.name)
+        return present.key == key_of(entry) and (not stamped or stamped.relation == entry.table)
+
+    def _look(self, entry: LocatedEntry) -> InstalledReaders:
+        with self.session.transaction(rollback=True):
+            return InstalledReaders.read(self.session, entry)
+
+    def _publish(self, entry: LocatedEntry, *, force: bool, vets: bool = True) -> None:
+        session = self.session
+        session.lock([entry.lock_key])
+        if self.portable:
+            self._install_portable(entry, vets)
+            return
+        installed = InstalledReaders.read(session, entry)
+        result = bring_up_to_date(Catalog(session), installed, force=force, renewal=True, vets=vets)
+        if result.outcome is Outcome.PUBLISHED:
+            self.done.publications.append(result)
+
+    def _install_portable(self, entry: LocatedEntry, vets: bool) -> None:
+        """This reads no leaf, and its SQL is as short for any number of them."""
+        session = self.session
+        require_rights(session, entry)
+        layout = catalog_layout.describe(Catalog(session), entry)
+        facts, taken = read_facts(session, entry), stamps.taken(session, entry)
+        sql = PortableScript.of(entry, layout, facts, taken).sql(
+            ("vet", "arm") if vets else ("arm",)
+        )
+        lint.check(sql, deadline=session.deadline)
+        session.execute(sql)
+        self.stale.add(key_of(entry))
+
+    def _discard_seals(self, old: Published, key: Key) -> None:
+        try:
+            with self.session.transaction():
+                discard(self.session, *key)
+        except BusyError:
+            # Its holder may be waiting for the migration's own locks, so no retry would help.
+            self._note(
+                old,
+                "the old seals were in use, and are left; they do no harm, and leafprobe seal or, "
+                "under the table's old name, leafprobe uninstall clears them",
+            )
+
+    def _carry_grants(self, was: Readers, entry: LocatedEntry) -> None:
+        names = zip(kinds.all_names(entry.prefix), kinds.all_names(was.key[1]), strict=True)
+        olds = {function.proname: function for function in was.functions}
+        ancestors = {new: olds.get(old) for new, old in names}
+        # Portable readers lack some helpers. Those come back with the owner of the others.
+        helpers = kinds.helper_names(entry.prefix)
+        sibling = next(filter(None, (ancestors[name] for name in sorted(helpers))), None)
+        for new in published.all_readers(self.session)[key_of(entry)].functions:
+            old = ancestors[new.proname] or (sibling if new.proname in helpers else None)
+            if old is None or old.oid == new.oid:
+                continue
+            if (old.owner_name, old.grants) != (new.owner_name, new.grants):
+                self.session.execute(
+                    template("migrations/grants", new=new, owner=old.owner_name, grants=old.grants)
+                )
+
+    def _report(self, old: Published, entry: LocatedEntry | None) -> None:
+        was = old.readers
+        now = entry and published.all_readers(self.session).get(key_of(entry))
+        kept = now.functions if now else ()
+        dropped = [f for f in was.functions if not now or f.oid not in now.oids]
+        gone = {name for function in dropped for name in function.dependents}
+        if gone := gone - {name for function in kept for name in function.dependents}:
+            self._note(old, f"what depended on the old readers is gone with them: {some(gone)}")
+        if entry is None:
+            self._note(old, "the readers were removed, as their table or its columns no longer fit")
+
+    def _report_seals(self, old: Published, now: Published) -> None:
+        lost = old.sealed - now.sealed
+        if lost and old.table and now.table and old.table.relation.oid == now.table.relation.oid:
+            tree = Catalog(self.session).tree(now.table.relation.oid)
+            lost &= {leaf.oid for leaf in tree.leaves()}
+        if lost:
+            count = "1 leaf has" if len(lost) == 1 else f"{len(lost):,} leaves have"
+            self._note(
+                old,
+                f"{count} lost the seal; misses visit such leaves until leafprobe seal or a "
+                "watcher has sealed them again",
+            )
+
+    def _note(self, old: Published, text: str) -> None:
+        self.done.notes.append(f"{old.readers.label}: {text}")
+
+
+def _configured_twin(
+    renamed: LocatedEntry, configured: Mapping[Key, LocatedEntry], taken: Mapping[Key, Published]
+) -> LocatedEntry | None:
+    """The config's entry for a renamed table, whose default prefix has changed with its name."""
+    for key, entry in configured.items():
+        same = (entry.table, entry.config.id) == (renamed.table, renamed.config.id)
+        if same and entry.config.scope == renamed.config.scope and key not in taken:
+            return entry
+    return None

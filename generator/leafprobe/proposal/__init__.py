@@ -1,0 +1,1 @@
+"""Config entries from tables and their rows, for `init` and `advise`."""

@@ -1,0 +1,237 @@
+"""Finding the partitioned tables, and looking at their ids."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from leafprobe.catalog import layout as catalog_layout
+from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.columns import Column
+from leafprobe.catalog.entries import BY_INHERITANCE, Relation, find, inheritance_error, locate
+from leafprobe.catalog.layout import IdIndexes
+from leafprobe.config import Table
+from leafprobe.database import Deadline, Row, Session, transact
+from leafprobe.errors import ConfigError
+from leafprobe.probing import notes
+from leafprobe.probing.notes import needless
+from leafprobe.probing.strategy import Strategy
+from leafprobe.proposal.candidates import Candidate, Search
+from leafprobe.proposal.id_columns import Prefixes
+from leafprobe.readers.prepare import MOST_LEAVES, PreparedPublication, prepare, route_hits
+from leafprobe.sampling import repeats
+from leafprobe.seals.store import seal_obstacle
+from leafprobe.sqltext.names import Name, parse_identifier, spell
+
+log = logging.getLogger("leafprobe")
+
+_OTHERS = 3
+_THOROUGH = 0.5
+ALL_OVER = "the rows of one value lie all over the table, so there are few leaves to skip"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Names are spelled as in the config."""
+
+    table: str
+    leaves: int = 0
+    keys: tuple[str, ...] = ()
+    id: str | None = None
+    id_kind: str = ""
+    other_ids: tuple[str, ...] = ()
+    scope: tuple[str, ...] = ()
+    seal: bool = False  # whether even hits need seals
+    left_out: str | None = None  # why it is not worth an entry
+    notes: tuple[str, ...] = ()
+    unique: bool = True
+    prefix: str | None = None  # None for the table's name
+    sealable: bool = False
+
+
+def propose(
+    dsn: str | None = None, *, table: str | None = None, id: str | None = None, timeout: float = 120
+) -> list[Proposal]:
+    """For each partitioned table, or for `table`, the entries it should have. Writes nothing."""
+    if id and not table:
+        raise ConfigError("--id goes with --table", "name the table too")
+
+    def work(session: Session) -> list[Proposal]:
+        prefixes = Prefixes(session)
+        if table:
+            return _propose(prefixes, find(session, table, "p"), id, asked_for=True)
+        if not (roots := session.rows("catalog/roots")):
+            database = spell(session.connection.info.dbname)
+            raise ConfigError(
+                f"the database {database} has no partitioned table",
+                "check --dsn; a plain table needs only an index on its id",
+            )
+        if all(row.by_inheritance for row in roots):
+            raise inheritance_error(Name(roots[0].nspname, roots[0].relname))
+        return [found for row in roots for found in _propose_root(prefixes, row)]
+
+    return transact(dsn, Deadline(timeout), work, one_snapshot=True)
+
+
+def _propose_root(prefixes: Prefixes, row: Row) -> list[Proposal]:
+    name = str(Name(row.nspname, row.relname))
+    if row.by_inheritance:
+        return [Proposal(name, left_out=f"it is {BY_INHERITANCE}")]
+    if not row.may_read:
+        return [Proposal(name, left_out="this role may not read it")]
+    return _propose(prefixes, find(prefixes.session, name, "p"), None, asked_for=False)
+
+
+def _propose(
+    prefixes: Prefixes, table: Relation, given: str | None, asked_for: bool
+) -> list[Proposal]:
+    log.info("looking at %s", table.name)
+    session = prefixes.session
+    catalog = Catalog(session)
+    root = catalog.tree(table.oid)
+    leaves, keys = root.leaves(), root.all_keys()
+    bare = Proposal(str(table.name), len(leaves), tuple(dict.fromkeys(map(str, keys))))
+    if len(leaves) > MOST_LEAVES:
+        reason = f"it has too many leaves; the limit is {MOST_LEAVES:,}"
+        return [dataclasses.replace(bare, left_out=reason)]
+    search = Search.of(catalog, table)
+    if given:
+        id_ = catalog_layout.describe(catalog, locate(session, Table(bare.table, given))).id
+        found = by_column(search, bare, search.named(id_), asked_for)
+        if found.unique:
+            return [found]
+        return [dataclasses.replace(found, prefix=prefixes.claim(table.name, id_.name))]
+    first = _guess(search, bare, search.ranked, asked_for)
+    parents = search.parents([parse_identifier(name) for name in first.scope])
+    worthwhile = (parent for parent in parents if asked_for or not needless(parent.sample.layout))
+    return [
+        first,
+        *(
+            dataclasses.replace(
+                _of_many_rows(catalog, bare, parent),
+                prefix=prefixes.claim(table.name, parent.sample.layout.id.name),
+            )
+            for parent in worthwhile
+        ),
+    ]
+
+
+def by_column(search: Search, bare: Proposal, chosen: Candidate, asked_for: bool) -> Proposal:
+    """The entry for a column that the user wants rows by, as yet with no prefix."""
+    found = dataclasses.replace(bare, other_ids=_others(search.ranked, chosen))
+    if chosen.identifies or chosen.sample.layout.partitioned_by_id:
+        return _entry(search.catalog, found, chosen, asked_for)
+    wide = [ALL_OVER] if repeats.all_over(chosen.sample) else []
+    return _of_many_rows(search.catalog, found, chosen, wide)
+
+
+def _guess(search: Search, found: Proposal, ids: list[Column], asked_for: bool) -> Proposal:
+    if not ids:
+        reason = "no column looks like an id; if one is, name it with --table and --id"
+        return dataclasses.replace(found, left_out=reason)
+    if (chosen := search.best(ids)) is None:
+        names, likeliest = ", ".join(spell(column.name) for column in ids), search.attempt(ids[0])
+        return dataclasses.replace(
+            found,
+            left_out=f"the values of every column that looks like an id repeat ({names})",
+            notes=tuple(repeats.warnings(likeliest.sample, likeliest.repeats)),
+        )
+    position = ids.index(chosen.sample.layout.id)
+    found = dataclasses.replace(
+        found,
+        other_ids=_others(ids[position:], chosen),
+        notes=tuple(_passed_over(search.attempt(column)) for column in ids[:position]),
+    )
+    return _entry(search.catalog, found, chosen, asked_for)
+
+
+def _others(ids: list[Column], chosen: Candidate) -> tuple[str, ...]:
+    layout = chosen.sample.layout
+    return tuple(spell(c.name) for c in ids if c not in (layout.id, *layout.scope))[:_OTHERS]
+
+
+def _passed_over(candidate: Candidate) -> str:
+    cause = "it is NULL in most rows" if candidate.mostly_null else "its values repeat"
+    return f"{candidate.entry.config.id} is not the id, as {cause}"
+
+
+def _of_many_rows(
+    catalog: Catalog,
+    found: Proposal,
+    chosen: Candidate,
+    doubts: Sequence[str] = (),
+) -> Proposal:
+    layout, config = chosen.sample.layout, chosen.entry.config
+    little = needless(layout)
+    return dataclasses.replace(
+        found,
+        id=config.id,
+        id_kind=f"{layout.id.type_text}, with several rows to a value",
+        scope=tuple(config.scope),
+        seal=not little,
+        sealable=not (little or seal_obstacle(catalog.session, chosen.entry.table.oid, layout)),
+        notes=(*([little] if little else doubts), *IdIndexes.read(catalog, layout).warnings),
+        unique=False,
+    )
+
+
+def _entry(catalog: Catalog, found: Proposal, chosen: Candidate, asked_for: bool) -> Proposal:
+    prepared = prepare(catalog, chosen.entry, chosen.facts)
+    layout, plan, config = prepared.script.layout, prepared.script.plan, chosen.entry.config
+    kind, random = _kind(prepared, [row.values[0] for row in chosen.sample.rows])
+    found = dataclasses.replace(found, id=config.id, id_kind=kind, scope=tuple(config.scope))
+    little, doubts = needless(layout), _doubts(chosen)
+    if layout.partitioned_by_id:
+        return dataclasses.replace(found, left_out=little)
+    if chosen.holds_the_key and config.scope:
+        reason = (
+            f"finding a row by {config.id} takes {', '.join(config.scope)} too, and with the "
+            "partition key given PostgreSQL already reads one leaf"
+        )
+        return dataclasses.replace(found, left_out=reason)
+    chosen.sample.budget.extend()
+    hits = route_hits(chosen.sample, prepared.script)
+    return dataclasses.replace(
+        found,
+        seal=(random or hits.mostly_swept) and not little,
+        sealable=not (little or seal_obstacle(catalog.session, chosen.entry.table.oid, layout)),
+        left_out=None if asked_for else little,
+        notes=(
+            *doubts,
+            *found.notes,
+            *([little] if little and asked_for else []),
+            *notes.after_trial((), hits, plan.unordered),
+            *prepared.survey.indexes.warnings,
+        ),
+    )
+
+
+def _doubts(chosen: Candidate) -> list[str]:
+    """What the rows say against this id, or why they say little."""
+    sample, found = chosen.sample, chosen.repeats
+    if sample.budget.trouble and not sample.rows:
+        return [f"its rows could not be read: {sample.why_empty or sample.budget.trouble}"]
+    if warnings := repeats.warnings(sample, found):
+        return warnings
+    if sample.rows and found.searched < _THOROUGH:
+        return [
+            f"no id was seen to repeat, but under {_THOROUGH:.0%} of the rows could be searched; "
+            "`leafprobe verify` searches them all"
+        ]
+    return []
+
+
+def _kind(prepared: PreparedPublication, sample: list[str]) -> tuple[str, bool]:
+    """In words, and whether some of the ids say nothing of their leaf."""
+    id_ = prepared.script.layout.id
+    type_, strategy = id_.type_text, prepared.script.plan.strategy
+    if not sample:
+        return f"{type_}, with no rows in sight to judge by", False
+    versions = {text[14] for text in sample} if id_.builtin == "uuid" else set()
+    if versions and versions <= {"4", "7"}:
+        return " and ".join(f"UUIDv{version}" for version in sorted(versions)), "4" in versions
+    if strategy in (Strategy.RANGES, Strategy.BOUNDS):
+        return f"{type_}, rising from leaf to leaf", False
+    if sum(map(bool, prepared.survey.pages.values())) < 2:
+        return f"{type_}, in too few leaves to judge by", False
+    return f"{type_}, in no order that shows", True

@@ -1,0 +1,217 @@
+"""Making a store, and taking one down with its triggers, of any format."""
+
+import secrets
+from functools import partial
+
+import psycopg
+from psycopg import errors
+
+from leafprobe.catalog import marks
+from leafprobe.catalog import seals as catalog_seals
+from leafprobe.catalog.columns import Column
+from leafprobe.catalog.entries import LocatedEntry, existing
+from leafprobe.catalog.layout import TableLayout
+from leafprobe.catalog.seals import Seal
+from leafprobe.catalog.store import Store, StoreParts
+from leafprobe.database import Row, Session
+from leafprobe.errors import BusyError, ConfigError, DatabaseError, LeafprobeError
+from leafprobe.probing.cover import Cover
+from leafprobe.probing.seals import can_close
+from leafprobe.seals.locks import transact_when_free
+from leafprobe.sqltext.names import Name, parse_identifier, spell
+from leafprobe.sqltext.quoting import identifier
+from leafprobe.sqltext.sqlfiles import template
+
+# Whoever queues behind a change to a leaf's triggers waits this long at most.
+BRIEFLY = "250ms"
+
+
+def unsealable(session: Session, table_oid: int, id_: Column) -> str | None:
+    """Why this column can have no seals, if it cannot."""
+    column = session.row("seals/id_column", table_oid, id_.name)
+    try:
+        with session.scratch():
+            session.execute(template("seals/hashable", id=id_))
+    except psycopg.errors.UndefinedFunction:
+        return f"its type, {id_.type_text}, has no hash function"
+    if column.is_generated:
+        return "it is a generated column, which can change without a trigger firing"
+    if id_.category in "AC" or (id_.category == "R" and not id_.builtin):
+        return f"its type, {id_.type_text}, is made of others, and its hashes could change"
+    return "its collation is not deterministic" if column.is_loose else None
+
+
+def seal_obstacle(session: Session, oid: int, layout: TableLayout) -> str | None:
+    """Why seals cannot help this table, if they cannot."""
+    if not can_close(Cover(layout, dict.fromkeys(layout.root.leaves(), 0))):
+        return "no condition on the key selects a leaf, so readers could skip none"
+    cause = unsealable(session, oid, layout.id)
+    return cause and f"{spell(layout.id.name)} can have none, as {cause}"
+
+
+def check_id(session: Session, entry: LocatedEntry, id_: Column) -> None:
+    if cause := unsealable(session, entry.table.oid, id_):
+        raise ConfigError(
+            f"{entry.table.name} cannot be sealed on {spell(id_.name)}: {cause}",
+            "leave out seal = true; the readers work without it",
+        )
+
+
+def check_store(session: Session, entry: LocatedEntry, parts: StoreParts) -> None:
+    """Raise unless the store is ours to make or to change."""
+    if parts.foreign:
+        raise LeafprobeError(
+            f"{parts.foreign[0].signature} was not made by leafprobe",
+            "rename it, or give the readers another prefix",
+        )
+    _check_ours(parts)
+    if parts.table not in (None, entry.config.name) and existing(session, [str(parts.table)], "p"):
+        raise LeafprobeError(
+            f"{parts.ours[0].signature} belongs to the seals of {parts.table}",
+            "give the readers of this table another prefix",
+        )
+
+
+def is_sound(session: Session, entry: LocatedEntry, parts: StoreParts) -> bool:
+    return parts.fit(session, entry) and not catalog_seals.marks(session, parts).void
+
+
+def create_store(session: Session, entry: LocatedEntry) -> None:
+    """Make the store, or make what is there as new. That breaks every seal.
+
+    No sequence is dropped, since a pg_dump that is under way would fail without it.
+    """
+    store = Store.of(entry)
+    session.lock([store.lock_key])
+    parts = StoreParts.read(session, store)
+    if is_sound(session, entry, parts):
+        return  # another sealer was quicker
+    check_store(session, entry, parts)
+    maker = session.row("seals/maker", parts.oid(store.fuse))
+    session.set(lock_timeout=BRIEFLY)
+    _make_sequence(session, entry, parts, store.fuse, 2**61 + secrets.randbits(60), maker)
+    tag = int(session.execute(template("seals/fuse", store=store))[0].tag)
+    for index in sorted({0, *parts.words}):
+        _make_sequence(session, entry, parts, store.word(index), marks.label(tag, index), maker)
+    id_ = session.row("seals/id_column", entry.table.oid, parse_identifier(entry.config.id))
+    body = StoreParts.read(session, store).body(entry, tag, maker.turn % 2**32, id_.attnum)
+    given = {"store": store, "body": body, "stamp": store.stamp(entry), "maker": maker}
+    session.execute(template("seals/function", **given))
+
+
+def add_word(session: Session, entry: LocatedEntry, parts: StoreParts, index: int) -> None:
+    maker = session.row("seals/maker", parts.oid(parts.store.fuse))
+    label = marks.label(parts.tag, index)
+    _make_sequence(session, entry, parts, parts.store.word(index), label, maker)
+
+
+def unmark(session: Session, parts: StoreParts) -> None:
+    """Clear the marks of seals that have gone, so that others can have them.
+
+    A reader that still goes by such a seal reads the marks first, and then finds it broken.
+    """
+    kept = {index: marks.LABEL for index in parts.words if index}
+    for seal in catalog_seals.triggers(session, parts):
+        if seal.mark is not None and (index := marks.word_of(seal.mark)) in kept:
+            kept[index] |= marks.mask(seal.mark)
+    values, summary = catalog_seals.marks(session, parts).words, marks.LABEL
+    for index, bits in kept.items():
+        summary |= marks.mask(index - 1) if values[index] & bits > marks.LABEL else 0
+    if any(values[index] & ~bits for index, bits in {0: summary, **kept}.items()):
+        words = [(index, parts.words[index].oid, bits) for index, bits in kept.items()]
+        given = {"store": parts.store, "summary": parts.words[0].oid, "kept": words}
+        session.execute(template("seals/unmark", marks=marks, **given))
+
+
+def restamp(session: Session, entry: LocatedEntry, kind: str, name: Name, **fields: object) -> None:
+    stamp = Store.of(entry).stamp(entry, **fields)
+    session.execute(template("seals/stamp", kind=kind, name=name, stamp=stamp))
+
+
+def _make_sequence(
+    session: Session, entry: LocatedEntry, parts: StoreParts, name: Name, value: int, maker: Row
+) -> None:
+    given = {"name": name, "old": parts.named(name), "is_fuse": name == parts.store.fuse}
+    session.execute(template("seals/sequence", value=value, maker=maker, **given))
+    filenode = session.row("seals/filenode", str(name)).filenode
+    restamp(session, entry, "SEQUENCE", name, filenode=filenode)
+
+
+def store_contents(session: Session, store: Store) -> tuple[StoreParts, list[Seal]]:
+    """All that there is to remove."""
+    parts = StoreParts.read(session, store)
+    _check_ours(parts)
+    return parts, catalog_seals.triggers(session, parts)
+
+
+def take_down(session: Session, store: Store) -> None:
+    """One short transaction for each leaf. Readers sweep from the first one on."""
+
+    def release(parts: StoreParts, seal: Seal) -> None:
+        session.lock([store.lock_key])
+        session.set(lock_timeout=BRIEFLY)
+        disarm(session, parts, seal.oid)
+
+    def drop_unless_in_use() -> tuple[StoreParts, list[Seal]]:
+        session.lock([store.lock_key])
+        parts, found = store_contents(session, store)
+        seals = [seal for seal in found if seal.may_change]
+        session.set(lock_timeout=BRIEFLY)
+        for part in () if seals else parts.ours:
+            session.execute(template("seals/drop", part=part))
+        return parts, seals
+
+    parts, _ = session.transact(partial(store_contents, session, store))
+    relations = [part.oid for part in parts.relations]
+    while True:
+        parts, seals = transact_when_free(session, drop_unless_in_use, relations)
+        if not seals:
+            return
+        for seal in seals:
+            transact_when_free(session, partial(release, parts, seal), [seal.oid])
+
+
+def _check_ours(parts: StoreParts) -> None:
+    if parts.newer:
+        raise LeafprobeError(
+            f"{parts.ours[0].signature} was made by a newer leafprobe", "upgrade leafprobe"
+        )
+    if theirs := [part for part in parts.ours if not part.may_change]:
+        raise DatabaseError(
+            f"permission denied: another role owns {theirs[0].signature}",
+            "seal and unseal as the role that owns the table; if that has changed, give it the "
+            "store's sequences, views and functions with ALTER ... OWNER TO, or seal once as a "
+            "superuser",
+        )
+
+
+def disarm(session: Session, parts: StoreParts, leaf: int) -> None:
+    look = partial(session.rows, "seals/own_triggers", parts.trigger_functions, leaf)
+    for trigger in look():
+        name = Name(trigger.nspname, trigger.relname)
+        if _hold(session, name, trigger):
+            session.execute(template("seals/disarm", leaf=name, trigger=trigger.tgname))
+            # Nobody else could drop it, so if it is gone, DROP took the right one.
+            if trigger.oid in (left.oid for left in look()):
+                raise _changed(name)
+
+
+def _hold(session: Session, leaf: Name, trigger: Row) -> bool:
+    """False if it has been given another function, and so is no longer ours."""
+    try:
+        # DROP TRIGGER would wait with a weaker lock in hand, and deadlock a reader that goes on
+        # to drop the leaf. An owner that has given up its right to write cannot avoid that.
+        if trigger.may_lock:
+            session.execute(template("seals/lock_table", table=identifier(leaf)))
+        found = session.row(
+            "seals/hold_trigger", trigger.oid, trigger.tgfoid, *leaf, trigger.tgname
+        )
+    except (errors.InvalidSchemaName, errors.UndefinedTable, errors.UndefinedObject):
+        raise _changed(leaf) from None
+    if not found.is_held:
+        raise _changed(leaf)
+    return bool(found.is_ours)
+
+
+def _changed(leaf: Name) -> BusyError:
+    return BusyError(f"{leaf} or its trigger was renamed or replaced while its seal was removed")

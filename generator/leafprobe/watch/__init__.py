@@ -1,0 +1,1 @@
+"""The watcher, and the work that it does on the side."""

@@ -1,0 +1,296 @@
+"""Following partition changes, whoever makes them."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Self
+
+from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.entries import LocatedEntry, existing, locate
+from leafprobe.catalog.store import Store, StoreParts
+from leafprobe.codegen import kinds, lint
+from leafprobe.config import ConfigSource, Table, load
+from leafprobe.database import Deadline, Session, connect
+from leafprobe.database import dsn as dsn_parsing
+from leafprobe.database.deadline import positive
+from leafprobe.errors import LeafprobeError
+from leafprobe.readers import enforcement
+from leafprobe.readers.prepare import prepare
+from leafprobe.readers.publish import Outcome, Publication, catch_up, inspect_readers, settled
+from leafprobe.sqltext.names import configured_label, parse_qualified
+from leafprobe.watch.chores import CheckChore, Chore, IndexChore, SealChore
+from leafprobe.watch.sweeps import SweepAlarm
+
+log = logging.getLogger("leafprobe")
+
+_LONGEST_BACKOFF = 30
+_POLL_TIMEOUT = 15
+_SLICE = 0.05
+# Some changes do not show in the pulse: a renamed schema or key function, a leaf that has closed.
+_FULL_LOOK_EVERY = 300
+# A server process may hold its counts back for about as long.
+_COUNT_EVERY = 10
+_COUNT_TIMEOUT = 5
+
+
+@dataclass
+class Backoff:
+    """Spaces out attempts after a failure, and reports each cause once."""
+
+    subject: str
+    failures: int = 0
+    due: float = 0
+    cause: str = ""
+
+    def failed(self, error: Exception) -> None:
+        pause = min(_LONGEST_BACKOFF, 0.5 * 2 ** min(self.failures, 10))
+        self.failures += 1
+        self.due = time.monotonic() + pause * random.uniform(0.5, 1)
+        expected = isinstance(error, LeafprobeError)
+        cause = " ".join(str(error).replace("\nhint:", ";").split())
+        if cause != self.cause:
+            log.warning("%s: will try again: %s", self.subject, cause, exc_info=not expected)
+        self.cause = cause
+
+    def passed(self) -> None:
+        if self.failures:
+            log.info("%s: recovered", self.subject)
+        self.failures, self.cause = 0, ""
+
+
+@dataclass
+class _Followed:
+    config: Table
+    backoff: Backoff
+    entry: LocatedEntry | None = None
+    outcome: Outcome | None = None
+    alarm: SweepAlarm = field(default_factory=SweepAlarm)
+    count_failed: bool = False
+
+
+class Watcher:
+    """Keeps readers, indexes and seals current from background threads, until it is stopped."""
+
+    def __init__(
+        self,
+        dsn: str | None = None,
+        config: ConfigSource = None,
+        *,
+        interval: float = 5,
+        timeout: float = 120,
+        indexes: bool = True,
+        on_publish: Callable[[Publication], object] | None = None,
+    ) -> None:
+        # A mistake in these is the caller's to see. Later failures are logged and retried.
+        dsn_parsing.parameters(dsn)
+        self._dsn = dsn
+        self._config = load(config)
+        self._tables = [
+            _Followed(table, Backoff(configured_label(table.name, table.prefix)))
+            for table in self._config.tables
+        ]
+        self._interval = positive("interval", interval)
+        self._timeout = positive("timeout", timeout)
+        self._on_publish = on_publish
+        self._stop = threading.Event()
+        self._chores: list[Chore] = [IndexChore(dsn, self._config, self._stop)] if indexes else []
+        if any(table.seal for table in self._config.tables):
+            sealer = SealChore(
+                dsn, self._config, self._stop, timeout=timeout, report=self._announce
+            )
+            self._chores.append(sealer)
+        if any(table.enforced for table in self._config.tables):
+            self._chores.append(CheckChore(dsn, self._config, self._stop))
+        self._indexed: list[int] = []  # the tables of [[index]] entries
+        self._stored: list[str] = []  # the relations of the seals' stores
+        self._threads: list[threading.Thread] = []
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        if any(thread.is_alive() for thread in self._threads):
+            raise LeafprobeError("the watcher is already running")
+        self._stop.clear()
+        thread = threading.Thread(target=self._run, name="leafprobe-watcher", daemon=True)
+        thread.start()
+        self._threads = [thread, *(chore.start() for chore in self._chores)]
+
+    def stop(self, timeout: float = 15) -> None:
+        """A publication that is under way is rolled back, and an index build is cancelled."""
+        self._stop.set()
+        self._wake()
+        for thread in self._threads:
+            thread.join(timeout / len(self._threads))
+
+    def _run(self) -> None:
+        backoff = Backoff("the connection")
+        while not self._stop.is_set():
+            try:
+                with connect(self._dsn, self._deadline(_POLL_TIMEOUT)) as session:
+                    self._follow(session, backoff)
+            except Exception as error:
+                if not self._stop.is_set():
+                    backoff.failed(error)
+                    self._stop.wait(backoff.due - time.monotonic())
+
+    def _follow(self, session: Session, backoff: Backoff) -> None:
+        last, last_time, listening = None, 0.0, False
+        count_due = 0.0
+        for table in self._tables:
+            table.alarm.last = None
+        while not self._stop.is_set():
+            # Read before looking, so that a change made meanwhile shows in the next one.
+            pulse = self._pulse(session)
+            backoff.passed()
+            now = time.monotonic()
+            changed = pulse != last or now > last_time + _FULL_LOOK_EVERY
+            if changed:
+                last, last_time = pulse, now
+            for table in self._tables:
+                if changed or (table.backoff.failures and table.backoff.due <= now):
+                    self._catch_up(session, table)
+            if changed:
+                self._find_watched(session)
+                self._wake()
+                for table in self._tables:
+                    table.alarm.meter = None
+            if changed and not listening:
+                listening = self._listen(session)
+            if time.monotonic() >= count_due:
+                self._count_sweeps(session)
+                count_due = time.monotonic() + _COUNT_EVERY
+            self._pause(session, listening)
+
+    def _wake(self) -> None:
+        for chore in self._chores:
+            chore.wake.set()
+
+    def _pulse(self, session: Session) -> object:
+        """It differs after any change to these. Names also catch what does not exist yet."""
+        entries = self._entries
+        stores = [Store.of(entry) for entry in entries if entry.config.seal]
+        named = [c.name for table in self._tables for c in (table.config, table.config.live) if c]
+        named += [index.table for index in self._config.indexes]
+        oids = [r.oid for entry in entries for r in (entry.table, entry.live) if r] + self._indexed
+        tables = [parse_qualified(name)[1] for name in named] + self._stored
+        tables += [enforcement.name_of(entry).name for entry in entries if entry.config.enforced]
+        tables += [store.fuse.name for store in stores]
+        functions = [name for entry in entries for name in kinds.all_names(entry.prefix)]
+        functions += [store.reopen.name for store in stores]
+        session.deadline = self._deadline(_POLL_TIMEOUT)
+        with session.guarded():
+            return oids, session.row("catalog/pulse", oids, tables, functions)
+
+    def _find_watched(self, session: Session) -> None:
+        session.deadline = self._deadline(_POLL_TIMEOUT)
+        with session.transaction():
+            indexed = existing(session, (index.table for index in self._config.indexes))
+            self._indexed = [table.oid for table in indexed]
+            stores = [StoreParts.read(session, Store.of(e)) for e in self._entries if e.config.seal]
+            self._stored = [part.name.name for parts in stores for part in parts.relations]
+
+    @property
+    def _entries(self) -> list[LocatedEntry]:
+        return [table.entry for table in self._tables if table.entry]
+
+    def _catch_up(self, session: Session, table: _Followed) -> None:
+        session.deadline = self._deadline(self._timeout)
+        # Its own config has its turn once, at the start.
+        defer = table.outcome is not None
+        try:
+            with session.transaction():
+                table.entry = locate(session, table.config)
+                installed = inspect_readers(session, table.entry, defer=defer)
+            result = settled(installed)
+            # While leaves are being sealed, each would bring a publication. The sealer makes one.
+            if table.config.seal and [reason.code for reason in installed.reasons()] == ["seals"]:
+                result = Publication.unchanged(installed, Outcome.KEPT)
+            self._report(table, result or catch_up(session, table.config, defer=defer))
+        except Exception as error:
+            if session.connection.closed or self._stop.is_set():
+                raise
+            table.backoff.failed(error)
+        else:
+            table.backoff.passed()
+
+    def _count_sweeps(self, session: Session) -> None:
+        counted = set()
+        for table in self._tables:
+            if not (entry := table.entry) or table.backoff.failures:
+                continue
+            # Entries on one column have the same counters, and one warning does for all.
+            column = (entry.table.oid, entry.config.id, *entry.config.scope)
+            if column in counted:
+                continue
+            counted.add(column)
+            session.deadline = self._deadline(_COUNT_TIMEOUT)
+            try:
+                table.alarm.look(session, entry)
+            except Exception as error:
+                if session.connection.closed or self._stop.is_set():
+                    raise
+                if not table.count_failed:
+                    cause = error.message if isinstance(error, LeafprobeError) else repr(error)
+                    log.warning("%s: cannot count sweeps: %s", table.backoff.subject, cause)
+                table.count_failed = True
+            else:
+                table.count_failed = False
+
+    def _report(self, table: _Followed, result: Publication) -> None:
+        before, table.outcome = table.outcome, result.outcome
+        if result.outcome is Outcome.NEWER and before is not Outcome.NEWER:
+            log.info("%s: left alone, as a newer leafprobe published its readers", result.label)
+        self._announce(result)
+
+    def _announce(self, result: Publication) -> None:
+        if result.outcome is Outcome.PUBLISHED:
+            log.info("%s", result.summary())
+            if self._on_publish:
+                self._on_publish(result)
+
+    def _listen(self, session: Session) -> bool:
+        """Only where notifications would come: a LISTEN must not stay behind in a pool."""
+        session.deadline = self._deadline(self._timeout)
+        with session.transaction():
+            row = session.row("session/notifier")
+            if not (row.installed and row.can_listen and session.direct()):
+                return False
+            session.rows("session/listen")
+        for table in self._tables:
+            if table.entry and not table.backoff.failures:
+                self._rehearse(session, table.entry)
+        log.info("listening to the event trigger")
+        return True
+
+    def _rehearse(self, session: Session, entry: LocatedEntry) -> None:
+        """The first lint in a process takes seconds, so get it done before a change comes."""
+        try:
+            with session.transaction():
+                installed = inspect_readers(session, entry)
+                script = prepare(Catalog(session), entry, installed.facts, installed.seals).script
+            lint.check(script.sql(), script.expressions)
+        except LeafprobeError as error:
+            label = configured_label(entry.config.name, entry.config.prefix)
+            log.debug("%s: no rehearsal: %s", label, error.message)
+
+    def _pause(self, session: Session, listening: bool) -> None:
+        retries = [table.backoff.due for table in self._tables if table.backoff.failures]
+        end = min([time.monotonic() + self._interval, *retries])
+        if not listening:
+            self._stop.wait(end - time.monotonic())
+            return
+        # The slice also keeps a burst of DDL from costing a query for each statement.
+        while time.monotonic() < end and not self._stop.is_set():
+            if list(session.connection.notifies(timeout=_SLICE)):
+                return
+
+    def _deadline(self, seconds: float) -> Deadline:
+        return Deadline(seconds, self._stop)
