@@ -64,7 +64,7 @@ lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict generator
-	$(BIN)/sqlfluff lint sql/*/*.sql
+	$(BIN)/sqlfluff lint sql/*.sql
 	$(BIN)/python scripts/lint_shapes.py
 
 bench: postgres

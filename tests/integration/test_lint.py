@@ -12,7 +12,7 @@ from leafprobe.sqltext import sqlfiles
 def break_template(monkeypatch):
     def edit(name, old, new):
         environment = sqlfiles.environment
-        source = (sqlfiles.ROOT / "readers" / name).read_text()
+        source = sqlfiles.source(f"readers/{name}")
         assert old in source
         broken = jinja2.DictLoader({f"readers/{name}": source.replace(old, new)})
         loader = jinja2.ChoiceLoader([broken, environment.loader])

@@ -85,7 +85,7 @@ def comparisons_in_a_template(source):
 )
 def test_nothing_compares_a_kinds_name(find, root, pattern):
     found = {str(path): list(find(path.read_text())) for path in root.rglob(pattern)}
-    assert len(found) > 50
+    assert len(found) > 25
     assert {path: lines for path, lines in found.items() if lines} == {}
 
 

@@ -37,7 +37,7 @@ def install(
 
 def write_extension(directory: Path) -> list[Path]:
     """The same objects as files for CREATE EXTENSION."""
-    control = sqlfiles.environment.get_template("install/leafprobe.control.j2")
+    control = sqlfiles.environment.get_template("leafprobe.control.j2")
     files = {
         directory / "leafprobe.control": control.render(version=VERSION),
         directory / f"leafprobe--{VERSION}.sql": _objects(),

@@ -54,7 +54,7 @@ class Call:
         ask = template("advise/doubt", function=judge)
         if why := session.transact(lambda: session.execute(ask, text), one_snapshot=True)[0].doubt:
             return str(why)
-        # This follows sql/readers/match/planning.sql.j2.
+        # This follows `planning` in sql/readers/match.sql.j2.
         literal = any(token.kind in ("string", "number") for token in self.arguments[1])
         if literal and tokens.of(text)[0].word == "PREPARE":
             return "a prepared statement would keep the leaves of a literal id; pass a parameter"

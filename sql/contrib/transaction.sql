@@ -1,1 +1,0 @@
-SELECT pg_catalog.transaction_timestamp() AS began

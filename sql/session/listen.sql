@@ -1,1 +1,0 @@
-LISTEN leafprobe
