@@ -2,10 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-WORKERS := --numprocesses auto --maxprocesses 4 -p no:benchmark
+LOCK := requirements.lock
+# Each worker starts a server, so the one that stays up serves a single process.
+WORKERS := $(if $(LEAFPROBE_TEST_SERVER),,--numprocesses auto --maxprocesses 4) -p no:benchmark
 PYTEST := $(BIN)/pytest $(WORKERS)
 BENCH := --timeout 3600 --benchmark-quiet
 USE_PG := $(if $(PG),programs=$$(scripts/install-postgres $(PG)) && LEAFPROBE_PG_BIN=$$programs)
+QUICK := promise readers writes
 VERSIONS ?= oldest newest
 CALLS ?= 1000000
 SEED ?= 1
@@ -14,27 +17,30 @@ PG_CONFIG ?= pg_config
 # Container images set this, and each process that a test starts would compile leafprobe again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-stack test-frameworks soak lint bench bench-peers publish-functions install-extension postgres
+.PHONY: help demo test test-quick server lock test-stack test-frameworks soak lint bench bench-peers publish-functions install-extension postgres
 
 help:
 	@echo 'make demo               show leafprobe on a throwaway PostgreSQL'
 	@echo 'make test               run the tests; PG=18 picks a version, ARGS= goes to pytest'
+	@echo 'make test-quick         run the main tests, in under a minute'
+	@echo 'make server             keep a server up, for one test at a time'
 	@echo 'make test-stack         test with PgBouncer, pg_partman, replicas, horsies and the recipes'
 	@echo 'make test-frameworks    test the Django and SQLAlchemy integrations; VERSIONS=oldest or newest'
 	@echo 'make soak               compare CALLS= calls with the parent, a million by default, amid writes and DDL'
-	@echo 'make lint               run ruff, mypy and sqlfluff'
+	@echo 'make lint               run ruff, mypy, import-linter and sqlfluff'
+	@echo 'make lock               renew the versions that development and CI use'
 	@echo 'make bench              run the benchmarks; ARGS= goes to pytest'
 	@echo 'make bench-peers        compare with horsies and other ways, and draw the plot'
 	@echo 'make publish-functions  publish readers; takes DSN= and CONFIG=, or TABLE= and ID='
 	@echo 'make install-extension  install the files for CREATE EXTENSION leafprobe'
 
-$(VENV)/installed: pyproject.toml
+$(VENV)/installed: pyproject.toml $(LOCK)
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint $(LOCK) --editable '.[dev]'
 	@touch $@
 
 $(VENV)/with-%: $(VENV)/installed
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/pip install --quiet --constraint $(LOCK) --editable '.[$*]'
 	@touch $@
 
 postgres: $(VENV)/installed
@@ -45,6 +51,17 @@ demo: postgres
 
 test: postgres
 	$(USE_PG) $(PYTEST) --ignore tests/stack --ignore tests/frameworks $(ARGS)
+
+test-quick: postgres
+	$(USE_PG) $(PYTEST) --unlinted tests/unit tests/golden $(QUICK:%=tests/integration/test_%.py) $(ARGS)
+
+server: postgres
+	@$(USE_PG) $(BIN)/python -m tests.server
+
+lock: $(VENV)/installed
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --universal --all-extras --no-annotate --no-emit-package leafprobe \
+		--custom-compile-command 'make lock' --output-file $(LOCK) pyproject.toml $(ARGS)
 
 test-stack: $(VENV)/with-recipes
 	programs=$$(scripts/install-stack) && LEAFPROBE_PG_BIN=$$programs $(PYTEST) tests/stack $(ARGS)
@@ -64,6 +81,7 @@ lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict generator
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/sqlfluff lint sql/*.sql
 	$(BIN)/python scripts/lint_shapes.py
 

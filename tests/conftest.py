@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from leafprobe.codegen import lint
-from leafprobe.demo.server import Server
 from tests.migrated import build_migrated
+from tests.server import KEPT, kept, started
 from tests.support import Client, Database
 from tests.writable import ENFORCED, build_writable
 
@@ -50,10 +50,7 @@ def _no_wait_for_orms(monkeypatch):
 
 @pytest.fixture(scope="session")
 def server():
-    with Server(autovacuum="off") as running:
-        admin = Client(running.dsn())
-        admin("CREATE ROLE owner LOGIN; CREATE ROLE reader LOGIN; CREATE ROLE other LOGIN")
-        admin.connection.close()
+    with kept() if KEPT else started() as running:
         yield running
 
 
@@ -72,7 +69,8 @@ def new_db(server):
     yield make
     for database in made:
         database.close()
-        admin(f"DROP DATABASE {database.name} WITH (FORCE)")
+        if not KEPT:
+            admin(f"DROP DATABASE {database.name} WITH (FORCE)")
     admin.connection.close()
 
 

@@ -142,24 +142,25 @@ class IndexChore(Chore):
 
 
 class CheckChore(Chore):
+    """Checks the rows of an enforced id that its trigger has not seen."""
+
     def _pass(self) -> bool:
         self.next_look = None
         for table in self.config.tables:
             try:
-                self._check(table)
+                if table.enforced:
+                    self._check(table)
             except LeafprobeError as error:
                 self._warn_once(error.message)
                 self.next_look = _AFTER_A_FAILURE
         return True
 
     def _check(self, table: Table) -> None:
-        if table.enforced:
-            with connect(self.dsn, Deadline(_CHECK_TIMEOUT, self.stop)) as session:
-                entry = session.transact(lambda: locate(session, table))
-                stamp = session.transact(lambda: InstalledReaders.read(session, entry)).stamp
-                if (
-                    stamp
-                    and stamp.config.enforced
-                    and (count := enforcement.check_rows(session, entry))
-                ):
-                    log.info("%s: checked the ids of new leaves: %d", entry.table.name, count)
+        with connect(self.dsn, Deadline(_CHECK_TIMEOUT, self.stop)) as session:
+            installed = session.transact(
+                lambda: InstalledReaders.read(session, locate(session, table))
+            )
+            if not (installed.stamp and installed.stamp.config.enforced):
+                return
+            if count := enforcement.check_rows(session, installed.entry):
+                log.info("%s: checked the ids of new leaves: %d", installed.entry.table.name, count)

@@ -57,9 +57,7 @@ class SweepAlarm:
     """It goes by fruitless scans: the bound on sweeps also rises with hits on random ids."""
 
     meter: Meter | None = None  # to be cleared when the catalog changes
-    last: Counters | None = (
-        None  # to be cleared for a new connection, which may be another server's
-    )
+    last: Counters | None = None  # to be cleared for a new connection, perhaps to another server
     trend: Trend = field(default_factory=Trend)
 
     def look(self, session: Session, entry: LocatedEntry) -> None:

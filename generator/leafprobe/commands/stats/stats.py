@@ -1,9 +1,8 @@
 """`stats`: for each entry, its sweeps, its busiest leaves, its seals and its age."""
 
-import dataclasses
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import TypeVar
@@ -147,20 +146,23 @@ def _report(
     notes = list(_traffic_notes(now, measured, entries))
     found = _attempt(catalog.session, partial(_with_seals, catalog, entry))
     if isinstance(found, LeafprobeError):
-        installed, seals = _without_seals(catalog.session, entry), None
+        unsealed = replace(entry, config=replace(entry.config, seal=False))
+        installed = replace(InstalledReaders.read(catalog.session, unsealed), entry=entry)
+        seals, state = None, installed.state
+        if state is State.STALE and all(reason.code == "seals" for reason in installed.reasons()):
+            state = State.CURRENT
         notes.append(_why_no_seals(entry, found))
     else:
-        installed, seals = found
+        (installed, seals), state = found, found[0].state
     published = next((f.published_at for f in installed.functions if f.published_at), None)
+    age = max(0, (now.reading.taken_at - published).total_seconds()) if published else None
     return Stats(
         table=str(entry.table.name),
         prefix=entry.prefix,
-        state=_state(installed, seals_seen=not isinstance(found, LeafprobeError)),
+        state=state,
         leaves=installed.facts.leaves,
         published_at=published,
-        age_seconds=max(0, (now.reading.taken_at - published).total_seconds())
-        if published
-        else None,
+        age_seconds=age,
         traffic=measured,
         seals=seals,
         notes=tuple(notes),
@@ -172,18 +174,6 @@ def _with_seals(
 ) -> tuple[InstalledReaders, SealStatus | None]:
     installed = InstalledReaders.read(catalog.session, entry)
     return installed, read_seal_status(catalog, installed)
-
-
-def _without_seals(session: Session, entry: LocatedEntry) -> InstalledReaders:
-    unsealed = dataclasses.replace(entry, config=dataclasses.replace(entry.config, seal=False))
-    return dataclasses.replace(InstalledReaders.read(session, unsealed), entry=entry)
-
-
-def _state(installed: InstalledReaders, *, seals_seen: bool) -> State:
-    state = installed.state
-    if state is State.STALE and not seals_seen:
-        return state if any(r.code != "seals" for r in installed.reasons()) else State.CURRENT
-    return state
 
 
 def _why_no_seals(entry: LocatedEntry, error: LeafprobeError) -> str:
