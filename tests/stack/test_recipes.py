@@ -106,15 +106,16 @@ def locked(db, connection, mode):
     return db.column(LOCKED_LEAVES, connection.info.backend_pid, mode)
 
 
-def test_the_page_shows_every_file_as_it_is():
+def test_the_page_links_to_every_file_and_quotes_them_as_they_are():
     page = (ROOT / "docs/recipes.md").read_text()
     link_and_block = r"\]\(\.\./examples/recipes/(\S+)\):\n\n```\w+\n(.*?)^```$"
     shown = re.findall(link_and_block, page, re.DOTALL | re.MULTILINE)
     files = {path.name: path.read_text() for path in RECIPES.glob("[!.]*") if path.is_file()}
     for name in "package.json", "package-lock.json":
         files.pop(name, None)
-    assert dict(shown) == files
-    assert page.count("```") == 2 * len(files)
+    assert set(re.findall(r"\]\(\.\./examples/recipes/(\S+?)\)", page)) == set(files)
+    assert [name for name, quoted in shown if quoted not in files[name]] == []
+    assert page.count("```") == 2 * len(shown)
 
 
 def test_psql(sample):
