@@ -42,6 +42,7 @@ ORDER BY n.nspname, p.proname;
 -- name: relation
 -- The name of the relation $1, and its columns' numbers.
 SELECT
+    c.oid,
     n.nspname,
     c.relname,
     (

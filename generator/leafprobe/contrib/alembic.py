@@ -8,11 +8,10 @@ from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, event
-from sqlalchemy.util import await_only
 
 from leafprobe.config import ConfigSource, load
 from leafprobe.contrib import served
-from leafprobe.database import borrowed
+from leafprobe.database import Connector
 from leafprobe.errors import ConfigError
 from leafprobe.indexes.wants import tag_in
 from leafprobe.migrations.run import TIMEOUT, MigrationRun
@@ -21,6 +20,7 @@ from leafprobe.migrations.run import TIMEOUT, MigrationRun
 log = logging.getLogger("alembic.leafprobe")
 
 _DRIVERS = ("psycopg", "psycopg2", "asyncpg")
+_ARBITER = ["held", "witness", "writer"]  # the columns of the table behind an enforced id
 
 _attached: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
@@ -43,15 +43,17 @@ def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOU
             f"leafprobe cannot migrate through {migration.dialect.driver}",
             f"use one of {', '.join(_DRIVERS)} in env.py",
         )
-    connection, run = migration.connection, MigrationRun(tables, log, timeout)
-    driver = _driver(connection)
+    connection = migration.connection
+    pooled = connection.connection
+    connector = Connector(pooled.driver_connection, pooled.dbapi_connection)
+    run = MigrationRun(lambda: connector, tables, log, timeout)
     run_migrations, begin_transaction = migration.run_migrations, migration.begin_transaction
 
     migrated = running = False
 
     def catch_up() -> None:
         if not connection.in_transaction():
-            run.catch_up(driver, last=not running, transaction=connection.begin)
+            run.catch_up(last=not running, transaction=connection.begin)
             served.forget()
 
     def begin(*arguments: Any, **keywords: Any) -> Any:
@@ -62,17 +64,17 @@ def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOU
     def after_revision(step: Any, **_: Any) -> None:
         nonlocal migrated
         migrated = migrated or step.is_migration
-        run.settle(driver)
+        run.settle()
 
     def watched(**arguments: Any) -> None:
         nonlocal running
         running = True
         try:
-            with _watching(connection, run, driver):
+            with _watching(connection, run):
                 run_migrations(**arguments)
             if migrated:
                 with nullcontext() if connection.in_transaction() else connection.begin():
-                    run.publish_configured(driver)
+                    run.publish_configured()
         finally:
             running = False
             served.forget()
@@ -111,42 +113,31 @@ class _Transaction:
         self._ended()
 
 
-def _driver(connection: Connection) -> borrowed.Driver:
-    pooled = connection.connection
-    if connection.dialect.driver == "asyncpg":
-        return borrowed.Asyncpg(pooled.driver_connection, pooled.dbapi_connection, await_only)
-    return borrowed.driver_for(pooled.driver_connection, pooled.dbapi_connection)
-
-
 @contextmanager
-def _watching(connection: Connection, run: MigrationRun, driver: borrowed.Driver) -> Iterator[None]:
+def _watching(connection: Connection, run: MigrationRun) -> Iterator[None]:
     dialect = connection.dialect
 
-    def sender(send: Callable[..., None]) -> Callable[..., bool]:
-        def execute(cursor: Any, statement: str, *rest: Any) -> bool:
-            context = rest[-1]
-            # The dialect's events are those of every connection of the engine.
-            if context is None or context.root_connection is not connection:
-                return False
-            if not run.notice(driver, statement):
-                return False
-            run.execute(driver, statement, partial(send, cursor, statement, *rest))
-            return True
-
-        return execute
+    def execute(send: Callable[..., None], cursor: Any, statement: str, *rest: Any) -> bool:
+        context = rest[-1]
+        # The dialect's events are those of every connection of the engine.
+        if context is None or context.root_connection is not connection:
+            return False
+        if is_ours := run.notice(statement):
+            run.execute(statement, partial(send, cursor, statement, *rest))
+        return is_ours
 
     def before_commit(_: Connection) -> None:
         """As when an autocommit_block begins, in the middle of a revision."""
         try:
-            run.settle(driver, halfway=True)
+            run.settle(halfway=True)
         except BaseException:
             # SQLAlchemy takes a transaction for ended once its commit has failed.
             connection.connection.rollback()
             raise
 
     listeners: list[tuple[Any, str, Callable[..., Any]]] = [
-        (dialect, "do_execute", sender(dialect.do_execute)),
-        (dialect, "do_execute_no_params", sender(dialect.do_execute_no_params)),
+        (dialect, "do_execute", partial(execute, dialect.do_execute)),
+        (dialect, "do_execute_no_params", partial(execute, dialect.do_execute_no_params)),
         (connection, "commit", before_commit),
     ]
     with ExitStack() as stack:
@@ -156,16 +147,13 @@ def _watching(connection: Connection, run: MigrationRun, driver: borrowed.Driver
         yield
 
 
-def _is_arbiter(table: Any) -> bool:
-    return [column.name for column in table.columns] == ["held", "witness", "writer"]
-
-
 def _overlooking(theirs: Callable[..., bool] | None) -> Callable[..., bool]:
     def include(object_: Any, name: str, type_: str, reflected: bool, compare_to: Any) -> bool:
-        if reflected and compare_to is None and type_ == "index" and name and tag_in(name):
-            return False
-        if reflected and compare_to is None and type_ == "table" and _is_arbiter(object_):
-            return False
+        if reflected and compare_to is None:
+            if type_ == "index" and name and tag_in(name):
+                return False
+            if type_ == "table" and [column.name for column in object_.columns] == _ARBITER:
+                return False
         return theirs is None or theirs(object_, name, type_, reflected, compare_to)
 
     return include

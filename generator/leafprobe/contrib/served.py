@@ -2,18 +2,19 @@
 
 import json
 import logging
+import math
 import re
 import time
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any
 
 from leafprobe.codegen import kinds, stamps
 from leafprobe.codegen.signatures import Kind
-from leafprobe.database.borrowed import diagnose
+from leafprobe.database.errors import diagnose
 from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.sqlfiles import query, template
 
@@ -28,7 +29,7 @@ _GONE = ("42883", "42501", "3F000")
 _SYSTEM_COLUMN = r"\b(?:ctid|[cx]min|[cx]max|tableoid)\b"
 _MOVED = "has appeared outside the partitions"
 
-_directories: "weakref.WeakSet[Directory]" = weakref.WeakSet()
+_caches: "weakref.WeakSet[OfferCache]" = weakref.WeakSet()
 
 
 class UnchangedError(Exception):
@@ -36,7 +37,7 @@ class UnchangedError(Exception):
 
 
 @dataclass(frozen=True)
-class Entry:
+class ServedEntry:
     """An id of a table. Its functions check what they are given, so an old one costs only time."""
 
     schema: str
@@ -69,14 +70,14 @@ class Entry:
 @dataclass(frozen=True)
 class ServedTable:
     name: Name
-    entries: tuple[Entry, ...]  # those with one row to an id first
+    entries: tuple[ServedEntry, ...]  # those with one row to an id first
     keys: tuple[str | None, ...]  # the columns of all levels, with None for an expression
     has_namesakes: bool
     # Whether the database has a collation under which unlike strings are equal. A join goes by the
     # other column's collation, and a reader by the id's.
     joins_loosely: bool
 
-    def entries_for(self, given: Collection[str], single: Collection[str]) -> list[Entry]:
+    def entries_for(self, given: Collection[str], single: Collection[str]) -> list[ServedEntry]:
         """Those that a statement can use, if it gives values, or one value, for these columns."""
         found = [
             entry
@@ -88,27 +89,27 @@ class ServedTable:
             raise UnchangedError(f"no = or IN gives values for {ids}")
         return found
 
-    def check_unpruned(self, given: Collection[str], entry: Entry) -> None:
+    def check_unpruned(self, given: Collection[str], entry: ServedEntry) -> None:
         # Keys that are all in the scope were not enough for whoever asked for the entry.
         if all(key in given for key in self.keys) and not set(self.keys) <= set(entry.columns[1:]):
             raise UnchangedError("it names the partition key, so it is pruned already")
 
 
-class Directory:
-    """What is remembered of one database. Threads share it."""
+class OfferCache:
+    """What is remembered of the entries that one database offers to ORMs. Threads share it."""
 
     def __init__(self) -> None:
         self._tables: Mapping[str, Mapping[str, ServedTable]] = {}
-        self._expires = -1e9
-        _directories.add(self)
+        self.expires = -math.inf
+        _caches.add(self)
 
     def tables(self, fetch: Fetch) -> Mapping[str, Mapping[str, ServedTable]]:
         """By name, and then by schema."""
-        if (now := time.monotonic()) >= self._expires:
+        if (now := time.monotonic()) >= self.expires:
             found = _tables([json.loads(row[0]) for row in fetch(query("contrib/offers"))])
             # The same object as before, so that what a framework has compiled for it is kept.
             self._tables = self._tables if found == self._tables else found
-            self._expires = now + kinds.REMEMBERED
+            self.expires = now + kinds.REMEMBERED
         return self._tables
 
     def find(self, fetch: Fetch, schema: str | None, name: str) -> ServedTable | None:
@@ -120,15 +121,12 @@ class Directory:
                 ((schema,),) = fetch(template("contrib/schema", table=name))
         return by_schema.get(schema or "")
 
-    def forget(self) -> None:
-        self._expires = -1e9
-
     def may_repeat(self, error: BaseException, connection: Any) -> bool:
         """Whether to send the plain statement, now that ours has failed on this connection."""
         state, *_, context = diagnose(error)
         # An error from within any other function comes after the statement has begun its work.
         if state in _GONE and (not context or "_orm_" in context or "_match_" in context):
-            self.forget()
+            self.expires = -math.inf
         elif not (state == "40001" and _MOVED in str(error)):
             return False
         if not hasattr(connection, "info"):  # asyncpg
@@ -139,8 +137,8 @@ class Directory:
 
 def forget() -> None:
     """Have this process look for functions again now, as after a publication."""
-    for directory in list(_directories):
-        directory.forget()
+    for offers in list(_caches):
+        offers.expires = -math.inf
 
 
 def needs_tables(sql: str, replaced: Collection[ServedTable]) -> bool:
@@ -160,8 +158,14 @@ def filled(around: Sequence[str], values: Sequence[str], *, percent: str = "%%")
     return "".join(text.replace("%", percent) + value for text, value in pairs)
 
 
+@cache
+def mixed(mixin: type, theirs: type) -> type:
+    """A framework's class, which a backend or a dialect may have replaced, with ours before it."""
+    return type(theirs.__name__, (mixin, theirs), {})
+
+
 @lru_cache(1024)
-def _around(entry: Entry, name: str, is_condition: bool, is_array: bool) -> tuple[str, ...]:
+def _around(entry: ServedEntry, name: str, is_condition: bool, is_array: bool) -> tuple[str, ...]:
     given = {"entry": entry, "name": name, "is_condition": is_condition, "is_array": is_array}
     return tuple(template("contrib/calls", kinds=kinds, **given).strip().split("\0"))
 
@@ -180,10 +184,10 @@ def _tables(offers: list[dict[str, Any]]) -> dict[str, dict[str, ServedTable]]:
     return tables
 
 
-def _entry(schema: str, remark: str) -> Entry | None:
+def _entry(schema: str, remark: str) -> ServedEntry | None:
     stamp = stamps.parse(remark)
     if not (stamp and stamp.config.prefix and stamp.has(kinds.ORM_OFFER)):
         return None
     config, prefix = stamp.config, parse_identifier(stamp.config.prefix)
     columns = tuple(map(parse_identifier, (config.id, *config.scope)))
-    return Entry(schema, prefix, columns, config.one_row, tuple(stamp.untestable))
+    return ServedEntry(schema, prefix, columns, config.one_row, tuple(stamp.untestable))

@@ -1,6 +1,7 @@
 """Connections that keep a deadline, leave nothing behind, and fail with clear errors."""
 
+from leafprobe.database.connector import Connector
 from leafprobe.database.deadline import Deadline
 from leafprobe.database.session import Row, Session, connect, transact
 
-__all__ = ["Deadline", "Row", "Session", "connect", "transact"]
+__all__ = ["Connector", "Deadline", "Row", "Session", "connect", "transact"]

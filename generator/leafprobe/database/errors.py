@@ -1,7 +1,12 @@
-"""From the driver's exceptions to errors that say what to do next."""
+"""From any driver's exceptions to psycopg's, and from those to errors that say what to do next."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import psycopg
 from psycopg import errors
+from psycopg.pq import DiagnosticField as Field
 
 from leafprobe.errors import BusyError, DatabaseError, DeadlineError
 
@@ -15,6 +20,42 @@ _HINTS: dict[type[psycopg.Error], str] = {
 }
 # transaction_timeout and idle_session_timeout
 _SESSION_TIMEOUTS = ("25P04", "57P05")
+
+
+class Diagnosis(NamedTuple):
+    sqlstate: str = ""
+    detail: str = ""
+    hint: str = ""
+    context: str = ""
+
+
+def diagnose(error: BaseException | None) -> Diagnosis:
+    """Drivers name these differently, and frameworks wrap their errors."""
+    if error is None:
+        return Diagnosis()
+    if (diag := getattr(error, "diag", None)) and diag.sqlstate:
+        texts = diag.message_detail, diag.message_hint, diag.context
+        return Diagnosis(diag.sqlstate, *(text or "" for text in texts))
+    if (wrapped := diagnose(error.__cause__)).sqlstate:
+        return wrapped
+    return Diagnosis(*(getattr(error, field, None) or "" for field in Diagnosis._fields))
+
+
+@contextmanager
+def as_psycopg_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        sqlstate, detail, hint, _ = diagnose(error)
+        if isinstance(error, psycopg.Error) or not sqlstate:
+            raise
+        try:
+            kind = errors.lookup(sqlstate)
+        except KeyError:
+            kind = psycopg.DatabaseError
+        fields = {Field.SQLSTATE: sqlstate, Field.MESSAGE_DETAIL: detail, Field.MESSAGE_HINT: hint}
+        info = {int(field): text.encode() or None for field, text in fields.items()}
+        raise kind(str(error), info=info) from error
 
 
 def explain(error: psycopg.Error) -> DatabaseError:

@@ -1,4 +1,7 @@
-"""A connection whose settings and locks end with each transaction, as a pooler requires."""
+"""Work within a deadline, whose settings and locks end with each transaction, as a pooler requires.
+
+On a lent connection, its transactions are savepoints in the caller's, and leave that as it was.
+"""
 
 import logging
 import math
@@ -6,12 +9,14 @@ import os
 import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from typing import Any, TypeVar
 
 import psycopg
+from psycopg.pq import TransactionStatus
 
 from leafprobe.database.connection import open_connection
+from leafprobe.database.connector import Connector
 from leafprobe.database.deadline import Deadline
 from leafprobe.database.errors import explain
 from leafprobe.errors import DatabaseError
@@ -41,34 +46,50 @@ PINNED_SETTINGS = {
 
 
 class Session:
-    _patience = 0.5  # seconds for which the server may ignore a cancel, before the line is cut
-
-    def __init__(self, connection: psycopg.Connection[Row], deadline: Deadline) -> None:
-        self.connection = connection
+    def __init__(self, connector: Connector, deadline: Deadline) -> None:
+        # Of a lent connection, which may be another driver's, only `info` is for use.
+        self.connection: psycopg.Connection[Any] = connector.connection
         self.deadline = deadline
         self.schemas: list[str] = []
+        self._connector = connector
         self._search_path = ""
-        self._version = connection.info.server_version // 10_000
+        self._inside = False
+        # Seconds for which the server may ignore a cancel, before the line is cut. That would lose
+        # a caller's transaction, so there it is only for a server that is gone.
+        self._grace = 0.5 if connector.owned else 30
+        if (version := self.connection.info.server_version // 10_000) < OLDEST_SERVER:
+            raise DatabaseError(
+                f"the server runs PostgreSQL {version}", f"use {OLDEST_SERVER} or later"
+            )
+        # Only 0 stops the timer that BEGIN has started. A caller's transaction keeps its own.
+        is_timed = connector.owned and version >= _FIRST_WITH_TRANSACTION_TIMEOUT
+        self._no_timer = {"transaction_timeout": "0"} if is_timed else {}
 
-    def execute(self, statement: str, *values: object) -> list[Row]:
-        return self._fetch(statement, values, binary=False)
+    def execute(self, statement: str, *values: object, binary: bool = False) -> list[Any]:
+        self.deadline.check()
+        try:
+            return self._connector.rows(statement, values, binary=binary)
+        except psycopg.Error:
+            # No caller may take our own cancelling or hanging up for a fault of the server.
+            if not self.deadline.remaining:
+                raise self.deadline.error() from None
+            raise
 
-    def execute_one(self, statement: str) -> list[Row]:
+    def execute_one(self, statement: str) -> list[Any]:
         """For text that a user wrote: the extended protocol admits only one statement."""
-        return self._fetch(statement, (), binary=True)
+        return self.execute(statement, binary=True)
 
     def direct(self) -> bool:
         """Whether the server process is ours alone, with no pooler between."""
-        return bool(self.row("session/direct", self.connection.info.backend_pid).direct)
+        return bool(self.value("session/direct", self.connection.info.backend_pid))
 
     def cancel(self) -> None:
-        with suppress(psycopg.Error):
-            self.connection.cancel_safe(timeout=0.5)
+        self._connector.cancel()
 
-    def rows(self, name: str, *values: object) -> list[Row]:
+    def rows(self, name: str, *values: object) -> list[Any]:
         return self.execute(query(name), *values)
 
-    def row(self, name: str, *values: object) -> Row:
+    def row(self, name: str, *values: object) -> Any:
         return self.rows(name, *values)[0]
 
     def read(self, kind: Callable[..., _T], name: str, *values: object) -> list[_T]:
@@ -92,7 +113,8 @@ class Session:
     def guarded(self) -> Iterator[None]:
         """Keep the deadline, and turn the driver's errors into ours."""
         try:
-            with self._watchdog():
+            is_needed = self._connector.has_libpq and not self._inside
+            with self._watchdog() if is_needed else nullcontext():
                 yield
         except psycopg.Error as error:
             if not self.deadline.remaining:
@@ -101,16 +123,21 @@ class Session:
 
     @contextmanager
     def transaction(self, *, rollback: bool = False, one_snapshot: bool = False) -> Iterator[None]:
-        levels = psycopg.IsolationLevel
-        with self.guarded():
-            # Whoever waited for a lock must see what its holder wrote, whatever the default is.
-            self.connection.isolation_level = (
-                levels.REPEATABLE_READ if one_snapshot else levels.READ_COMMITTED
-            )
-            self.connection.read_only = one_snapshot or None
-            with self.connection.transaction(force_rollback=rollback):
-                self._begin()
+        if self.connection.info.transaction_status == TransactionStatus.INERROR:
+            raise DatabaseError("the connection's transaction has failed", "roll it back first")
+        transaction = self._connector.transaction(rollback=rollback, one_snapshot=one_snapshot)
+        with self.guarded(), transaction as is_savepoint:
+            if self._inside:
                 yield
+                return
+            self._search_path, self.schemas = self.row("session/search_path")
+            # A rollback restores the settings, but they would outlive a savepoint's release.
+            with self._changed(self._settings(), restore=is_savepoint and not rollback):
+                self._inside = True
+                try:
+                    yield
+                finally:
+                    self._inside = False
 
     def transact(
         self, work: Callable[[], _T], *, rollback: bool = False, one_snapshot: bool = False
@@ -126,54 +153,38 @@ class Session:
     @contextmanager
     def scratch(self, **settings: str) -> Iterator[None]:
         """Read the user's rows in a savepoint whose rollback gives the locks back."""
-        with self.connection.transaction(force_rollback=True):
+        with self._connector.transaction(rollback=True):
             # A row-level security policy may count on the user's own search_path.
             self.set(search_path=self._search_path, **settings)
             yield
 
-    @contextmanager
-    def briefly(self, lock_timeout: str) -> Iterator[None]:
+    def briefly(self, lock_timeout: str) -> AbstractContextManager[None]:
         """Wait only this long for each lock in the block."""
-        usual = self.row("session/settings", ["lock_timeout"]).val
-        self.set(lock_timeout=lock_timeout)
-        yield
-        self.set(lock_timeout=usual)
+        return self._changed({"lock_timeout": lock_timeout}, restore=True)
 
     def lift_timeouts(self) -> None:
         """The role's timeouts suit queries. On a direct connection, the deadline replaces them."""
-        names = ["statement_timeout", "idle_session_timeout", *self._no_transaction_timeout()]
+        names = ["statement_timeout", "idle_session_timeout", *self._no_timer]
         with self.guarded():
             self.rows("session/untimed", self.connection.info.backend_pid, names)
 
-    def _no_transaction_timeout(self) -> dict[str, str]:
-        """Only 0 stops the timer that BEGIN has started. A longer value would leave it running."""
-        known = self._version >= _FIRST_WITH_TRANSACTION_TIMEOUT
-        return {"transaction_timeout": "0"} if known else {}
-
-    def _fetch(self, statement: str, values: tuple[object, ...], *, binary: bool) -> list[Row]:
-        self.deadline.check()
-        try:
-            cursor = self.connection.execute(statement.encode(), values or None, binary=binary)
-        except psycopg.Error:
-            # No caller may take our own cancelling or hanging up for a fault of the server.
-            if not self.deadline.remaining:
-                raise self.deadline.error() from None
-            raise
-        return cursor.fetchall() if cursor.description else []
-
-    def _begin(self) -> None:
-        self._search_path, self.schemas = self.row("session/search_path")
-        self.set(**self._settings())
+    @contextmanager
+    def _changed(self, settings: dict[str, str], *, restore: bool) -> Iterator[None]:
+        usual = dict(self.rows("session/settings", list(settings))) if restore else {}
+        self.set(**settings)
+        yield
+        if usual:
+            self.set(**usual)
 
     def _settings(self) -> dict[str, str]:
         remaining = self.deadline.remaining
         return {
             **PINNED_SETTINGS,
-            **self._no_transaction_timeout(),
+            **self._no_timer,
             "lock_timeout": milliseconds(min(_LOCK_TIMEOUT, remaining / 2)),
             "statement_timeout": milliseconds(remaining),
             # A publisher that freezes must not keep its lock.
-            "idle_in_transaction_session_timeout": milliseconds(remaining + 2 * self._patience),
+            "idle_in_transaction_session_timeout": milliseconds(remaining + 2 * self._grace),
         }
 
     @contextmanager
@@ -191,7 +202,7 @@ class Session:
                 if done.wait(0.05):
                     return
             self.cancel()
-            if not done.wait(self._patience):
+            if not done.wait(self._grace):
                 _ROLLBACK_LOG.addFilter(is_news)
                 with suppress(OSError):
                     line.shutdown(socket.SHUT_RDWR)
@@ -212,18 +223,10 @@ def milliseconds(seconds: float) -> str:
     return str(min(max(1, math.ceil(seconds * 1000)), 2**31 - 1))
 
 
-def require_version(number: int) -> None:
-    if (version := number // 10_000) < OLDEST_SERVER:
-        raise DatabaseError(
-            f"the server runs PostgreSQL {version}", f"use {OLDEST_SERVER} or later"
-        )
-
-
 @contextmanager
 def connect(dsn: str | None, deadline: Deadline) -> Iterator[Session]:
     with closing(open_connection(dsn, deadline)) as connection:
-        require_version(connection.info.server_version)
-        session = Session(connection, deadline)
+        session = Session(Connector(connection, owned=True), deadline)
         session.lift_timeouts()
         yield session
 

@@ -1,4 +1,4 @@
-"""`migrating`."""
+"""`migrating`: a block of DDL on a psycopg connection."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -7,18 +7,13 @@ from functools import cache, partial
 from typing import Any
 
 import psycopg
-from psycopg import sql
 
-from leafprobe.catalog import layout as catalog_layout
-from leafprobe.catalog.cache import Catalog
-from leafprobe.catalog.entries import locate
 from leafprobe.config import ConfigSource, Table, load
-from leafprobe.database import Session
-from leafprobe.database.borrowed import Psycopg, diagnose
+from leafprobe.database import Connector
 from leafprobe.errors import ConfigError
 from leafprobe.migrations.removal import IN_THE_WAY
-from leafprobe.migrations.run import TIMEOUT, MigrationRun, is_inert
-from leafprobe.migrations.settlement import Migration, fitting
+from leafprobe.migrations.run import TIMEOUT, MigrationRun, is_inert, text_of
+from leafprobe.migrations.settlement import Migration, fitting, require_fit
 
 log = logging.getLogger("leafprobe")
 
@@ -43,45 +38,37 @@ def migrating(
             "for Django and Alembic, see docs/migrations.md",
         )
     tables = () if config is None else load(config).tables
-    run, driver = MigrationRun(tables, log, timeout), Psycopg(connection)
+    connector = Connector(connection)
+    run = MigrationRun(lambda: connector, tables, log, timeout)
     # Without joining, psycopg would take the block for the outermost one, and commit it.
-    run.defers = not driver.join()
+    run.defers = not connector.join()
     with connection.transaction():
         # Our first look would fix the snapshot ahead of the block's LOCK TABLE, and a copy of that
         # table would then miss the rows of those who were still writing.
-        late = not driver.rows("SHOW transaction_isolation")[0][0].startswith("read ")
+        late = not connector.rows("SHOW transaction_isolation")[0][0].startswith("read ")
 
         @cache
         def first_look() -> list[Table]:
             """Gives the entries that do not fit yet."""
-            (run.start_late if late else run.start)(driver)
-            return run.transact(
-                driver, lambda session: [t for t in tables if not fitting(session, t)], keep=False
-            )
+            run.start(late=late)
+            return run.transact(lambda session: [t for t in tables if not fitting(session, t)])
 
         if not late:
             first_look()
-        with _watching(connection, run, driver, first_look):
+        with _watching(connection, run, first_look):
             yield run.done
-        run.transact(driver, partial(_require, tables=first_look()), keep=False)
-        run.settle(driver)
-        run.publish_configured(driver, if_stale=True)
+        # An entry that fits neither before the block nor after it is a mistake.
+        for table in first_look():
+            run.transact(partial(require_fit, config=table))
+        run.settle()
+        run.publish_configured(if_stale=True)
     if run.defers:
-        run.catch_up(driver)
-
-
-def _require(session: Session, tables: list[Table]) -> None:
-    """An entry that fits neither before the block nor after it is a mistake."""
-    for table in tables:
-        catalog_layout.describe(Catalog(session), locate(session, table))
+        run.catch_up()
 
 
 @contextmanager
 def _watching(
-    connection: psycopg.Connection[Any],
-    run: MigrationRun,
-    driver: Psycopg,
-    first_look: Callable[[], object],
+    connection: psycopg.Connection[Any], run: MigrationRun, first_look: Callable[[], object]
 ) -> Iterator[None]:
     theirs: Any = connection.cursor_factory
     watching = True
@@ -91,27 +78,18 @@ def _watching(
             send = partial(super().execute, query, *arguments, **keywords)
             if not watching or connection.pgconn.pipeline_status:
                 return send()
-            text = _text(query, connection)
+            text = text_of(query, connection)
             if not is_inert(text):
-                run.lock_first(driver, text)
+                run.lock_first(text)
                 first_look()
-            return run.execute(driver, text, send)
+            return run.execute(text, send)
 
     connection.cursor_factory = Cursor
     try:
         yield
     except psycopg.Error as error:
-        if diagnose(error).sqlstate in IN_THE_WAY:
+        if error.sqlstate in IN_THE_WAY:
             error.add_note(_OLD_CURSOR)
         raise
     finally:
         connection.cursor_factory, watching = theirs, False
-
-
-def _text(query: Any, connection: psycopg.Connection[Any]) -> str:
-    if isinstance(query, sql.Composable):
-        return query.as_string(connection)
-    if isinstance(query, bytes):
-        return query.decode(errors="replace")
-    # A template string has its keywords in its fixed parts.
-    return query if isinstance(query, str) else " ".join(query.strings)

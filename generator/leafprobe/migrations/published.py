@@ -1,66 +1,61 @@
 """What is published, as the stamps say, and what a migration has made of its names."""
 
-import dataclasses
-from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from leafprobe.catalog.entries import (
-    CatalogFacts,
-    LocatedEntry,
-    Relation,
-    find,
-    lock_key,
-    read_facts,
-)
+from leafprobe.catalog import entries
+from leafprobe.catalog.entries import CatalogFacts, LocatedEntry, Relation
 from leafprobe.codegen import stamps
 from leafprobe.config import Listing, Live, Table
-from leafprobe.database import Row, Session
-from leafprobe.errors import ConfigError
+from leafprobe.database import Session
 from leafprobe.seals.unseal import sealed_leaves
-from leafprobe.sqltext import names as labels
-from leafprobe.sqltext.names import Name, parse_identifier, spell
+from leafprobe.sqltext.names import Name, label, parse_identifier, spell
 
 Key = tuple[str, str]  # the readers' schema and prefix
 
 
-@dataclass(frozen=True)
-class Shape:
+class NumberedTable(NamedTuple):
     """A table, with what it takes to know it and its columns again under other names."""
 
-    relation: Relation
+    oid: int
+    nspname: str
+    relname: str
     numbers: dict[str, int]
 
-    @classmethod
-    def read(cls, session: Session, oid: int | None) -> "Shape | None":
-        for row in session.rows("migrations/relation", oid) if oid else ():
-            return cls(Relation(oid or 0, Name(row.nspname, row.relname)), row.numbers)
-        return None
-
-    @classmethod
-    def named(cls, session: Session, name: str) -> "Shape | None":
-        with suppress(ConfigError):
-            return cls.read(session, find(session, name, "pr").oid)
-        return None
+    @property
+    def relation(self) -> Relation:
+        return Relation(self.oid, Name(self.nspname, self.relname))
 
 
-@dataclass(frozen=True)
+class StampedFunction(NamedTuple):
+    oid: int
+    nspname: str
+    proname: str
+    signature: str
+    remark: str
+    owner_name: str
+    root: int | None  # the table whose rows it returns
+    grants: list[tuple[str, bool]]  # to whom, and whether with the grant option
+    dependents: list[str]
+
+
+@dataclass
 class Readers:
     """The functions of one entry."""
 
     key: Key
     config: Table
-    newer: bool
-    functions: tuple[Row, ...]
+    newer: bool = False
+    functions: tuple[StampedFunction, ...] = ()
 
     @property
     def label(self) -> str:
-        return labels.label(self.config.name, self.key[1])
+        return label(self.config.name, self.key[1])
 
     @property
     def lock_key(self) -> int:
-        return lock_key(*self.key)
+        return entries.lock_key(*self.key)
 
     @property
     def oids(self) -> set[int]:
@@ -72,8 +67,8 @@ class Published:
     """An entry's readers, and all that they rest on."""
 
     readers: Readers
-    table: Shape | None
-    live: Shape | None
+    table: NumberedTable | None
+    live: NumberedTable | None
     facts: CatalogFacts | None
     sealed: frozenset[int]
 
@@ -81,15 +76,15 @@ class Published:
     def read(cls, session: Session, readers: Readers, *, with_seals: bool = True) -> "Published":
         config = readers.config
         root = next((function.root for function in readers.functions if function.root), None)
-        table = Shape.read(session, root)
-        live = Shape.named(session, config.live.name) if config.live else None
+        table = _find_table(session, None, root)
+        live = _find_table(session, config.live.name) if config.live else None
         if table is None:
             return cls(readers, None, live, None, frozenset())
         entry = LocatedEntry(
             config, table.relation, live.relation if live else None, readers.key[1]
         )
         sealed = sealed_leaves(session, entry) if config.seal and with_seals else frozenset()
-        return cls(readers, table, live, read_facts(session, entry), sealed)
+        return cls(readers, table, live, entries.read_facts(session, entry), sealed)
 
     def regranted(self, now: Iterable[Readers]) -> "Published":
         """With the owners and grants that the migration has given those that are still there."""
@@ -102,45 +97,36 @@ class Published:
         )
         return replace(self, readers=replace(self.readers, functions=functions))
 
-    @property
-    def meaning(self) -> tuple[object, ...]:
-        """The part of the footing that answers rest on. The rest is a matter of speed."""
-        names, relations, *_ = self.footing
+    def still_right(self, now: "Published") -> bool:
+        """Whether the readers are as right as they were, if perhaps slower."""
+        labels = [set(one.facts.enum_labels if one.facts else ()) for one in (self, now)]
+        return self._meaning() == now._meaning() and labels[0] <= labels[1]
+
+    def still_quick(self, now: "Published") -> bool:
+        return self.still_right(now) and (self.facts, self.sealed) == (now.facts, now.sealed)
+
+    def _meaning(self) -> tuple[object, ...]:
+        """What answers rest on. The rest is a matter of speed."""
+        relations = [table and table.relation for table in (self.table, self.live)]
+        names = {function.oid: function.signature for function in self.readers.functions}
         facts = self.facts and replace(
             self.facts, leaves=0, detaching=[], tree="", rival_index=False, enum_labels=[]
         )
         return names, relations, facts
 
-    def still_right(self, now: "Published") -> bool:
-        """Whether the readers are as right as they were, if perhaps slower."""
-        labels = [set(one.facts.enum_labels if one.facts else ()) for one in (self, now)]
-        return self.meaning == now.meaning and labels[0] <= labels[1]
-
-    @property
-    def footing(self) -> tuple[object, ...]:
-        """While this stays the same, the readers are as right and as quick as they were."""
-        relations = [shape and shape.relation for shape in (self.table, self.live)]
-        names = {function.oid: function.signature for function in self.readers.functions}
-        return names, relations, self.facts, self.sealed
-
 
 def all_readers(session: Session) -> dict[Key, Readers]:
-    groups: dict[Key, list[tuple[stamps.Stamp, Row]]] = defaultdict(list)
-    for row in session.rows("migrations/functions"):
-        if (stamp := stamps.parse(row.remark)) and stamp.config.prefix:
-            groups[row.nspname, parse_identifier(stamp.config.prefix)].append((stamp, row))
-    return {
-        key: Readers(
-            key,
-            group[0][0].config,
-            any(stamp.revision > stamps.REVISION for stamp, _ in group),
-            tuple(row for _, row in group),
-        )
-        for key, group in groups.items()
-    }
+    found: dict[Key, Readers] = {}
+    for function in session.read(StampedFunction, "migrations/functions"):
+        if (stamp := stamps.parse(function.remark)) and stamp.config.prefix:
+            key = function.nspname, parse_identifier(stamp.config.prefix)
+            readers = found.setdefault(key, Readers(key, stamp.config))
+            readers.newer |= stamp.revision > stamps.REVISION
+            readers.functions += (function,)
+    return found
 
 
-def read_all(session: Session, *, with_seals: bool = True) -> dict[Key, Published]:
+def all_published(session: Session, *, with_seals: bool = True) -> dict[Key, Published]:
     return {
         key: Published.read(session, found, with_seals=with_seals)
         for key, found in all_readers(session).items()
@@ -153,7 +139,7 @@ def followed(session: Session, old: Published) -> Table | None:
     Whatever has the old name comes first, since that is what the plain statement would now read.
     """
     config = old.readers.config
-    table = _now(session, config.name, old.table)
+    table = _find_table(session, config.name, old.table.oid if old.table else None)
     if table is None:
         return None
 
@@ -164,11 +150,12 @@ def followed(session: Session, old: Published) -> Table | None:
     if id_ is None or len(scope) < len(config.scope):
         return None
     live = None
-    if config.live and (shape := _now(session, config.live.name, old.live)):
-        live_id = _column(config.live.id or config.id, old.live, shape)
-        live = Live(str(shape.relation.name), live_id or config.live.id)
+    live_oid = old.live.oid if old.live else None
+    if config.live and (found := _find_table(session, config.live.name, live_oid)):
+        live_id = _column(config.live.id or config.id, old.live, found)
+        live = Live(str(found.relation.name), live_id or config.live.id)
     order = config.list and column(config.list.order_by)
-    return dataclasses.replace(
+    return replace(
         config,
         name=str(table.relation.name),
         id=id_,
@@ -180,15 +167,19 @@ def followed(session: Session, old: Published) -> Table | None:
     )
 
 
-def _now(session: Session, name: str, old: Shape | None) -> Shape | None:
-    return Shape.named(session, name) or Shape.read(session, old.relation.oid if old else None)
+def _find_table(session: Session, name: str | None, oid: int | None = None) -> NumberedTable | None:
+    """The one with this name, or else the one with this OID."""
+    if name and (named := entries.existing(session, [name])):
+        oid = named[0].oid
+    found = session.read(NumberedTable, "migrations/relation", oid) if oid else []
+    return found[0] if found else None
 
 
-def _column(text: str, old: Shape | None, new: Shape) -> str | None:
+def _column(text: str, old: NumberedTable | None, new: NumberedTable) -> str | None:
     name = parse_identifier(text)
     if name in new.numbers:
         return text
-    if old is None or old.relation.oid != new.relation.oid:
+    if old is None or old.oid != new.oid:
         return None
     number = old.numbers.get(name)
     return next((spell(now) for now, own in new.numbers.items() if own == number), None)

@@ -7,9 +7,9 @@ from functools import partial
 import psycopg
 
 from leafprobe.codegen import removal
-from leafprobe.database import Row, Session
+from leafprobe.database import Session
 from leafprobe.errors import DatabaseError
-from leafprobe.migrations.published import Readers, all_readers
+from leafprobe.migrations.published import Readers, StampedFunction, all_readers
 from leafprobe.seals.unseal import give_way
 from leafprobe.sqltext.quoting import identifier
 
@@ -36,7 +36,7 @@ def clear(session: Session, detail: str) -> bool:
     return False
 
 
-def drop(session: Session, readers: Readers, functions: Iterable[Row]) -> None:
+def drop(session: Session, readers: Readers, functions: Iterable[StampedFunction]) -> None:
     session.lock([readers.lock_key])
     for function in functions:
         try:

@@ -2,19 +2,18 @@
 
 import logging
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import pairwise, takewhile
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from leafprobe.config import Table
-from leafprobe.database import Deadline, Session
-from leafprobe.database.borrowed import BorrowedSession, Driver, diagnose
-from leafprobe.database.errors import first_line
+from leafprobe.database import Connector, Deadline, Session
+from leafprobe.database.errors import diagnose, first_line
 from leafprobe.migrations import published, removal
 from leafprobe.migrations.published import Key, Published
-from leafprobe.migrations.settlement import Migration, Settlement
+from leafprobe.migrations.settlement import Backlog, Migration, Settlement
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import Name
 
@@ -35,6 +34,16 @@ _RENDERED = re.compile(
 )
 
 
+def text_of(statement: Any, connection: Any) -> str:
+    """Of anything that psycopg 3 or psycopg2 takes for a statement."""
+    if hasattr(statement, "as_string"):
+        return str(statement.as_string(connection))
+    if isinstance(statement, bytes):
+        return statement.decode(errors="replace")
+    # A template string has its keywords in its fixed parts.
+    return " ".join(statement.strings) if hasattr(statement, "strings") else str(statement)
+
+
 def is_inert(text: str) -> bool:
     """Such statements change no object, and take no snapshot."""
     return all(words[0] in _INERT for words in tokens.words(text))
@@ -52,54 +61,53 @@ class MigrationRun:
     """
 
     def __init__(
-        self, tables: Sequence[Table], log: logging.Logger, timeout: float = TIMEOUT
+        self,
+        connector: Callable[[], Connector],  # a migration may connect again
+        tables: Sequence[Table],
+        log: logging.Logger,
+        timeout: float = TIMEOUT,
     ) -> None:
-        self.tables = tables
         self.done = Migration()
-        self.active = False  # whether any statement has come that could change something
         self.defers = False
-        self._log = log
-        self._timeout = timeout
+        self._connector, self._tables, self._log, self._timeout = connector, tables, log, timeout
+        self._active = False  # whether any statement has come that could change something
         self._before: dict[Key, Published] | None = None
-        self._displaced: Mapping[Key, Published] = {}
-        self._unchecked: dict[Key, Published] = {}
-        self._stale: set[Key] = set()
-        self._unseen: frozenset[Key] = frozenset()
+        self._unseen: set[Key] = set()
+        self._backlog = Backlog()
 
-    def transact(self, driver: Driver, work: Callable[[Session], _T], *, keep: bool = True) -> _T:
-        """Each of our steps has its own deadline. The migration's statements have none of ours."""
-        session = BorrowedSession(driver, Deadline(self._timeout))
+    def transact(self, work: Callable[[Session], _T], *, keep: bool = False) -> _T:
+        session = self._session()
         return session.transact(lambda: work(session), rollback=not keep)
 
-    def start(self, driver: Driver) -> None:
-        """Note what is published, unless that has been done since the last `settle`."""
-        self.active = True
+    def start(self, *, late: bool = False) -> None:
+        """Note what is published, unless that has been done since the last `settle`.
+
+        If it is `late`, statements may have passed unseen, so `settle` is to look at every entry.
+        """
+        self._active = True
         if self._before is None:
-            self._before = self.transact(driver, published.read_all, keep=False)
+            self._before = self.transact(published.all_published)
+        if late:
+            self._unseen = set(self._before)
 
-    def start_late(self, driver: Driver) -> None:
-        """Statements may have passed unseen, so `settle` is to look at every entry."""
-        self.start(driver)
-        self._unseen = frozenset(self._before or ())
-
-    def lock_first(self, driver: Driver, text: str) -> None:
+    def lock_first(self, text: str) -> None:
         """Send the LOCKs at a script's head before our first look, which may fix the snapshot."""
         if self._before is not None:
             return
         pieces = ((piece, tokens.words(piece)[0][0]) for piece in tokens.split(text))
         # With the settings that they may rely on. A piece with a placeholder cannot be sent alone.
         head = list(takewhile(lambda each: each[1] in _LOCKING and "%" not in each[0], pieces))
-        if any(verb == "LOCK" for _, verb in head) and driver.join():
+        if any(verb == "LOCK" for _, verb in head) and self._connector().join():
             for piece, _ in head:
-                driver.rows(piece)
+                self._connector().rows(piece)
 
-    def notice(self, driver: Driver, text: str) -> bool:
+    def notice(self, text: str) -> bool:
         """Call this before a statement is sent. False if it needs no more of our attention."""
         if is_inert(text):
             return False
-        self._after_own_commit(driver)
-        self.lock_first(driver, text)
-        self.start(driver)
+        self._after_own_commit()
+        self.lock_first(text)
+        self.start()
         if _RENDERED.search(text):
             return True
         # Nothing can stop a new enum label, and one that a savepoint added cannot be used yet.
@@ -107,46 +115,38 @@ class MigrationRun:
         verbs = {words[0] for words in parsed}
         # A SELECT with no FROM is there to call a function, which may run DDL.
         calls = any(words[0] == "SELECT" and "FROM" not in words for words in parsed)
-        if self._displaced and "CREATE" in verbs:
+        if self._backlog.displaced and "CREATE" in verbs:
             return True  # it may bring a table back
-        return bool((calls or verbs & _MAY_BREAK) and (self._before or self._displaced))
+        return bool((calls or verbs & _MAY_BREAK) and (self._before or self._backlog.displaced))
 
-    def execute(
-        self, driver: Driver, text: str, send: Callable[[], _T], *, may_commit: bool = False
-    ) -> _T:
+    def execute(self, text: str, send: Callable[[], _T], *, may_commit: bool = False) -> _T:
         """`send` sends `text`. With `may_commit`, a commit could come with no `settle` first."""
-        if not self.notice(driver, text):
+        if not self.notice(text):
             return send()
         if _RENDERED.search(text):
-            send = partial(self._obey, driver, send)
+            send = partial(self._obey, send)
         if any(words[0] in _CONTROL for words in tokens.words(text)):
             result = send()  # it would end our savepoint
-        elif driver.join():
-            result = self._insist(driver, send)
+        elif self._connector().join():
+            result = self._insist(send)
         else:
-            result = self._alone(driver, send)
-            self._after_own_commit(driver)
+            result = self._alone(send)
+            self._after_own_commit()
             return result
-        if may_commit or not driver.in_transaction:
-            self.settle(driver, halfway=True)
+        if may_commit or not self._connector().in_transaction:
+            self.settle(halfway=True)
         return result
 
-    def settle(self, driver: Driver, *, halfway: bool = False) -> None:
+    def settle(self, *, halfway: bool = False) -> None:
         """Make the readers right. `halfway`, more of the same migration may follow the commit."""
         before = self._before
-        if before is not None and (before or self._displaced):
-            self._carry_out(driver, lambda settlement: settlement.settle(before), halfway=halfway)
+        if before is not None and (before or self._backlog.displaced):
+            self._carry_out(lambda settlement: settlement.settle(before, self._unseen, halfway))
         self._before = None
         if not (halfway or self.defers):
-            self.catch_up(driver)
+            self.catch_up()
 
-    def catch_up(
-        self,
-        driver: Driver,
-        *,
-        last: bool = True,
-        transaction: Callable[[], AbstractContextManager[object]] = nullcontext,
-    ) -> None:
+    def catch_up(self, *, last: bool = True, transaction: Callable[[], Any] = nullcontext) -> None:
         """Make the readers quick. They are right already, so a failure is only noted.
 
         Until the `last` call, a change of leaves waits, lest each migration cost a publication.
@@ -155,14 +155,14 @@ class MigrationRun:
         def attempt(what: str, work: Callable[[Settlement], None]) -> None:
             try:
                 with transaction():
-                    self._carry_out(driver, work, catching_up=True)
+                    self._carry_out(work, catching_up=True)
             except Exception as error:
                 note = f"{what} are right, but stale until leafprobe publish: {first_line(error)}"
                 self._record(Migration(notes=[note]))
 
-        if keys := [key for key in self._unchecked if last or key in self._stale]:
+        if keys := [key for key in self._backlog.unchecked if last or key in self._backlog.stale]:
             attempt("the readers", lambda settlement: settlement.check(keys))
-        stale, self._stale = sorted(self._stale), set()
+        stale, self._backlog.stale = sorted(self._backlog.stale), set()
         for key in stale:
             attempt(f"the readers {Name(*key)}_*", partial(Settlement.renew, key=key))
 
@@ -170,44 +170,33 @@ class MigrationRun:
         """Forget what was noted for a migration that has ended, perhaps in a rollback."""
         self._before = None
 
-    def publish_configured(self, driver: Driver, *, if_stale: bool = False) -> None:
-        if self.tables and self.active:
-            self._carry_out(driver, lambda s: s.publish_configured(if_stale=if_stale))
+    def publish_configured(self, *, if_stale: bool = False) -> None:
+        if self._tables and self._active:
+            self._carry_out(lambda s: s.publish_configured(if_stale=if_stale))
 
-    def _after_own_commit(self, driver: Driver) -> None:
+    def _after_own_commit(self) -> None:
         """A migration that commits as it goes may run for hours, and portable readers are slow."""
-        if self._stale and not driver.join():
-            self.settle(driver, halfway=True)
-            self.catch_up(driver, last=False)
+        if self._backlog.stale and not self._connector().join():
+            self.settle(halfway=True)
+            self.catch_up(last=False)
 
-    def _carry_out(
-        self,
-        driver: Driver,
-        work: Callable[[Settlement], None],
-        *,
-        halfway: bool = False,
-        catching_up: bool = False,
-    ) -> None:
-        locked = driver.in_transaction
+    def _session(self) -> Session:
+        """Each of our steps has its own deadline. The migration's statements have none of ours."""
+        return Session(self._connector(), Deadline(self._timeout))
+
+    def _carry_out(self, work: Callable[[Settlement], None], *, catching_up: bool = False) -> None:
+        session, locked = self._session(), self._connector().in_transaction
         portable = locked and self.defers and not catching_up
 
-        def attempt(session: Session) -> Settlement:
-            owed = dict(self._unchecked), set(self._stale)
-            settlement = Settlement(
-                session, self.tables, self._displaced, halfway, portable, *owed, self._unseen
-            )
-            work(settlement)
+        def attempt() -> Settlement:
+            settlement = Settlement(session, self._tables, self._backlog.copy(), portable)
+            with session.transaction():
+                work(settlement)
             return settlement
 
-        if locked and catching_up:
-            # Queries wait for the migration's locks meanwhile, so speed is not worth a retry.
-            session = BorrowedSession(driver, Deadline(self._timeout))
-            with session.transaction():
-                settlement = attempt(session)
-        else:
-            settlement = self.transact(driver, attempt)
-        self._displaced = settlement.displaced
-        self._unchecked, self._stale = settlement.unchecked, settlement.stale
+        # Queries wait for the migration's locks meanwhile, so speed is not worth a retry.
+        settlement = attempt() if locked and catching_up else session.deadline.retry(attempt)
+        self._backlog = settlement.backlog
         self._record(settlement.done)
 
     def _record(self, done: Migration) -> None:
@@ -219,20 +208,21 @@ class MigrationRun:
         self.done.publications.extend(done.publications)
         self.done.notes.extend(done.notes)
 
-    def _obey(self, driver: Driver, send: Callable[[], _T]) -> _T:
+    def _obey(self, send: Callable[[], _T]) -> _T:
         """What a rendered script removes stays away, and what it installs is looked after."""
-        had = self.transact(driver, published.all_readers, keep=False)
+        had = self.transact(published.all_readers)
         result = send()
-        now = self.transact(driver, published.read_all, keep=False)
-        gone = had.keys() - now.keys()
-        self._before = {k: v for k, v in (now | (self._before or {})).items() if k not in gone}
-        self._displaced = {k: v for k, v in self._displaced.items() if k not in gone}
+        now = self.transact(published.all_published)
+        self._before = now | (self._before or {})
+        for key in had.keys() - now.keys():
+            self._before.pop(key, None)
+            self._backlog.displaced.pop(key, None)
         return result
 
-    def _insist(self, driver: Driver, send: Callable[[], _T]) -> _T:
+    def _insist(self, send: Callable[[], _T]) -> _T:
         """Each round removes something, so this ends. A failure leaves the transaction failed."""
         while True:
-            savepoint = driver.savepoint()
+            savepoint = self._connector().savepoint()
             try:
                 result = send()
             except Exception as error:
@@ -240,30 +230,30 @@ class MigrationRun:
                 if sqlstate not in removal.IN_THE_WAY or not detail:
                     raise
             else:
-                driver.command(f"RELEASE {savepoint}")
+                self._connector().command(f"RELEASE {savepoint}")
                 return result
-            driver.roll_back_to(savepoint)
-            if not self._clear(driver, detail):
+            self._connector().undo(savepoint)
+            if not self._clear(detail):
                 return send()
 
-    def _clear(self, driver: Driver, detail: str) -> bool:
+    def _clear(self, detail: str) -> bool:
         def clear(session: Session) -> bool:
             now = published.all_readers(session).values()
             self._before = {key: old.regranted(now) for key, old in (self._before or {}).items()}
             return removal.clear(session, detail)
 
-        return self.transact(driver, clear)
+        return self.transact(clear, keep=True)
 
-    def _alone(self, driver: Driver, send: Callable[[], _T]) -> _T:
+    def _alone(self, send: Callable[[], _T]) -> _T:
         """In autocommit, a statement commits together with the readers that it calls for."""
         try:
-            with driver.transaction():
-                result = self._insist(driver, send)
-                self.settle(driver, halfway=True)
+            with self._connector().transaction():
+                result = self._insist(send)
+                self.settle(halfway=True)
                 return result
         except Exception as error:
             if diagnose(error).sqlstate not in _NEEDS_AUTOCOMMIT:
                 raise
         result = send()
-        self.settle(driver, halfway=True)
+        self.settle(halfway=True)
         return result

@@ -1,18 +1,19 @@
 """Making the readers right before a migration commits, and quick afterwards."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
-from leafprobe.catalog.entries import LocatedEntry, find_readable, locate, read_facts
+from leafprobe.catalog.entries import LocatedEntry, existing, find_readable, locate, read_facts
 from leafprobe.codegen import kinds, lint, stamps
 from leafprobe.codegen.script import PortableScript
 from leafprobe.config import Table
 from leafprobe.database import Session
 from leafprobe.errors import BusyError, ConfigError
 from leafprobe.migrations import published, removal
-from leafprobe.migrations.published import Key, Published, Readers, Shape, followed
+from leafprobe.migrations.published import Key, Published, Readers, all_readers, followed
 from leafprobe.readers.prepare import require_rights
 from leafprobe.readers.publish import Outcome, Publication, bring_up_to_date
 from leafprobe.readers.staleness import InstalledReaders, State
@@ -33,18 +34,35 @@ class Migration:
     notes: list[str] = field(default_factory=list)  # what was lost, or is left to the user
 
 
-def fitting(session: Session, config: Table) -> LocatedEntry | None:
-    """The entry, if its tables and columns are there now."""
-    try:
-        entry = locate(session, config)
-        catalog_layout.describe(Catalog(session), entry)
-    except ConfigError:
-        return None
+def require_fit(session: Session, config: Table) -> LocatedEntry:
+    """Raises unless the entry's tables and columns are there now."""
+    entry = locate(session, config)
+    catalog_layout.describe(Catalog(session), entry)
     return entry
 
 
-def key_of(entry: LocatedEntry) -> Key:
+def fitting(session: Session, config: Table) -> LocatedEntry | None:
+    with suppress(ConfigError):
+        return require_fit(session, config)
+    return None
+
+
+def _key(entry: LocatedEntry) -> Key:
     return entry.table.name.schema, entry.prefix
+
+
+@dataclass
+class Backlog:
+    """What the steps of a run leave to later ones."""
+
+    # Entries that a step renamed or removed. A later one may bring them back.
+    displaced: dict[Key, Published] = field(default_factory=dict)
+    # Entries that were last seen as this, and are yet to be checked for speed.
+    unchecked: dict[Key, Published] = field(default_factory=dict)
+    stale: set[Key] = field(default_factory=set)  # right, and known to need a publication
+
+    def copy(self) -> "Backlog":
+        return Backlog(dict(self.displaced), dict(self.unchecked), set(self.stale))
 
 
 @dataclass
@@ -53,47 +71,37 @@ class Settlement:
 
     session: Session
     tables: Iterable[Table]  # the config's
-    # Entries that an earlier step of the run renamed or removed. A later one may bring them back.
-    displaced: Mapping[Key, Published]
-    halfway: bool  # whether further statements of the same migration may follow the commit
+    backlog: Backlog
     portable: bool  # whether the migration holds locks, and quick readers can follow its commit
-    # Entries that were last seen as this, and are yet to be checked for speed.
-    unchecked: dict[Key, Published]
-    stale: set[Key]  # entries that are right, and known to need a publication
-    unseen: frozenset[Key] = frozenset()  # may have been changed before they were noted
     done: Migration = field(default_factory=Migration)
 
-    def settle(self, before: Mapping[Key, Published]) -> None:
-        """Queries may be waiting for this, so it leaves to `check` all that is about speed."""
-        session = self.session
-        after = published.read_all(session, with_seals=False)
-        self.unchecked = {**before, **self.unchecked}
-        due = {
-            key: old
-            for key, old in before.items()
-            if key not in after or key in self.unseen or not old.still_right(after[key])
-        }
-        back = {
-            key: entry
-            for key, old in self.displaced.items()
-            if (entry := fitting(session, old.readers.config))
-        }
-        due = {key: before.get(key, self.displaced[key]) for key in back} | due
-        self.displaced = {key: old for key, old in self.displaced.items() if key not in back}
+    def settle(self, before: Mapping[Key, Published], unseen: Set[Key], halfway: bool) -> None:
+        """Queries may be waiting for this, so it leaves to `check` all that is about speed.
+
+        The `unseen` entries may have been changed before they were noted.
+        """
+        session, displaced = self.session, self.backlog.displaced
+        after = published.all_published(session, with_seals=False)
+        self.backlog.unchecked = {**before, **self.backlog.unchecked}
+        back = {k: e for k, old in displaced.items() if (e := fitting(session, old.readers.config))}
+        due = {key: displaced.pop(key) for key in back}
+        for key, old in before.items():
+            if key in back or key in unseen or key not in after or not old.still_right(after[key]):
+                due[key] = old
         configured = self._configured() if due else {}
         for key, old in due.items():
             if old.readers.newer:
-                self.unchecked.pop(key, None)
+                self.backlog.unchecked.pop(key, None)
                 self._note(old, _NEWER)
                 continue
-            entry = configured.get(key) or back.get(key) or self._followed(old)
+            entry = configured.get(key) or back.get(key) or self._followed(old, halfway)
             if entry and entry.config.name != old.readers.config.name and key not in configured:
                 entry = _configured_twin(entry, configured, before) or entry
             old = old.regranted(now.readers for now in after.values())
             self._settle(old, entry)
             renamed = entry is None or entry.config != old.readers.config
             if renamed and key not in back and not fitting(session, old.readers.config):
-                self.displaced = {key: old, **self.displaced}
+                displaced.setdefault(key, old)
                 if entry and entry not in configured.values():
                     self._note(
                         old,
@@ -105,44 +113,43 @@ class Settlement:
         """Entries with no readers or with another config and, with `if_stale`, any stale one."""
         for key, entry in self._configured().items():
             installed = self._look(entry)
-            reconfigured = any(reason.code == "config" for reason in installed.reasons())
-            if installed.state is State.MISSING or (
-                installed.state is State.STALE
-                and (reconfigured or (if_stale and not self.portable))
-            ):
-                self._publish(entry, force=False)
-            elif installed.state is State.STALE and if_stale:
-                self.stale.add(key)
+            is_stale = installed.state is State.STALE
+            reconfigured = is_stale and any(r.code == "config" for r in installed.reasons())
+            is_due = is_stale and if_stale
+            if installed.state is State.MISSING or reconfigured or (is_due and not self.portable):
+                self._publish(entry)
+            elif is_due:
+                self.backlog.stale.add(key)
 
     def check(self, keys: Iterable[Key]) -> None:
         """Find out which of these entries the migrations have made slower, and say what is lost."""
-        present = published.all_readers(self.session)
+        present = all_readers(self.session)
         for key in keys:
-            old = self.unchecked.pop(key, None)
+            old = self.backlog.unchecked.pop(key, None)
             if old is None or key not in present:
                 continue
             now = Published.read(self.session, present[key])
-            if now.footing == old.footing:
+            if old.still_quick(now):
                 continue
             if now.readers.newer:
                 self._note(old, _NEWER)
             else:
-                self.stale.add(key)
+                self.backlog.stale.add(key)
                 self._report_seals(old, now)
 
     def renew(self, key: Key) -> None:
         """Make an entry's readers quick, unless someone has done so, or has removed them."""
-        was = published.all_readers(self.session).get(key)
+        was = all_readers(self.session).get(key)
         entry = was and (self._configured().get(key) or fitting(self.session, was.config))
         if was and entry and self._look(entry).state is State.STALE:
-            self._publish(entry, force=False)
+            self._publish(entry)
             self._carry_grants(was, entry)
 
     def _configured(self) -> dict[Key, LocatedEntry]:
         entries = filter(None, (fitting(self.session, table) for table in self.tables))
-        return {key_of(entry): entry for entry in entries}
+        return {_key(entry): entry for entry in entries}
 
-    def _followed(self, old: Published) -> LocatedEntry | None:
+    def _followed(self, old: Published, halfway: bool) -> LocatedEntry | None:
         config = followed(self.session, old)
         if config is None:
             return None
@@ -150,7 +157,7 @@ class Settlement:
             find_readable(self.session, config.name)
         except ConfigError:
             return None
-        if self.halfway:
+        if halfway:
             return fitting(self.session, config)
         # If it does not fit, as when only one of two ids was retyped, the publication says why.
         return locate(self.session, config)
@@ -158,15 +165,15 @@ class Settlement:
     def _settle(self, old: Published, entry: LocatedEntry | None) -> None:
         session, was = self.session, old.readers
         same_table = bool(entry and old.table and entry.table == old.table.relation)
-        in_place = entry is not None and key_of(entry) == was.key
+        in_place = entry is not None and _key(entry) == was.key
         present = self._present(was)
         if entry and same_table and in_place and present and present.oids == was.oids:
             installed = self._look(entry)
             if installed.state is State.STALE:
                 if all(reason.code in _HARMLESS for reason in installed.reasons()):
-                    self.stale.add(was.key)
+                    self.backlog.stale.add(was.key)
                 else:
-                    self._publish(entry, force=False)
+                    self._publish(entry)
         else:
             session.lock({was.lock_key, entry.lock_key if entry else was.lock_key})
             present = self._present(was)
@@ -178,27 +185,26 @@ class Settlement:
                 # Enforcement that only moves with its table must not scan it under these locks.
                 self._publish(entry, force=True, vets=not was.config.enforced)
                 self._carry_grants(was, entry)
+        last_seen = self.backlog.unchecked.pop(was.key, old)
         if entry:
-            self.unchecked[key_of(entry)] = self.unchecked.pop(was.key, old)
-        else:
-            self.unchecked.pop(was.key, None)
+            self.backlog.unchecked[_key(entry)] = last_seen
         self._report(old, entry)
 
     def _present(self, was: Readers) -> Readers | None:
         """What is left of them. They have another key if their schema was renamed."""
-        now = published.all_readers(self.session)
+        now = all_readers(self.session)
         return next((r for r in now.values() if r.oids & was.oids), now.get(was.key))
 
     def _replaceable(self, present: Readers, entry: LocatedEntry) -> bool:
         """A publication refuses to take over the readers of another table that is still there."""
-        stamped = Shape.named(self.session, present.config.name)
-        return present.key == key_of(entry) and (not stamped or stamped.relation == entry.table)
+        stamped = existing(self.session, [present.config.name])
+        return present.key == _key(entry) and stamped in ([], [entry.table])
 
     def _look(self, entry: LocatedEntry) -> InstalledReaders:
         with self.session.transaction(rollback=True):
             return InstalledReaders.read(self.session, entry)
 
-    def _publish(self, entry: LocatedEntry, *, force: bool, vets: bool = True) -> None:
+    def _publish(self, entry: LocatedEntry, *, force: bool = False, vets: bool = True) -> None:
         session = self.session
         session.lock([entry.lock_key])
         if self.portable:
@@ -220,7 +226,7 @@ class Settlement:
         )
         lint.check(sql, deadline=session.deadline)
         session.execute(sql)
-        self.stale.add(key_of(entry))
+        self.backlog.stale.add(_key(entry))
 
     def _discard_seals(self, old: Published, key: Key) -> None:
         try:
@@ -241,7 +247,7 @@ class Settlement:
         # Portable readers lack some helpers. Those come back with the owner of the others.
         helpers = kinds.helper_names(entry.prefix)
         sibling = next(filter(None, (ancestors[name] for name in sorted(helpers))), None)
-        for new in published.all_readers(self.session)[key_of(entry)].functions:
+        for new in all_readers(self.session)[_key(entry)].functions:
             old = ancestors[new.proname] or (sibling if new.proname in helpers else None)
             if old is None or old.oid == new.oid:
                 continue
@@ -252,7 +258,7 @@ class Settlement:
 
     def _report(self, old: Published, entry: LocatedEntry | None) -> None:
         was = old.readers
-        now = entry and published.all_readers(self.session).get(key_of(entry))
+        now = entry and all_readers(self.session).get(_key(entry))
         kept = now.functions if now else ()
         dropped = [f for f in was.functions if not now or f.oid not in now.oids]
         gone = {name for function in dropped for name in function.dependents}
@@ -263,8 +269,8 @@ class Settlement:
 
     def _report_seals(self, old: Published, now: Published) -> None:
         lost = old.sealed - now.sealed
-        if lost and old.table and now.table and old.table.relation.oid == now.table.relation.oid:
-            tree = Catalog(self.session).tree(now.table.relation.oid)
+        if lost and old.table and now.table and old.table.oid == now.table.oid:
+            tree = Catalog(self.session).tree(now.table.oid)
             lost &= {leaf.oid for leaf in tree.leaves()}
         if lost:
             count = "1 leaf has" if len(lost) == 1 else f"{len(lost):,} leaves have"

@@ -34,7 +34,7 @@ class Token(NamedTuple):
         return parse_identifier(self.text) if usable and self.text[1:3] != '&"' else None
 
 
-def spans(text: str) -> Iterator[parser.Span]:
+def _spans(text: str) -> Iterator[parser.Span]:
     """Without the comments. An operator comes apart, as a placeholder may be stuck to it."""
     for kind, start, end in parser.spans(text):
         if kind == "mark":
@@ -50,7 +50,7 @@ def spans(text: str) -> Iterator[parser.Span]:
 def scan(text: str) -> Iterator[tuple[int, Token]]:
     """Each token and where it starts."""
     last = 0
-    for kind, start, end in spans(text):
+    for kind, start, end in _spans(text):
         gap = text[last:start]
         if gap.strip(" \t\r\n"):
             indent = gap.rpartition("\n")[2]
@@ -116,7 +116,7 @@ def split(text: str) -> list[str]:
 def with_values(text: str, values: Sequence[object]) -> str:
     """Each `$n` becomes a quoted constant, which all drivers send alike."""
     pieces, place = [], 0
-    for kind, start, end in spans(text) if values else ():
+    for kind, start, end in _spans(text) if values else ():
         if kind == "parameter":
             constant = sql.Literal(values[int(text[start + 1 : end]) - 1]).as_string(None)
             pieces.append(f"{text[place:start]}({constant})")

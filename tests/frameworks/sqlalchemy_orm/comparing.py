@@ -7,7 +7,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from leafprobe.contrib.sqlalchemy import assert_few_leaves
-from leafprobe.database.borrowed import diagnose
+from leafprobe.database.errors import diagnose
 
 _CONTENTS = """
     SELECT md5(string_agg(r, '' ORDER BY r)) FROM (

@@ -24,8 +24,9 @@ from sqlalchemy.orm import Session
 
 import leafprobe
 from leafprobe.contrib import served
-from leafprobe.contrib.sqlalchemy import assert_few_leaves, attach, plans
-from leafprobe.database.borrowed import diagnose
+from leafprobe.contrib.sqlalchemy import assert_few_leaves, attach
+from leafprobe.contrib.sqlalchemy.compiler import recompile
+from leafprobe.database.errors import diagnose
 from tests.frameworks.sqlalchemy_orm.conftest import ASYNC
 from tests.frameworks.sqlalchemy_orm.models import CONFIG, Bare, Event, events, seal_again
 from tests.integration.test_condition_races import PAUSE
@@ -115,8 +116,8 @@ async def test_async_sessions(shared, engines, name):
 
 
 def test_a_statement_is_analysed_once(shared, engines, monkeypatch):
-    calls, recompile = [], plans.recompile
-    monkeypatch.setattr(plans, "recompile", lambda *a: calls.append(a) or recompile(*a))
+    calls, target = [], "leafprobe.contrib.sqlalchemy.engine.recompile"
+    monkeypatch.setattr(target, lambda *a: calls.append(a) or recompile(*a))
     engine = engines(shared.dsn)
     for ids in [50], [61, 62], [72]:
         statement = select(Event.id).where(Event.id.in_(ids)).order_by(Event.id)

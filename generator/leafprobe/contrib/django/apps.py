@@ -1,6 +1,9 @@
 """What "leafprobe.contrib.django" in INSTALLED_APPS switches on."""
 
 from django.apps import AppConfig
+from django.core.checks import Tags, register
+
+from leafprobe.contrib.django import checks, compilers, migrate, tables
 
 
 class LeafprobeConfig(AppConfig):
@@ -8,9 +11,9 @@ class LeafprobeConfig(AppConfig):
     label = "leafprobe"
 
     def ready(self) -> None:
-        from leafprobe.contrib.django import checks, migrating, sending, tables  # noqa: F401
-
-        migrating.install()
+        register(checks.check_config)
+        register(checks.check_readers, Tags.database)
+        migrate.install()
         for model in tables.listed_models():
             model._is_probed = True
-            sending.install()
+            compilers.install()

@@ -9,30 +9,18 @@ from django.core import checks
 from django.db import connections, router
 
 from leafprobe.catalog.entries import find, locate
-from leafprobe.contrib.django import migrating, tables
+from leafprobe.contrib.django import migrate, tables
 from leafprobe.database import Deadline, Session
-from leafprobe.database.borrowed import BorrowedSession
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
 from leafprobe.migrations import published
 from leafprobe.readers.staleness import InstalledReaders, State
 
-_APP = "leafprobe.contrib.django"
 _TIMEOUT = 10
 
 
-def check_setup(app_configs: Any = None, **_: Any) -> list[Any]:
-    if not apps.is_installed(_APP):
-        return [
-            checks.Warning(
-                f'"{_APP}" is not in INSTALLED_APPS, so migrate does not look after the readers.',
-                hint="Add it there.",
-                obj=model,
-                id="leafprobe.W001",
-            )
-            for model in _probed(app_configs)[:1]
-        ]
+def check_config(**_: Any) -> list[Any]:
     try:
-        migrating.configured()
+        migrate.configured()
     except LeafprobeError as error:
         return [checks.Error(error.message, hint=error.hint, id="leafprobe.E001")]
     return []
@@ -47,8 +35,8 @@ def check_readers(
         models = [m for m in _probed(app_configs) if _lives_in(alias, m)]
         if connection.vendor != "postgresql" or not models:
             continue
-        session = BorrowedSession(migrating.driver_of(connection), Deadline(_TIMEOUT))
         try:
+            session = Session(migrate.connector_of(connection), Deadline(_TIMEOUT))
             found += session.transact(partial(_findings, session, alias, models), rollback=True)
         except DatabaseError as error:
             message = f"The readers in the database {alias!r} were not checked: {error.message}."
@@ -98,7 +86,3 @@ def _staleness(session: Session, readers: published.Readers) -> Iterator[str]:
         return
     if installed.state is State.STALE:
         yield from (reason.text for reason in installed.reasons())
-
-
-checks.register(check_setup)
-checks.register(check_readers, checks.Tags.database)

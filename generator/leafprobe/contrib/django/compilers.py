@@ -1,50 +1,105 @@
-"""Mixins for Django's compilers, which put a function in a table's place or add the condition."""
+"""Mixins for Django's compilers, which put a function in a table's place or add the condition.
+
+A statement is rewritten only while it is compiled to be sent. So `str(query)`, and SQL that goes
+into a view or a migration, stay plain.
+"""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import cache, wraps
+from typing import Any
 
+from django.db import DatabaseError
+from django.db.models.sql import Query
+from django.db.models.sql.compiler import SQLCompiler, SQLUpdateCompiler
 from django.db.models.sql.datastructures import BaseTable, Join
 
-from leafprobe.contrib.django import conditions, joins, tables
+from leafprobe.contrib.django import conditions, tables
 from leafprobe.contrib.django.conditions import Confined, Sql
 from leafprobe.contrib.django.tables import column_name, unescape
 from leafprobe.contrib.served import (
-    Entry,
+    ServedEntry,
     ServedTable,
     UnchangedError,
     filled,
     log,
+    mixed,
     needs_tables,
     word,
 )
 from leafprobe.sqltext.quoting import identifier
 
-if TYPE_CHECKING:
-    from django.db.models.sql.compiler import SQLCompiler as _Compiler
-else:
-    _Compiler = object
+# From libpq, where the server binds the parameters, and ours have made them too many
+_UNSENT = "number of parameters must be between"
 
 
 @dataclass(slots=True)
-class Statement:
-    """One that is being sent. Each of its subqueries has a compiler of its own."""
+class _Outgoing:
+    """A statement that is being sent. Each of its subqueries has a compiler of its own."""
 
     compiler: Any
     is_streamed: bool
     is_rewritten: bool = False
 
 
-statement: ContextVar[Statement | None] = ContextVar("leafprobe_statement", default=None)
+_outgoing: ContextVar[_Outgoing | None] = ContextVar("leafprobe_statement", default=None)
 
 
-class _Matching(_Compiler):
+@cache
+def install() -> None:
+    """Every statement passes here, whichever manager, relation or collector has made its query."""
+    plain = Query.get_compiler
+
+    @wraps(plain)
+    def get_compiler(query: Any, *args: Any, **kwargs: Any) -> Any:
+        compiler = plain(query, *args, **kwargs)
+        if (
+            tables.meets_probed(query)
+            and query.compiler in _MIXINS
+            and compiler.connection.vendor == "postgresql"
+        ):
+            compiler.__class__ = mixed(_MIXINS[query.compiler], compiler.__class__)
+        return compiler
+
+    Query.get_compiler = get_compiler
+    # On the base class, since a statement on any model may have a probed one in a subquery.
+    SQLCompiler.execute_sql = _rewritten(SQLCompiler.execute_sql)
+    if hasattr(SQLUpdateCompiler, "execute_returning_sql"):  # since Django 6.0
+        SQLUpdateCompiler.execute_returning_sql = _rewritten(
+            SQLUpdateCompiler.execute_returning_sql
+        )
+
+
+def _rewritten(send: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(send)
+    def execute(compiler: Any, *args: Any, **kwargs: Any) -> Any:
+        statement = _Outgoing(compiler, kwargs.get("chunked_fetch", False))
+        token = _outgoing.set(statement)
+        try:
+            return send(compiler, *args, **kwargs)
+        except DatabaseError as error:
+            connection = compiler.connection
+            if not statement.is_rewritten or not (
+                _UNSENT in str(error)
+                or tables.offers(connection).may_repeat(error, connection.connection)
+            ):
+                raise
+            log.debug("sent again unchanged, after %s", error)
+            _outgoing.set(None)
+            return send(compiler, *args, **kwargs)
+        finally:
+            _outgoing.reset(token)
+
+    return execute
+
+
+class _Matching(SQLCompiler):
     """Adds the condition to a WHERE clause."""
 
-    _statement: Statement | None = None
+    _statement: _Outgoing | None = None
     _around = ""  # the SQL outside the WHERE that may test a column
     _replaced: Mapping[str, ServedTable] = {}  # by alias
 
@@ -58,7 +113,7 @@ class _Matching(_Compiler):
         return [a for a in tables.probed_aliases(query) if not query.alias_map[a].join_type]
 
     def as_sql(self, *args: Any, **kwargs: Any) -> tuple[str, Any]:
-        sent = statement.get()
+        sent = _outgoing.get()
         if sent and (sent.compiler.query.explain_info or self.connection.needs_rollback):
             sent = None
         self._statement = sent
@@ -80,11 +135,11 @@ class _Matching(_Compiler):
         entry, (ids, *scope) = conditions.choose(table, columns)
         tested = [c for c in entry.untestable if re.search(word(c), unescape(text), re.I)]
         entry.check_condition(tested, len(ids))
-        row = unescape(self.quote_alias(alias), quotes=False)
+        row = unescape(self._quoted(alias), quotes=False)
         self._note(table, "sent with the condition on", entry)
         return _call(entry.condition(row), [ids, *scope])
 
-    def quote_alias(self, alias: str) -> str:
+    def _quoted(self, alias: str) -> str:
         # Django 6.1 quotes every alias, and has renamed the method.
         quote = getattr(self, "quote_name", None) or self.quote_name_unless_alias
         return str(quote(alias))
@@ -92,7 +147,7 @@ class _Matching(_Compiler):
     def _table(self, alias: str) -> ServedTable:
         return tables.served(self.connection, self._own_where()[1].alias_map[alias].table_name)
 
-    def _note(self, table: ServedTable, how: str, entry: Entry) -> None:
+    def _note(self, table: ServedTable, how: str, entry: ServedEntry) -> None:
         assert self._statement
         self._statement.is_rewritten = True
         log.debug("%s: %s %s", table.name, how, entry.columns[0])
@@ -135,7 +190,7 @@ class _Selecting(_Matching):
         sql, params = super().as_sql(*args, **kwargs)
         for alias, table in self._replaced.items():
             # An alias cannot have a schema, which Django puts before each column.
-            if '"."' in (name := self.quote_alias(alias)):
+            if '"."' in (name := self._quoted(alias)):
                 sql = sql.replace(f"{name}.", f"{_bare(table)}.")
         if needs_tables(sql, self._replaced.values()):
             self._may_replace = False
@@ -150,7 +205,7 @@ class _Selecting(_Matching):
     def get_from_clause(self) -> tuple[list[str], Any]:
         clauses, params = super().get_from_clause()
         self._around = " ".join(clauses)
-        if self._statement and joins.is_merged(self.query, self._statement.compiler.query):
+        if self._statement and conditions.is_merged(self.query, self._statement.compiler.query):
             # The outer statement's tests can reach the columns that a subquery selects.
             self._around += " ".join(sql for _, (sql, _), _ in self.select)
         return clauses, params
@@ -178,7 +233,7 @@ class _Selecting(_Matching):
         self._note(table, "read through the reader of", entry)
         return sql.replace(name, source, 1), [*values, *params]
 
-    def _one_id(self, node: Any, table: ServedTable) -> tuple[Entry, Sequence[Sequence[Sql]]]:
+    def _one_id(self, node: Any, table: ServedTable) -> tuple[ServedEntry, Sequence[Sequence[Sql]]]:
         assert self._statement
         query, own = self.query, node.table_name
         if query.extra or query.extra_tables or query.extra_order_by:
@@ -193,7 +248,9 @@ class _Selecting(_Matching):
         columns = given.get(node.table_alias, {})
         if not any(entry.columns[0] in columns for entry in table.entries):
             sent = self._statement
-            joined = joins.ids(self, node, table, given, sent.compiler, sent.is_streamed)
+            joined = conditions.joined_ids(
+                self, node, table, given, sent.compiler, sent.is_streamed
+            )
             columns = {**columns, **joined}
             return conditions.choose(table, columns)
         entry, arguments = conditions.choose(table, columns)
@@ -203,7 +260,11 @@ class _Selecting(_Matching):
         return entry, arguments
 
 
-MIXINS = {"SQLCompiler": _Selecting, "SQLUpdateCompiler": _Matching, "SQLDeleteCompiler": _Deleting}
+_MIXINS = {
+    "SQLCompiler": _Selecting,
+    "SQLUpdateCompiler": _Matching,
+    "SQLDeleteCompiler": _Deleting,
+}
 
 
 def _call(around: Sequence[str], arguments: Sequence[Sequence[Sql]]) -> Sql:

@@ -1,11 +1,14 @@
 """The base class with which a model opts in."""
 
+from typing import Any
+
+from django.apps import apps
+from django.core import checks
 from django.db import models
 
-# The checks register themselves, also where the app is not installed, which one of them reports.
-from leafprobe.contrib.django import checks, sending  # noqa: F401
+from leafprobe.contrib.django import compilers
 
-sending.install()
+compilers.install()
 
 
 class ProbedModel(models.Model):
@@ -18,3 +21,15 @@ class ProbedModel(models.Model):
 
     class Meta:
         abstract = True
+
+    @classmethod
+    def check(cls, **options: Any) -> list[Any]:
+        """The other checks come with the app."""
+        found: list[Any] = super().check(**options)
+        if not (apps.is_installed(__package__) or cls._meta.proxy):
+            message = (
+                f'"{__package__}" is not in INSTALLED_APPS, so migrate does not look after the '
+                "readers."
+            )
+            found.append(checks.Warning(message, "Add it there.", obj=cls, id="leafprobe.W001"))
+        return found

@@ -9,9 +9,9 @@ from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import FieldDoesNotExist, ImproperlyConfigured
 
-from leafprobe.contrib.served import Directory, ServedTable, UnchangedError
+from leafprobe.contrib.served import OfferCache, ServedTable, UnchangedError
 
-_directories: dict[tuple[str, ...], Directory] = {}
+_offers: dict[tuple[str, ...], OfferCache] = {}
 
 
 def listed_models() -> Iterator[Any]:
@@ -72,11 +72,11 @@ def _selects_probed(model: Any, related: dict[str, Any] | bool) -> bool:
     return False
 
 
-def directory(connection: Any) -> Directory:
+def offers(connection: Any) -> OfferCache:
     # A test run points an alias at another database.
     settings = connection.settings_dict
     key = (connection.alias, settings["HOST"], settings["PORT"], settings["NAME"], settings["USER"])
-    return _directories.get(key) or _directories.setdefault(key, Directory())
+    return _offers.get(key) or _offers.setdefault(key, OfferCache())
 
 
 def fetch(connection: Any, statement: str) -> Sequence[Sequence[Any]]:
@@ -87,7 +87,7 @@ def fetch(connection: Any, statement: str) -> Sequence[Sequence[Any]]:
 
 
 def served(connection: Any, db_table: str) -> ServedTable:
-    table = directory(connection).find(partial(fetch, connection), *split(db_table))
+    table = offers(connection).find(partial(fetch, connection), *split(db_table))
     if table is None:
         raise UnchangedError("it has no entry with seals or unique = true that this login may use")
     return table

@@ -1,6 +1,6 @@
 """SQLAlchemy's statements by id, sent to a few leaves: call `attach(engine)`."""
 
-from leafprobe.contrib.sqlalchemy.sending import attach
-from leafprobe.contrib.sqlalchemy.testing import assert_few_leaves
+from leafprobe.contrib.sqlalchemy.engine import attach
+from leafprobe.contrib.sqlalchemy.visits import assert_few_leaves
 
 __all__ = ["assert_few_leaves", "attach"]

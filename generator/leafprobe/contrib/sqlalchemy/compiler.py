@@ -8,7 +8,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 from sqlalchemy import (
@@ -26,11 +25,13 @@ from sqlalchemy import (
     TableClause,
     TableValuedAlias,
     TextClause,
+    TupleType,
 )
 from sqlalchemy.sql import visitors
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from leafprobe.contrib.served import ServedTable, UnchangedError, filled, needs_tables
+from leafprobe.contrib import served
+from leafprobe.contrib.served import ServedTable, UnchangedError, filled, mixed, needs_tables
 from leafprobe.contrib.sqlalchemy import conditions
 from leafprobe.contrib.sqlalchemy.conditions import Match, owner
 from leafprobe.sqltext.names import Name
@@ -40,7 +41,8 @@ Tables = Mapping[tuple[str | None, str], ServedTable]
 SchemaMap = Mapping[str | None, str | None]
 
 # A list of tuples, of which each execution takes one column. No SQL has a NUL in it.
-FROM_TUPLES = re.compile(r"\0(?P<place>\d+) (?P<width>\d+) (?P<is_id>id)? (?P<list>[^\0]*)\0")
+_FROM_TUPLES = re.compile(r"\0(?P<place>\d+) (?P<width>\d+) (?P<is_id>id)? (?P<list>[^\0]*)\0")
+_PLACEHOLDER = re.compile(r"%\(([^)]+)\)s|\$(\d+)")
 
 
 @dataclass
@@ -67,7 +69,7 @@ class Rewriter(SQLCompiler):
     def __init__(self, plain: SQLCompiler, tables: Tables, schemas: SchemaMap, uses: _Uses) -> None:
         self.remarks: list[str] = []  # what became of each table that has readers
         self.is_changed = False
-        self.lists: set[BindParameter[Any]] = set()  # that it passes on
+        self._lists: set[BindParameter[Any]] = set()  # that it passes on
         self._tables, self._schemas, self._uses = tables, schemas, uses
         self._meanings: defaultdict[str, set[object]] = defaultdict(set)
         self._replaced: list[_StandIn] = []
@@ -82,6 +84,23 @@ class Rewriter(SQLCompiler):
         uses.needs_tables |= needs_tables(self.string, [s.match.table for s in self._replaced])
         if any(len(self._meanings.get(name, ())) > 1 for _, name in tables):
             raise UnchangedError("something else in it has the name of the table")
+
+    def expanded(self, lists: dict[str, list[str]], values: Any) -> str:
+        """The text for one execution. `lists` has SQLAlchemy's names for each list's members."""
+        if not lists:
+            return self.string
+        # Only the text is wanted, so any values will do.
+        blanks: dict[str, Any] = dict.fromkeys(self.bind_names.values())
+        for name, members in lists.items():
+            type_ = self.binds[name].type
+            width = len(type_.types) if isinstance(type_, TupleType) else 0
+            blanks[name] = [(None,) * width] * (len(members) // width) if width else members
+            if self.binds[name] in self._lists and not 0 < len(members) <= served.MOST_IDS:
+                raise UnchangedError(f"its list is empty or has over {served.MOST_IDS:,} values")
+        state = self.construct_expanded_state(blanks, escape_names=False)
+        if state.parameter_expansion != lists:
+            raise UnchangedError("one of its lists has an unknown shape")
+        return _FROM_TUPLES.sub(lambda found: _column_of(found, values), state.statement)
 
     def visit_cte(self, cte: CTE, *args: Any, **kw: Any) -> str | None:
         self._meanings[cte.name].add(Alias)
@@ -145,9 +164,9 @@ class Rewriter(SQLCompiler):
             if conditions.has_text(self._uses.conditions):
                 raise UnchangedError("it has SQL text among its conditions")
             certain = [*where, *joined_on]
-            found = conditions.terms(source.name, certain)
+            found = conditions.operands(source.name, certain)
             match = conditions.match(
-                table, [*conditions.implied_terms(source.name, certain), *found]
+                table, [*conditions.implied_operands(source.name, certain), *found]
             )
             tested = (name for each in self._uses.conditions for name in conditions.named_in(each))
             match.entry.check_condition(set(tested))
@@ -156,7 +175,7 @@ class Rewriter(SQLCompiler):
             return None
         row = self._alias_of(source)
         row = row if self.positional else row.replace("%%", "%")
-        around = match.entry.condition(row, is_array=match.terms[0].is_array)
+        around = match.entry.condition(row, is_array=match.operands[0].is_array)
         return self._call(match, around, "sent with the condition on")
 
     def _with_readers(self, select: Any, froms: Sequence[FromClause]) -> list[FromClause]:
@@ -180,14 +199,14 @@ class Rewriter(SQLCompiler):
             if not table or self._uses.needs_tables:
                 return source
             found = [
-                *conditions.implied_terms(name, certain),
-                *conditions.terms(name, where),
-                *conditions.terms(name, joining, joinable),
+                *conditions.implied_operands(name, certain),
+                *conditions.operands(name, where),
+                *conditions.operands(name, joining, joinable),
             ]
             try:
                 match = _one_id(select, name, table, found, [*where, *joining])
             except UnchangedError as reason:
-                if not where or any(term.is_column for _, term in found):
+                if not where or any(operand.is_column for _, operand in found):
                     self.remarks.append(f"{table.name}: read unchanged, as {reason}")
                 return source
             self._replaced.append(_StandIn(source, match))
@@ -217,7 +236,7 @@ class Rewriter(SQLCompiler):
     def _call(self, match: Match, around: Sequence[str], how: str) -> str:
         types = (
             e.type.dialect_impl(self.dialect)
-            for t in match.terms
+            for t in match.operands
             if not t.is_column
             for e in t.elements
         )
@@ -226,13 +245,13 @@ class Rewriter(SQLCompiler):
         self.remarks.append(f"{match.table.name}: {how} {match.entry.columns[0]}")
         self.is_changed = True
         arguments = []
-        for n, term in enumerate(match.terms):
-            lists = [each for each in term.elements if getattr(each, "expanding", False)]
-            self.lists.update(lists)
-            parts = [(self.process(each), each in set(lists)) for each in term.elements]
+        for n, operand in enumerate(match.operands):
+            lists = [each for each in operand.elements if getattr(each, "expanding", False)]
+            self._lists.update(lists)
+            parts = [(self.process(each), each in set(lists)) for each in operand.elements]
             sql = ", ".join(text[1:-1] if is_list else text for text, is_list in parts)
-            if term.width:
-                sql = f"\0{term.place} {term.width} {'' if n else 'id'} {sql}\0"
+            if operand.width:
+                sql = f"\0{operand.place} {operand.width} {'' if n else 'id'} {sql}\0"
             arguments.append(sql)
         return filled(around, arguments, percent="%" if self.positional else "%%")
 
@@ -260,17 +279,24 @@ class Rewriter(SQLCompiler):
 def recompile(plain: SQLCompiler, tables: Tables, schemas: SchemaMap) -> Rewriter:
     if plain.literal_execute_params:
         raise UnchangedError("it has a literal_execute parameter")
-    compiler: type = type(plain)
+    theirs: type = type(plain)
+    rewriter: type[Rewriter] = mixed(Rewriter, theirs)
     uses = _Uses()
-    _, rewritten = (_rewriter(compiler)(plain, tables, schemas, uses) for _ in range(2))
+    _, rewritten = (rewriter(plain, tables, schemas, uses) for _ in range(2))
     if _interface(rewritten) != _interface(plain):
         raise UnchangedError("it does not compile the same way twice")
     return rewritten
 
 
-@cache
-def _rewriter(compiler: type) -> type[Rewriter]:
-    return type("Rewriter", (Rewriter, compiler), {})
+def _column_of(found: re.Match[str], values: Any) -> str:
+    """From a list of tuples: the placeholders of all ids, or that of their one scope."""
+    column = list(_PLACEHOLDER.finditer(found["list"]))[int(found["place"]) :: int(found["width"])]
+    if found["is_id"]:
+        return ", ".join(placeholder[0] for placeholder in column)
+    given = [values[each[1] or int(each[2]) - 1] for each in column]
+    if any(value != given[0] for value in given):
+        raise UnchangedError("its rows are in several scopes")
+    return column[0][0]
 
 
 def _interface(compiled: SQLCompiler) -> object:
@@ -278,13 +304,13 @@ def _interface(compiled: SQLCompiler) -> object:
 
 
 def _one_id(
-    select: Any, name: str, table: ServedTable, found: conditions.Terms, tests: Sequence[Any]
+    select: Any, name: str, table: ServedTable, found: conditions.Operands, tests: Sequence[Any]
 ) -> Match:
     """The match for a reader, unless the condition would serve better or is the only way."""
     match = conditions.match(table, found)
-    if not all(term.is_single for term in match.terms):
+    if not all(operand.is_single for operand in match.operands):
         raise UnchangedError("it asks for several ids")
-    joined = (term.elements[0] for term in match.terms if term.is_column)
+    joined = (operand.elements[0] for operand in match.operands if operand.is_column)
     if table.joins_loosely and not all(map(conditions.compare_exactly, joined)):
         raise UnchangedError("it is joined by a column whose collation may be nondeterministic")
     if match.is_join and conditions.bounds_key(name, table, tests):

@@ -27,16 +27,16 @@ from sqlalchemy.dialects.postgresql import array
 from sqlalchemy.sql import operators, visitors
 from sqlalchemy.sql.elements import ClauseList, TableValuedColumn
 
-from leafprobe.contrib.served import Entry, ServedTable
+from leafprobe.contrib.served import ServedEntry, ServedTable
 
-SYSTEM_COLUMNS = frozenset({"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"})
+_SYSTEM_COLUMNS = frozenset({"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"})
 
 # SQLAlchemy itself writes count(*) and EXISTS (SELECT 1 ...) with literal columns.
 _HARMLESS = re.compile(r"\*|\d+|'\w*'")
 
 
 @dataclass(frozen=True)
-class Term:
+class Operand:
     """What a column must equal: one of some values, or another table's column."""
 
     elements: tuple[Any, ...]  # parameters, which may be lists; or one column; or one array
@@ -54,7 +54,7 @@ class Term:
         return not (rest or self.is_array or getattr(first, "expanding", False))
 
 
-Terms = Sequence[tuple[str, Term]]  # each with its column's name
+Operands = Sequence[tuple[str, Operand]]  # each with its column's name
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,12 @@ class Match:
     """Conditions that confine a table to the rows of some ids."""
 
     table: ServedTable
-    entry: Entry
-    terms: tuple[Term, ...]  # the id's, and then the scope's
+    entry: ServedEntry
+    operands: tuple[Operand, ...]  # the id's, and then the scope's
 
     @property
     def is_join(self) -> bool:
-        return any(term.is_column for term in self.terms)
+        return any(operand.is_column for operand in self.operands)
 
 
 def conjuncts(clauses: Iterable[Any]) -> Iterator[Any]:
@@ -102,39 +102,43 @@ def owner(element: object) -> str | None:
     return getattr(element.table, "name", None) if isinstance(element, ColumnClause) else None
 
 
-def terms(name: str, conditions: Iterable[ClauseElement], joinable: Collection[str] = ()) -> Terms:
+def operands(
+    name: str, conditions: Iterable[ClauseElement], joinable: Collection[str] = ()
+) -> Operands:
     """Those for the columns of the FROM object `name`. They may use the columns of `joinable`."""
     return [
-        (column.name, term)
-        for column, term in _equalities(conditions)
-        if owner(column) == name and (not term.is_column or owner(term.elements[0]) in joinable)
+        (column.name, operand)
+        for column, operand in _equalities(conditions)
+        if owner(column) == name
+        and (not operand.is_column or owner(operand.elements[0]) in joinable)
     ]
 
 
-def implied_terms(name: str, conditions: Iterable[ClauseElement]) -> Terms:
+def implied_operands(name: str, conditions: Iterable[ClauseElement]) -> Operands:
     """The values that reach the columns of `name` through another's, as in a = b AND b = 7."""
     pairs = list(_equalities(conditions))
     return [
-        (column.name, term)
+        (column.name, operand)
         for column, link in pairs
         if owner(column) == name and owner(link.elements[0]) not in (None, name)
         if compare_exactly(column, link.elements[0])
-        for other, term in pairs
-        if _full_name(other) == _full_name(link.elements[0]) and not (term.is_column or term.width)
+        for other, operand in pairs
+        if _full_name(other) == _full_name(link.elements[0])
+        and not (operand.is_column or operand.width)
     ]
 
 
-def match(table: ServedTable, found: Terms) -> Match:
-    """The best entry for these terms: one by values before one by a join."""
-    # The last one wins, so a column gets its narrowest term.
+def match(table: ServedTable, found: Operands) -> Match:
+    """The best entry for these operands: one by values before one by a join."""
+    # The last one wins, so a column gets its narrowest operand.
     best = dict(sorted(found, key=lambda t: (not t[1].is_column, t[1].is_single)))
-    single = [column for column, term in best.items() if term.is_single or term.width]
+    single = [column for column, operand in best.items() if operand.is_single or operand.width]
     matches = [
         Match(table, entry, tuple(best[column] for column in entry.columns))
         for entry in table.entries_for(best, single)
     ]
     chosen = min(matches, key=lambda each: each.is_join)
-    table.check_unpruned([c for c, term in best.items() if not term.is_column], chosen.entry)
+    table.check_unpruned([c for c, operand in best.items() if not operand.is_column], chosen.entry)
     return chosen
 
 
@@ -149,49 +153,49 @@ def bounds_key(name: str, table: ServedTable, conditions: Iterable[ClauseElement
     )
 
 
-def _equalities(conditions: Iterable[Any]) -> Iterator[tuple[Any, Term]]:
+def _equalities(conditions: Iterable[Any]) -> Iterator[tuple[Any, Operand]]:
     for condition in conjuncts(conditions):
         if isinstance(condition, BooleanClauseList) and condition.operator is operators.or_:
             yield from _of_every_arm(condition.clauses)
         elif isinstance(condition, BinaryExpression):
-            for column, term in _compared(condition.left, condition.operator, condition.right):
-                if owner(column) and not _is_rounded(column, term):
-                    yield column, term
+            for column, operand in _compared(condition.left, condition.operator, condition.right):
+                if owner(column) and not _is_rounded(column, operand):
+                    yield column, operand
 
 
-def _of_every_arm(arms: Sequence[Any]) -> Iterator[tuple[Any, Term]]:
+def _of_every_arm(arms: Sequence[Any]) -> Iterator[tuple[Any, Operand]]:
     first, *rest = (
         {
-            _full_name(column): (column, term.elements)
-            for column, term in _equalities([arm])
-            if not (term.is_column or term.is_array or term.width)
+            _full_name(column): (column, operand.elements)
+            for column, operand in _equalities([arm])
+            if not (operand.is_column or operand.is_array or operand.width)
         }
         for arm in arms
     )
     for name, (column, elements) in first.items():
         if all(name in arm for arm in rest):
-            yield column, Term(sum((arm[name][1] for arm in rest), elements))
+            yield column, Operand(sum((arm[name][1] for arm in rest), elements))
 
 
-def _compared(left: Any, operator: Any, right: Any) -> Iterator[tuple[Any, Term]]:
+def _compared(left: Any, operator: Any, right: Any) -> Iterator[tuple[Any, Operand]]:
     if operator is operators.eq:
         for column, other in (left, right), (right, left):
-            if isinstance(other, BindParameter | ColumnClause) and Term((other,)).is_single:
-                yield column, Term((other,))
+            if isinstance(other, BindParameter | ColumnClause) and Operand((other,)).is_single:
+                yield column, Operand((other,))
             elif isinstance(other, CollectionAggregate) and other.operator is operators.any_op:
                 (inner,) = conjuncts([other.element])
                 if _is_an_array_of_values(inner):
-                    yield column, Term((inner,), is_array=True)
+                    yield column, Operand((inner,), is_array=True)
     elif operator is operators.in_op and isinstance(left, Tuple):
         if isinstance(right, BindParameter):
             for place, column in enumerate(left.clauses):
-                yield column, Term((right,), width=len(left.clauses), place=place)
+                yield column, Operand((right,), width=len(left.clauses), place=place)
     elif operator is operators.in_op and isinstance(right, BindParameter):
-        yield left, Term((right,))
+        yield left, Operand((right,))
     elif operator is operators.in_op and isinstance(getattr(right, "element", 0), ClauseList):
         members = tuple(right.element.clauses)  # SQLAlchemy 2.0 spells out a list with a None in it
         if all(isinstance(member, BindParameter | Null) for member in members):
-            yield left, Term(members)
+            yield left, Operand(members)
 
 
 def _is_an_array_of_values(element: Any) -> bool:
@@ -210,10 +214,10 @@ def compare_exactly(*columns: ColumnClause[Any]) -> bool:
     return any(all(isinstance(c.type, kind) for c in columns) for kind in (Integer, Uuid))
 
 
-def _is_rounded(column: ColumnClause[Any], term: Term) -> bool:
+def _is_rounded(column: ColumnClause[Any], operand: Operand) -> bool:
     """Several large integers equal one float, so the functions would read every leaf for it."""
     inexact = (Float, Numeric)
-    given = any(isinstance(element.type, inexact) for element in term.elements)
+    given = any(isinstance(element.type, inexact) for element in operand.elements)
     return given and not isinstance(column.type, inexact)
 
 
@@ -221,5 +225,5 @@ def _is_opaque(part: object) -> bool:
     if isinstance(part, ColumnClause):
         if part.is_literal:
             return not _HARMLESS.fullmatch(part.name)
-        return part.table is None and part.name in SYSTEM_COLUMNS
+        return part.table is None and part.name in _SYSTEM_COLUMNS
     return isinstance(part, TextClause | TableValuedColumn)
