@@ -8,26 +8,31 @@ FROM pg_catalog.pg_prepared_statements AS s
 WHERE s.name = $1;
 
 -- name: relations
--- The relations named $2 in the schemas $1, and what the planner knows of them.
+-- The relations named $2 in the schemas $1, and what the planner knows of them. Where it has
+-- not counted their rows, a page is taken to hold $3.
 SELECT
     c.oid,
     n.nspname,
     c.relname,
     coalesce(pg_partition_root(c.oid), c.oid)::regclass::text AS root,
     c.relispartition AS is_leaf,
-    c.reltuples,
-    pg_relation_size(c.oid) / current_setting('block_size')::int AS pages,
-    pg_stat_get_analyze_count(c.oid) + pg_stat_get_autoanalyze_count(c.oid) > 0 OR EXISTS (
+    CASE WHEN c.reltuples > 0 THEN c.reltuples ELSE size.pages * $3::float8 END AS estimated_rows,
+    size.pages > 0
+    AND pg_stat_get_analyze_count(c.oid) + pg_stat_get_autoanalyze_count(c.oid) = 0
+    AND NOT EXISTS (
         SELECT 1 FROM pg_stats AS s
         WHERE s.schemaname = n.nspname AND s.tablename = c.relname
-    ) AS analysed,
+    ) AS is_unanalysed,
     ARRAY(
         SELECT a.attname FROM pg_attribute AS a
         WHERE a.attrelid = c.oid AND a.attnum > 0
     ) AS columns
 FROM unnest($1::name[], $2::name[]) AS given (nspname, relname)
 INNER JOIN pg_namespace AS n ON given.nspname = n.nspname
-INNER JOIN pg_class AS c ON n.oid = c.relnamespace AND given.relname = c.relname;
+INNER JOIN pg_class AS c ON n.oid = c.relnamespace AND given.relname = c.relname
+CROSS JOIN LATERAL (
+    SELECT pg_relation_size(c.oid) / current_setting('block_size')::int AS pages
+) AS size;
 
 -- name: roles
 -- The roles that can log in and read the table $1, and what their sessions start with.

@@ -11,9 +11,11 @@ from click.testing import CliRunner
 
 import leafprobe
 from leafprobe.cli import main
-from leafprobe.commands.advise import planning
+from leafprobe.commands.advise import planner, statements
+from leafprobe.commands.advise.text import tests_key as is_key_tested
 from leafprobe.config import load
 from leafprobe.demo.server import Server
+from leafprobe.sqltext import tokens
 from tests.integration.test_cli import run
 from tests.integration.test_condition import many_days
 from tests.integration.test_seals import V4, V7
@@ -225,6 +227,7 @@ def test_a_statement_that_has_the_condition(db, of_file):
         f"{select} WHERE app.t_match(e.*, p_id => abs(CAST($1 AS int))) FOR UPDATE": None,
         f"{select} WHERE id = ANY($1) AND app.t_match_many(e, $1::int[])": None,
         f"{select} WHERE app.t_match_many(e, ARRAY[$1, $2]::int[]) AND (n = 1 OR n = 2)": None,
+        f"{select} WHERE app.t_match(e, {'(' * 20}$1{')' * 20}) AND at - at < interval $2": "names the partition key",
         f"{select} WHERE {own} OR id = $2 AND app.t_match(e, $2)": "between two conditions",
         f"{select} WHERE {own} AND at = $2 AND (n = 1 OR n = 2)": None,
         f"SELECT * FROM app.l LEFT JOIN app.t e ON {own}": None,
@@ -246,6 +249,16 @@ def test_a_statement_that_has_the_condition(db, of_file):
         assert [part and part in why for why in reasons] == [True] * bool(part), (sql, reasons)
     assert (advice.left_out, advice.skipped) == ({"served": len(cases) - len(said)}, {})
     assert (advice.config, advice.warnings) == ("", ())
+
+    # Where the published helper would refuse, so must the rule for an entry that has none yet.
+    for rest in (
+        *("ORDER BY at", "ORDER BY (at)", "ORDER BY (SELECT at)", "GROUP BY id, at HAVING at > $2"),
+        *("AND at > $2", "AND id IN (SELECT at)", "UNION SELECT at", "UNION ALL SELECT at, 1"),
+        *("ORDER BY abs(abs(at))", "AND EXISTS (TABLE a NATURAL JOIN b)", "RETURNING n, at"),
+    ):
+        sql = f"{select} WHERE {own} {rest}"
+        refused = db.value("SELECT app.t_match_doubt($1)", sql)
+        assert is_key_tested(tokens.of(sql), ["at"]) or not refused, sql
 
     half = f"{select} WHERE {own} UNION ALL {select} WHERE id = $2"
     assert functions(of_file(half, db.dsn)) == ["app.t_detail"]
@@ -494,13 +507,36 @@ def test_no_password_and_no_escape_is_printed(site, tmp_path):
             assert not any(bad in printed for bad in ("hunter", "\x1b", "u001b"))
 
 
+@pytest.mark.parametrize(
+    "form",
+    ["query\n{}", "[7] LOG:  statement: {}", "\t{};\n[7] LOG:  checkpoint starting"],
+    ids=["export", "log", "end of a log"],
+)
+def test_what_others_wrote_keeps_no_plain_word(of_file, form):
+    sql = "UPDATE app.events SET note = 'hunter' WHERE id = $1 AND ref = '2001-09-09'"
+    advice = of_file(form.format(sql))
+    assert advice.statements[0].rewritten.count("'...'") == 2
+    assert not any(word in repr(advice) for word in ("hunter", "2001"))
+    assert "'hunter'" in of_file(sql).statements[0].rewritten
+
+
+def test_no_logged_statement_is_dropped_in_silence(of_file, monkeypatch):
+    logged = f"2026-01-01 10:00:00 UTC [7] LOG:  statement: {EVENTS} WHERE id = "
+    advice = of_file(f"{logged}$1\n{logged}'cut sho")
+    assert (functions(advice), advice.skipped) == ([DETAIL], {"unplannable": 1})
+    monkeypatch.setattr(statements, "_MOST_TOKENS", 20)
+    with pytest.raises(leafprobe.ConfigError, match="over 20 words and marks"):
+        of_file(f"{logged}$1\n{logged}$1{' AND TRUE' * 10}")
+
+
 def test_a_locked_table_is_skipped(site, of_file, monkeypatch):
-    monkeypatch.setattr(planning, "_LOCK_WAITS", 1)
+    monkeypatch.setattr(planner, "_LOCK_WAITS", 1)
+    monkeypatch.setattr(planner, "_LOCK_WAIT", 0.5)  # to wait for each would use up the time
     holder = site.client()
     many = "".join(f"SELECT {n} FROM app.orders WHERE id = $1;" for n in range(60))
     with holder.connection.transaction():
         holder("LOCK app.orders")
-        advice = of_file(f"{many} {EVENTS} WHERE id = $1", timeout=10)
+        advice = of_file(f"{many} {EVENTS} WHERE id = $1", timeout=30)
     assert (functions(advice), advice.skipped) == ([DETAIL], {"locked": 60})
 
 
@@ -515,8 +551,8 @@ def test_at_the_deadline_it_gives_what_it_has(site, of_file):
 
 
 def test_alike_statements_are_planned_on_the_table_once(of_file, monkeypatch):
-    planned, real = [], planning.Planner._planned
-    monkeypatch.setattr(planning.Planner, "_planned", lambda *a: planned.append(1) or real(*a))
+    planned, real = [], planner.Planner._planned
+    monkeypatch.setattr(planner.Planner, "_planned", lambda *a: planned.append(1) or real(*a))
     by_id = [f"SELECT note AS n{n} FROM app.events e{n} WHERE id = $1" for n in range(20)]
     advice = of_file(";".join([*by_id, f"{by_id[0]} AND at = $2", f"{by_id[0]} AND at <> $2"]))
     assert (functions(advice), advice.left_out) == ([DETAIL] * 21, {"pruned": 1})

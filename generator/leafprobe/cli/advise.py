@@ -10,7 +10,7 @@ from leafprobe.cli import output
 from leafprobe.cli.options import Options, command
 from leafprobe.commands.advise.advise import LEFT_OUT, SKIPPED, SlowStatement
 from leafprobe.commands.advise.remedies import Remedy
-from leafprobe.commands.advise.showing import printable
+from leafprobe.commands.advise.text import printable
 from leafprobe.errors import ConfigError
 
 _WIDTH = 160

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from statistics import median, median_low
 from typing import Any, TypeVar
 
@@ -20,7 +20,7 @@ from leafprobe.catalog.entries import LocatedEntry, locate_all
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.codegen import kinds
 from leafprobe.config import ConfigSource, load
-from leafprobe.database import Deadline, Row, Session, connect, transact
+from leafprobe.database import Deadline, Session, connect, transact
 from leafprobe.database.deadline import positive
 from leafprobe.explain.locks import LockBudget, near_hits
 from leafprobe.probing.notes import needless
@@ -31,23 +31,20 @@ from leafprobe.sampling.survey import Survey
 from leafprobe.sqltext.names import Name, label, spell
 from leafprobe.sqltext.sqlfiles import template
 
-# A smaller gain is not worth a generated function.
-_WORTH = 1.5
-_FEW_LOCKS = 32
-_QUICK = 500  # microseconds
-
-OF_WRITERS = (
-    "writes were not timed, as bench neither locks nor changes a row; each finds its rows as the "
-    "reader does, and then plans and runs one statement"
-)
 log = logging.getLogger("leafprobe")
+
+_Key = TypeVar("_Key", bound=Hashable)
 
 _IDS = 200
 _SMALL_LEAF_PAGES = 10_000
-_Key = TypeVar("_Key", bound=Hashable)
 _TURN_SECONDS = 0.02
-
-Contender = tuple[Callable[[Any], object], Sequence[Any]]  # a call, and the arguments to go round
+_WORTH = 1.5  # a smaller gain is not worth a generated function
+_FEW_LOCKS = 32
+_QUICK = 500  # microseconds
+_OF_WRITERS = (
+    "writes were not timed, as bench neither locks nor changes a row; each finds its rows as the "
+    "reader does, and then plans and runs one statement"
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +56,153 @@ class Timing:
     hit_locks: int | None
     miss: float | None
     miss_locks: int | None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    table: str
+    leaves: int
+    timings: tuple[Timing, ...]
+    helps: bool | None  # None if that could not be told
+    verdict: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+    prefix: str = ""
+
+    @property
+    def label(self) -> str:
+        return label(self.table, self.prefix)
+
+
+def bench(
+    dsn: str | None = None, config: ConfigSource = None, *, seconds: float = 5, timeout: float = 120
+) -> list[Benchmark]:
+    """Time `P_detail` or `P_rows` beside the parent. `seconds` and `timeout` are for each entry."""
+    loaded = load(config)
+    positive("duration", seconds)
+    entries = transact(dsn, Deadline(timeout), lambda session: locate_all(session, loaded))
+    results = []
+    trials: dict[int, _EntryBench] = {}
+    for entry in entries:
+        deadline = Deadline(timeout)
+        # One table at a time, so that its ids and the count of free locks are fresh.
+        if entry.lock_key not in trials:
+            alike = [other for other in entries if other.table == entry.table]
+            trials |= transact(dsn, deadline, partial(_set_up, entries=alike), one_snapshot=True)
+        results.append(trials[entry.lock_key].run(dsn, deadline, seconds))
+    return results
+
+
+def _set_up(session: Session, entries: Sequence[LocatedEntry]) -> dict[int, "_EntryBench"]:
+    readers = {entry.lock_key: inspect_readers(session, entry, defer=True) for entry in entries}
+    catalog = Catalog(session)
+    return {key: _EntryBench(catalog, installed) for key, installed in readers.items()}
+
+
+class _EntryBench:
+    """It is set up in one transaction, and then runs on a connection for each way to read."""
+
+    def __init__(self, catalog: Catalog, installed: InstalledReaders) -> None:
+        self._installed, self._layout = installed, catalog_layout.describe(catalog, installed.entry)
+        survey = Survey.of(catalog, self._layout)
+        chooser = IdChooser(survey)
+        hits = chooser.sampled(_IDS)
+        self._ids: dict[str, Sequence[Wanted]] = {"hit": hits, "miss": chooser.neighbours(hits)}
+        self._warnings = list(survey.indexes.warnings)
+        if installed.state is State.STALE:
+            self._warnings.append("the readers are stale, which costs time; run leafprobe publish")
+        self._direct = catalog.session.direct()
+        if not self._direct:
+            self._warnings.append(
+                "behind a pooler nothing is prepared, which slows the parent most"
+            )
+        locks = sum(1 for _ in self._layout.root.walk()) + survey.indexes.count
+        self._room = LockBudget.of(catalog.session, locks)
+        self._obstacle = self._make_safe(survey) if hits else "this role sees no rows with an id"
+
+    def _make_safe(self, survey: Survey) -> str | None:
+        """A benchmark must not cause an outage. Leaves ids out, or says why none can be read."""
+        room, hits = self._room, self._ids["hit"]
+        if survey.pages_of(survey.indexes.lacking) > _SMALL_LEAF_PAGES:
+            return "each read would scan large leaves whole; run leafprobe index first"
+        if room.fits:
+            return None
+        if not self._layout.one_row:
+            return f"{room}; a reader of many rows takes as many whenever seals do not spare it"
+        # A stale reader's remainder can cover any number of leaves.
+        if self._installed.state is not State.CURRENT:
+            return f"{room}; run leafprobe publish, and the reader can be timed alone"
+        oids = [function.oid for function in self._installed.functions if function.ours]
+        if not (near := near_hits(survey, room, oids, hits)):
+            return f"{room}; the reader might take as many for each of the sampled ids"
+        if far := len(hits) - len(near):
+            self._warnings.append(
+                f"{far} of {len(hits)} sampled ids were left out, as the reader's first probes "
+                "do not find them; those hits are slower"
+            )
+        self._ids = {"hit": near}
+        return None
+
+    def run(self, dsn: str | None, deadline: Deadline, seconds: float) -> Benchmark:
+        layout, fits = self._layout, self._room.fits
+        if self._obstacle:
+            return self._result((), None, [f"not timed: {self._obstacle}"])
+        log.info("%s: timing for about %g s", label(str(layout.name), layout.prefix), seconds)
+        try:
+            with ExitStack() as stack:
+                contenders = {}
+                for name, reader, prepare, plan_cache_mode in self._ways():
+                    session = stack.enter_context(connect(dsn, deadline))
+                    stack.enter_context(session.guarded())
+                    if self._direct:
+                        session.connection.prepare_threshold = 5
+                        session.rows("bench/settle", plan_cache_mode)
+                    sql = template("bench/read", layout=layout, f=reader)
+                    contenders[name] = _Contender(session, sql, prepare, may_miss=fits)
+                some_hits = self._ids["hit"][:3] if fits and layout.one_row else ()
+                repeats = any(len(contenders["parent"].read(id_)) > 1 for id_ in some_hits)
+                timings = _time(contenders, self._ids, seconds)
+        except _RowGoneError:
+            return self._result((), None, [f"not timed: a sampled row has gone, and {self._room}"])
+        return self._result(timings, *self._verdict(timings, repeats))
+
+    def _ways(self) -> Iterator[tuple[str, Name | None, bool, str]]:
+        """Each with its name, the reader if it has one, whether to prepare, and plan_cache_mode."""
+        if self._room.fits:
+            yield "parent", None, False, "auto"
+        if self._room.fits and self._direct:
+            yield "parent, prepared", None, True, "auto"
+            yield "parent, generic plan", None, True, "force_generic_plan"
+        if self._installed.usable:
+            kind = kinds.DETAIL if self._layout.one_row else kinds.ROWS
+            reader = Name(self._layout.name.schema, kind.function_name(self._layout.prefix))
+            yield str(reader), reader, self._direct, "auto"
+
+    def _verdict(self, timings: Sequence[Timing], repeats: bool) -> tuple[bool | None, list[str]]:
+        sealed = bool(self._installed.stamp and self._installed.stamp.seals)
+        if not self._room.fits:
+            lines = [
+                f"only the reader's hits were timed: {self._room}",
+                "to time the parent and misses too, raise max_locks_per_transaction",
+            ]
+            if not sealed:
+                lines.append("a miss visits every leaf; set seal = true and run leafprobe seal")
+            return None, lines
+        if repeats:
+            return False, [
+                f"leafprobe does not help here yet: the values of {spell(self._layout.id.name)} "
+                "repeat, and this reader returns one row",
+                "for every row of an id, set unique = false and seal = true, "
+                "and run leafprobe seal",
+            ]
+        parents, ours = (timings[:-1], timings[-1]) if self._installed.usable else (timings, None)
+        return judge(self._layout, parents, ours, sealed)
+
+    def _result(self, timings: Sequence[Timing], helps: bool | None, lines: list[str]) -> Benchmark:
+        table, leaves = str(self._layout.name), len(self._layout.root.leaves())
+        if timings and self._installed.entry.config.write:
+            lines.append(_OF_WRITERS)
+        found = tuple(timings), helps, tuple(lines), tuple(self._warnings)
+        return Benchmark(table, leaves, *found, self._layout.prefix)
 
 
 def judge(
@@ -85,33 +229,13 @@ def judge(
             if layout.one_row
             else "any leaf may hold further rows of an id"
         )
-        return False, [
-            f"leafprobe does not help here yet: {cause}, so only seal = true can",
-            *lines,
-        ]
+        verdict = f"leafprobe does not help here yet: {cause}, so only seal = true can"
+        return False, [verdict, *lines]
     if not sealed and (reader.hit_locks or 0) > _FEW_LOCKS:
         lines.append("hits still visit many leaves; set seal = true and run leafprobe seal")
     elif not sealed and miss and reader.miss and miss / reader.miss < _WORTH:
         lines.append("if many of your reads find nothing, set seal = true and run leafprobe seal")
     return True, ["leafprobe helps here", *lines]
-
-
-def of_repeats(layout: TableLayout) -> list[str]:
-    cause = f"the values of {spell(layout.id.name)} repeat, and this reader returns one row"
-    return [
-        f"leafprobe does not help here yet: {cause}",
-        "for every row of an id, set unique = false and seal = true, and run leafprobe seal",
-    ]
-
-
-def of_reader_alone(room: LockBudget, sealed: bool) -> list[str]:
-    lines = [
-        f"only the reader's hits were timed: {room}",
-        "to time the parent and misses too, raise max_locks_per_transaction",
-    ]
-    if not sealed:
-        lines.append("a miss visits every leaf; set seal = true and run leafprobe seal")
-    return lines
 
 
 def _compared(parent: float, reader: float) -> str:
@@ -122,60 +246,18 @@ def _compared(parent: float, reader: float) -> str:
     return f"{times} times {'faster' if reader < parent else 'slower'} than"
 
 
-@dataclass(frozen=True)
-class Benchmark:
-    table: str
-    leaves: int
-    timings: tuple[Timing, ...]
-    helps: bool | None  # None if that could not be told
-    verdict: tuple[str, ...]
-    warnings: tuple[str, ...] = ()
-    prefix: str = ""
-
-    @property
-    def label(self) -> str:
-        return label(self.table, self.prefix)
-
-
-@dataclass(frozen=True)
-class _Setup:
-    layout: TableLayout
-    reader: Name | None
-    sealed: bool
-    writes: bool
-    ids: Mapping[str, Sequence[Wanted]]  # for "hit" and "miss"
-    direct: bool
-    room: LockBudget
-    obstacle: str | None  # to timing anything
-    warnings: tuple[str, ...]
-
-    def result(
-        self, timings: Sequence[Timing], helps: bool | None, lines: Sequence[str]
-    ) -> Benchmark:
-        table, leaves = str(self.layout.name), len(self.layout.root.leaves())
-        said = (*lines, *([OF_WRITERS] if self.writes and timings else []))
-        return Benchmark(
-            table, leaves, tuple(timings), helps, said, self.warnings, self.layout.prefix
-        )
-
-
 class _RowGoneError(Exception):
     """An id has become a miss, for which the lock table has no room."""
 
 
-@dataclass(frozen=True)
 class _Contender:
-    session: Session
-    sql: bytes
-    prepare: bool
-    may_miss: bool
+    def __init__(self, session: Session, sql: str, prepare: bool, *, may_miss: bool) -> None:
+        self.session, self.may_miss = session, may_miss
+        cursor = psycopg.RawCursor(session.connection, row_factory=tuple_row)
+        self._execute = partial(cursor.execute, sql.encode(), prepare=prepare)
 
-    @cached_property
-    def cursor(self) -> psycopg.RawCursor[Row]:
-        return psycopg.RawCursor(self.session.connection, row_factory=tuple_row)
-
-    def read(self, values: Wanted) -> list[Row]:
-        rows = self.cursor.execute(self.sql, values, prepare=self.prepare).fetchall()
+    def read(self, values: Wanted) -> Sequence[object]:
+        rows = self._execute(values).fetchall()
         if not (rows or self.may_miss):
             raise _RowGoneError
         return rows
@@ -183,126 +265,7 @@ class _Contender:
     def locks(self, values: Wanted) -> int:
         with self.session.connection.transaction():
             self.read(values)
-            return int(self.session.row("bench/locks").locks)
-
-
-def bench(
-    dsn: str | None = None, config: ConfigSource = None, *, seconds: float = 5, timeout: float = 120
-) -> list[Benchmark]:
-    """Time `P_detail` or `P_rows` beside the parent. `seconds` and `timeout` are for each entry."""
-    loaded = load(config)
-    positive("duration", seconds)
-    entries = transact(dsn, Deadline(timeout), lambda session: locate_all(session, loaded))
-    results = []
-    setups: dict[int, _Setup] = {}
-    for entry in entries:
-        deadline = Deadline(timeout)
-        # One table at a time, so that its ids and the count of free locks are fresh.
-        if entry.lock_key not in setups:
-            alike = [other for other in entries if other.table == entry.table]
-            setups |= transact(dsn, deadline, partial(_setups, entries=alike), one_snapshot=True)
-        setup = setups[entry.lock_key]
-        try:
-            results.append(_run(dsn, deadline, setup, seconds))
-        except _RowGoneError:
-            results.append(_not_timed(setup, f"a sampled row has gone, and {setup.room}"))
-    return results
-
-
-def _setups(session: Session, entries: Sequence[LocatedEntry]) -> dict[int, _Setup]:
-    readers = {entry.lock_key: inspect_readers(session, entry, defer=True) for entry in entries}
-    catalog = Catalog(session)
-    return {key: _setup(catalog, installed) for key, installed in readers.items()}
-
-
-def _setup(catalog: Catalog, installed: InstalledReaders) -> _Setup:
-    session, entry = catalog.session, installed.entry
-    survey = Survey.of(catalog, catalog_layout.describe(catalog, entry))
-    chooser = IdChooser(survey)
-    hits = chooser.sampled(_IDS)
-    warnings = list(survey.indexes.warnings)
-    if installed.state is State.STALE:
-        warnings.append("the readers are stale, which costs time; run leafprobe publish")
-    if not (direct := session.direct()):
-        warnings.append("behind a pooler nothing is prepared, which slows the parent most")
-    kind = kinds.DETAIL if entry.config.one_row else kinds.ROWS
-    reader = Name(entry.table.name.schema, kind.function_name(entry.prefix))
-    room = LockBudget.of(survey)
-    ids = {"hit": hits, "miss": chooser.neighbours(hits)}
-    obstacle = _obstacle(survey, installed, room) if hits else "this role sees no rows with an id"
-    if not (obstacle or room.fits):
-        oids = [f.oid for f in installed.functions if f.ours]
-        ids = {"hit": near_hits(survey, room, oids, hits)}
-        if not ids["hit"]:
-            obstacle = f"{room}; the reader might take as many for each of the sampled ids"
-        elif far := len(hits) - len(ids["hit"]):
-            warnings.append(
-                f"{far} of {len(hits)} sampled ids were left out, as the reader's first probes "
-                "do not find them; those hits are slower"
-            )
-    return _Setup(
-        layout=survey.layout,
-        reader=reader if installed.usable else None,
-        sealed=bool(installed.stamp and installed.stamp.seals),
-        writes=entry.config.write,
-        ids=ids,
-        direct=direct,
-        room=room,
-        obstacle=obstacle,
-        warnings=tuple(warnings),
-    )
-
-
-def _obstacle(survey: Survey, installed: InstalledReaders, room: LockBudget) -> str | None:
-    """A benchmark must not be the cause of an outage."""
-    if survey.pages_of(survey.indexes.lacking) > _SMALL_LEAF_PAGES:
-        return "each read would scan large leaves whole; run leafprobe index first"
-    if not room.fits and not survey.layout.one_row:
-        return f"{room}; a reader of many rows takes as many whenever seals do not spare it"
-    # A stale reader's remainder can cover any number of leaves.
-    if not room.fits and installed.state is not State.CURRENT:
-        return f"{room}; run leafprobe publish, and the reader can be timed alone"
-    return None
-
-
-def _not_timed(setup: _Setup, cause: str) -> Benchmark:
-    return setup.result((), None, [f"not timed: {cause}"])
-
-
-def _run(dsn: str | None, deadline: Deadline, setup: _Setup, seconds: float) -> Benchmark:
-    if setup.obstacle:
-        return _not_timed(setup, setup.obstacle)
-    layout, fits = setup.layout, setup.room.fits
-    log.info("%s: timing for about %g s", label(str(layout.name), layout.prefix), seconds)
-    # For each: the reader, whether to prepare, and the plan_cache_mode.
-    ways: dict[str, tuple[Name | None, bool, str]] = {}
-    if fits:
-        ways["parent"] = (None, False, "auto")
-    if fits and setup.direct:
-        ways["parent, prepared"] = (None, True, "auto")
-        ways["parent, generic plan"] = (None, True, "force_generic_plan")
-    if setup.reader:
-        ways[str(setup.reader)] = (setup.reader, setup.direct, "auto")
-    contenders = {}
-    with ExitStack() as stack:
-        for name, (reader, prepare, plan_cache_mode) in ways.items():
-            session = stack.enter_context(connect(dsn, deadline))
-            stack.enter_context(session.guarded())
-            if setup.direct:
-                session.connection.prepare_threshold = 5
-                session.rows("bench/settle", plan_cache_mode)
-            sql = template("bench/read", layout=layout, f=reader)
-            contenders[name] = _Contender(session, sql.encode(), prepare, may_miss=fits)
-        some_hits = setup.ids["hit"][:3] if fits and layout.one_row else ()
-        repeats = any(len(contenders["parent"].read(id_)) > 1 for id_ in some_hits)
-        timings = _time(contenders, setup.ids, seconds)
-    if not fits:
-        return setup.result(timings, None, of_reader_alone(setup.room, setup.sealed))
-    parents, ours = (timings[:-1], timings[-1]) if setup.reader else (timings, None)
-    helps, lines = judge(layout, parents, ours, setup.sealed)
-    if repeats:
-        helps, lines = False, of_repeats(layout)
-    return setup.result(timings, helps, lines)
+            return int(self.session.value("bench/locks"))
 
 
 def _time(
@@ -334,8 +297,13 @@ def _rounds(seconds: float) -> Iterator[None]:
         yield
 
 
-def race(entries: Mapping[_Key, Contender], rounds: Iterable[object]) -> dict[_Key, list[float]]:
-    """Seconds for each call. In a round each entry, in a shuffled order, has 20 ms or one call."""
+def race(
+    entries: Mapping[_Key, tuple[Callable[[Any], object], Sequence[Any]]], rounds: Iterable[object]
+) -> dict[_Key, list[float]]:
+    """Seconds for each call. An entry is a call, and the arguments to go round.
+
+    In a round each entry, in a shuffled order, has 20 ms or one call.
+    """
     turns = [(key, call, itertools.cycle(given)) for key, (call, given) in entries.items()]
     samples: dict[_Key, list[float]] = {key: [] for key in entries}
     shuffler = random.Random(0)

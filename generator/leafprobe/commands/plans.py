@@ -9,7 +9,6 @@ import psycopg
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import locate_all
 from leafprobe.codegen.script import ReaderScript
-from leafprobe.codegen.signatures import Function
 from leafprobe.config import Config, ConfigSource, Query, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.database.errors import is_mistake
@@ -22,6 +21,7 @@ from leafprobe.probing.probes import Probe
 from leafprobe.readers.prepare import prepare
 from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.sqltext.names import label, parse_identifier, some
+from leafprobe.sqltext.quoting import identifier
 
 _OF_PROBES = "probes of "
 
@@ -107,8 +107,15 @@ def _of_query(session: Session, query: Query, analyze: bool) -> Verdict:
             judge = Judge.of(session, [plan])
             findings = merged(_findings(judge, statement, query, plan, leaves))
             doubts = list(judge.doubts(plan))
-            runs = _analysed(statement, query, doubts) if analyze else ()
-            custom, generic = runs or (None, None)
+            custom = generic = None
+            if analyze and query.values is None and statement.parameters:
+                doubts.append("not run, as it has no sample `values`")
+            elif analyze:
+                try:
+                    custom = statement.analyse(query.values or (), "force_custom_plan")
+                    generic = statement.analyse(query.values or (), "force_generic_plan")
+                except psycopg.errors.ReadOnlySqlTransaction:
+                    doubts.append("not run, as it writes")
     except (psycopg.Error, ConfigError) as error:
         if isinstance(error, psycopg.Error) and not is_mistake(error):
             raise
@@ -130,7 +137,7 @@ def _findings(
         *(judge.ordered(plan) if query.ordered else ()),
     ]
     if query.max_leaves is not None:
-        leaves = leaves if query.values is None else statement.leaves_for(query.values)
+        leaves = leaves if query.values is None else len(statement.plan(query.values).relations())
         if leaves > query.max_leaves:
             problem = f"reads {leaves:,} leaves, and at most {query.max_leaves:,} are allowed"
             mend = "bound the partition key" + (
@@ -138,18 +145,6 @@ def _findings(
             )
             found.append(Finding("max_leaves", plan.title(), problem, mend, plan.text()))
     return found
-
-
-def _analysed(statement: Prepared, query: Query, doubts: list[str]) -> tuple[str, ...]:
-    if query.values is None and statement.parameters:
-        doubts.append("not run, as it has no sample `values`")
-        return ()
-    try:
-        modes = ("force_custom_plan", "force_generic_plan")
-        return tuple(statement.analyse(query.values or (), mode) for mode in modes)
-    except psycopg.errors.ReadOnlySqlTransaction:
-        doubts.append("not run, as it writes")
-        return ()
 
 
 def _of_probes(catalog: Catalog, installed: InstalledReaders) -> Verdict:
@@ -160,15 +155,13 @@ def _of_probes(catalog: Catalog, installed: InstalledReaders) -> Verdict:
     layout, probes = script.layout, script.plan.probes
     if layout.root.plain:
         doubts.append("it is a plain table, so there are no probes")
-    # Every function that takes an id goes through the same probes.
-    reader = script.readers[0]
-    plans = [(probe, _plan(session, script, reader, probe)) for probe in probes]
-    live = [_plan(session, script, reader, None)] if layout.live else []
+    plans = [(probe, _plan(session, script, probe)) for probe in probes]
+    live = [_plan(session, script, None)] if layout.live else []
     by_id = [plan for _, plan in plans]
     if not (layout.one_row or script.plan.skipping):
         if publication.survey.sweep_fits():
             sweep = script.statements[len(probes) :]
-            plans, by_id = [], [_plan(session, script, reader, part) for part in sweep]
+            plans, by_id = [], [_plan(session, script, part) for part in sweep]
         else:
             doubts.append(
                 "with no seals the readers run the parent query, which takes too many locks to "
@@ -180,7 +173,7 @@ def _of_probes(catalog: Catalog, installed: InstalledReaders) -> Verdict:
         findings += judge.seeks(live[0], [[layout.live.id.name]])
     loose = set()
     for probe, plan in plans:
-        extra = {scan.relation for scan in plan.scans()} - {leaf.name for leaf in probe.leaves}
+        extra = plan.relations() - {leaf.name for leaf in probe.leaves}
         if extra and (probe.pooled or not script.plan.exact):
             loose.add(probe)
         elif extra:
@@ -197,9 +190,9 @@ def _of_probes(catalog: Catalog, installed: InstalledReaders) -> Verdict:
     return Verdict(name, tuple(merged(findings)), tuple(doubts), prefix=layout.prefix, notes=notes)
 
 
-def _plan(
-    session: Session, script: ReaderScript, reader: Function, probe: Probe | None
-) -> PlanNode:
+def _plan(session: Session, script: ReaderScript, probe: Probe | None) -> PlanNode:
+    reader = script.readers[0]  # every function that takes an id goes through the same probes
     sql = script.render("plans/probe", f=reader, probe=probe)
-    with prepared(session, sql, reader.arguments, script.settings(reader)) as statement:
+    types = [identifier(each.type) + "[]" * each.array for each in reader.arguments]
+    with prepared(session, sql, types, script.settings(reader)) as statement:
         return statement.generic()[0]

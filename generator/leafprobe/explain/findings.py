@@ -1,13 +1,13 @@
 """From a plan and its rules to findings."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.catalog.indexes import LeafIndex
-from leafprobe.database import Row, Session
+from leafprobe.database import Session
 from leafprobe.explain.conditions import label, pins_one_row, rejects_rows, usable_prefix
 from leafprobe.explain.nodes import PlanNode
 from leafprobe.sampling.survey import ROWS_PER_PAGE
@@ -32,22 +32,34 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
     groups = defaultdict(list)
     for finding in findings:
         groups[finding.rule, finding.problem, finding.mend].append(finding)
-    return [
-        dataclasses.replace(own[0], alike=len({f.scan for f in own})) for own in groups.values()
-    ]
+    return [replace(own[0], alike=len({f.scan for f in own})) for own in groups.values()]
+
+
+class _Scanned(NamedTuple):
+    """What the planner knows of a relation."""
+
+    oid: int
+    nspname: str
+    relname: str
+    root: str
+    is_leaf: bool
+    estimated_rows: float
+    is_unanalysed: bool
+    columns: list[str]
 
 
 @dataclass(frozen=True)
 class Judge:
     """Knows the relations and indexes of some plans."""
 
-    relations: Mapping[Name, Row]
+    relations: Mapping[Name, _Scanned]
     indexes: Mapping[int, list[LeafIndex]]  # by relation
 
     @classmethod
     def of(cls, session: Session, plans: Iterable[PlanNode]) -> "Judge":
-        names = {scan.relation for plan in plans for scan in plan.scans()}
-        rows = session.rows("plans/relations", [n.schema for n in names], [n.name for n in names])
+        names = {name for plan in plans for name in plan.relations()}
+        given = [name.schema for name in names], [name.name for name in names], ROWS_PER_PAGE
+        rows = session.read(_Scanned, "plans/relations", *given)
         indexes = catalog_indexes.read(session, (row.oid for row in rows), in_full=True)
         return cls({Name(row.nspname, row.relname): row for row in rows}, indexes)
 
@@ -93,12 +105,10 @@ class Judge:
 
     def doubts(self, plan: PlanNode) -> Iterator[str]:
         """Why the plan may not be the one that production gets."""
-        tables = {scan.relation: self.relations[scan.relation] for scan in self._local(plan)}
-        if fresh := [name for name, table in tables.items() if table.pages and not table.analysed]:
+        scans = self._local(plan)
+        if fresh := {s.relation for s in scans if self.relations[s.relation].is_unanalysed}:
             yield f"no statistics for {some(fresh)}; run ANALYZE"
-        if small := [
-            root for root, rows in self._sizes(self._local(plan)).items() if rows < _SMALL_ROWS
-        ]:
+        if small := [root for root, rows in self._sizes(scans).items() if rows < _SMALL_ROWS]:
             yield f"too few rows in {some(small)} for the plan to mean much; load realistic data"
 
     def _local(self, plan: PlanNode) -> list[PlanNode]:
@@ -113,10 +123,7 @@ class Judge:
     def _sizes(self, scans: Iterable[PlanNode]) -> dict[str, float]:
         sizes: dict[str, float] = defaultdict(float)
         for name in {scan.relation for scan in scans}:
-            table = self.relations[name]
-            sizes[table.root] += (
-                table.reltuples if table.reltuples > 0 else table.pages * ROWS_PER_PAGE
-            )
+            sizes[self.relations[name].root] += self.relations[name].estimated_rows
         return sizes
 
     def _index(self, scan: PlanNode) -> LeafIndex | None:
@@ -142,13 +149,13 @@ class Judge:
 
     def _too_small_for(self, scan: PlanNode, choices: Iterable[Sequence[str]]) -> bool:
         """A leaf that is still empty is rightly read without the index that it has."""
-        rows = sum(self._sizes([scan]).values())
-        leaf = self.relations[scan.relation].is_leaf
-        small = leaf and scan.kind == "Seq Scan" and rows < _SMALL_ROWS
+        table = self.relations[scan.relation]
+        small = table.is_leaf and scan.kind == "Seq Scan" and table.estimated_rows < _SMALL_ROWS
         return small and any(self._has_index(scan, columns) for columns in choices)
 
     def _has_index(self, scan: PlanNode, columns: Sequence[str]) -> bool:
-        return any(_starts_with(index, columns) for index in self._indexes(scan))
+        starts = (index.shape.keys[: len(columns)] for index in self._indexes(scan) if index.valid)
+        return any({key.column for key in keys} == set(columns) for keys in starts)
 
     def _unbounded(self, plan: PlanNode, node: PlanNode) -> Iterator[PlanNode]:
         """The scans below a node whose rows no LIMIT and no unique key holds in check."""
@@ -163,7 +170,7 @@ class Judge:
             if not (index and pins_one_row(index, *_condition(node))):
                 yield node
         for child in node.children:
-            if child.fields.get("Parent Relationship") not in ("InitPlan", "SubPlan"):
+            if not child.is_subplan:
                 yield from self._unbounded(plan, child)
 
     def _how(self, scan: PlanNode) -> str:
@@ -193,12 +200,8 @@ class Judge:
         return f"add an index that starts with {_listed(columns)}, the range column last"
 
 
-def _condition(scan: PlanNode) -> tuple[str | None, str]:
-    return scan.fields.get("Index Cond"), (scan.heap or scan).fields["Alias"]
-
-
-def _starts_with(index: LeafIndex, columns: Sequence[str]) -> bool:
-    return index.valid and {key.column for key in index.shape.keys[: len(columns)]} == set(columns)
+def _condition(scan: PlanNode) -> tuple[str, str]:
+    return scan.fields.get("Index Cond", ""), (scan.heap or scan).fields["Alias"]
 
 
 def _listed(columns: Iterable[str]) -> str:

@@ -13,10 +13,7 @@ _SHARE = 0.75  # of the lock table, that our read and other sessions may hold to
 _FIRST_PROBES = 4
 
 # No name or value in a reader spans lines, so these ends of lines are never inside one.
-_ROUTE = re.compile(
-    r"^ *v_probe := (.*?);\n *v_next := (.*?);$",
-    re.DOTALL | re.MULTILINE,
-)
+_ROUTE = re.compile(r"^ *v_probe := (.*?);\n *v_next := (.*?);$", re.DOTALL | re.MULTILINE)
 _PROBE = re.compile(
     r"^ *-- (?:probe|remainder) (\d+)([^\n]*)\n.*?INTO v_hit\s+(FROM .*?)(?: OFFSET [^;]*)?;$",
     re.DOTALL | re.MULTILINE,
@@ -29,12 +26,7 @@ class LockBudget:
     free: int
 
     @classmethod
-    def of(cls, survey: Survey) -> "LockBudget":
-        needed = sum(1 for _ in survey.layout.root.walk()) + survey.indexes.count
-        return cls.for_locks(survey.session, needed)
-
-    @classmethod
-    def for_locks(cls, session: Session, needed: int) -> "LockBudget":
+    def of(cls, session: Session, needed: int) -> "LockBudget":
         row = session.row("bench/room")
         return cls(needed, max(0, int(row.slots * _SHARE) - row.taken))
 
@@ -58,7 +50,7 @@ def near_hits(
     So its own route and probes are run, one at a time.
     """
     session = survey.session
-    sources = [session.row("bench/source", oid).prosrc for oid in functions]
+    sources = [session.value("bench/source", oid) for oid in functions]
     if not (routing := next(filter(None, map(_ROUTE.search, sources)), None)):
         return []
     route = template("bench/rehearse", layout=survey.layout, route=routing[1], probes=routing[2])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from leafprobe.catalog.layout import TableLayout
 from leafprobe.codegen import kinds
 from leafprobe.codegen.stamps import Stamp
 from leafprobe.database import Session
@@ -30,25 +29,25 @@ def obstacle(stamp: Stamp) -> str | None:
     return "it cannot name leaves by this partition key, as under HASH; give the key yourself"
 
 
-def for_roles(session: Session, oid: int, stamp: Stamp, function: str) -> Iterator[str]:
+def for_roles(session: Session, oid: int, is_vouched: bool, function: Name) -> list[str]:
+    """The roles whose settings or grants keep the condition from pruning."""
     rows = session.rows("plans/roles", oid)
     causes = {
         "plan_cache_mode is force_generic_plan; set it to auto": [r for r in rows if r.is_generic],
         "transactions are SERIALIZABLE, and so use no seals; choose a lower level": [
-            r for r in rows if r.is_serializable and not stamp.config.vouched
+            r for r in rows if r.is_serializable and not is_vouched
         ],
         "SELECT is granted only on columns, and it fails without them all; grant it on the table": [
             r for r in rows if r.by_column
         ],
     }
-    for cause, roles in causes.items():
-        if names := [spell(role.rolname) for role in roles]:
-            yield f"{function} prunes nothing for {some(names)}: {cause}"
+    names = {cause: [spell(role.rolname) for role in roles] for cause, roles in causes.items()}
+    return [f"{function} prunes nothing for {some(n)}: {cause}" for cause, n in names.items() if n]
 
 
 def notes(installed: InstalledReaders, survey: Survey) -> Iterator[str]:
     stamp, layout = installed.stamp, survey.layout
-    function = _name(layout, kinds.MATCH.function_name(layout.prefix))
+    function = Name(layout.name.schema, kinds.MATCH.function_name(layout.prefix))
     if not (stamp and function.name in stamp.functions and installed.usable):
         return
     if Cover(layout, {}).finds_one_leaf:
@@ -57,7 +56,7 @@ def notes(installed: InstalledReaders, survey: Survey) -> Iterator[str]:
         yield f"{function} prunes nothing: {why}"
         return
     yield f"{function} {_tried(installed, survey, function)}"
-    yield from for_roles(survey.session, layout.root.oid, stamp, str(function))
+    yield from for_roles(survey.session, layout.root.oid, stamp.config.vouched, function)
 
 
 def _tried(installed: InstalledReaders, survey: Survey, function: Name) -> str:
@@ -67,13 +66,12 @@ def _tried(installed: InstalledReaders, survey: Survey, function: Name) -> str:
     if not sample.rows:
         return f"was not tried: {sample.why_empty or 'the table has no rows'}"
     given = {"layout": layout, "values": list(sample.rows[len(sample.rows) // 2].values)}
-    chooser = _name(layout, kinds.MATCH_PLAN.function_name(layout.prefix))
+    chooser = Name(layout.name.schema, kinds.MATCH_PLAN.function_name(layout.prefix))
     # Ask the helper first, as a plan of every leaf could fill the lock table.
     rows = budget.read(template("plans/condition", function=chooser, explain=False, **given))
     if rows and rows[0].chosen:
         rows = budget.read(template("plans/condition", function=function, explain=True, **given))
-        scans = PlanNode(rows[0][0][0]["Plan"]).scans() if rows else []
-        leaves = len({scan.relation for scan in scans})
+        leaves = len(PlanNode(rows[0][0][0]["Plan"]).relations()) if rows else 0
         if rows and leaves <= max(FEW_LEAVES, total / 2):
             return f"is planned for {leaves:,} of {total:,} leaves, for a sampled id"
     if not rows:
@@ -83,7 +81,3 @@ def _tried(installed: InstalledReaders, survey: Survey, function: Name) -> str:
     else:
         why = "too many leaves may hold it; leafprobe status shows which have no seal"
     return f"prunes little or nothing for a sampled id: {why}"
-
-
-def _name(layout: TableLayout, function: str) -> Name:
-    return Name(layout.name.schema, function)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise, takewhile
 from typing import Any
 
 from leafprobe.sqltext.names import Name
@@ -23,6 +23,15 @@ class PlanNode:
         return str(self.fields["Node Type"])
 
     @property
+    def role(self) -> str:
+        """What it is to the node above it."""
+        return str(self.fields.get("Parent Relationship", ""))
+
+    @property
+    def is_subplan(self) -> bool:
+        return self.role in ("InitPlan", "SubPlan")
+
+    @property
     def children(self) -> list["PlanNode"]:
         return [PlanNode(fields, self) for fields in self.fields.get("Plans", [])]
 
@@ -35,6 +44,14 @@ class PlanNode:
         if self.parent:
             yield self.parent
             yield from self.parent.ancestors()
+
+    def ascent(self) -> Iterator[tuple["PlanNode", "PlanNode"]]:
+        """Each step up to the top of the plan: a node, and the one above it."""
+        return pairwise([self, *self.ancestors()])
+
+    def ascent_in_query(self) -> Iterator[tuple["PlanNode", "PlanNode"]]:
+        """The steps that its rows take, which end where a subquery does."""
+        return takewhile(lambda step: not step[0].is_subplan, self.ascent())
 
     @property
     def heap(self) -> "PlanNode | None":
@@ -55,10 +72,13 @@ class PlanNode:
     def scans(self) -> list["PlanNode"]:
         return [node for node in self.walk() if node.is_scan]
 
+    def relations(self) -> set[Name]:
+        return {scan.relation for scan in self.scans()}
+
     def stops_early(self) -> bool:
         """Whether a LIMIT or an EXISTS above it needs only its first rows."""
-        role, above = self.fields.get("Parent Relationship"), self.parent
-        if role in ("InitPlan", "SubPlan"):
+        role, above = self.role, self.parent
+        if self.is_subplan:
             # Only EXISTS asks for no columns.
             return bool(self.fields["Plan Width"] == 0)
         if above is None or {"Filter", "Join Filter"} & above.fields.keys():

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from leafprobe.codegen.signatures import Argument
 from leafprobe.database import Session
 from leafprobe.errors import ConfigError
 from leafprobe.explain.nodes import PlanNode
@@ -28,25 +27,15 @@ class Prepared:
         """The plan, and how many leaves it holds: it locks them all, whatever it prunes later."""
         # The plan does not depend on the values, but a domain may refuse a NULL.
         given = [None] * self.parameters if values is None else values
-        if self.session.connection.info.server_version // 10_000 >= _GENERIC_PLAN_OPTION:
-            plan = self._plan(given, ", GENERIC_PLAN")
-            return plan, _leaves(plan)
-        plan = self._plan(given)
-        if not plan.removed:
-            return plan, _leaves(plan)
+        is_direct = self.session.connection.info.server_version // 10_000 >= _GENERIC_PLAN_OPTION
+        plan = self.plan(given, ", GENERIC_PLAN" if is_direct else "")
+        if is_direct or not plan.removed:
+            return plan, len(plan.relations())
         # Here EXPLAIN leaves out what the values have pruned, so see those scans in another plan.
         self.session.rows("plans/discard")
-        unpruned = self._plan(given, enable_partition_pruning="off")
+        unpruned = self.plan(given, enable_partition_pruning="off")
         self.session.rows("plans/discard")
-        return unpruned, _leaves(plan) + plan.removed
-
-    def at_start(self) -> PlanNode:
-        """The generic plan, less the scans that it prunes as it starts if every value is NULL."""
-        return self._plan([None] * self.parameters)
-
-    def leaves_for(self, values: Sequence[object]) -> int:
-        """How many leaves of the generic plan remain once it knows these values."""
-        return _leaves(self._plan(values))
+        return unpruned, len(plan.relations()) + plan.removed
 
     def analyse(self, values: Sequence[object], mode: str) -> str:
         """This runs the statement: once to fill the caches, and once to be shown."""
@@ -54,7 +43,8 @@ class Prepared:
             rows = self._explain("ANALYZE, BUFFERS, COSTS OFF", values, plan_cache_mode=mode)
         return "\n".join(map(str, rows))
 
-    def _plan(self, values: Sequence[object], option: str = "", **settings: str) -> PlanNode:
+    def plan(self, values: Sequence[object], option: str = "", **settings: str) -> PlanNode:
+        """The generic plan, less the scans that it prunes as it starts with these values."""
         (document,) = self._explain(PLAN + option, values, **settings)
         return PlanNode(document[0]["Plan"])
 
@@ -72,18 +62,13 @@ class Prepared:
 
 @contextmanager
 def prepared(
-    session: Session,
-    sql: str,
-    arguments: Sequence[Argument] = (),
-    settings: Mapping[str, str] | None = None,
+    session: Session, sql: str, types: Sequence[str] = (), settings: Mapping[str, str] | None = None
 ) -> Iterator[Prepared]:
     name = new_name()
     with session.scratch():
-        session.execute_one(template("plans/prepare", name=name, arguments=arguments, sql=sql))
+        session.execute_one(template("plans/prepare", name=name, types=types, sql=sql))
     with deallocating(session, name):
-        yield Prepared(
-            session, name, session.row("plans/parameters", name).parameters, settings or {}
-        )
+        yield Prepared(session, name, session.value("plans/parameters", name), settings or {})
 
 
 def new_name() -> str:
@@ -98,7 +83,3 @@ def deallocating(session: Session, name: str) -> Iterator[None]:
         # No rollback removes a prepared statement, and a pooler would pass it on.
         if not session.connection.closed:
             session.connection.execute(template("plans/deallocate", name=name).encode())
-
-
-def _leaves(plan: PlanNode) -> int:
-    return len({scan.relation for scan in plan.scans()})

@@ -1,27 +1,26 @@
-"""Finding the partitioned tables, and looking at their ids."""
+"""`init`: the entries that each partitioned table should have, and their prefixes."""
 
-import dataclasses
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import BY_INHERITANCE, Relation, find, inheritance_error, locate
 from leafprobe.catalog.layout import IdIndexes
+from leafprobe.catalog.store import Store
+from leafprobe.codegen import kinds, stamps
 from leafprobe.config import Table
-from leafprobe.database import Deadline, Row, Session, transact
+from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
 from leafprobe.probing import notes
 from leafprobe.probing.notes import needless
 from leafprobe.probing.strategy import Strategy
-from leafprobe.proposal.candidates import Candidate, Search
-from leafprobe.proposal.id_columns import Prefixes
+from leafprobe.proposal.candidates import Candidate, IdSearch, stem
 from leafprobe.readers.prepare import MOST_LEAVES, PreparedPublication, prepare, route_hits
 from leafprobe.sampling import repeats
-from leafprobe.seals.store import seal_obstacle
-from leafprobe.sqltext.names import Name, parse_identifier, spell
+from leafprobe.sqltext.names import Name, fit, parse_identifier, spell
 
 log = logging.getLogger("leafprobe")
 
@@ -61,29 +60,32 @@ def propose(
         if table:
             return _propose(prefixes, find(session, table, "p"), id, asked_for=True)
         if not (roots := session.rows("catalog/roots")):
-            database = spell(session.connection.info.dbname)
-            raise ConfigError(
-                f"the database {database} has no partitioned table",
-                "check --dsn; a plain table needs only an index on its id",
-            )
+            raise no_table_error(session)
         if all(row.by_inheritance for row in roots):
             raise inheritance_error(Name(roots[0].nspname, roots[0].relname))
-        return [found for row in roots for found in _propose_root(prefixes, row)]
+        found = []
+        for row in roots:
+            name = str(Name(row.nspname, row.relname))
+            if row.by_inheritance:
+                found.append(Proposal(name, left_out=f"it is {BY_INHERITANCE}"))
+            elif not row.may_read:
+                found.append(Proposal(name, left_out="this role may not read it"))
+            else:
+                found += _propose(prefixes, find(session, name, "p"), None, asked_for=False)
+        return found
 
     return transact(dsn, Deadline(timeout), work, one_snapshot=True)
 
 
-def _propose_root(prefixes: Prefixes, row: Row) -> list[Proposal]:
-    name = str(Name(row.nspname, row.relname))
-    if row.by_inheritance:
-        return [Proposal(name, left_out=f"it is {BY_INHERITANCE}")]
-    if not row.may_read:
-        return [Proposal(name, left_out="this role may not read it")]
-    return _propose(prefixes, find(prefixes.session, name, "p"), None, asked_for=False)
+def no_table_error(session: Session) -> ConfigError:
+    return ConfigError(
+        f"the database {spell(session.connection.info.dbname)} has no partitioned table",
+        "check --dsn; a plain table needs only an index on its id",
+    )
 
 
 def _propose(
-    prefixes: Prefixes, table: Relation, given: str | None, asked_for: bool
+    prefixes: "Prefixes", table: Relation, given: str | None, asked_for: bool
 ) -> list[Proposal]:
     log.info("looking at %s", table.name)
     session = prefixes.session
@@ -93,56 +95,48 @@ def _propose(
     bare = Proposal(str(table.name), len(leaves), tuple(dict.fromkeys(map(str, keys))))
     if len(leaves) > MOST_LEAVES:
         reason = f"it has too many leaves; the limit is {MOST_LEAVES:,}"
-        return [dataclasses.replace(bare, left_out=reason)]
-    search = Search.of(catalog, table)
+        return [replace(bare, left_out=reason)]
+    search = IdSearch(catalog, table)
     if given:
         id_ = catalog_layout.describe(catalog, locate(session, Table(bare.table, given))).id
-        found = by_column(search, bare, search.named(id_), asked_for)
-        if found.unique:
-            return [found]
-        return [dataclasses.replace(found, prefix=prefixes.claim(table.name, id_.name))]
-    first = _guess(search, bare, search.ranked, asked_for)
-    parents = search.parents([parse_identifier(name) for name in first.scope])
-    worthwhile = (parent for parent in parents if asked_for or not needless(parent.sample.layout))
+        found = [by_column(search, bare, search.named(id_))]
+    else:
+        found = [_guess(search, bare, asked_for)]
+        for parent in search.parents([parse_identifier(name) for name in found[0].scope]):
+            if asked_for or not needless(parent.sample.layout):
+                found.append(_of_many_rows(search, bare, parent, is_all_over=False))
     return [
-        first,
-        *(
-            dataclasses.replace(
-                _of_many_rows(catalog, bare, parent),
-                prefix=prefixes.claim(table.name, parent.sample.layout.id.name),
-            )
-            for parent in worthwhile
-        ),
+        each if each.unique else replace(each, prefix=prefixes.claim(table.name, str(each.id)))
+        for each in found
     ]
 
 
-def by_column(search: Search, bare: Proposal, chosen: Candidate, asked_for: bool) -> Proposal:
+def by_column(search: IdSearch, bare: Proposal, chosen: Candidate) -> Proposal:
     """The entry for a column that the user wants rows by, as yet with no prefix."""
-    found = dataclasses.replace(bare, other_ids=_others(search.ranked, chosen))
+    found = replace(bare, other_ids=_others(search.ranked, chosen))
     if chosen.identifies or chosen.sample.layout.partitioned_by_id:
-        return _entry(search.catalog, found, chosen, asked_for)
-    wide = [ALL_OVER] if repeats.all_over(chosen.sample) else []
-    return _of_many_rows(search.catalog, found, chosen, wide)
+        return _of_one_row(search, found, chosen, asked_for=True)
+    return _of_many_rows(search, found, chosen, repeats.all_over(chosen.sample))
 
 
-def _guess(search: Search, found: Proposal, ids: list[Column], asked_for: bool) -> Proposal:
-    if not ids:
+def _guess(search: IdSearch, found: Proposal, asked_for: bool) -> Proposal:
+    if not (ids := search.ranked):
         reason = "no column looks like an id; if one is, name it with --table and --id"
-        return dataclasses.replace(found, left_out=reason)
-    if (chosen := search.best(ids)) is None:
+        return replace(found, left_out=reason)
+    if (chosen := search.best()) is None:
         names, likeliest = ", ".join(spell(column.name) for column in ids), search.attempt(ids[0])
-        return dataclasses.replace(
+        return replace(
             found,
             left_out=f"the values of every column that looks like an id repeat ({names})",
             notes=tuple(repeats.warnings(likeliest.sample, likeliest.repeats)),
         )
     position = ids.index(chosen.sample.layout.id)
-    found = dataclasses.replace(
+    found = replace(
         found,
         other_ids=_others(ids[position:], chosen),
         notes=tuple(_passed_over(search.attempt(column)) for column in ids[:position]),
     )
-    return _entry(search.catalog, found, chosen, asked_for)
+    return _of_one_row(search, found, chosen, asked_for)
 
 
 def _others(ids: list[Column], chosen: Candidate) -> tuple[str, ...]:
@@ -156,45 +150,43 @@ def _passed_over(candidate: Candidate) -> str:
 
 
 def _of_many_rows(
-    catalog: Catalog,
-    found: Proposal,
-    chosen: Candidate,
-    doubts: Sequence[str] = (),
+    search: IdSearch, found: Proposal, chosen: Candidate, is_all_over: bool
 ) -> Proposal:
     layout, config = chosen.sample.layout, chosen.entry.config
     little = needless(layout)
-    return dataclasses.replace(
+    doubts = [little] if little else [ALL_OVER] if is_all_over else []
+    return replace(
         found,
         id=config.id,
         id_kind=f"{layout.id.type_text}, with several rows to a value",
         scope=tuple(config.scope),
         seal=not little,
-        sealable=not (little or seal_obstacle(catalog.session, chosen.entry.table.oid, layout)),
-        notes=(*([little] if little else doubts), *IdIndexes.read(catalog, layout).warnings),
+        sealable=not (little or search.unsealable(chosen)),
+        notes=(*doubts, *IdIndexes.read(search.catalog, layout).warnings),
         unique=False,
     )
 
 
-def _entry(catalog: Catalog, found: Proposal, chosen: Candidate, asked_for: bool) -> Proposal:
-    prepared = prepare(catalog, chosen.entry, chosen.facts)
+def _of_one_row(search: IdSearch, found: Proposal, chosen: Candidate, asked_for: bool) -> Proposal:
+    prepared = prepare(search.catalog, chosen.entry, chosen.facts)
     layout, plan, config = prepared.script.layout, prepared.script.plan, chosen.entry.config
     kind, random = _kind(prepared, [row.values[0] for row in chosen.sample.rows])
-    found = dataclasses.replace(found, id=config.id, id_kind=kind, scope=tuple(config.scope))
+    found = replace(found, id=config.id, id_kind=kind, scope=tuple(config.scope))
     little, doubts = needless(layout), _doubts(chosen)
     if layout.partitioned_by_id:
-        return dataclasses.replace(found, left_out=little)
+        return replace(found, left_out=little)
     if chosen.holds_the_key and config.scope:
         reason = (
             f"finding a row by {config.id} takes {', '.join(config.scope)} too, and with the "
             "partition key given PostgreSQL already reads one leaf"
         )
-        return dataclasses.replace(found, left_out=reason)
+        return replace(found, left_out=reason)
     chosen.sample.budget.extend()
     hits = route_hits(chosen.sample, prepared.script)
-    return dataclasses.replace(
+    return replace(
         found,
         seal=(random or hits.mostly_swept) and not little,
-        sealable=not (little or seal_obstacle(catalog.session, chosen.entry.table.oid, layout)),
+        sealable=not (little or search.unsealable(chosen)),
         left_out=None if asked_for else little,
         notes=(
             *doubts,
@@ -235,3 +227,52 @@ def _kind(prepared: PreparedPublication, sample: list[str]) -> tuple[str, bool]:
     if sum(map(bool, prepared.survey.pages.values())) < 2:
         return f"{type_}, in too few leaves to judge by", False
     return f"{type_}, in no order that shows", True
+
+
+@dataclass
+class Prefixes:
+    session: Session
+    _taken: dict[str, set[str]] = field(default_factory=dict)  # by schema
+
+    def claim(self, table: Name, id_: str) -> str:
+        """`run_events` for run_id of events, unless one of its names is or may come to be taken."""
+        return self._published.get((str(table), id_)) or self.fresh(table, parse_identifier(id_))
+
+    def fresh(self, table: Name, column: str) -> str:
+        """The same for a further entry, which may not share a published one's prefix."""
+        taken = self._taken_in(table.schema)
+        short = stem(column)
+        wish = f"{short}_{table.name}" if short else f"{table.name}_by_{column.lower()}"
+        prefix, number = fit(wish), 1
+        while not taken.isdisjoint(_names(table.schema, prefix)):
+            number += 1
+            prefix = fit(wish, f"_{number}")
+        taken |= _names(table.schema, prefix)
+        return spell(prefix)
+
+    @cached_property
+    def _published(self) -> dict[tuple[str, str], str]:
+        """A second run must not rename functions that programs already call."""
+        configs = (f.stamp.config for f in stamps.read_all(self.session) if f.stamp)
+        return {
+            (config.name, config.id): config.prefix
+            for config in configs
+            if config.prefix
+            and not config.one_row
+            and not config.name.endswith(f".{config.prefix}")
+        }
+
+    def _taken_in(self, schema: str) -> set[str]:
+        if schema not in self._taken:
+            rows = self.session.rows("init/names", schema)
+            prefixes = [row.taken for row in rows if row.is_prefix]
+            self._taken[schema] = {row.taken for row in rows}.union(
+                *(_names(schema, prefix) for prefix in prefixes)
+            )
+        return self._taken[schema]
+
+
+def _names(schema: str, prefix: str) -> set[str]:
+    store = Store(schema, prefix)
+    of_seals = (name.name for name in (store.fuse, store.reopen, store.feed, store.word(0)))
+    return {prefix, *kinds.all_names(prefix), *of_seals}

@@ -1,14 +1,15 @@
 """From proposals to a commented config file."""
 
-import dataclasses
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 from leafprobe.config import Table
 from leafprobe.errors import ConfigError
 from leafprobe.proposal.propose import Proposal
+from leafprobe.sqltext.names import configured_label
 
 _HEAD = """\
 # leafprobe's config. Check each id, and then run: leafprobe publish, and leafprobe seal
@@ -25,21 +26,20 @@ _OPTIONAL = """\
 #   unique = true                              # you vouch that an id has one row
 #   unique = false                             # an id has many rows, and task_rows returns them all
 """
+_WRITE = "# write = true  # adds functions that lock, update and delete all the rows of an id\n"
 
 
 def config_text(proposals: Sequence[Proposal]) -> str:
-    entries = ("".join(f"{line}\n" for line in _entry(proposal)) for proposal in proposals)
-    return "\n".join([_HEAD, *entries, _OPTIONAL])
+    return "\n".join([_HEAD, *map(_proposed, proposals), _OPTIONAL])
 
 
-def entry_text(table: Table, comments: Sequence[str], remarks: Mapping[str, str]) -> str:
-    """An entry with each key that is not at its default. `remarks` go beside their keys."""
-    lines = [*(line for comment in comments for line in _comment(comment)), "[[table]]"]
-    for key in dataclasses.fields(table):
-        if (value := getattr(table, key.name)) != key.default:
-            remark = f"  # {_printable(remarks[key.name])}" if key.name in remarks else ""
-            lines.append(f"{key.name} = {_value(value)}{remark}")
-    return "".join(f"{line}\n" for line in lines)
+def advised_text(table: Table, proposal: Proposal, replaces: bool) -> str:
+    """An entry with each key that is not at its default."""
+    label = configured_label(table.name, table.prefix)
+    comments = [f"This replaces the entry for {label}."] if replaces else []
+    comments += [f"Note: {note}." for note in proposal.notes]
+    keys = {f.name: value for f in fields(table) if (value := getattr(table, f.name)) != f.default}
+    return _entry(comments, keys, {"id": proposal.id_kind})
 
 
 def check_free(path: Path, force: bool) -> None:
@@ -64,42 +64,48 @@ def write(path: Path, content: str) -> None:
         raise ConfigError(f"cannot write {path}: {error.strerror}", "check the path") from None
 
 
-def _entry(found: Proposal) -> Iterator[str]:
+def _proposed(found: Proposal) -> str:
+    comments = [f"Note: {note}." for note in found.notes]
     if not found.unique:
-        yield from _comment(f"All the rows of {found.table} that have one {found.id}.")
+        comments.insert(0, f"All the rows of {found.table} that have one {found.id}.")
     elif found.keys:
         leaves = f"{found.leaves:,} {'leaf' if found.leaves == 1 else 'leaves'}"
-        yield from _comment(f"{found.table} has {leaves}, by {' then '.join(found.keys)}.")
-    for note in found.notes:
-        yield from _comment(f"Note: {note}.")
+        comments.insert(0, f"{found.table} has {leaves}, by {' then '.join(found.keys)}.")
     if found.left_out:
-        yield from _comment(f"Left out: {found.left_out}.")
-    off = "# " if found.left_out else ""
-    yield f"{off}[[table]]"
-    yield f"{off}name = {_value(found.table)}"
+        comments.append(f"Left out: {found.left_out}.")
+    keys = {
+        "name": found.table,
+        "id": found.id or "...",
+        "scope": found.scope or None,
+        "prefix": found.prefix,
+        "unique": None if found.unique else False,
+        "seal": True if found.sealable and not found.left_out else None,
+    }
     others = f"; or did you mean {', '.join(found.other_ids)}?" if found.other_ids else ""
-    remark = f"  # {_printable(found.id_kind + others)}" if found.id else ""
-    yield f"{off}id = {_value(found.id or '...')}{remark}"
-    if found.scope:
-        scope = _value(found.scope)
-        yield f"{off}scope = {scope}  # finding one row takes these too, so readers ask for them"
-    if found.prefix:
-        yield f"{off}prefix = {_value(found.prefix)}"
+    remarks = {
+        "id": found.id_kind + others,
+        "scope": "finding one row takes these too, so readers ask for them",
+        "seal": "makes misses and writes quick; puts triggers on each closed leaf",
+    }
     if not found.unique:
-        yield "unique = false"
-    if found.sealable and not found.left_out:
-        if not found.unique:
-            yield "seal = true  # without seals, every call visits every leaf"
-        elif found.seal:
-            yield "seal = true  # such ids do not say where a row is, so old rows need seals"
-        else:
-            yield "seal = true  # makes misses and writes quick; puts triggers on each closed leaf"
-    if not found.unique:
-        yield "# write = true  # adds functions that lock, update and delete all the rows of an id"
+        remarks["seal"] = "without seals, every call visits every leaf"
+    elif found.seal:
+        remarks["seal"] = "such ids do not say where a row is, so old rows need seals"
+    text = _entry(comments, keys, remarks, "# " if found.left_out else "")
+    return text if found.unique else text + _WRITE
 
 
-def _comment(words: str) -> list[str]:
-    return textwrap.wrap(_printable(words), 98, initial_indent="# ", subsequent_indent="# ")
+def _entry(
+    comments: Sequence[str], keys: Mapping[str, object], remarks: Mapping[str, str], off: str = ""
+) -> str:
+    """`remarks` go beside their keys, and `off` before each line that is not a comment."""
+    wrap = textwrap.TextWrapper(98, initial_indent="# ", subsequent_indent="# ").wrap
+    lines = [*(line for words in comments for line in wrap(_printable(words))), f"{off}[[table]]"]
+    for key, value in keys.items():
+        if value is not None:
+            remark = f"  # {_printable(remarks[key])}" if remarks.get(key) else ""
+            lines.append(f"{off}{key} = {_value(value)}{remark}")
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _printable(words: str) -> str:
@@ -109,7 +115,7 @@ def _printable(words: str) -> str:
 def _value(value: object) -> str:
     import tomlkit  # a worker's start-up must not pay for it
 
-    if dataclasses.is_dataclass(value):
+    if is_dataclass(value):
         table = tomlkit.inline_table()
         table.update({key: inner for key, inner in vars(value).items() if inner is not None})
         return table.as_string()

@@ -4,41 +4,32 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
 from itertools import pairwise
 
 from psycopg.errors import InvalidParameterValue
 
-from leafprobe.catalog.entries import Relation, find
-from leafprobe.commands.advise import (
-    files,
-    matching,
-    mending,
-    misuses,
-    placeholders,
-    remedies,
-    rewriting,
-    statements,
-)
-from leafprobe.commands.advise.entries import Entries
-from leafprobe.commands.advise.planning import MARGIN, NoRoomError, Planner, UnplannedError
-from leafprobe.commands.advise.remedies import Remedy, Wish
-from leafprobe.commands.advise.rewriting import Rewrite
-from leafprobe.commands.advise.showing import HIDDEN, shown, to_paste
-from leafprobe.commands.advise.statements import Statement
+from leafprobe.catalog.entries import find
+from leafprobe.codegen import stamps
+from leafprobe.commands.advise import statements
+from leafprobe.commands.advise.calls import OwnCalls, marked
+from leafprobe.commands.advise.planner import MARGIN, Planner, UnplannedError
+from leafprobe.commands.advise.remedies import Remedies, Remedy
+from leafprobe.commands.advise.rewrites import Rewrite, with_calls
+from leafprobe.commands.advise.statements import GivenStatement
 from leafprobe.commands.advise.syntax import Syntax, UnrewrittenError
 from leafprobe.commands.advise.tables import Tables
-from leafprobe.commands.advise.visits import Visit
+from leafprobe.commands.advise.text import HIDDEN, numbered, query_in, shown, to_paste
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import BusyError, ConfigError, DeadlineError
-from leafprobe.explain import match
+from leafprobe.proposal import toml
+from leafprobe.proposal.entries import AdvisedEntries, once
+from leafprobe.proposal.propose import no_table_error
 from leafprobe.sqltext import tokens
-from leafprobe.sqltext.names import Name, spell
-from leafprobe.sqltext.parser import Node
+from leafprobe.sqltext.names import spell
 from leafprobe.sqltext.tokens import Token
 
 log = logging.getLogger("leafprobe")
@@ -106,23 +97,17 @@ def advise(
 ) -> Advice:
     """The statements that visit many leaves, from pg_stat_statements or `file`. None is run."""
     deadline = Deadline(timeout)
-    given = None if file is None else files.read(file, deadline)
+    given = None if file is None else statements.of_file(file, deadline)
     with connect(dsn, deadline) as session:
         review = session.transact(lambda: _Review(session, table, search_path), one_snapshot=True)
         if given is None:
             given = session.transact(lambda: statements.recorded(session), one_snapshot=True)
-        advice = review.of(statements.costliest_first(given))
-    if (
-        file is not None
-        and advice.skipped
-        and not (advice.statements or advice.left_out.keys() - {"utility"})
-    ):
-        causes = "; ".join(
-            f"{count:,}: {SKIPPED[reason]}" for reason, count in advice.skipped.items()
-        )
-        raise ConfigError(
-            f"no statement in the file could be judged ({causes})", "-v names each one"
-        )
+        advice = review.advice(statements.costliest_first(given))
+    judged = advice.statements or advice.left_out.keys() - {"utility"}
+    if file is not None and advice.skipped and not judged:
+        causes = "; ".join(f"{n:,}: {SKIPPED[reason]}" for reason, n in advice.skipped.items())
+        message = f"no statement in the file could be judged ({causes})"
+        raise ConfigError(message, "-v names each one")
     return advice
 
 
@@ -142,162 +127,138 @@ class _Review:
         self._only = find(session, table, "p").name if table else None
         self._tables = Tables(session)
         if not self._tables.roots:
-            raise ConfigError(
-                f"the database {spell(session.connection.info.dbname)} has no partitioned table",
-                "check --dsn; a plain table needs only an index on its id",
-            )
+            raise no_table_error(session)
         if self._only and self._only not in (root.name for root in self._tables.roots.values()):
             raise ConfigError(f"{self._only} is a partition", "name the table that it is part of")
         self._search_path = search_path
         self._planner = Planner(session, self._tables)
-        self._entries = Entries(session)
-        self._misusable = self._entries.functions(misuses.KINDS)
-        conditions = self._entries.functions(remedies.CONDITIONS)
-        self._conditions = {name: stamp for name, (_, stamp) in conditions.items()}
-        self._for_roles: dict[Name, list[str]] = {}  # by condition
+        self._table = once(session, self._tables.get)
+        functions = stamps.read_all(session)
+        self._own_names = {function.name for function in functions}
+        self._calls = OwnCalls(session, functions)
+        self._entries = AdvisedEntries(session, (f.stamp for f in functions if f.stamp))
 
-    def of(self, given: Sequence[Statement]) -> Advice:
-        found, counts = [], Counter[str]()
-        for statement in given:
-            outcome = self._outcome(statement)
-            if isinstance(outcome, str):
-                counts[outcome] += 1
-            else:
-                found.append(outcome)
+    def advice(self, given: Sequence[GivenStatement]) -> Advice:
+        outcomes = list(map(self._outcome, given))
+        found = [each for each in outcomes if isinstance(each, SlowStatement)]
+        counts = Counter(each for each in outcomes if isinstance(each, str))
         entries = self._entries.new
+        cramped = (
+            f"{table}: judged by plans for one of its leaves, as {room}"
+            for table, room in self._planner.cramped.items()
+        )
         return Advice(
             tuple(sorted(found, key=lambda each: not any(r.misuse for r in each.remedies))),
             tuple(entry.config for entry in entries),
-            "\n".join(entry.text() for entry in entries),
+            "\n".join(toml.advised_text(e.config, e.proposal, bool(e.published)) for e in entries),
             len(given),
             {reason: counts[reason] for reason in LEFT_OUT if counts[reason]},
             {reason: counts[reason] for reason in SKIPPED if counts[reason]},
-            (
-                *(
-                    f"{table}: judged by plans for one of its leaves, as {room}"
-                    for table, room in self._planner.cramped.items()
-                ),
-                *(text for texts in self._for_roles.values() for text in texts),
-            ),
+            (*cramped, *(text for texts in self._calls.warnings.values() for text in texts)),
         )
 
-    def _outcome(self, statement: Statement) -> SlowStatement | str:
+    def _outcome(self, statement: GivenStatement) -> SlowStatement | str:
+        """A key of `LEFT_OUT` or `SKIPPED` for one that is not listed."""
         if statement.hidden:
             return "hidden"
         if statement.text is None:
             return "no_text"
         if self._session.deadline.remaining < 2 * MARGIN:
             return "timeout"
-        given = (
-            placeholders.numbered(tokens.of(statement.source))
-            if statement.source
-            else tokens.of(statement.text)
-        )
-        if not (body := mending.body(given)):
+        given = tokens.of(statement.text)
+        given = numbered(given) if statement.has_placeholders else given
+        if not (query := query_in(given)):
             return "utility"
         try:
-            return self._judged(statement, body)
+            return self._judged(statement, given, Syntax(query))
         except UnplannedError as error:
             otherwise = "nested" if statement.nested else "unplannable"
-            reason, cause = _BY_SQLSTATE.get(error.sqlstate, otherwise), str(error)
+            reason, cause = _BY_SQLSTATE.get(error.sqlstate or "", otherwise), error.cause
             reason = otherwise if statement.nested and reason == "unknown_name" else reason
-        except NoRoomError as error:
-            reason, cause = "lock_table", str(error)
         except DeadlineError as error:
             reason, cause = "locked" if isinstance(error, BusyError) else "timeout", error.message
         place = f" line {statement.line}" if statement.line else ""
-        log.debug("skipped%s (%s): %s", place, cause, shown(body))
+        log.debug("skipped%s (%s): %s", place, cause, shown(query))
         return reason
 
-    def _judged(self, statement: Statement, body: Sequence[Token]) -> SlowStatement | str:
-        text, names = str(statement.text), {name for token in body if (name := token.name)}
-        calls_ours = not names.isdisjoint(self._entries.function_names)
+    def _judged(
+        self, statement: GivenStatement, given: Sequence[Token], syntax: Syntax
+    ) -> SlowStatement | str:
+        """`syntax` is of the query that `given` is, or wraps."""
+        text = tokens.joined(given) if statement.has_placeholders else str(statement.text)
+        query, names = syntax.tokens, {name for token in syntax.tokens if (name := token.name)}
         if _OWN.search(text) and (statement.nested or "pg_catalog." in text):
             return "served"
         if statement.nested and text.startswith('PREPARE "leafprobe_'):
             return "utility"  # with track = all, an earlier run's EXPLAIN is recorded so
-        figures = shown(body), statement.calls, statement.total_ms, statement.rows, statement.line
-        syntax, path = cache(partial(Syntax, body)), self._path(statement, names)
-        if calls_ours and (found := misuses.find(syntax(), self._misusable))[0]:
-            pasted = self._to_paste(found[1], path) if found[1] else (None, ())
-            return SlowStatement(*figures, tuple(found[0]), *pasted)
+        figures = shown(query), statement.calls, statement.total_ms, statement.rows, statement.line
+        path, calls_ours = self._path(statement, names), not names.isdisjoint(self._own_names)
+        if calls_ours:
+            misuses, meant = self._calls.misuses(syntax)
+            if misuses:
+                pasted = self._to_paste(statement, meant, path) if meant else (None, ())
+                return SlowStatement(*figures, tuple(misuses), *pasted)
         leads, views = not names.isdisjoint(self._tables.leads), names & self._tables.indirect
         unrelated = not leads or (self._only and self._only.name not in names and not views)
         # A slip in a file is planned too, or it would pass for a statement with nothing to gain.
-        if unrelated and not (statement.line and self._has_a_slip(body)):
+        if unrelated and not (statement.line and self._has_a_slip(query)):
             return "served" if calls_ours else "elsewhere"
-        if "conflict" in names and (upserts := self._upserts(syntax())):
+        remedies = Remedies(self._entries, statement, given)
+        if "conflict" in names and (upserts := tuple(self._upserts(syntax, remedies))):
             return SlowStatement(*figures, upserts)
-        calls = matching.calls(body, self._conditions) if calls_ours else {}
-        visits, pruned = self._planner.visits(matching.marked(body, calls), path)
+        if not names.isdisjoint(self._calls.condition_names) and not syntax.tree:
+            return "served"  # it is too long or too deep for its conditions to be judged
+        calls = self._calls.conditions(syntax) if calls_ours else {}
+        visits, pruned = self._planner.visits(marked(syntax, calls), path)
         wanted = [visit for visit in visits if self._only in (None, visit.table.name)]
-        verdicts = list(filter(None, (self._remedy(visit, statement, calls) for visit in wanted)))
-        if not verdicts:
+        verdicts = []
+        for visit in wanted:
+            own = [call for number, call in calls.items() if number in visit.marks]
+            verdicts.append(
+                self._calls.of_conditions(visit, own, text) if own else remedies.of_visit(visit)
+            )
+        if not (kept := tuple(dict.fromkeys(filter(None, verdicts)))):
             return "served" if calls_ours else "pruned" if wanted or pruned else "elsewhere"
-        kept = tuple(dict.fromkeys(v.remedy if isinstance(v, Wish) else v for v in verdicts))
-        if not (wishes := [verdict for verdict in verdicts if isinstance(verdict, Wish)]):
+        if not remedies.wanted:
             return SlowStatement(*figures, kept)
         try:
-            if mending.is_wrapped(tokens.of(text)):
+            if len(query) < len(given) - (given[-1].word == ";"):
                 raise UnrewrittenError("it is inside another statement")
-            return SlowStatement(
-                *figures, kept, *self._to_paste(rewriting.of(syntax(), wishes), path)
-            )
+            pasted = self._to_paste(statement, with_calls(syntax, remedies.wanted), path)
         except UnrewrittenError as why:
-            return SlowStatement(*figures, kept, None, (f"it is not rewritten, as {why}",))
+            pasted = None, (f"it is not rewritten, as {why}",)
+        return SlowStatement(*figures, kept, *pasted)
 
-    def _to_paste(self, rewrite: Rewrite, path: str) -> tuple[str | None, tuple[str, ...]]:
+    def _to_paste(
+        self, statement: GivenStatement, rewrite: Rewrite, path: str
+    ) -> tuple[str | None, tuple[str, ...]]:
         if not self._planner.accepts(rewrite.result(trial=True), path):
             return None, ("it is not rewritten, as PostgreSQL would refuse the call in that place",)
-        text = to_paste(rewrite.result())
+        text = to_paste(rewrite.result(), is_own=statement.is_own)
         notes = {
             f"put your own strings back where it has {HIDDEN}": HIDDEN in text,
             "pass its values again for the new placeholders": rewrite.repeats_a_value,
         }
         return text, (*rewrite.notes, *(note for note, applies in notes.items() if applies))
 
-    def _upserts(self, syntax: Syntax) -> tuple[Remedy, ...]:
-        def judge(insert: Node, table: Relation) -> Remedy | None:
-            target = insert.on_conflict_clause.infer
-            columns = [key.name for key in target.index_elems] if target else []
-            found = self._session.transact(lambda: self._tables.get(table.oid), one_snapshot=True)
-            return remedies.of_upsert(self._entries, found, columns)
+    def _upserts(self, syntax: Syntax, remedies: Remedies) -> Iterator[Remedy]:
+        for insert in syntax.nodes("InsertStmt"):
+            target = insert.on_conflict_clause and insert.on_conflict_clause.infer
+            given = insert.relation.schemaname, insert.relation.relname
+            for table in self._tables.roots.values() if target else ():
+                if given in (table.name, ((), table.name.name)) and self._only in (
+                    None,
+                    table.name,
+                ):
+                    columns = [key.name for key in target.index_elems]
+                    if remedy := remedies.of_upsert(self._table(table.oid), columns):
+                        yield remedy
 
-        found = (
-            judge(insert, table)
-            for insert in syntax.nodes("InsertStmt")
-            for table in self._tables.roots.values()
-            if insert.on_conflict_clause and insert.relation.relname == table.name.name
-            if insert.relation.schemaname in ((), table.name.schema)
-            and self._only in (None, table.name)
-        )
-        return tuple(filter(None, found))
-
-    def _remedy(
-        self, visit: Visit, statement: Statement, calls: Mapping[int, matching.Call]
-    ) -> Wish | Remedy | None:
-        if not (own := [call for number, call in calls.items() if number in visit.marks]):
-            return remedies.find(self._entries, visit, statement)
-        session, first = self._session, own[0]
-        whys = [call.obstacle(session, visit, str(statement.text), self._immutable) for call in own]
-        if not any(whys) and first.function not in self._for_roles:
-            about = visit.table.root.oid, first.stamp, str(first.function)
-            self._for_roles[first.function] = session.transact(
-                lambda: list(match.for_roles(session, *about)), one_snapshot=True
-            )
-        return remedies.of_calls(visit, own, whys)
-
-    @cached_property
-    def _immutable(self) -> set[str]:
-        session = self._session
-        rows = session.transact(lambda: session.rows("advise/immutable"), one_snapshot=True)
-        return {row.proname for row in rows}
-
-    def _has_a_slip(self, body: Sequence[Token]) -> bool:
-        names = (token.name for before, token in pairwise(body) if before.word in _BEFORE_A_TABLE)
+    def _has_a_slip(self, query: Sequence[Token]) -> bool:
+        names = (token.name for before, token in pairwise(query) if before.word in _BEFORE_A_TABLE)
         return any(map(self._tables.is_misspelt, filter(None, names)))
 
-    def _path(self, statement: Statement, names: set[str]) -> str:
+    def _path(self, statement: GivenStatement, names: set[str]) -> str:
         """The server does not record the application's, so this is the best that is known."""
         if self._search_path is not None:
             return self._search_path

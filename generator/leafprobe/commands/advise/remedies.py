@@ -1,23 +1,25 @@
 """From a visit to the function that would serve it, or to the reason why none would."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Kind
-from leafprobe.commands.advise import matching, visits
-from leafprobe.commands.advise.conditions import ONE, SEVERAL
-from leafprobe.commands.advise.entries import Entries, Entry
-from leafprobe.commands.advise.statements import Statement
+from leafprobe.commands.advise import visits
+from leafprobe.commands.advise.statements import GivenStatement
 from leafprobe.commands.advise.tables import Partitioned
+from leafprobe.commands.advise.text import tests_key
 from leafprobe.commands.advise.visits import Visit
 from leafprobe.config import Listing
+from leafprobe.explain.conditions import ONE, SEVERAL
 from leafprobe.probing.notes import FEW_LEAVES
+from leafprobe.proposal.entries import AdvisedEntries, AdvisedEntry
 from leafprobe.proposal.propose import ALL_OVER
 from leafprobe.readers.prepare import MOST_LEAVES
-from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import Name, parse_identifier, spell
+from leafprobe.sqltext.tokens import Token
 
 _MISSES = 0.05  # of the calls; each costs as much as the statement does now
 _CANDIDATES = 3
@@ -25,6 +27,10 @@ _CANDIDATES = 3
 _OF_A_ROW = (kinds.DETAIL, kinds.DETAIL_MANY)
 _OF_MANY_ROWS = (kinds.ROWS, kinds.ROWS_MANY)
 CONDITIONS = (kinds.MATCH, kinds.MATCH_MANY)
+OF_SEVERAL = (kinds.DETAIL_MANY, kinds.ROWS_MANY, kinds.MATCH_MANY, kinds.DELETE_MANY)
+_OF_UPSERTS = (
+    'ON CONFLICT needs an index; set unique = "enforced", and use the upsert in docs/unique.md'
+)
 
 
 @dataclass(frozen=True)
@@ -39,75 +45,119 @@ class Remedy:
     function: str | None = None
     seals: tuple[str, ...] = ()  # why it needs them
     published: bool = False  # whether its entry is
-    lacks: tuple[
-        str, ...
-    ] = ()  # what that entry needs yet: write, list, condition, seal or enforcement
+    lacks: tuple[str, ...] = ()  # in that entry: write, list, condition, seal or enforcement
     notes: tuple[str, ...] = ()
     cannot_help: str | None = None
     misuse: str | None = None  # how a call of leafprobe's does not do what it seems to
     prunes_nothing: str | None = None  # why, if the statement has that already
 
 
-class Wish(NamedTuple):
-    """A remedy, with what it takes to rewrite the statement."""
+class WantedCall(NamedTuple):
+    """What it takes to rewrite the statement for a remedy."""
 
     remedy: Remedy
     table: Partitioned
-    entry: Entry
+    entry: AdvisedEntry
     kind: Kind
 
 
-def of_upsert(entries: Entries, table: Partitioned, columns: Sequence[str]) -> Remedy | None:
-    """For an ON CONFLICT on columns that no index of the table can be unique on."""
-    if (
-        not columns
-        or set(table.search.in_key) <= set(columns)
-        or set(columns) - set(table.search.columns)
-    ):
+class Remedies:
+    """For the visits of one statement."""
+
+    def __init__(
+        self, entries: AdvisedEntries, statement: GivenStatement, given: Sequence[Token]
+    ) -> None:
+        self._entries, self._tokens = entries, given
+        self._rate: float | None = None  # rows for each call
+        # A cursor's rows are counted for its FETCH statements.
+        if statement.rows is not None and statement.calls and given[0].word != "DECLARE":
+            self._rate = statement.rows / statement.calls
+        self.wanted: list[WantedCall] = []
+
+    def of_visit(self, visit: Visit) -> Remedy | None:
+        """None for a visit that PostgreSQL prunes by itself."""
+        total = len(visit.table.leaves)
+        if visit.leaves <= FEW_LEAVES:
+            if visit.leaves < total or (total == 1 and visit.conditions.bounded):
+                return None
+            return _no_help(visit, "with so few leaves, there is little to skip")
+        if total > MOST_LEAVES:
+            return _no_help(visit, f"it takes tables of up to {MOST_LEAVES:,} leaves")
+        # A page stops at its limit, where a reader fetches all the rows of an owner.
+        return self._by_page(visit) or self._by_column(visit) or _no_help(visit, _obstacle(visit))
+
+    def of_upsert(self, table: Partitioned, columns: Sequence[str]) -> Remedy | None:
+        """For an ON CONFLICT on columns that no index of the table can be unique on."""
+        search = table.search
+        if not columns or set(search.in_key) <= set(columns) or set(columns) - set(search.columns):
+            return None
+        id_ = next((c.name for c in search.ranked if c.name in columns), columns[0])
+        entry = self._entries.for_upsert(search, id_, tuple(c for c in columns if c != id_))
+        seals = () if entry.unsealable else ("each insert has to prove that its id is in no leaf",)
+        return _served(table, len(table.leaves), entry, kinds.CLAIM, seals, [_OF_UPSERTS])
+
+    def _by_page(self, visit: Visit) -> Remedy | None:
+        own, table = visit.conditions, visit.table
+        if not visit.order or visit.action != visits.READS or own.other:
+            return None
+        (order, _), *ties = visit.order
+        if not order or not all(down for _, down in visit.order):
+            return None
+        # In any other order, a page visits every leaf too.
+        if any(how != ONE for _, how in own.equal) or not table.is_ranged_by(order):
+            return None
+        # A plan shows FETCH ... WITH TIES as a plain Limit.
+        if re.search("ROWS? WITH TIES", " ".join(token.word or "?" for token in self._tokens)):
+            return None
+        id_ = self._entries.own_id(table.search)
+        if not id_ or [name for name, _ in ties] not in ([], [id_[0]]):
+            return None
+        if not (entry := self._entries.for_pages(table.search, order, tuple(dict(own.equal)))):
+            return None
+        entry.config = replace(entry.config, list=Listing(spell(order)))
+        served = _served(table, visit.leaves, entry, kinds.LIST, (), _of_index(table, entry, order))
+        served = replace(served, column=spell(order))
+        self.wanted.append(WantedCall(served, table, entry, kinds.LIST))
+        return served
+
+    def _by_column(self, visit: Visit) -> Remedy | None:
+        equal = dict(visit.conditions.equal)
+        given = {name for name, how in equal.items() if how != SEVERAL}
+        for column in _candidates(visit):
+            rate = self._rate if visit.counted and equal[column] == ONE else None
+            many = (rate or 0) > 1
+            if entry := self._entries.for_lookup(
+                visit.table.search, column, given - {column}, many
+            ):
+                return self._by_entry(visit, entry, rate)
         return None
-    ranked = [column.name for column in table.search.ranked if column.name in columns]
-    entry = entries.enforcing(
-        table, id_ := (*ranked, *columns)[0], [c for c in columns if c != id_]
-    )
-    bare = Remedy(str(table.name), len(table.leaves), len(table.leaves))
-    seals = () if entry.unsealable else ("each insert has to prove that its id is in no leaf",)
-    note = (
-        'ON CONFLICT needs an index; set unique = "enforced", and use the upsert in docs/unique.md'
-    )
-    return replace(_served(table, entry, kinds.CLAIM, bare, seals), notes=(note,))
 
-
-def of_calls(visit: Visit, calls: list[matching.Call], whys: list[str | None]) -> Remedy | None:
-    """For a visit that has the condition. None if it is served, or has little to gain."""
-    # Under an OR each call has to prune, and a second one is rare anywhere else.
-    unserved = [(call, why) for call, why in zip(calls, whys, strict=True) if why]
-    if not unserved or visit.leaves <= FEW_LEAVES:
-        return None
-    (call, why), table = unserved[0], visit.table
-    config = call.stamp.config
-    bare = Remedy(str(table.name), visit.leaves, len(table.leaves), config.id, tuple(config.scope))
-    return replace(bare, function=str(call.function), published=True, prunes_nothing=why)
-
-
-def find(entries: Entries, visit: Visit, statement: Statement) -> Wish | Remedy | None:
-    """None for a visit that PostgreSQL prunes by itself."""
-    table, total = visit.table, len(visit.table.leaves)
-    bare = Remedy(str(table.name), visit.leaves, total)
-    if visit.leaves <= FEW_LEAVES:
-        is_pruned = visit.leaves < total or (total == 1 and bool(visit.conditions.bounded))
-        return (
-            None
-            if is_pruned
-            else replace(bare, cannot_help="with so few leaves, there is little to skip")
-        )
-    if total > MOST_LEAVES:
-        return replace(bare, cannot_help=f"it takes tables of up to {MOST_LEAVES:,} leaves")
-    # A page stops at its limit, where a reader fetches all the rows of an owner.
-    return (
-        _by_page(entries, visit, statement, bare)
-        or _by_column(entries, visit, statement, bare)
-        or replace(bare, cannot_help=_obstacle(visit))
-    )
+    def _by_entry(self, visit: Visit, entry: AdvisedEntry, rate: float | None) -> Remedy:
+        own, table, config, action = visit.conditions, visit.table, entry.config, visit.action
+        rest = own.other or own.marker or len(own.equal) > 1 + len(entry.scope)
+        if action == visits.CLAIMS and (rest or not config.one_row):
+            action = visits.READS  # a claim tests the id alone, and allows it a single row
+        if entry.unsealable and any(_seal_reasons(entry, action, None)):
+            return _no_help(visit, f"it would need seals, and {entry.unsealable}")
+        kind = _kind(visit, entry, action)
+        if kind in CONDITIONS:
+            if not (keys := self._entries.untestable(table.search, entry.id, entry.scope)):
+                why = "the condition cannot prune by this partition key; see docs/writing.md"
+                return _no_help(visit, why)
+            if tests_key(self._tokens, keys):
+                names = ", ".join(map(spell, keys))
+                why = f"the condition prunes nothing where a test or a subquery names {names}"
+                return _no_help(visit, why)
+        seals = tuple(_seal_reasons(entry, action, None if rest else rate))
+        entry.config = replace(config, write=config.write or not kind.wanted(config))
+        notes = _of_index(table, entry, entry.id)
+        if seals and entry.unsealable:
+            notes.append(f"{seals[0]}; only seals would make those quick, and {entry.unsealable}")
+            seals = ()
+        served = _served(table, visit.leaves, entry, kind, seals, notes)
+        if action != visits.CLAIMS:
+            self.wanted.append(WantedCall(served, table, entry, kind))
+        return served
 
 
 def _candidates(visit: Visit) -> list[str]:
@@ -117,77 +167,25 @@ def _candidates(visit: Visit) -> list[str]:
     equal = [name for name, _ in visit.conditions.equal]
 
     def merit(name: str) -> tuple[int, bool]:
-        indexed = any(index.leads_with(name, set(equal) - {name}) for index in search.indexes)
+        indexed = search.is_indexed(name, set(equal) - {name})
         return ranked.index(name) if name in ranked else len(ranked), not indexed
 
     usable = (name for name in equal if name not in search.in_key or name in ranked[:1])
     return sorted(usable, key=merit)[:_CANDIDATES]
 
 
-def _by_column(
-    entries: Entries, visit: Visit, statement: Statement, bare: Remedy
-) -> Wish | Remedy | None:
-    equal = dict(visit.conditions.equal)
-    given = {name for name, how in equal.items() if how != SEVERAL}
-    for column in _candidates(visit):
-        rate = _rows_a_call(statement) if visit.counted and equal[column] == ONE else None
-        if not (entry := entries.by(visit.table, column, given - {column}, (rate or 0) > 1)):
-            continue
-        config = entry.config
-        rest = visit.conditions.other or visit.conditions.marker
-        rest = rest or len(equal) > 1 + len(config.scope)
-        action = visit.action
-        if action == visits.CLAIMS and (rest or not config.one_row):
-            action = visits.READS  # a claim tests the id alone, and allows it a single row
-        kind = _kind(visit, entry, action, equal[column])
-        if why := _hindrance(entries, visit, statement, entry, kind, action):
-            return replace(bare, cannot_help=why)
-        seals = tuple(_seal_reasons(entry, action, None if rest else rate))
-        entry.config = replace(config, write=config.write or not kind.wanted(config))
-        notes = list(_index_notes(visit, entry, column))
-        if seals and entry.unsealable:
-            notes.append(f"{seals[0]}; only seals would make those quick, and {entry.unsealable}")
-            seals = ()
-        served = replace(_served(visit.table, entry, kind, bare, seals), notes=tuple(notes))
-        return served if action == visits.CLAIMS else Wish(served, visit.table, entry, kind)
-    return None
-
-
-def _kind(visit: Visit, entry: Entry, action: str, how: str) -> Kind:
+def _kind(visit: Visit, entry: AdvisedEntry, action: str) -> Kind:
     """A function for a plain read, and the condition for all else."""
     if action == visits.CLAIMS:
         return kinds.CLAIM
-    batchable = visit.table.search.columns[parse_identifier(entry.config.id)].batchable
+    how = dict(visit.conditions.equal)[entry.id]
+    batchable = visit.table.search.columns[entry.id].batchable
     if action == visits.READS:
         return (_OF_A_ROW if entry.config.one_row else _OF_MANY_ROWS)[how == SEVERAL and batchable]
     return CONDITIONS[how != ONE and batchable]
 
 
-def _hindrance(
-    entries: Entries, visit: Visit, statement: Statement, entry: Entry, kind: Kind, action: str
-) -> str | None:
-    """Why that function would leave the statement as many leaves as it has."""
-    if entry.unsealable and any(_seal_reasons(entry, action, None)):
-        return f"it would need seals, and {entry.unsealable}"
-    if kind not in CONDITIONS:
-        return None
-    if not (keys := entries.untestable(visit.table, entry)):
-        return "the condition cannot prune by this partition key; see docs/writing.md"
-    if matching.tests_key(tokens.of(statement.text or ""), keys):
-        names = ", ".join(map(spell, keys))
-        return f"the condition prunes nothing where a test or a subquery names {names}"
-    return None
-
-
-def _rows_a_call(statement: Statement) -> float | None:
-    if statement.rows is None or not statement.calls:
-        return None
-    # A cursor's rows are counted for its FETCH statements.
-    _, first = next(tokens.scan(statement.text or ""))
-    return None if first.word == "DECLARE" else statement.rows / statement.calls
-
-
-def _seal_reasons(entry: Entry, action: str, rate: float | None) -> Iterator[str]:
+def _seal_reasons(entry: AdvisedEntry, action: str, rate: float | None) -> Iterator[str]:
     if not entry.config.one_row:
         yield f"one {entry.config.id} can have many rows, in any leaf"
         return
@@ -201,48 +199,23 @@ def _seal_reasons(entry: Entry, action: str, rate: float | None) -> Iterator[str
         yield f"{1 - rate:.0%} of the calls find no row"
 
 
-def _index_notes(visit: Visit, entry: Entry, column: str) -> Iterator[str]:
-    scope = list(map(parse_identifier, entry.config.scope))
-    if not any(index.leads_with(column, scope) for index in visit.table.search.indexes):
-        yield f"{spell(column)} has no btree index over all rows; `leafprobe index` builds it"
-
-
-def _by_page(entries: Entries, visit: Visit, statement: Statement, bare: Remedy) -> Wish | None:
-    own = visit.conditions
-    if not visit.order or visit.action != visits.READS or own.other:
-        return None
-    (order, _), *ties = visit.order
-    if not order or not all(down for _, down in visit.order):
-        return None
-    # In any other order, a page visits every leaf too.
-    if any(how != ONE for _, how in own.equal) or not visit.table.is_ranged_by(order):
-        return None
-    id_ = entries.own_id(visit.table)
-    if not id_ or [name for name, _ in ties] not in ([], [id_[0]]) or _keeps_ties(statement):
-        return None
-    if not (entry := entries.for_pages(visit.table, order, [name for name, _ in own.equal])):
-        return None
-    entry.config = replace(entry.config, list=Listing(spell(order)))
-    served = _served(visit.table, entry, kinds.LIST, bare, ())
-    served = replace(served, column=spell(order), notes=tuple(_index_notes(visit, entry, order)))
-    return Wish(served, visit.table, entry, kinds.LIST)
-
-
-def _keeps_ties(statement: Statement) -> bool:
-    """A plan shows FETCH ... WITH TIES as a plain Limit."""
-    words = " ".join(token.word or "?" for token in tokens.of(statement.text or ""))
-    return "ROW WITH TIES" in words or "ROWS WITH TIES" in words
+def _of_index(table: Partitioned, entry: AdvisedEntry, column: str) -> list[str]:
+    note = f"{spell(column)} has no btree index over all rows; `leafprobe index` builds it"
+    return [] if table.search.is_indexed(column, entry.scope) else [note]
 
 
 def _served(
-    table: Partitioned, entry: Entry, kind: Kind, bare: Remedy, seals: tuple[str, ...]
+    table: Partitioned,
+    leaves: int,
+    entry: AdvisedEntry,
+    kind: Kind,
+    seals: tuple[str, ...],
+    notes: Sequence[str],
 ) -> Remedy:
-    entry.used = True
-    entry.config = replace(
-        entry.config,
-        seal=entry.config.seal or bool(seals) or not (entry.published or entry.unsealable),
-    )
-    lacks, name = [], kind.function_name(entry.prefix or table.name.name)
+    sealed = entry.config.seal or bool(seals) or not (entry.published or entry.unsealable)
+    entry.config, entry.used = replace(entry.config, seal=sealed), True
+    prefix = parse_identifier(entry.config.prefix) if entry.config.prefix else table.name.name
+    lacks, name = [], kind.function_name(prefix)
     if stamp := entry.published:
         if not kind.wanted(stamp.config):
             lacks.append("write" if kind.wanted(replace(stamp.config, write=True)) else "list")
@@ -252,15 +225,13 @@ def _served(
             lacks.append("condition")
         if seals and not (stamp.config.seal and stamp.seals):
             lacks.append("seal")
-    return replace(
-        bare,
-        column=entry.config.id,
-        scope=tuple(entry.config.scope),
-        function=str(Name(table.name.schema, name)),
-        seals=seals,
-        published=bool(stamp),
-        lacks=tuple(lacks),
-    )
+    function = str(Name(table.name.schema, name))
+    about = str(table.name), leaves, len(table.leaves), entry.config.id, tuple(entry.config.scope)
+    return Remedy(*about, function, seals, bool(stamp), tuple(lacks), tuple(notes))
+
+
+def _no_help(visit: Visit, why: str) -> Remedy:
+    return Remedy(str(visit.table.name), visit.leaves, len(visit.table.leaves), cannot_help=why)
 
 
 def _obstacle(visit: Visit) -> str:

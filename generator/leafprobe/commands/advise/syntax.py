@@ -1,6 +1,6 @@
 """A statement's parse tree beside its tokens: where it reads a table, and by which values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +16,7 @@ _FILTERED = {"JOIN_INNER": ("larg", "rarg"), "JOIN_LEFT": ("rarg",), "JOIN_RIGHT
 
 
 @dataclass(frozen=True)
-class Source:
+class FromItem:
     """An item of a FROM, or the table that is written."""
 
     node: Node
@@ -28,9 +28,13 @@ class Source:
     def alias(self) -> str:
         return str(self.node.alias.aliasname if self.node.alias else self.node.relname)
 
+    def tests_any(self, columns: Container[str]) -> bool:
+        named = (words(part.fields) for test in self.tests for part in test.walk() if part.fields)
+        return any(name[-1] in columns and name[-2:-1] in ((), (self.alias,)) for name in named)
+
 
 @dataclass(frozen=True)
-class Term:
+class Equality:
     """A test that gives a column its values."""
 
     test: Node
@@ -41,17 +45,20 @@ class Term:
 class Syntax:
     def __init__(self, given: Sequence[Token]) -> None:
         self.tokens = given
-        self.tree = parser.parse(tokens.joined(given))
+
+    @cached_property
+    def tree(self) -> Node | None:
+        return parser.parse(tokens.joined(self.tokens))
 
     def nodes(self, *kinds: str) -> Iterator[Node]:
         return (node for node in self.tree.walk() if node.kind in kinds) if self.tree else iter(())
 
     @cached_property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[FromItem]:
         locks = any(query.locking_clause for query in self.nodes("SelectStmt"))
         return [source for query in self.nodes(*_QUERIES) for source in _sources(query, locks)]
 
-    def of_table(self, table: Name) -> list[Source]:
+    def of_table(self, table: Name) -> list[FromItem]:
         shadowed = any(cte.ctename == table.name for cte in self.nodes("CommonTableExpr"))
         return [
             source
@@ -61,11 +68,11 @@ class Syntax:
             if not (node.alias and node.alias.colnames)
         ]
 
-    def term(self, source: Source, column: str) -> Term | None:
+    def equality(self, source: FromItem, column: str) -> Equality | None:
         """The narrowest one."""
         merges = any(join.using_clause or join.is_natural for join in self.nodes("JoinExpr"))
         spellings = [(source.alias, column), *([] if merges else [(column,)])]
-        found = (_term(test, spellings) for test in source.tests)
+        found = (_equality(test, spellings) for test in source.tests)
         terms = (_unnested(source, term) for term in found if term)
         return min(
             terms, key=lambda t: (not all(map(is_given, t.values)), t.form != "one"), default=None
@@ -82,12 +89,15 @@ class Syntax:
             for token in self.tokens[start:end]:
                 depth += (token.word == "(") - (token.word == ")")
                 start, depth = start - (depth < 0), max(depth, 0)
-            select = (
-                None if depth else parser.parse(f"SELECT {tokens.joined(self.tokens[start:end])}")
-            )
+            text = f"SELECT {tokens.joined(self.tokens[start:end])}"
+            select = None if depth else parser.parse(text)
             if select and repr(select.target_list[0].val) == repr(node):
                 return slice(start, end)
         raise UnrewrittenError("one of its expressions could not be told from the next")
+
+    def text_of(self, node: Node) -> list[Token]:
+        first, *rest = self.tokens[self.extent(node)]
+        return [first._replace(gap=""), *rest]
 
     def name_of(self, table: Node) -> slice:
         start = self.place(table)
@@ -111,16 +121,19 @@ def words(names: Sequence[Node]) -> tuple[str, ...]:
     return tuple(name.sval or "*" for name in names)
 
 
-def is_given(value: Node) -> bool:
+def is_given(value: Node, immutable: Container[str] = ()) -> bool:
     """Whether the planner knows it, and it is the same each time that it is written."""
-    kinds = ("ColumnRef", "SubLink", "FuncCall", "SQLValueFunction")
-    return not any(part.kind in kinds for part in value.walk())
+    return not any(
+        part.kind in ("ColumnRef", "SubLink", "SQLValueFunction")
+        or (part.kind == "FuncCall" and words(part.funcname)[-1] not in immutable)
+        for part in value.walk()
+    )
 
 
-def conjuncts(test: Node | tuple[()]) -> tuple[Node, ...]:
+def _conjuncts(test: Node | tuple[()]) -> tuple[Node, ...]:
     if not isinstance(test, Node):
         return ()
-    return sum(map(conjuncts, test.args), ()) if test.boolop == "AND_EXPR" else (test,)
+    return sum(map(_conjuncts, test.args), ()) if test.boolop == "AND_EXPR" else (test,)
 
 
 def joined(item: Node) -> Iterator[Node]:
@@ -131,43 +144,43 @@ def joined(item: Node) -> Iterator[Node]:
         yield item
 
 
-def _sources(query: Node, locks: bool) -> Iterator[Source]:
-    def below(item: Node, tests: tuple[Node, ...]) -> Iterator[Source]:
+def _sources(query: Node, locks: bool) -> Iterator[FromItem]:
+    def below(item: Node, tests: tuple[Node, ...]) -> Iterator[FromItem]:
         if item.kind != "JoinExpr":
-            yield Source(item, query, tests, locks or item is query.relation)
+            yield FromItem(item, query, tests, locks or item is query.relation)
             return
         for side in "larg", "rarg":
-            own = conjuncts(item.quals) if side in _FILTERED.get(item.jointype, ()) else ()
+            own = _conjuncts(item.quals) if side in _FILTERED.get(item.jointype, ()) else ()
             yield from below(item.values[side], tests + own)
 
-    tests = conjuncts(query.where_clause)
+    tests = _conjuncts(query.where_clause)
     if query.kind == "MergeStmt":
         by_source = any("BY_SOURCE" in when.match_kind for when in query.merge_when_clauses)
-        tests = () if by_source else conjuncts(query.join_condition)
+        tests = () if by_source else _conjuncts(query.join_condition)
     for item in filter(None, (query.relation, *query.from_clause, *query.using_clause)):
         yield from below(item, tests)
 
 
-def _term(test: Node, spellings: Sequence[tuple[str, ...]]) -> Term | None:
+def _equality(test: Node, spellings: Sequence[tuple[str, ...]]) -> Equality | None:
     def is_column(side: Node) -> bool:
         return side.kind == "ColumnRef" and words(side.fields)[-2:] in spellings
 
     if test.boolop == "OR_EXPR":
-        arms = [_term(arm, spellings) for arm in test.args]
+        arms = [_equality(arm, spellings) for arm in test.args]
         values = [value for arm in arms if arm and arm.form == "one" for value in arm.values]
-        return Term(test, tuple(values), "several") if len(values) == len(arms) else None
+        return Equality(test, tuple(values), "several") if len(values) == len(arms) else None
     if test.kind != "A_Expr" or words(test.name) != ("=",) or not test.lexpr:
         return None
     how = test.values["kind"]
     if how == "AEXPR_OP" and is_column(test.rexpr):
-        return Term(test, (test.lexpr,), "one")
+        return Equality(test, (test.lexpr,), "one")
     form = {"AEXPR_OP": "one", "AEXPR_IN": "several", "AEXPR_OP_ANY": "array"}.get(how)
     if not (form and is_column(test.lexpr)):
         return None
-    return Term(test, test.rexpr.items if form == "several" else (test.rexpr,), form)
+    return Equality(test, test.rexpr.items if form == "several" else (test.rexpr,), form)
 
 
-def _unnested(source: Source, term: Term) -> Term:
+def _unnested(source: FromItem, term: Equality) -> Equality:
     """A column of `unnest(...)` has the values of its array."""
     column = words(term.values[0].fields) if term.form == "one" else ()
     query = source.query
@@ -179,5 +192,5 @@ def _unnested(source: Source, term: Term) -> Term:
             if words(call.funcname)[-1:] == ("unnest",) and column[:-1] in ((), (alias,)):
                 for name, array in zip(names, call.args, strict=False):
                     if name == column[-1] and is_given(array):
-                        return Term(term.test, (array,), "array")
+                        return Equality(term.test, (array,), "array")
     return term

@@ -2,56 +2,38 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Collection
+from functools import cache, partial
 
 from leafprobe.catalog.bounds import Range
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import Relation
-from leafprobe.catalog.indexes import LeafIndex
 from leafprobe.catalog.tree import Branch, Key, Leaf
 from leafprobe.database import Session
-from leafprobe.proposal.candidates import Search
+from leafprobe.proposal.candidates import IdSearch
 from leafprobe.sqltext.names import Name
 
 _CLOSE = 0.8
 
 
-@dataclass(frozen=True, eq=False)
 class Partitioned:
-    search: Search
-    root: Branch
-    leaves: Mapping[Name, Leaf]
-    indexes: Mapping[Name, LeafIndex]
-    descending: frozenset[int]  # the indexes whose first key is DESC
-    stand_in: Name | None  # a leaf that this role may read, in the table's own schema
-    _least: dict[frozenset[Key], int] = field(default_factory=dict)
-
-    @classmethod
-    def read(cls, session: Session, relation: Relation) -> "Partitioned":
+    def __init__(self, session: Session, relation: Relation) -> None:
         catalog = Catalog(session)
-        root = catalog.tree(relation.oid)
-        leaves = root.leaves()
-        oids = [leaf.oid for leaf in leaves]
-        indexes = {index.name: index for own in catalog.indexes(oids).values() for index in own}
+        self.name, self.root = relation.name, catalog.tree(relation.oid)
+        self.keys = self.root.all_keys()
+        self.leaves = {leaf.name: leaf for leaf in self.root.leaves()}
+        oids = [leaf.oid for leaf in self.leaves.values()]
+        self.indexes = {
+            index.name: index for own in catalog.indexes(oids).values() for index in own
+        }
+        # How many it takes to plan a statement that visits every leaf
+        self.locks = sum(1 for _ in self.root.walk()) + len(self.indexes)
+        self.search = IdSearch(catalog, relation)
         row = session.row("advise/leaves", relation.oid, oids)
-        return cls(
-            Search.of(catalog, relation),
-            root,
-            {leaf.name: leaf for leaf in leaves},
-            indexes,
-            frozenset(row.descending),
-            Name(root.name.schema, row.stand_in) if row.stand_in else None,
-        )
-
-    @property
-    def name(self) -> Name:
-        return self.root.name
-
-    @cached_property
-    def keys(self) -> list[Key]:
-        return self.root.all_keys()
+        self.descending = frozenset(row.descending)  # the indexes whose first key is DESC
+        # A leaf that this role may read, in the table's own schema
+        self.stand_in = Name(self.name.schema, row.stand_in) if row.stand_in else None
+        self.least = cache(partial(least_leaves, self.root, self.leaves))
 
     def is_ranged_by(self, column: str) -> bool:
         """Whether some level is partitioned by ranges of that column alone."""
@@ -61,19 +43,6 @@ class Partitioned:
             for node in self.root.walk()
             if isinstance(node, Branch)
         )
-
-    def least(self, bounded: frozenset[Key], present: Collection[Name] | None = None) -> int:
-        """How many leaves remain, of all or of those `present`, once these keys have values."""
-        if present is not None:
-            return _least(self.root, present, bounded)
-        if bounded not in self._least:
-            self._least[bounded] = _least(self.root, self.leaves, bounded)
-        return self._least[bounded]
-
-    @cached_property
-    def locks(self) -> int:
-        """How many it takes to plan a statement that visits every leaf."""
-        return sum(1 for _ in self.root.walk()) + len(self.indexes)
 
 
 class Tables:
@@ -97,7 +66,7 @@ class Tables:
     def get(self, oid: int) -> Partitioned:
         if oid not in self._read:
             self._session.set(lock_timeout=self.lock_timeout)
-            self._read[oid] = Partitioned.read(self._session, self.roots[oid])
+            self._read[oid] = Partitioned(self._session, self.roots[oid])
         return self._read[oid]
 
     def named(self, names: Collection[str | None]) -> list[Partitioned] | None:
@@ -118,9 +87,9 @@ class Tables:
         return sorted({self._homes[name] for name in names if name in self._homes})
 
 
-def _least(node: Branch | Leaf, present: Collection[Name], bounded: Collection[Key]) -> int:
-    """A level whose key is bounded counts as its largest partition."""
+def least_leaves(node: Branch | Leaf, present: Collection[Name], bounded: Collection[Key]) -> int:
+    """How many remain once these keys have values: a bounded level is its largest partition."""
     if isinstance(node, Leaf):
         return int(node.name in present)
-    counts = [_least(child, present, bounded) for child in node.children]
+    counts = [least_leaves(child, present, bounded) for child in node.children]
     return max(counts, default=0) if node.key in bounded else sum(counts)

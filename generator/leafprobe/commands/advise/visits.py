@@ -6,15 +6,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from leafprobe.commands.advise import conditions
-from leafprobe.commands.advise.conditions import OWN, Conditions
-from leafprobe.commands.advise.tables import Partitioned
+from leafprobe.commands.advise.tables import Partitioned, least_leaves
+from leafprobe.explain import conditions
+from leafprobe.explain.conditions import OWN, ScanConditions
 from leafprobe.explain.nodes import PlanNode
 from leafprobe.sqltext.names import Name
 
-# What a statement does with the rows that it finds. A write's is the plan's own word for it.
+# What a statement does with the rows that it finds. To write them is to lock them.
 READS, LOCKS, CLAIMS = "read", "lock", "claim"
-UPDATES, DELETES, MERGES = "update", "delete", "merge"
 
 _OF_SCANS = ("Index Cond", "Recheck Cond", "TID Cond", "Filter")
 _OF_JOINS = ("Hash Cond", "Merge Cond", "Join Filter")
@@ -27,19 +26,23 @@ _MATCHED_ONLY = {"Left": "Inner", "Anti": "Inner", "Right": "Outer", "Right Anti
 _FEW_ROWS = 1000  # on the other side of a join; for more, reading the table once may well be best
 _LATE = r"InitPlan|SubPlan|^ANY \((?!\(*ARRAY\[|')"
 
+_Order = tuple[tuple[str | None, bool], ...]  # columns, and whether they descend
+
 
 @dataclass(frozen=True)
 class Visit:
     table: Partitioned
-    conditions: Conditions
+    conditions: ScanConditions
     action: str
-    order: tuple[tuple[str | None, bool], ...]  # under a LIMIT: columns, and whether they descend
+    order: _Order  # under a LIMIT
     counted: bool  # whether the statement's rows are this visit's
     leaves: int  # at the least, once the values are known
     marks: frozenset[int]  # those of the calls of P_match that take its rows
 
 
-def find(plan: PlanNode, tables: Collection[Partitioned], *, pruned: bool = False) -> list[Visit]:
+def of_plan(
+    plan: PlanNode, tables: Collection[Partitioned], *, pruned: bool = False
+) -> list[Visit]:
     """With `pruned`, the server is known to prune this plan as it starts."""
     owners = {leaf: table for table in tables for leaf in table.leaves}
     found = []
@@ -50,7 +53,7 @@ def find(plan: PlanNode, tables: Collection[Partitioned], *, pruned: bool = Fals
         unknown = _has_a_key_parameter(table, scans[0])
         trusted = pruned or (unknown and len(present) < len(table.leaves))
         keys = own.bounded if trusted else own.bounded_late
-        found.append(_visit(plan, table, scans, own, table.least(keys, present)))
+        found.append(_visit(plan, table, scans, own, least_leaves(table.root, present, keys)))
     return found
 
 
@@ -84,13 +87,13 @@ def likeness(plan: PlanNode, tables: Collection[Partitioned]) -> tuple[object, .
 
 def _groups(
     plan: PlanNode, owners: Mapping[Name, Partitioned]
-) -> dict[tuple[Partitioned, int, Conditions], list[PlanNode]]:
+) -> dict[tuple[Partitioned, int, ScanConditions], list[PlanNode]]:
     """UNION ALL puts several visits under one Append, so their conditions tell them apart."""
     nodes = list(plan.walk())
     # Before 17, an InitPlan's result is printed like a parameter.
     names = " ".join(node.fields.get("Subplan Name", "") for node in nodes)
     late = "|".join([_LATE, *(rf"\${number}\b" for number in re.findall(r"\$(\d+)", names))])
-    read = cache(conditions.read)
+    read = cache(lambda table, *given: conditions.of_scan(table.search.columns, table.keys, *given))
     groups, joins = defaultdict(list), dict[tuple[int, str], tuple[str, ...]]()
     for node in nodes:
         if _reads(node) and (table := owners.get(node.relation)):
@@ -127,99 +130,65 @@ def _aliases(scan: PlanNode) -> list[str]:
 def _top(scan: PlanNode) -> PlanNode:
     """The Append that gathers all its sibling leaves, or the scan if there is none."""
     top = scan
-    for below, above in _ascent(scan):
-        if above.kind not in _GATHERING or _is_subplan(below):
+    for _, above in scan.ascent_in_query():
+        if above.kind not in _GATHERING:
             break
         if "Append" in above.kind:
             top = above
     return top
 
 
-def _ascent(node: PlanNode) -> Iterator[tuple[PlanNode, PlanNode]]:
-    return zip([node, *node.ancestors()], node.ancestors(), strict=False)
-
-
-def _is_subplan(node: PlanNode) -> bool:
-    return node.fields.get("Parent Relationship") in ("InitPlan", "SubPlan")
-
-
 def _joins(top: PlanNode, aliases: Sequence[str]) -> Iterator[str]:
     """The conditions by which a few rows of something else pick this table's rows."""
-    for below, above in _ascent(top):
-        if _is_subplan(below) or above.kind == "Limit":
+    for below, above in top.ascent_in_query():
+        if above.kind == "Limit":
             return
-        kind, side = above.fields.get("Join Type"), below.fields.get("Parent Relationship")
-        if not kind or kind == "Full" or _MATCHED_ONLY.get(kind, side) != side:
+        kind = above.fields.get("Join Type")
+        if not kind or kind == "Full" or _MATCHED_ONLY.get(kind, below.role) != below.role:
             continue
-        others = [c for c in above.children if c.fields is not below.fields and not _is_subplan(c)]
+        others = [c for c in above.children if c.fields is not below.fields and not c.is_subplan]
         if all(other.fields["Plan Rows"] <= _FEW_ROWS for other in others):
             texts = (conditions.own(above.fields.get(key, ""), aliases) for key in _OF_JOINS)
             yield from (p for text in texts for p in conditions.conjuncts(text) if OWN in p)
 
 
 def _visit(
-    plan: PlanNode, table: Partitioned, scans: list[PlanNode], own: Conditions, leaves: int
+    plan: PlanNode, table: Partitioned, scans: list[PlanNode], own: ScanConditions, leaves: int
 ) -> Visit:
     scan = max(scans, key=lambda each: table.leaves[each.relation].counted_pages)
-    action = _action(table, scan)
-    direct = all(
-        above.kind in _PASSING and not _is_subplan(below) for below, above in _ascent(scan)
-    )
+    direct = all(above.kind in _PASSING and not below.is_subplan for below, above in scan.ascent())
     alone = sum(map(_reads, plan.walk())) == len(scans)
-    above = list(_consumers(scan))
-    gated = any(key in node.fields for node in above for key in _OF_GATES)
-    return Visit(
-        table,
-        own,
-        action,
-        _order(table, scan, own),
-        direct and alone and not gated,
-        leaves,
-        marks=_marks(scan, above),
-    )
-
-
-def _marks(scan: PlanNode, above: Sequence[PlanNode]) -> frozenset[int]:
-    keys = (*_OF_SCANS, *_OF_JOINS)
-    texts = (node.fields.get(key, "") for node in (scan, *above) for key in keys)
-    return frozenset(conditions.marks(conditions.own(" ".join(texts), _aliases(scan))))
-
-
-def _consumers(scan: PlanNode) -> Iterator[PlanNode]:
-    """The nodes that its rows pass through, within its own query."""
-    for below, above in _ascent(scan):
-        if _is_subplan(below):
-            return
-        yield above
+    consumers = [above for _, above in scan.ascent_in_query()]
+    gated = any(key in node.fields for node in consumers for key in _OF_GATES)
+    texts = (n.fields.get(key, "") for n in (scan, *consumers) for key in _OF_SCANS + _OF_JOINS)
+    marks = conditions.marks(conditions.own(" ".join(texts), _aliases(scan)))
+    counted = direct and alone and not gated
+    return Visit(table, own, _action(table, scan), _order(table, scan, own), counted, leaves, marks)
 
 
 def _action(table: Partitioned, scan: PlanNode) -> str:
-    alias, tested = scan.fields["Alias"], False
-    for below, above in _ascent(scan):
+    tested = False
+    for below, above in scan.ascent():
         if above.kind == "LockRows" and not tested:
             return LOCKS
-        tested = tested or _is_subplan(below) or "Anti" in above.fields.get("Join Type", "")
+        tested = tested or below.is_subplan or "Anti" in above.fields.get("Join Type", "")
         if above.kind != "ModifyTable":
             continue
-        targets = [above.fields, *above.fields.get("Target Tables", [])]
         if above.fields["Operation"] != "Insert":
-            written = any(target["Alias"] == alias for target in targets)
-            return str(above.fields["Operation"]).lower() if written else READS
-        return CLAIMS if tested and _absent(scan) and _is_of(table, above.relation) else READS
+            targets = [above.fields, *above.fields.get("Target Tables", [])]
+            return LOCKS if any(t["Alias"] == scan.fields["Alias"] for t in targets) else READS
+        is_own = above.relation == table.name or above.relation in table.leaves
+        return CLAIMS if is_own and _absent(scan) else READS
     return READS
-
-
-def _is_of(table: Partitioned, relation: Name) -> bool:
-    return relation == table.name or relation in table.leaves
 
 
 def _absent(scan: PlanNode) -> bool:
     """Whether the plan goes on only if the scan finds nothing."""
-    for below, above in _ascent(scan):
-        if _is_subplan(below):
+    for below, above in scan.ascent():
+        if below.is_subplan:
             return _is_negated(below)
         kind = above.fields.get("Join Type", "")
-        if kind.endswith("Anti") and _MATCHED_ONLY[kind] == below.fields["Parent Relationship"]:
+        if kind.endswith("Anti") and _MATCHED_ONLY[kind] == below.role:
             return True
     return False
 
@@ -234,16 +203,14 @@ def _is_negated(subplan: PlanNode) -> bool:
     return any(re.match(rf"\(NOT {use}", p) for text in tests for p in conditions.conjuncts(text))
 
 
-def _order(
-    table: Partitioned, scan: PlanNode, own: Conditions
-) -> tuple[tuple[str | None, bool], ...]:
+def _order(table: Partitioned, scan: PlanNode, own: ScanConditions) -> _Order:
     keys = None
-    for below, above in _ascent(scan):
-        if _is_subplan(below) or above.kind not in _PASSING:
+    for _, above in scan.ascent_in_query():
+        if above.kind not in _PASSING:
             break
         keys = above.fields.get("Sort Key", keys)
         # min and max are planned as a LIMIT too, in an InitPlan.
-        if above.kind == "Limit" and not _is_subplan(above):
+        if above.kind == "Limit" and not above.is_subplan:
             if keys:
                 return tuple(_sort_key(table, conditions.own(k, _aliases(scan))) for k in keys)
             return _index_order(table, scan, own)
@@ -251,16 +218,14 @@ def _order(
 
 
 def _sort_key(table: Partitioned, text: str) -> tuple[str | None, bool]:
-    column = conditions.column(table, text.removesuffix(" NULLS LAST").removesuffix(" DESC"))
-    if not column:
+    plain = text.removesuffix(" NULLS LAST").removesuffix(" DESC")
+    if not (column := conditions.column(table.search.columns, plain)):
         return None, False
     endings = (" DESC", " DESC NULLS LAST") if column.not_null else (" DESC",)
     return column.name, text.endswith(endings)
 
 
-def _index_order(
-    table: Partitioned, scan: PlanNode, own: Conditions
-) -> tuple[tuple[str | None, bool], ...]:
+def _index_order(table: Partitioned, scan: PlanNode, own: ScanConditions) -> _Order:
     """Leaves that follow one another in the order are read with no sort, each by an index."""
     index = table.indexes.get(Name(scan.relation.schema, scan.fields.get("Index Name", "")))
     key = index and next((k for k in index.shape.keys if k.column not in dict(own.equal)), None)
