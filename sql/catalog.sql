@@ -17,13 +17,13 @@ WITH RECURSIVE peeled AS (
 )
 
 SELECT
-    a.attname,
-    a.attnotnull,
+    a.attname AS name,
+    a.attnotnull AS not_null,
     own.oid AS type_oid,
     base.oid AS base_oid,
-    base.typarray AS array_oid,
     base.typcategory::text AS category,
     btree.opcfamily AS family,
+    base.typarray <> 0 AND base.typcategory <> 'A' AS batchable,
     ARRAY[own_schema.nspname, own.typname] AS type_name,
     ARRAY[base_schema.nspname, base.typname] AS base_name,
     format_type(a.atttypid, NULL) AS type_text,
@@ -182,9 +182,9 @@ FROM tree;
 -- stamped or whose body starts with the mark $3.
 SELECT
     p.oid,
-    n.nspname,
-    p.proname,
-    p.proargnames,
+    n.nspname AS schema,
+    p.proname AS name,
+    coalesce(p.proargnames, '{}') AS parameters,
     p.oid::regprocedure::text AS signature,
     obj_description(p.oid, 'pg_proc') AS remark,
     starts_with(ltrim(p.prosrc, E'\r\n'), $3) AS marked,
@@ -360,8 +360,9 @@ LIMIT 5000;
 -- name: tree
 {% import "macros/catalog.sql.j2" as parts %}
 -- The tree under the table $1, in one snapshot: a row for each relation, with a branch's key.
+-- A branch comes after all that is below it.
 WITH RECURSIVE members AS (
-    {{ parts.members() }}
+    {{ parts.members(depth=true) }}
 )
 
 SELECT
@@ -426,4 +427,5 @@ FROM members
 INNER JOIN pg_class AS c ON members.oid = c.oid
 INNER JOIN pg_namespace AS n ON c.relnamespace = n.oid
 LEFT JOIN pg_partitioned_table AS k ON c.oid = k.partrelid
-WHERE NOT members.detaching;
+WHERE NOT members.detaching
+ORDER BY members.depth DESC;

@@ -28,7 +28,7 @@ def break_template(monkeypatch):
         ("macros/pins.sql.j2", "  AND ({{ condition", "  AND (({{ condition"),
         ("macros/searching.sql.j2", "FROM {{ layout.name", "FORM {{ layout.name"),
         ("macros/selects.sql.j2", "LIMIT 1", "LIMIT 1 1"),
-        ("bodies/recheck_catalog.sql.j2", "IS NOT TRUE", "= NULL"),
+        ("recheck/catalog.sql.j2", "IS NOT TRUE", "= NULL"),
         ("search/search.sql.j2", "IF v_probe OPERATOR", "IF v_probe , , OPERATOR"),
         ("install/function.sql.j2", "LANGUAGE {{", "LANGUAG {{"),
     ],
@@ -52,7 +52,7 @@ def test_broken_sql_is_refused_and_nothing_is_installed(db, break_template, name
             "returned 0 rows where the table has 1",
         ),
         (
-            "bodies/recheck_catalog.sql.j2",
+            "recheck/catalog.sql.j2",
             "top.oid, c.ctid",
             "top.nope, c.ctid",
             "top.nope does not exist",

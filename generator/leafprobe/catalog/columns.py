@@ -1,9 +1,9 @@
 """A relation's columns, and how to compare their values."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from leafprobe.database import Row, Session
+from leafprobe.database import Session
 from leafprobe.sqltext.names import Name
 
 
@@ -44,23 +44,15 @@ class Column:
 
 
 def read(session: Session, oid: int) -> dict[str, Column]:
-    return {row.attname: _column(row) for row in session.rows("catalog/columns", oid)}
+    return {column.name: column for column in session.read(_column, "catalog/columns", oid)}
 
 
-def _column(row: Row) -> Column:
+def _column(type_name: list[str], base_name: list[str], **row: Any) -> Column:
+    collation = row.pop("collation_name")
+    row.update(operators=Operators.of(row["operators"]), widens_to=frozenset(row["widens_to"]))
     return Column(
-        name=row.attname,
-        type=Name(*row.type_name),
-        type_oid=row.type_oid,
-        type_text=row.type_text,
-        not_null=row.attnotnull,
-        base=Name(*row.base_name),
-        base_oid=row.base_oid,
-        batchable=bool(row.array_oid) and row.category != "A",
-        category=row.category,
-        widens_to=frozenset(row.widens_to),
-        family=row.family,
-        operators=Operators.of(row.operators),
-        collation=Name(*row.collation_name) if row.collation_name else None,
-        from_sequence=row.from_sequence,
+        type=Name(*type_name),
+        base=Name(*base_name),
+        collation=collation and Name(*collation),
+        **row,
     )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from leafprobe.config import Config, Listing, Live, Table
-from leafprobe.database import Row, Session
+from leafprobe.database import Session
 from leafprobe.errors import ConfigError, closest
 from leafprobe.sqltext.names import Name, parse_identifier, parse_qualified, spell
 
@@ -33,6 +33,18 @@ class LocatedEntry:
     @property
     def lock_key(self) -> int:
         return lock_key(self.table.name.schema, self.prefix)
+
+
+@dataclass(frozen=True)
+class CatalogFacts:
+    leaves: int
+    detaching: list[str]
+    tree: str  # a hash of every name and bound
+    columns: dict[str, str]
+    live_columns: dict[str, str]
+    enum_labels: list[str]
+    row_security: bool
+    rival_index: bool
 
 
 def lock_key(schema: str, prefix: str) -> int:
@@ -89,11 +101,6 @@ def _respell(text: str) -> str:
     return spell(parse_identifier(text))
 
 
-def find(session: Session, text: str, kind: str) -> Relation:
-    """`kind` is "p" for a partitioned table, "r" for a plain one, or "pr" for either."""
-    return _find(session, text, kind)[0]
-
-
 def existing(session: Session, tables: Iterable[str], kind: str = "pr") -> list[Relation]:
     """Those of these tables that `find` finds."""
     found = []
@@ -105,15 +112,11 @@ def existing(session: Session, tables: Iterable[str], kind: str = "pr") -> list[
 
 def find_readable(session: Session, text: str) -> Relation:
     """A table that can have readers. A plain one may, so that a program runs in development."""
-    found, row = _find(session, text, "pr")
-    if row.by_inheritance:
-        raise inheritance_error(found.name)
-    if found.plain and row.relispartition:
-        raise ConfigError(f"{found.name} is a partition", "name the partitioned parent")
-    return found
+    return find(session, text, "pr", for_readers=True)
 
 
-def _find(session: Session, text: str, kind: str) -> tuple[Relation, Row]:
+def find(session: Session, text: str, kind: str, *, for_readers: bool = False) -> Relation:
+    """`kind` is "p" for a partitioned table, "r" for a plain one, or "pr" for either."""
     schema, name = parse_qualified(text)
     rows = session.rows("catalog/relation", [schema] if schema else session.schemas, name)
     if not rows:
@@ -134,7 +137,11 @@ def _find(session: Session, text: str, kind: str) -> tuple[Relation, Row]:
         )
     if row.kind not in kind:
         raise ConfigError(f"{found.name} is not a table", "name a plain or a partitioned table")
-    return found, row
+    if for_readers and row.by_inheritance:
+        raise inheritance_error(found.name)
+    if for_readers and found.plain and row.relispartition:
+        raise ConfigError(f"{found.name} is a partition", "name the partitioned parent")
+    return found
 
 
 def inheritance_error(table: Name) -> ConfigError:
@@ -156,21 +163,9 @@ def _not_found(session: Session, shown: str, name: str, kind: str) -> ConfigErro
     )
 
 
-@dataclass(frozen=True)
-class CatalogFacts:
-    leaves: int
-    detaching: list[str]
-    tree: str  # a hash of every name and bound
-    columns: dict[str, str]
-    live_columns: dict[str, str]
-    enum_labels: list[str]
-    row_security: bool
-    rival_index: bool
-
-
 def read_facts(session: Session, entry: LocatedEntry) -> CatalogFacts:
     config = entry.config
-    row = session.row(
+    facts = session.value(
         "catalog/facts",
         entry.table.oid,
         entry.live and entry.live.oid,
@@ -178,4 +173,4 @@ def read_facts(session: Session, entry: LocatedEntry) -> CatalogFacts:
         config.live and parse_identifier(config.live.id or config.id),
         [parse_identifier(text) for text in config.columns],
     )
-    return CatalogFacts(**row.facts)
+    return CatalogFacts(**facts)

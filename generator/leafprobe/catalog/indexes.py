@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from leafprobe.database import Row, Session
+from leafprobe.database import Session
 from leafprobe.sqltext.names import Name
 
 # pg_index.indoption: both bits mean DESC NULLS FIRST, the exact reverse of the default.
@@ -57,16 +57,16 @@ def read(
     found = defaultdict(list)
     for row in session.rows("catalog/indexes", list(leaves), in_full):
         name = Name(row.nspname, row.relname)
-        found[row.leaf].append(
-            LeafIndex(row.oid, name, row.valid, row.is_unique, row.attached, _shape(row))
-        )
+        shape = _definition(row.amname, row.parts, row.predicate)
+        index = LeafIndex(row.oid, name, row.valid, row.is_unique, row.attached, shape)
+        found[row.leaf].append(index)
     return found
 
 
-def _shape(row: Row) -> IndexDefinition:
-    keys = [IndexKey(*part) for part in row.parts if part[2] is not None]
+def _definition(method: str, parts: list[list[Any]], predicate: str | None) -> IndexDefinition:
+    keys = [IndexKey(*part) for part in parts if part[2] is not None]
     # A btree is read backward as well as forward.
     if keys[0].options & 1:
         keys = [key._replace(options=key.options ^ _REVERSED) for key in keys]
-    included = frozenset(part[0] for part in row.parts if part[2] is None)
-    return IndexDefinition(row.amname, tuple(keys), included, row.predicate)
+    included = frozenset(part[0] for part in parts if part[2] is None)
+    return IndexDefinition(method, tuple(keys), included, predicate)

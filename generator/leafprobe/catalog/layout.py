@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from leafprobe.catalog import tree
 from leafprobe.catalog.cache import Catalog
@@ -61,9 +62,9 @@ def named_columns(catalog: Catalog, entry: LocatedEntry) -> dict[str, Column]:
 def describe(catalog: Catalog, entry: LocatedEntry) -> TableLayout:
     config, name = entry.config, entry.table.name
     columns = named_columns(catalog, entry)
-    id_, *scope = (_comparable(name, _pick(name, columns, c)) for c in (config.id, *config.scope))
-    lookup = tuple(_pick(name, columns, text) for text in config.lookup)
-    provenance = tuple(_pick(name, columns, text) for text in config.provenance)
+    pick = partial(_pick, name, columns)
+    id_, *scope = (_comparable(name, pick(text)) for text in (config.id, *config.scope))
+    lookup, provenance = tuple(map(pick, config.lookup)), tuple(map(pick, config.provenance))
     root = catalog.tree(entry.table.oid)
     keys = dict.fromkeys(column for key in root.all_keys() for column in key.columns)
     return TableLayout(
@@ -72,13 +73,11 @@ def describe(catalog: Catalog, entry: LocatedEntry) -> TableLayout:
         root=root,
         id=id_,
         scope=tuple(scope),
-        keys=tuple(_pick(name, columns, spell(key)) for key in keys),
+        keys=tuple(pick(spell(key)) for key in keys),
         lookup=lookup,
         provenance=provenance,
         live=_live(catalog, entry, [id_, *scope], lookup + provenance),
-        order=_comparable(name, _pick(name, columns, config.list.order_by))
-        if config.list
-        else None,
+        order=_comparable(name, pick(config.list.order_by)) if config.list else None,
         skew=seconds(config.skew),
         one_row=config.one_row,
         unique=config.vouched,

@@ -7,12 +7,13 @@ from typing import Any
 
 from leafprobe.catalog import bounds
 from leafprobe.catalog.columns import Operators
-from leafprobe.database import Row, Session
+from leafprobe.database import Session
 from leafprobe.errors import BusyError
 from leafprobe.sqltext.names import Name, spell
 
 # An untyped constant cannot stand for these, or reads differently from session to session.
 _NO_CONSTANTS = {"anyarray": "an array", "record": "a row", "money": "money", "oid": "an OID"}
+_VANISHED = "a table was dropped while leafprobe was reading it"
 
 
 @dataclass(frozen=True)
@@ -75,62 +76,55 @@ class Branch:
         for child in self.children:
             yield from child.walk() if isinstance(child, Branch) else [child]
 
+    def branches(self) -> list["Branch"]:
+        return [node for node in self.walk() if isinstance(node, Branch)]
+
     def leaves(self) -> list[Leaf]:
         return [node for node in self.walk() if isinstance(node, Leaf)]
 
     def all_keys(self) -> list[Key]:
-        branches = (node for node in self.walk() if isinstance(node, Branch) and not node.plain)
-        return list(dict.fromkeys(branch.key for branch in branches))
+        return list(dict.fromkeys(branch.key for branch in self.branches() if not branch.plain))
 
 
 def read(session: Session, oid: int) -> Branch:
-    children = defaultdict(list)
+    children: dict[int, list[Branch | Leaf]] = defaultdict(list)
     for row in session.rows("catalog/tree", oid):
-        children[row.parent].append(row)
-
-    def build(row: Row) -> Branch | Leaf:
-        name = Name(row.nspname, row.relname)
-        bound = bounds.parse(row.bound or "DEFAULT")
-        if row.kind != "p":
-            return Leaf(row.oid, name, bound, row.kind == "f", row.reltuples, row.relpages)
-        below = sorted(children[row.oid], key=lambda child: (child.nspname, child.relname))
-        return Branch(name, bound, _key(row), tuple(map(build, below)), row.oid)
-
+        name, bound = Name(row.nspname, row.relname), bounds.parse(row.bound or "DEFAULT")
+        node: Branch | Leaf
+        if row.kind == "p":
+            parts = _parts(row.key_parts, row.expressions)
+            obstacle = _obstacle(row.strategy, row.key_parts, row.private_object)
+            below = tuple(sorted(children[row.oid], key=lambda child: child.name))
+            node = Branch(name, bound, Key(parts, tuple(row.key_columns), obstacle), below, row.oid)
+        else:
+            node = Leaf(row.oid, name, bound, row.kind == "f", row.reltuples, row.relpages)
+        children[row.parent].append(node)
     if not children[0]:
-        raise _vanished()
-    root = build(children[0][0])
+        raise BusyError(_VANISHED)
+    (root,) = children[0]
     return Branch(root.name, root.bound, _NO_KEY, (root,), oid) if isinstance(root, Leaf) else root
 
 
-def _vanished() -> BusyError:
-    return BusyError("a table was dropped while leafprobe was reading it")
+def _parts(parts: list[dict[str, Any]], printed: str | None) -> tuple[KeyPart, ...]:
+    expressions, found = iter(bounds.split(printed) if printed else ()), []
+    for part in parts:
+        expression = None if part["column"] else next(expressions, None)
+        if not part["column"] and not expression:
+            raise BusyError(_VANISHED)
+        collation = Name(*part["collation"]) if part["collation"] else None
+        operators = Operators.of(part["operators"])
+        found.append(KeyPart(part["column"], expression, part["type"], collation, operators))
+    return tuple(found)
 
 
-def _key(row: Row) -> Key:
-    expressions = iter(bounds.split(row.expressions) if row.expressions else ())
-    parts = tuple(_part(part, expressions) for part in row.key_parts)
-    return Key(parts, tuple(row.key_columns), _obstacle(row))
-
-
-def _part(part: dict[str, Any], expressions: Iterator[str]) -> KeyPart:
-    expression = None if part["column"] else next(expressions, None)
-    if not part["column"] and not expression:
-        raise _vanished()
-    collation = Name(*part["collation"]) if part["collation"] else None
-    operators = Operators.of(part["operators"])
-    return KeyPart(part["column"], expression, part["type"], collation, operators)
-
-
-def _obstacle(row: Row) -> str | None:
-    if row.strategy == "h":
+def _obstacle(strategy: str, parts: list[dict[str, Any]], private_object: str | None) -> str | None:
+    if strategy == "h":
         return "no condition selects one HASH partition"
-    for part in row.key_parts:
+    for part in parts:
         if part["type"] in _NO_CONSTANTS:
             return f"the key is {_NO_CONSTANTS[part['type']]}"
         if part["type"] == "anyenum" and part["domain"]:
             return "the key is a domain over an enum"
         if not Operators.of(part["operators"]):
             return "the key's operator class lacks an operator"
-    if row.private_object:
-        return f"the key needs {row.private_object}, which PUBLIC may not use"
-    return None
+    return private_object and f"the key needs {private_object}, which PUBLIC may not use"

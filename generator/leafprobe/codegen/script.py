@@ -1,7 +1,8 @@
 """The SQL text that installs an entry's functions: for a probe plan, or portable."""
 
+import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -11,10 +12,10 @@ from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import CatalogFacts, LocatedEntry
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seals, hashed
-from leafprobe.catalog.tree import Branch, KeyPart
+from leafprobe.catalog.tree import KeyPart
 from leafprobe.codegen import kinds, search, stamps
-from leafprobe.codegen.constants import RegionTables, SealTables
-from leafprobe.codegen.settings import Circumstances
+from leafprobe.codegen.seals import SealTables
+from leafprobe.codegen.settings import Scan, for_leaves
 from leafprobe.codegen.signatures import Function
 from leafprobe.probing.ids import Line
 from leafprobe.probing.lanes import lanes_of
@@ -27,14 +28,6 @@ from leafprobe.sqltext.sqlfiles import macro, template
 _READABLE = 64  # probes
 _MOST_NAMED = 600  # branches
 _LEAVES_KEPT = 32  # whose locks a call keeps, each with those of its indexes
-
-
-class Fork(NamedTuple):
-    """A line in the tree of IFs that finds a probe by its number."""
-
-    depth: int
-    line: str  # a keyword, or "probe"
-    number: int = 0
 
 
 @dataclass(frozen=True)
@@ -76,7 +69,7 @@ class ReaderScript:
     @cached_property
     def statements(self) -> tuple[Probe, ...]:
         """The probes and then the sweep, numbered from 1."""
-        return (*self.plan.probes, *(self.plan.slices or [Probe((), (), 0, None)]))
+        return (*self.plan.probes, *(self.plan.slices or [Probe(pins=())]))
 
     @cached_property
     def pinned(self) -> dict[Probe, str]:
@@ -113,10 +106,9 @@ class ReaderScript:
         return next(field for field in self.fields if field.column == column)
 
     @cached_property
-    def branches(self) -> list[int]:
+    def branches(self) -> Sequence[int]:
         """The OIDs of those below the table itself."""
-        _, *below = self.layout.root.walk()
-        return sorted(node.oid for node in below if isinstance(node, Branch))
+        return sorted(branch.oid for branch in self.layout.root.branches()[1:])
 
     @cached_property
     def naming(self) -> str:
@@ -157,7 +149,7 @@ class ReaderScript:
     def top_key(self) -> tuple[KeyPart, Name]:
         """The highest column that the server can prune by as a statement starts, and its `=`."""
         assert self.plan.regions
-        key, own = self.layout.root.key, self.plan.regions.key.parts[0]
+        key, own = self.layout.root.key, self.plan.regions.part
         part = key.parts[0]
         column = next((c for c in self.layout.keys if c.name == part.column), None)
         comparable = column and (column.category != "E" or column.type == column.base)
@@ -168,7 +160,7 @@ class ReaderScript:
         return own, own.operators.eq
 
     @cached_property
-    def expressions(self) -> set[str]:
+    def expressions(self) -> Collection[str]:
         keys = self.layout.root.all_keys()
         return {part.expression for key in keys for part in key.parts if part.expression}
 
@@ -183,12 +175,19 @@ class ReaderScript:
         rivalled = self.facts.rival_index or bool(self.layout.scope)
         return rivalled and not keyed and self.layout.one_row
 
-    def settings(self, function: Function) -> dict[str, str]:
-        given = Circumstances(self.plan, self.facts.row_security, self.ordered_search)
-        return function.kind.set_clauses(given)
+    def settings(self, function: Function) -> Mapping[str, str]:
+        if not isinstance(clauses := function.kind.set_clauses, Scan):
+            return clauses
+        pages = clauses is Scan.PAGES
+        return for_leaves(
+            narrow=self.plan.narrow_sweep if pages else self.plan.narrow_probes,
+            in_index_order=pages or self.ordered_search,
+            row_security=self.facts.row_security,
+        )
 
     def leaf_list(self) -> str:
-        return stamps.leaf_list(leaf.name for leaf in self.layout.root.leaves())
+        names = [str(leaf.name) for leaf in self.layout.root.leaves()]
+        return json.dumps({"leaves": names}, ensure_ascii=False)
 
     @property
     def trigger(self) -> Name:
@@ -235,39 +234,20 @@ class ReaderScript:
             "sealed": self.seals
             and plan.skipping
             and SealTables(self.seals, plan.skipping, numbers, line),
-            "regions": plan.regions and RegionTables(plan.regions),
+            "regions": plan.regions,
             "marks": marks,
             "layout": self.layout,
             "plan": plan,
             "ordered": self.ordered_search,
             "pinned": self.pinned,
-            "attempts": kinds.ATTEMPTS,
             "route_rows": [(*map(numbers.get, r), *[0] * (width - len(r))) for r in plan.routes],
             "forks": lambda count: list(_forks(0, count, 0)),
             "large": len(plan.probes) > _READABLE,
-            "Wanted": search.Wanted,
-            "most_held": search.MOST_HELD,
-            "worth_a_plan": search.WORTH_A_PLAN,
-            "most_pins": search.MOST_PINS,
+            "SearchFlag": search.SearchFlag,
+            "limits": search,
             "most_rows": kinds.MOST_ROWS,
             "mark": stamps.MARK,
-            "most_ids": kinds.MOST_IDS,
         }
-
-
-def _forks(start: int, stop: int, depth: int) -> Iterator[Fork]:
-    if stop - start == 1:
-        yield Fork(depth, "probe", start)
-        return
-    line = "IF"
-    while stop - start > 1:
-        middle = (start + stop) // 2
-        yield Fork(depth, line, middle)
-        yield from _forks(start, middle, depth + 1)
-        line, start = "ELSIF", middle
-    yield Fork(depth, "ELSE")
-    yield Fork(depth + 1, "probe", start)
-    yield Fork(depth, "END IF;")
 
 
 @dataclass(frozen=True)
@@ -275,6 +255,9 @@ class PortableScript(ReaderScript):
     """Of the tree, only its key columns show, as `P_lookup` returns them."""
 
     portable: ClassVar[bool] = True
+    expressions = frozenset[str]()
+    branches = ()
+    ordered_search = False
 
     @classmethod
     def of(
@@ -295,18 +278,6 @@ class PortableScript(ReaderScript):
         )
         return cls(entry, layout, anywhere, NO_PROBES, None, taken)
 
-    @cached_property
-    def expressions(self) -> set[str]:
-        return set()
-
-    @cached_property
-    def branches(self) -> list[int]:
-        return []
-
-    @cached_property
-    def ordered_search(self) -> bool:
-        return False
-
     def settings(self, function: Function) -> dict[str, str]:
         """How best to steer the planner depends on the tree, so it plans as for the plain query."""
         return {
@@ -317,3 +288,26 @@ class PortableScript(ReaderScript):
 
     def leaf_list(self) -> str:
         return "{}"
+
+
+class _Fork(NamedTuple):
+    """A line in the tree of IFs that finds a probe by its number."""
+
+    depth: int
+    line: str  # a keyword, or "probe"
+    number: int = 0
+
+
+def _forks(start: int, stop: int, depth: int) -> Iterator[_Fork]:
+    if stop - start == 1:
+        yield _Fork(depth, "probe", start)
+        return
+    line = "IF"
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        yield _Fork(depth, line, middle)
+        yield from _forks(start, middle, depth + 1)
+        line, start = "ELSIF", middle
+    yield _Fork(depth, "ELSE")
+    yield _Fork(depth + 1, "probe", start)
+    yield _Fork(depth, "END IF;")

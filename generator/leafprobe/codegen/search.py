@@ -12,11 +12,13 @@ MOST_PARTS = 32
 MOST_HELD = 256  # rows of an id in the search's answer; more are read with a plan of their own
 WORTH_A_PLAN = 32  # ids of a batch that share a route
 MOST_PINS = 128  # probes in one statement
+MOST_IDS = 100_000  # in a batch
+ATTEMPTS = 5  # at rows that keep moving, before a write visits every leaf
 
 _SMALL = ("uuid", "int2", "int4", "int8")
 
 
-class Wanted(enum.IntFlag):
+class SearchFlag(enum.IntFlag):
     NOTHING = 0
     ROW = 1
     LOOKUP = 2  # the columns of that reader
@@ -39,7 +41,7 @@ class Field:
     number: int
     column: Column
     live: Column | None
-    wanted: Wanted
+    wanted: SearchFlag
 
     @property
     def type(self) -> Name:
@@ -61,8 +63,8 @@ def returned_type(column: Column, live: Column | None) -> Name:
 
 
 def fields(layout: TableLayout) -> list[Field]:
-    wanted = dict.fromkeys((layout.id, *layout.keys, *layout.lookup), Wanted.LOOKUP)
+    wanted = dict.fromkeys((layout.id, *layout.keys, *layout.lookup), SearchFlag.LOOKUP)
     for column in layout.provenance:
-        wanted[column] = wanted.get(column, Wanted.NOTHING) | Wanted.PROVENANCE
+        wanted[column] = wanted.get(column, SearchFlag.NOTHING) | SearchFlag.PROVENANCE
     live = layout.live.columns if layout.live else {}
     return [Field(n, c, live.get(c.name), flags) for n, (c, flags) in enumerate(wanted.items(), 1)]

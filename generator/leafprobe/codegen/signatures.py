@@ -1,13 +1,13 @@
 """From a kind of function to its name, arguments and result for one table."""
 
 import enum
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.layout import TableLayout
-from leafprobe.codegen import settings
-from leafprobe.codegen.search import Wanted, returned_type
+from leafprobe.codegen.search import SearchFlag, returned_type
+from leafprobe.codegen.settings import Scan
 from leafprobe.config import Table
 from leafprobe.sqltext import names
 from leafprobe.sqltext.names import Name
@@ -15,9 +15,9 @@ from leafprobe.sqltext.sqlfiles import template
 
 # PL/pgSQL would take an output column with one of these names for part of its own syntax.
 _RESERVED = {"array", "slice", "use_column", "variable_conflict", *(f"${n}" for n in range(1, 100))}
+_BEFORE_THE_SCOPE = {"p_id", "p_ids", "p_max_rows"}
 # No scope argument gets one of these names. Callers pass them by name, so the set is fixed.
-_NOT_FOR_SCOPES = {"p_id", "p_ids", "p_include_live", "p_changed", "p_probes"}
-_NOT_FOR_SCOPES |= {"p_max_rows", "p_after_value", "p_after_id"}
+_NOT_FOR_SCOPES = {"p_include_live", "p_changed", "p_probes", "p_after_value", "p_after_id"}
 
 
 def builtin(name: str) -> Name:
@@ -30,6 +30,19 @@ class Argument:
     type: Name
     array: bool = False
     default: str | None = None
+
+
+def takes(
+    *arguments: str | Callable[[TableLayout], Argument],
+) -> Callable[[TableLayout], list[Argument]]:
+    """An argument of a built-in type is declared as in SQL. The others depend on the table."""
+
+    def parsed(text: str) -> Argument:
+        declaration, _, default = text.partition(" DEFAULT ")
+        name, type_ = declaration.removesuffix("[]").split()
+        return Argument(name, builtin(type_), declaration.endswith("[]"), default or None)
+
+    return lambda table: [parsed(a) if isinstance(a, str) else a(table) for a in arguments]
 
 
 @dataclass(frozen=True)
@@ -48,8 +61,7 @@ class Asked(enum.Enum):
     FOR_A_PAGE = enum.auto()
     TO_WRITE = enum.auto()  # its trial takes no id and touches no row, and it has no oracle
     IN_A_STATEMENT = enum.auto()  # it takes a row first, and is tried like a writer
-    BY_CALLERS = enum.auto()  # it takes an id or several, but is tried only through its callers
-    NO_ID = enum.auto()  # the same, and it takes no scope either
+    BY_CALLERS = enum.auto()  # it is tried only through the functions that call it
 
 
 @dataclass(frozen=True)
@@ -57,30 +69,49 @@ class Kind:
     """All that sets one function apart. It returns the table's rows, unless it says otherwise."""
 
     name: str  # follows the prefix
-    template: str  # in sql/readers/: its body, trial call and oracle query
-    arguments: Callable[[TableLayout], Sequence[Argument]]  # the scope's go after the id
-    result: Callable[[TableLayout], Sequence[Output | Column]] = lambda _: ()
+    arguments: Callable[[TableLayout], Sequence[Argument]] = lambda _: ()  # but for the scope's
     scalar: str | None = None  # a built-in type, or "row", if it returns one value
+    volatility: str = "STABLE"
+    # In sql/readers/: its body, trial call and oracle query. For seal_open, it is seal/open.
+    template: str = ""
+    result: Callable[[TableLayout], Sequence[Output | Column]] = lambda _: ()
     asked: Asked = Asked.BY_ID
     is_helper: bool = False  # for other functions to call, and so granted to PUBLIC
     gives_way: bool = False  # whether it is left out if a user's function has its name
     every_row: bool = False  # whether it returns all rows of an id, and not just one
     wanted: Callable[[Table], object] = lambda _: True
-    possible: Callable[[TableLayout], object] = lambda _: True
+    batch: bool = False  # whether it needs an array of ids, which not every type has
     language: str = "plpgsql"
-    volatility: str = "STABLE"
     strict: bool = True
     definer: bool = False
     rows: int = 1
     cost: int = 0  # if not the server's default
-    set_clauses: Callable[[settings.Circumstances], dict[str, str]] = settings.inherited
+    set_clauses: Mapping[str, str] | Scan = field(default_factory=dict, hash=False)
     helpers: tuple["Kind", ...] = ()
-    asks: Wanted = Wanted.NOTHING  # of the search
+    asks: SearchFlag = SearchFlag.NOTHING  # of the search
     number: int = 0  # of a part of the tree of probes, or of the stretches that it takes
     block: str = "body"
 
+    def __post_init__(self) -> None:
+        # Set now, so that a variant which `replace` makes under another name keeps it.
+        object.__setattr__(self, "template", self.template or self.name.replace("_", "/", 1))
+
     def function_name(self, prefix: str) -> str:
         return names.fit(prefix, f"_{self.name}")
+
+
+@dataclass(frozen=True)
+class Helper(Kind):
+    asked: Asked = Asked.BY_CALLERS
+    is_helper: bool = True
+
+
+@dataclass(frozen=True)
+class Inlined(Helper):
+    """A helper whose body the planner puts in the place of its call."""
+
+    language: str = "sql"
+    strict: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,8 +124,8 @@ class Function:
     @classmethod
     def of(cls, kind: Kind, layout: TableLayout) -> "Function":
         arguments = list(kind.arguments(layout))
-        if kind.asked is not Asked.NO_ID:
-            at = 2 if kind.asked is Asked.IN_A_STATEMENT else 1
+        at = 2 if kind.asked is Asked.IN_A_STATEMENT else 1
+        if arguments and arguments[at - 1].name in _BEFORE_THE_SCOPE:
             arguments[at:at] = _scope(layout, arguments)
         outputs = _outputs(layout, kind.result(layout), arguments)
         name = Name(layout.name.schema, kind.function_name(layout.prefix))
@@ -134,7 +165,7 @@ class Function:
 
 
 def _scope(layout: TableLayout, beside: Sequence[Argument]) -> list[Argument]:
-    taken = _NOT_FOR_SCOPES | {argument.name for argument in beside}
+    taken = _BEFORE_THE_SCOPE | _NOT_FOR_SCOPES | {argument.name for argument in beside}
     arguments = []
     for column in layout.scope:
         arguments.append(Argument(names.unused(f"p_{column.name}", taken), column.base))

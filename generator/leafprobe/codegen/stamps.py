@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -12,9 +12,9 @@ from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Kind
 from leafprobe.config import Table
 from leafprobe.config.file import build
-from leafprobe.database import Row, Session
+from leafprobe.database import Session
 from leafprobe.errors import ConfigError
-from leafprobe.sqltext.names import Name, parse_identifier
+from leafprobe.sqltext.names import parse_identifier
 
 FORMAT = 1  # of the stamp
 REVISION = 7  # of the generated SQL: raise it with every change to sql/readers/
@@ -76,14 +76,9 @@ class InstalledFunction:
         return self.name.endswith(kind.function_name(""))
 
 
-def leaf_list(leaves: Iterable[Name]) -> str:
-    return json.dumps({"leaves": list(map(str, leaves))}, ensure_ascii=False)
-
-
 def read(session: Session, entry: LocatedEntry) -> list[InstalledFunction]:
     names = kinds.all_names(entry.prefix)
-    rows = session.rows("catalog/functions", entry.table.name.schema, names, MARK)
-    return [_installed(row) for row in rows]
+    return session.read(_installed, "catalog/functions", entry.table.name.schema, names, MARK)
 
 
 def taken(session: Session, entry: LocatedEntry) -> frozenset[str]:
@@ -93,7 +88,7 @@ def taken(session: Session, entry: LocatedEntry) -> frozenset[str]:
 
 def read_all(session: Session) -> list[InstalledFunction]:
     """Every function in the database that leafprobe made."""
-    found = map(_installed, session.rows("catalog/functions", None, None, MARK))
+    found = session.read(_installed, "catalog/functions", None, None, MARK)
     return [function for function in found if function.ours]
 
 
@@ -102,20 +97,14 @@ def parse(remark: str | None) -> Stamp | None:
     return _stamp(_fields(remark))
 
 
-def _installed(row: Row) -> InstalledFunction:
-    fields = _fields(row.remark)
-    newer = bool(fields) and (fields["format"] > FORMAT or fields["revision"] > REVISION)
+def _installed(remark: str | None, marked: bool, digest: str, **columns: Any) -> InstalledFunction:
+    fields = _fields(remark)
     return InstalledFunction(
-        oid=row.oid,
-        schema=row.nspname,
-        name=row.proname,
-        parameters=row.proargnames or [],
-        signature=row.signature,
-        ours=row.marked or bool(fields),
-        newer=newer,
+        **columns,
+        ours=marked or bool(fields),
+        newer=bool(fields) and (fields["format"] > FORMAT or fields["revision"] > REVISION),
         stamp=_stamp(fields),
-        edited=bool(fields) and fields.get("digest") != row.digest,
-        open_to_all=row.open_to_all,
+        edited=bool(fields) and fields.get("digest") != digest,
         leaves=leaves if isinstance(leaves := fields.get("leaves"), list) else None,
         published_at=_moment(fields.get("published_at")),
     )

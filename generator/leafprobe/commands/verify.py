@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import psycopg
 
@@ -14,8 +15,8 @@ from leafprobe.catalog.entries import LocatedEntry, locate, locate_all
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Asked, Function
-from leafprobe.config import ConfigSource, Table, load
-from leafprobe.database import Deadline, Row, Session, transact
+from leafprobe.config import ConfigSource, load
+from leafprobe.database import Deadline, Session, transact
 from leafprobe.database.errors import first_line
 from leafprobe.errors import ConfigError
 from leafprobe.probing import notes
@@ -41,98 +42,6 @@ class Mismatch:
     reader: str
     id: str | None  # None if the reader raised
     problem: str
-
-
-@dataclass(frozen=True)
-class OracleCheck:
-    session: Session
-    layout: TableLayout
-    wanted: list[Wanted]
-
-    @cached_property
-    def leaves(self) -> Mapping[int, list[str]]:
-        """For each id that exists, the leaf of each of its rows. A live row has none."""
-        found: dict[int, list[str]] = defaultdict(list)
-        for row in self._ask_the_table(template("verify/places", layout=self.layout)):
-            found[row.n] += filter(None, [row.leaf])
-        return found
-
-    @property
-    def crowded(self) -> bool:
-        """Whether the ids have too many rows to fetch, so that an oracle would lack some."""
-        return sum(map(len, self.leaves.values())) >= self._most_rows
-
-    def mismatches(self, reader: Function) -> tuple[list[Mismatch], Answers]:
-        name = str(reader.name)
-        try:
-            # Released and not rolled back, so that the locks stay and no leaf is emptied meanwhile.
-            with self.session.connection.transaction():
-                if reader.kind.asked is Asked.FOR_A_PAGE:
-                    return [Mismatch(name, None, text) for text in self._page_problems(reader)], {}
-                ids = template("verify/wanted", layout=self.layout)
-                rows = self._run(ids + reader.part("answers", layout=self.layout))
-        except _READER_ERRORS as error:
-            return [Mismatch(name, None, f"raised: {first_line(error)}")], {}
-        answers = _by_id(reader, rows)
-        right = _by_id(reader, self._ask_the_table(reader.part("oracle", layout=self.layout)))
-        problems = [
-            Mismatch(name, ", ".join(wanted), problem)
-            for n, wanted in enumerate(self.wanted, 1)
-            for problem in _problems(reader, answers.get(n, []), right.get(n, []))
-        ]
-        if None in answers:
-            problems.append(Mismatch(name, None, "returned a row that was not asked for"))
-        return problems, answers
-
-    def _page_problems(self, reader: Function) -> Iterator[str]:
-        if self.layout.scope and not self.wanted:
-            return
-        scope = self.wanted[0][1:] if self.layout.scope else ()
-        (row,) = self.session.execute(reader.part("oracle", layout=self.layout), *scope)
-        for page, same in row._asdict().items():
-            if not same:
-                yield f"differs from the parent on a {page.replace('_', ' ')}"
-
-    @property
-    def _most_rows(self) -> int:
-        return _SPARE_ROWS + _ROWS_FOR_AN_ID * len(self.wanted)
-
-    def _ask_the_table(self, question: str) -> list[Row]:
-        context = {"layout": self.layout, "most_rows": self._most_rows, "question": question}
-        return self._run(template("verify/oracle", **context))
-
-    def _run(self, sql: str) -> list[Row]:
-        width = 1 + len(self.layout.scope)
-        return self.session.execute(sql, *([row[i] for row in self.wanted] for i in range(width)))
-
-
-def _by_id(reader: Function, rows: list[Row]) -> Answers:
-    names = [output.name for output in reader.outputs] or ["value" if reader.scalar else "row"]
-    found = defaultdict(list)
-    for row in rows:
-        found[row.n].append(dict(zip(names, row.fields, strict=True)))
-    return found
-
-
-def _problems(reader: Function, answers: list[Fields], right: list[Fields]) -> Iterator[str]:
-    every = reader.kind.every_row
-    if len(answers) != (len(right) if every else min(1, len(right))):
-        yield f"returned {len(answers)} rows where the parent has {len(right)}"
-    elif every:
-        if sorted(map(repr, answers)) != sorted(map(repr, right)):
-            yield "returned other rows than the parent has"
-    elif answers:
-        unchecked = {output.name for output in reader.outputs if not output.checked}
-        differences = (
-            [
-                name
-                for name, value in row.items()
-                if name not in unchecked and answers[0][name] != value
-            ]
-            for row in right
-        )
-        if wrong := min(differences, key=len):
-            yield f"differs from the parent in: {', '.join(wrong)}"
 
 
 @dataclass(frozen=True)
@@ -190,8 +99,11 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
         entry = locate(session, installed.stamp.config)
     catalog = Catalog(session)
     layout = catalog_layout.describe(catalog, entry)
-    readers, missing = _installed(entry.config, layout, installed)
-    missing += _never_published(installed, layout)
+    functions = kinds.functions(entry.config, layout)
+    mismatches = [
+        Mismatch(str(function.name), None, "is not published")
+        for function in _missing(functions, installed, layout)
+    ]
     chooser = IdChooser(Survey.of(catalog, layout))
     with session.scratch():
         sampled = list(dict.fromkeys(chooser.sampled(sample)))
@@ -199,9 +111,8 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
         groups["absent"] = chooser.absent(sampled)
         comparison, groups = _within_reach(session, layout, groups)
         wanted = comparison.wanted
-        mismatches, ways = list(missing), Counter[tuple[int, str]]()
-        crowded = comparison.crowded
-        for reader in [] if crowded else readers:
+        ways, crowded = Counter[tuple[int, str]](), comparison.crowded
+        for reader in [] if crowded else _readers(functions, installed):
             found, answers = comparison.mismatches(reader)
             mismatches += _confirmed(comparison, reader, found)
             if reader.returns("stage"):
@@ -214,7 +125,12 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
         ]
         existing = {wanted[n - 1] for n in comparison.leaves}
     groups["absent"] = [row for row in wanted if row not in existing]
-    warnings = _edited_writers(entry.config, layout, installed)
+    edited = {function.name for function in installed.functions if function.edited}
+    warnings = [
+        f"{f.name} was edited by hand, and verify cannot try it; publish restores it"
+        for f in functions
+        if f.kind.asked in (Asked.TO_WRITE, Asked.IN_A_STATEMENT) and f.name.name in edited
+    ]
     if not sampled and (cause := chooser.why_none_sampled):
         warnings.append(f"no row could be sampled ({cause}), so this shows little")
     if duplicates:
@@ -237,13 +153,129 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
     )
 
 
+def _readers(functions: list[Function], installed: InstalledReaders) -> Iterator[Function]:
+    """As they were published, when the tree may have had other key columns."""
+    parameters = {f.name: f.parameters for f in installed.functions if f.ours}
+    for f in functions:
+        if f.kind.asked in (Asked.BY_ID, Asked.FOR_A_PAGE) and f.name.name in parameters:
+            outputs = (o for o in f.outputs if not o.column or o.name in parameters[f.name.name])
+            yield dataclasses.replace(f, outputs=tuple(outputs))
+
+
+def _missing(
+    functions: list[Function], installed: InstalledReaders, layout: TableLayout
+) -> Iterator[Function]:
+    config, stamp = installed.entry.config, installed.stamp
+    present = {function.name for function in installed.functions if function.ours}
+    # No call would show that a helper is gone which only writers use.
+    stamped = stamp.functions if stamp else []
+    for f in functions:
+        if f.name.name not in present and (_is_a_must(f) or f.name.name in stamped):
+            yield f
+    # What a change of `write` or `unique` since the last publication asks for.
+    if stamp and (stamp.config.write, stamp.config.one_row) != (config.write, config.one_row):
+        asked_for = kinds.functions(config, layout)
+        yield from (f for f in asked_for if _is_a_must(f) and f.name.name not in stamped)
+
+
+def _is_a_must(function: Function) -> bool:
+    return not (function.kind.is_helper or function.kind.gives_way)
+
+
+@dataclass(frozen=True)
+class _OracleCheck:
+    session: Session
+    layout: TableLayout
+    wanted: list[Wanted]
+
+    @cached_property
+    def leaves(self) -> Mapping[int, list[str]]:
+        """For each id that exists, the leaf of each of its rows. A live row has none."""
+        found: dict[int, list[str]] = defaultdict(list)
+        for n, leaf in self._ask_the_table(template("verify/places", layout=self.layout)):
+            found[n] += filter(None, [leaf])
+        return found
+
+    @property
+    def crowded(self) -> bool:
+        """Whether the ids have too many rows to fetch, so that an oracle would lack some."""
+        return sum(map(len, self.leaves.values())) >= self._most_rows
+
+    def mismatches(self, reader: Function) -> tuple[list[Mismatch], Answers]:
+        name = str(reader.name)
+        try:
+            # Released and not rolled back, so that the locks stay and no leaf is emptied meanwhile.
+            with self.session.connection.transaction():
+                if reader.kind.asked is Asked.FOR_A_PAGE:
+                    return [Mismatch(name, None, text) for text in self._page_problems(reader)], {}
+                ids = template("verify/wanted", layout=self.layout)
+                rows = self._run(ids + reader.part("answers", layout=self.layout))
+        except _READER_ERRORS as error:
+            return [Mismatch(name, None, f"raised: {first_line(error)}")], {}
+        answers = _by_id(reader, rows)
+        right = _by_id(reader, self._ask_the_table(reader.part("oracle", layout=self.layout)))
+        problems = [
+            Mismatch(name, ", ".join(wanted), problem)
+            for n, wanted in enumerate(self.wanted, 1)
+            for problem in _problems(reader, answers.get(n, []), right.get(n, []))
+        ]
+        if None in answers:
+            problems.append(Mismatch(name, None, "returned a row that was not asked for"))
+        return problems, answers
+
+    def _page_problems(self, reader: Function) -> Iterator[str]:
+        if self.layout.scope and not self.wanted:
+            return
+        scope = self.wanted[0][1:] if self.layout.scope else ()
+        (row,) = self.session.execute(reader.part("oracle", layout=self.layout), *scope)
+        for page, same in row._asdict().items():
+            if not same:
+                yield f"differs from the parent on a {page.replace('_', ' ')}"
+
+    @property
+    def _most_rows(self) -> int:
+        return _SPARE_ROWS + _ROWS_FOR_AN_ID * len(self.wanted)
+
+    def _ask_the_table(self, question: str) -> list[tuple[int, Any]]:
+        context = {"layout": self.layout, "most_rows": self._most_rows, "question": question}
+        return self._run(template("verify/oracle", **context))
+
+    def _run(self, sql: str) -> list[tuple[int, Any]]:
+        width = 1 + len(self.layout.scope)
+        return self.session.execute(sql, *([row[i] for row in self.wanted] for i in range(width)))
+
+
+def _by_id(reader: Function, rows: list[tuple[int, Any]]) -> Answers:
+    names = [output.name for output in reader.outputs] or ["value" if reader.scalar else "row"]
+    found = defaultdict(list)
+    for n, fields in rows:
+        found[n].append(dict(zip(names, fields, strict=True)))
+    return found
+
+
+def _problems(reader: Function, answers: list[Fields], right: list[Fields]) -> Iterator[str]:
+    every = reader.kind.every_row
+    if len(answers) != (len(right) if every else min(1, len(right))):
+        yield f"returned {len(answers)} rows where the parent has {len(right)}"
+    elif every:
+        if Counter(tuple(a.values()) for a in answers) != Counter(tuple(r.values()) for r in right):
+            yield "returned other rows than the parent has"
+    elif answers:
+        checked = answers[0].keys() - {o.name for o in reader.outputs if not o.checked}
+        differences = (
+            [n for n in row if n in checked and answers[0][n] != row[n]] for row in right
+        )
+        if wrong := min(differences, key=len):
+            yield f"differs from the parent in: {', '.join(wrong)}"
+
+
 def _within_reach(
     session: Session, layout: TableLayout, groups: dict[str, list[Wanted]]
-) -> tuple[OracleCheck, dict[str, list[Wanted]]]:
+) -> tuple[_OracleCheck, dict[str, list[Wanted]]]:
     """Where many rows to an id are no fault, make do with fewer ids of each kind."""
     while True:
         wanted = list(dict.fromkeys(row for rows in groups.values() for row in rows))
-        comparison = OracleCheck(session, layout, wanted)
+        comparison = _OracleCheck(session, layout, wanted)
         if layout.one_row or not comparison.crowded:
             return comparison, groups
         existing = {wanted[n - 1] for n in comparison.leaves}
@@ -255,54 +287,10 @@ def _within_reach(
         groups = fewer
 
 
-def _installed(
-    config: Table, layout: TableLayout, installed: InstalledReaders
-) -> tuple[list[Function], list[Mismatch]]:
-    """The readers as they were published, when the tree may have had other key columns."""
-    present = {function.name: function for function in installed.functions if function.ours}
-    # No call would show that a helper is gone which only writers use.
-    stamped = installed.stamp.functions if installed.stamp else []
-    readers, missing = [], []
-    for reader in kinds.functions(config, layout):
-        compared = reader.kind.asked in (Asked.BY_ID, Asked.FOR_A_PAGE)
-        if (function := present.get(reader.name.name)) and compared:
-            outputs = (o for o in reader.outputs if not o.column or o.name in function.parameters)
-            readers.append(dataclasses.replace(reader, outputs=tuple(outputs)))
-        elif not function and (_is_a_must(reader) or reader.name.name in stamped):
-            missing.append(Mismatch(str(reader.name), None, "is not published"))
-    return readers, missing
-
-
-def _is_a_must(function: Function) -> bool:
-    return not (function.kind.is_helper or function.kind.gives_way)
-
-
-def _never_published(installed: InstalledReaders, layout: TableLayout) -> list[Mismatch]:
-    """What a change of `write` or `unique` since the last publication asks for."""
-    config, stamp = installed.entry.config, installed.stamp
-    if not stamp or (stamp.config.write, stamp.config.one_row) == (config.write, config.one_row):
-        return []
-    return [
-        Mismatch(str(function.name), None, "is not published")
-        for function in kinds.functions(config, layout)
-        if _is_a_must(function) and function.name.name not in stamp.functions
-    ]
-
-
-def _edited_writers(config: Table, layout: TableLayout, installed: InstalledReaders) -> list[str]:
-    edited = {function.name for function in installed.functions if function.edited}
-    return [
-        f"{function.name} was edited by hand, and verify cannot try it; publish restores it"
-        for function in kinds.functions(config, layout)
-        if function.kind.asked in (Asked.TO_WRITE, Asked.IN_A_STATEMENT)
-        and function.name.name in edited
-    ]
-
-
-def _confirmed(first: OracleCheck, reader: Function, found: list[Mismatch]) -> list[Mismatch]:
+def _confirmed(first: _OracleCheck, reader: Function, found: list[Mismatch]) -> list[Mismatch]:
     """No lock keeps a loaded leaf from being attached between two queries, so look twice."""
     ids = {mismatch.id for mismatch in found}
     if not found or None in ids:
         return found
     again: list[Wanted] = [row for row in first.wanted if ", ".join(row) in ids]
-    return OracleCheck(first.session, first.layout, again).mismatches(reader)[0]
+    return _OracleCheck(first.session, first.layout, again).mismatches(reader)[0]

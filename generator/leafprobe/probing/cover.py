@@ -8,10 +8,10 @@ from leafprobe.catalog.bounds import Default, Limit, Range, Values
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.tree import Branch, Key, Leaf
 from leafprobe.probing.probes import Others, Pin, Probe
-from leafprobe.probing.ranks import place
+from leafprobe.probing.ranks import sibling_order
 
 # With more scope values than this, the server picks among them and the reader does not.
-MOST_SCOPES = 512
+_MOST_SCOPES = 512
 
 Pins = tuple[Pin, ...]
 
@@ -43,8 +43,7 @@ class Cover:
 
     @property
     def exact(self) -> bool:
-        branches = (node for node in self.layout.root.walk() if isinstance(node, Branch))
-        return all(self.pinned(branch) and len(branch.key.parts) == 1 for branch in branches)
+        return all(self.pinned(b) and len(b.key.parts) == 1 for b in self.layout.root.branches())
 
     @property
     def finds_one_leaf(self) -> bool:
@@ -59,7 +58,7 @@ class Cover:
             return True
         listed = all(isinstance(child.bound, Values | Default) for child in branch.children)
         plain = branch.key.parts[0].column is not None
-        return listed and plain and len(branch.children) <= MOST_SCOPES
+        return listed and plain and len(branch.children) <= _MOST_SCOPES
 
     def scoped(self, key: Key) -> bool:
         scope = {column.name for column in self.layout.scope}
@@ -84,7 +83,7 @@ class Cover:
 
     def _walk(self, branch: Branch, above: Pins) -> Iterator[tuple[Pins, Leaf | None]]:
         key = branch.key
-        children = sorted(branch.children, key=lambda child: place(key.parts, child.bound))
+        children = sorted(branch.children, key=lambda child: sibling_order(key.parts, child.bound))
         listed = [child.bound for child in children if isinstance(child.bound, Range | Values)]
         pinned = bool(listed) and self.pinned(branch)
         others = (*above, Pin(key, Others(joined(listed)))) if pinned else above

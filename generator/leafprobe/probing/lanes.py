@@ -35,7 +35,11 @@ def rows_in(probes: Iterable[Probe]) -> float:
     return sum(probe.rows for probe in probes)
 
 
-def group(cover: Cover, probes: list[Probe]) -> list[Probe]:
+def last_filled(lane: list[Probe]) -> int:
+    return max((n for n, p in enumerate(lane) if p.rows and not p.remainder), default=0)
+
+
+def fewer_probes(cover: Cover, probes: list[Probe]) -> list[Probe]:
     probes = _pool(cover, probes)
     # A sealed reader seldom has to cache the plans of a sweep, and can spend that memory here.
     few = FEW_PROBES * (4 if cover.sealed else 1)
@@ -92,8 +96,7 @@ def _neighbours(cover: Cover, run: list[Probe]) -> list[Probe]:
     axis = run[0].axis
     bounds = [p.axis.bound for p in run if p.axis and not isinstance(p.axis.bound, Others)]
     # A probe opens a connection to the server of each foreign leaf in it.
-    foreign = any(leaf.foreign for probe in run for leaf in probe.leaves)
-    if axis is None or foreign or len(bounds) < len(run):
+    if axis is None or any(probe.foreign for probe in run) or len(bounds) < len(run):
         return run
     first, *rest = joined(bounds)
     # Bridging a gap trusts our reading of the key's order, and other pins might cut the run short.

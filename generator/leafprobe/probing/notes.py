@@ -1,9 +1,10 @@
 """What a publication should say about how fast its readers will be."""
 
+from collections.abc import Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
 from leafprobe.catalog.layout import TableLayout
-from leafprobe.catalog.tree import Branch
 from leafprobe.probing import ids
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import Line
@@ -75,21 +76,15 @@ def on_ids(layout: TableLayout, chosen: Strategy, seen: Ranges, probes: int) -> 
     return []
 
 
-def on_pruning(cover: Cover) -> list[str]:
-    notes = {}
-    for branch in cover.layout.root.walk():
-        if isinstance(branch, Branch) and not cover.narrowed(branch.key):
-            key = branch.key
-            if key.obstacle:
-                notes[key] = (
-                    f"pruning on ({key}) is loose, as {key.obstacle}: a probe visits them all"
-                )
-            elif len(key.parts) > 1:
-                notes[key] = (
-                    f"pruning on ({key}) may be loose, as the key has several columns: "
-                    "a probe may also visit a neighbouring or DEFAULT leaf"
-                )
-    return list(notes.values())
+def on_pruning(cover: Cover) -> Iterator[str]:
+    for key in filterfalse(cover.narrowed, cover.layout.root.all_keys()):
+        if key.obstacle:
+            yield f"pruning on ({key}) is loose, as {key.obstacle}: a probe visits them all"
+        elif len(key.parts) > 1:
+            yield (
+                f"pruning on ({key}) may be loose, as the key has several columns: "
+                "a probe may also visit a neighbouring or DEFAULT leaf"
+            )
 
 
 def needless(layout: TableLayout) -> str | None:

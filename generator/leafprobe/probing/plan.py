@@ -9,16 +9,16 @@ from leafprobe.catalog.tree import Leaf
 from leafprobe.probing import notes, strategy
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import Line, Sighting
-from leafprobe.probing.lanes import group
+from leafprobe.probing.lanes import fewer_probes
 from leafprobe.probing.probes import Probe
 from leafprobe.probing.regions import Regions
-from leafprobe.probing.routes import Router, RouteTable, Scopes
+from leafprobe.probing.routes import Router, RouteTable
 from leafprobe.probing.seals import Skipping
 from leafprobe.probing.slices import page_cuts, sweep_slices
 from leafprobe.probing.spans import Route
 from leafprobe.probing.strategy import Strategy
 
-Sightings = Mapping[Probe, Sighting]
+_Sightings = Mapping[Probe, Sighting]
 
 # A generic plan locks every leaf that it might scan. Once the arguments leave only one in this
 # many, planning afresh is cheaper.
@@ -28,18 +28,18 @@ _NARROW = 16
 @dataclass(frozen=True)
 class Plan:
     strategy: Strategy
-    probes: tuple[Probe, ...]  # numbered from 1
     table: RouteTable
-    slices: tuple[Probe, ...]  # of the sweep
-    swept: tuple[Leaf, ...]  # the leaves that no probe lists
-    skipping: Skipping | None
-    regions: Regions | None  # None if the condition can spare a statement no leaves
-    page_cuts: tuple[str, ...]
-    exact: bool  # whether pins can confine each probe to its own leaves
-    narrow_probes: bool
-    narrow_sweep: bool
-    notes: tuple[str, ...]
-    unordered: bool  # whether the leaves' ids were seen to follow no order
+    probes: tuple[Probe, ...] = ()  # numbered from 1
+    slices: tuple[Probe, ...] = ()  # of the sweep
+    swept: tuple[Leaf, ...] = ()  # the leaves that no probe lists
+    skipping: Skipping | None = None
+    regions: Regions | None = None  # None if the condition can spare a statement no leaves
+    page_cuts: tuple[str, ...] = ()
+    exact: bool = False  # whether pins can confine each probe to its own leaves
+    narrow_probes: bool = False
+    narrow_sweep: bool = False
+    notes: tuple[str, ...] = ()
+    unordered: bool = False  # whether the leaves' ids were seen to follow no order
 
     @property
     def routes(self) -> list[Route]:
@@ -47,23 +47,7 @@ class Plan:
 
 
 # It knows nothing of the tree, so every call goes straight to the sweep.
-NO_PROBES = Plan(
-    strategy=Strategy.RECENCY,
-    probes=(),
-    table=RouteTable(
-        routes={0: ()}, line=None, id_marks=(), horizon=None, clock_marks=(), scope=None, bases={}
-    ),
-    slices=(),
-    swept=(),
-    skipping=None,
-    regions=None,
-    page_cuts=(),
-    exact=False,
-    narrow_probes=False,
-    narrow_sweep=False,
-    notes=(),
-    unordered=False,
-)
+NO_PROBES = Plan(Strategy.RECENCY, RouteTable({0: ()}))
 
 
 @dataclass(frozen=True)
@@ -81,7 +65,7 @@ class Outline:
     ) -> "Outline":
         cover = Cover(layout, rows, bool(seals))
         finest = cover.probes()
-        probes = sorted(group(cover, finest), key=lambda probe: probe.remainder)
+        probes = sorted(fewer_probes(cover, finest), key=lambda probe: probe.remainder)
         return cls(cover, finest, probes, seals)
 
     def to_sample(self) -> list[Probe]:
@@ -90,26 +74,20 @@ class Outline:
         # Where an id has many rows, no hit ends the search, and so there is nothing to route.
         return strategy.sample(self.probes) if layout.one_row and Line.of(layout.id) else []
 
-    def to_measure(self, sampled: Sightings) -> list[Probe]:
+    def to_measure(self, sampled: _Sightings) -> list[Probe]:
         """The further probes whose id ranges that way of routing needs."""
         if strategy.choose(self.cover.layout, self.probes, _ranges(sampled)) is not Strategy.RANGES:
             return []
         return [probe for probe in self.probes if probe.rows and probe not in sampled]
 
 
-def make(outline: Outline, sampled: Sightings, measured: Sightings, now: float) -> Plan:
+def make(outline: Outline, sampled: _Sightings, measured: _Sightings, now: float) -> Plan:
     cover, finest, probes, seals = outline.cover, outline.finest, outline.probes, outline.seals
     layout, seen, sightings = cover.layout, _ranges(sampled), {**sampled, **measured}
-    line = Line.of(layout.id)
     chosen = strategy.choose(layout, probes, seen)
     offset = strategy.zone_offset(seen) if chosen is Strategy.BIRTH else 0
-    scopes = Scopes.of(layout, probes)
     skipping = Skipping.of(cover, probes, seals)
-    routers = [
-        Router(layout, chosen, list(own), sightings, offset, skipping is not None)
-        for own in scopes.values
-    ]
-    table = RouteTable.of(scopes, routers, line, now)
+    table = RouteTable.of(Router(layout, chosen, probes, sightings, offset, bool(skipping)), now)
     used = {probe for route in table.routes.values() for probe in route}
     if skipping:
         used |= {*skipping.sealed, *skipping.open}
@@ -142,7 +120,7 @@ def make(outline: Outline, sampled: Sightings, measured: Sightings, now: float) 
     )
 
 
-def _ranges(sightings: Sightings) -> strategy.Ranges:
+def _ranges(sightings: _Sightings) -> strategy.Ranges:
     return {probe: sighting.ids for probe, sighting in sightings.items()}
 
 

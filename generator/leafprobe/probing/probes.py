@@ -55,8 +55,8 @@ def inside(parts: Parts, bound: Range | Values) -> Condition:
     n = bound.fixed
     found = every(
         *(Test("eq", parts[i], (str(bound.low[i]),)) for i in range(n)),
-        _at_least(parts[n:], bound.low[n:]),
-        _below(parts[n:], bound.high[n:]),
+        _side(parts[n:], bound.low[n:], above=True),
+        _side(parts[n:], bound.high[n:], above=False),
     )
     return Test("not null", parts[0]) if found == TRUE else found
 
@@ -75,24 +75,16 @@ def _among(part: KeyPart, bound: Values) -> Condition:
     return Test("eq" if len(bound.values) == 1 else "in", part, bound.values)
 
 
-def _at_least(parts: Parts, end: End) -> Condition:
-    first, rest = end[0], end[1:]
+def _side(parts: Parts, end: End, *, above: bool) -> Condition:
+    """At or above a range's end, or else below it, as rows of values compare."""
+    first = end[0] if end else Limit.MIN  # a key that equals the end lies above it
     if isinstance(first, Limit):
-        return TRUE if first is Limit.MIN else FALSE
-    tail = _at_least(parts[1:], rest) if rest else TRUE
+        return TRUE if above == (first is Limit.MIN) else FALSE
+    beyond, or_equal = ("gt", "ge") if above else ("lt", "le")
+    tail = _side(parts[1:], end[1:], above=above)
     if tail == TRUE:
-        return Test("ge", parts[0], (first,))
-    return either(Test("gt", parts[0], (first,)), every(Test("eq", parts[0], (first,)), tail))
-
-
-def _below(parts: Parts, end: End) -> Condition:
-    first, rest = end[0], end[1:]
-    if isinstance(first, Limit):
-        return TRUE if first is Limit.MAX else FALSE
-    tail = _below(parts[1:], rest) if rest else FALSE
-    if tail == TRUE:
-        return Test("le", parts[0], (first,))
-    return either(Test("lt", parts[0], (first,)), every(Test("eq", parts[0], (first,)), tail))
+        return Test(or_equal, parts[0], (first,))
+    return either(Test(beyond, parts[0], (first,)), every(Test("eq", parts[0], (first,)), tail))
 
 
 @dataclass(frozen=True)
@@ -149,9 +141,9 @@ class Pin:
 @dataclass(frozen=True, eq=False)
 class Probe:
     pins: tuple[Pin, ...]
-    leaves: tuple[Leaf, ...]
-    rows: float
-    axis: Pin | None  # the pin along which leaves succeed one another, time for most tables
+    leaves: tuple[Leaf, ...] = ()
+    rows: float = 0
+    axis: Pin | None = None  # along which leaves succeed one another, time for most tables
     pooled: bool = False  # it stands for several lanes, and its pins take in the others too
 
     @cached_property
@@ -161,6 +153,14 @@ class Probe:
             return ()
         beside = tuple(pin for pin in self.pins if pin.key != self.axis.key)
         return beside, self.axis.key, self.axis.fixed
+
+    @property
+    def timed(self) -> bool:
+        return bool(self.axis and self.axis.timed)
+
+    @property
+    def foreign(self) -> bool:
+        return any(leaf.foreign for leaf in self.leaves)
 
     @property
     def remainder(self) -> bool:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from leafprobe.catalog.bounds import Bound, End, Limit, Range, Values
 from leafprobe.catalog.tree import KeyPart
 
+DAY = 86400  # seconds
 TIMES = {"timestamptz", "timestamp", "date"}
 NUMBERS = {"int2", "int4", "int8", "numeric", "float4", "float8"}
 
@@ -44,7 +45,7 @@ def ranks(parts: tuple[KeyPart, ...], end: End) -> list[Rank]:
     return [rank(part, value) for part, value in zip(parts, end, strict=True)]
 
 
-def place(parts: tuple[KeyPart, ...], bound: Bound) -> tuple[bool, list[Rank]]:
+def sibling_order(parts: tuple[KeyPart, ...], bound: Bound) -> tuple[bool, list[Rank]]:
     """A sort key for sibling partitions."""
     if isinstance(bound, Range):
         return False, ranks(parts, bound.low)

@@ -4,22 +4,23 @@ The server prunes each level of a tree by itself, and the leaves that take new r
 branch. So a condition on any further key would rule nothing out.
 """
 
+import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from leafprobe.catalog.bounds import End, Limit, Range, Values
 from leafprobe.catalog.layout import TableLayout
-from leafprobe.catalog.seals import Seal
+from leafprobe.catalog.seals import Seal, hashed
 from leafprobe.catalog.tree import Key, KeyPart
 from leafprobe.probing import spans
-from leafprobe.probing.lanes import lanes_of
+from leafprobe.probing.lanes import lanes_of, last_filled
 from leafprobe.probing.probes import Others, Probe
-from leafprobe.probing.ranks import Rank, rank
+from leafprobe.probing.ranks import DAY, Rank, rank
 
-_DAY = 86400
 _ZONES = 14 * 3600  # how far a key with no time zone can be from UTC
 _FEW = 16  # open probes that can all count as current
 _MOST_ADDED = 4  # regions, for lanes that take no new rows
@@ -78,11 +79,52 @@ class Regions:
         return cls(key, of_statements, marks, tuple(own), tuple(c.name for c in layout.keys))
 
     @property
-    def in_order(self) -> list[Region]:
-        """All of them, with each stretch after the one that it continues."""
+    def part(self) -> KeyPart:
+        return self.key.parts[0]
+
+    @property
+    def token(self) -> int:
+        """A plan that was made under one publication must not be read for another key."""
+        return hashed(self.key)
+
+    @property
+    def has_stretches(self) -> bool:
+        return any(isinstance(region, Stretch) for region in self._numbers)
+
+    @property
+    def has_lists(self) -> bool:
+        return any(
+            isinstance(r, Others) or (isinstance(r, Values) and r.values) for r in self._numbers
+        )
+
+    @property
+    def described(self) -> str:
+        described = [_described(region) for region in self._numbers]
+        return json.dumps(described, ensure_ascii=False, separators=(",", ":"))
+
+    def numbered(self, groups: Iterable[Iterable[Region] | None]) -> Iterator[str | None]:
+        """Each group as the text of an array of its regions' numbers."""
+        for group in groups:
+            numbers = sorted(self._numbers[region] for region in group or ())
+            yield None if group is None else "{" + ",".join(map(str, numbers)) + "}"
+
+    @cached_property
+    def _numbers(self) -> dict[Region, int]:
+        """From 0, with each stretch after the one that it continues."""
         groups = (*self.of_statements, *self.current)
         found = dict.fromkeys(region for group in groups for region in group or ())
-        return sorted(found, key=lambda region: _place(self.key.parts[0], region))
+        return {r: n for n, r in enumerate(sorted(found, key=lambda r: _place(self.part, r)))}
+
+
+def _described(region: Region) -> dict[str, object]:
+    match region:
+        case Stretch(low, high, is_gap):
+            return {"low": low, "high": high} | ({"gap": True} if is_gap else {})
+        case Values(values, null):
+            return {"listed": values} | ({"null": True} if null else {})
+        case Others(bounds):
+            taken = [value for b in bounds if isinstance(b, Values) for value in b.values]
+            return {"unlisted": taken, "null": True}
 
 
 def _can_be_written(layout: TableLayout, key: Key) -> bool:
@@ -140,7 +182,7 @@ def _last(probes: list[Probe], seals: Mapping[int, Seal]) -> list[Probe]:
     if len(chosen) > _FEW:
         chosen = []
         for lane in lanes_of(probes).values():
-            last = max((i for i, p in enumerate(lane) if p.rows and not p.remainder), default=0)
+            last = last_filled(lane)
             chosen += lane[last : last + 3]
     return _of_two_leaves(chosen, reversed(probes))
 
@@ -159,7 +201,7 @@ def _by_clock(
         for span in spans.in_time(probe)
     ]
     found.sort(key=lambda span: span.high, reverse=True)
-    start = now - _DAY
+    start = now - DAY
     coming = [span for span in found if span.high > start]
     marks = sorted({end for s in coming for end in (s.low, s.high) if start < end < math.inf})
     current = tuple(

@@ -15,13 +15,12 @@ from leafprobe.catalog.columns import Column
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.probing import ids, spans, strategy
 from leafprobe.probing.ids import Line, Point, Sighting
-from leafprobe.probing.lanes import Lanes, lanes_of, rows_in
+from leafprobe.probing.lanes import Lanes, lanes_of, last_filled, rows_in
 from leafprobe.probing.probes import Probe
-from leafprobe.probing.ranks import TIMES
+from leafprobe.probing.ranks import DAY, TIMES
 from leafprobe.probing.spans import Route, RouteStep, Span, Walk
 from leafprobe.probing.strategy import Ranges, Strategy
 
-_DAY = 86400
 # Times outside the years 1970 to 9999 are of no use to a clock.
 _LAST_SECOND = 253402214400
 
@@ -58,13 +57,13 @@ class Router:
         """For an id that says nothing: the current leaf, then backward."""
         if self.sealed and self.strategy is not Strategy.RANGES:
             return [RouteStep(None, ())]
-        if not any(probe.axis and probe.axis.timed for probe in self.probes):
+        if not any(probe.timed for probe in self.probes):
             return [RouteStep(None, self._ending(self._newest_first()[: self.length]))]
         # Where writes went at publication, in case the key does not follow the clock.
         last = self._ending(self._newest_first()[:3])
         walk = dataclasses.replace(self._walk, backward=True, doubt=self._zone_doubt, last=last)
-        steps = walk.steps(self._in_time())
-        past = sum(step.start is None or step.start < now - _DAY for step in steps)
+        steps = walk.steps(self._on_the_clock())
+        past = sum(step.start is None or step.start < now - DAY for step in steps)
         coming = [step for step in steps[past:] if step.start < _LAST_SECOND]
         return [RouteStep(None, steps[past - 1].route), *coming]
 
@@ -83,20 +82,17 @@ class Router:
         def first_id(seconds: float | None) -> str | None:
             return None if seconds is None else ids.born_at(seconds + self.layout.skew)
 
-        found = [Span(s.probe, first_id(s.low), first_id(s.high)) for s in self._in_time()]
+        found = [Span(s.probe, first_id(s.low), first_id(s.high)) for s in self._on_the_clock()]
         return dataclasses.replace(self._walk, doubt=self._zone_doubt).steps(found)
 
     def _by_bounds(self) -> list[RouteStep]:
         line = Line.of(self.layout.id)
-        found = [
-            span
-            for probe in self.probes
-            for span in (
-                spans.along_axis(probe, line.point)
-                if line and strategy.by_id(self.layout, probe)
-                else [Span(probe, None, None)]
-            )
-        ]
+        found: list[Span] = []
+        for probe in self.probes:
+            if line and strategy.by_id(self.layout, probe):
+                found += spans.along_axis(probe, line.point)
+            else:
+                found.append(Span(probe, None, None))
         return self._walk.steps(found)
 
     def _by_ranges(self) -> list[RouteStep]:
@@ -113,10 +109,11 @@ class Router:
         queues = []
         for lane in self._lanes.values():
             axis = lane[0].axis
-            if axis and self._unordered_list(axis.listed[0], axis.part.type):
+            listed = axis and isinstance(axis.listed[0], Values) and axis.part.type not in TIMES
+            if listed and self.strategy is not Strategy.RANGES:
                 queues.append(sorted(lane, key=lambda probe: -probe.rows))
                 continue
-            last = max((i for i, p in enumerate(lane) if p.rows and not p.remainder), default=0)
+            last = last_filled(lane)
             ahead = len(lane) if self.strategy is Strategy.RANGES else last + 3
             queues.append(lane[last:ahead] + lane[:last][::-1] + lane[ahead:])
         if self.horizon is not None:
@@ -125,11 +122,7 @@ class Router:
             queues.sort(key=lambda q: q[0] not in self._ranges or self._ranges[q[0]].high < newest)
         return [probe for probe in chain.from_iterable(zip_longest(*queues)) if probe]
 
-    def _unordered_list(self, bound: object, type_: str) -> bool:
-        sequential = type_ in TIMES or self.strategy is Strategy.RANGES
-        return isinstance(bound, Values) and not sequential
-
-    def _in_time(self) -> list[Span]:
+    def _on_the_clock(self) -> list[Span]:
         def real(wall: float | None) -> float | None:
             return None if wall is None else wall - self.zone_offset
 
@@ -165,31 +158,6 @@ class Router:
 
 
 @dataclass(frozen=True)
-class Scopes:
-    """For a scope column in the key: the probes that each of its values selects."""
-
-    column: Column | None
-    # The first entry is for the values that no bound names.
-    values: dict[tuple[Probe, ...], list[str]]
-
-    @classmethod
-    def of(cls, layout: TableLayout, probes: list[Probe]) -> "Scopes":
-        column = next((c for c in layout.scope if any(p.values_of(c.name) for p in probes)), None)
-        if column is None:
-            return cls(None, {tuple(probes): []})
-        shared = tuple(probe for probe in probes if probe.values_of(column.name) is None)
-        own: dict[str, list[Probe]] = defaultdict(list)
-        for probe in probes:
-            for value in probe.values_of(column.name) or ():
-                own[value].append(probe)
-        values: dict[tuple[Probe, ...], list[str]] = {shared: []}
-        for value, selected in own.items():
-            rest = (probe for probe in shared if not probe.excludes(column.name, value))
-            values.setdefault((*selected, *rest), []).append(value)
-        return cls(column, values)
-
-
-@dataclass(frozen=True)
 class RouteTable:
     """An id's position is how many `id_marks` it has passed.
 
@@ -198,19 +166,22 @@ class RouteTable:
     """
 
     routes: dict[int, Route]
-    line: Line | None
-    id_marks: tuple[object, ...]
-    horizon: object
-    clock_marks: tuple[str, ...]
-    scope: Column | None
-    bases: dict[str, int]
+    line: Line | None = None
+    id_marks: tuple[object, ...] = ()
+    horizon: object = None
+    clock_marks: tuple[str, ...] = ()
+    scope: Column | None = None  # one whose values the bounds spell out
+    bases: dict[str, int] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def of(
-        cls, scopes: Scopes, routers: list[Router], line: Line | None, now: float
-    ) -> "RouteTable":
-        by_id = [router.by_id() for router in routers]
-        by_clock = [router.by_clock(now) for router in routers]
+    def of(cls, router: Router, now: float) -> "RouteTable":
+        """`router` has all the probes, and each scope value gets one with its own."""
+        layout, probes = router.layout, router.probes
+        scope = next((c for c in layout.scope if any(p.values_of(c.name) for p in probes)), None)
+        selections = _selections(scope.name, probes) if scope else {tuple(probes): []}
+        routers = [dataclasses.replace(router, probes=list(own)) for own in selections]
+        by_id = [own.by_id() for own in routers]
+        by_clock = [own.by_clock(now) for own in routers]
         id_marks, clock_marks = _marks(by_id), _marks(by_clock)
         first_clock = len(id_marks) + 1 if any(by_id) else 0
         stride = first_clock + len(clock_marks) + 1
@@ -218,7 +189,8 @@ class RouteTable:
         for n, (id_steps, clock_steps) in enumerate(zip(by_id, by_clock, strict=True)):
             routes |= _placed(id_steps, id_marks, n * stride)
             routes |= _placed(clock_steps, clock_marks, n * stride + first_clock)
-        line = line.for_marks(id_marks) if line else None
+        line = Line.of(layout.id)
+        line = line and line.for_marks(id_marks)
         horizon = max((r.horizon for r in routers if r.horizon is not None), default=None)
         return cls(
             routes=routes,
@@ -226,11 +198,23 @@ class RouteTable:
             id_marks=tuple(map(line.constant, id_marks)) if line else (),
             horizon=line.constant(horizon) if line and horizon is not None else None,
             clock_marks=tuple(datetime.fromtimestamp(m, UTC).isoformat() for m in clock_marks),
-            scope=scopes.column,
-            bases={
-                v: n * stride for n, values in enumerate(scopes.values.values()) for v in values
-            },
+            scope=scope,
+            bases={v: n * stride for n, values in enumerate(selections.values()) for v in values},
         )
+
+
+def _selections(column: str, probes: list[Probe]) -> dict[Route, list[str]]:
+    """The probes that each scope value selects. The first are for those that no bound names."""
+    shared = tuple(probe for probe in probes if probe.values_of(column) is None)
+    own: dict[str, list[Probe]] = defaultdict(list)
+    for probe in probes:
+        for value in probe.values_of(column) or ():
+            own[value].append(probe)
+    found: dict[Route, list[str]] = {shared: []}
+    for value, selected in own.items():
+        rest = (probe for probe in shared if not probe.excludes(column, value))
+        found.setdefault((*selected, *rest), []).append(value)
+    return found
 
 
 def _marks(tables: list[list[RouteStep]]) -> list[Point]:

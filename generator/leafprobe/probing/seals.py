@@ -11,9 +11,9 @@ from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.tree import Branch, Leaf
 from leafprobe.probing import spans
 from leafprobe.probing.cover import Cover, Pins, joined
-from leafprobe.probing.lanes import MOST_PROBES, lanes_of
+from leafprobe.probing.lanes import MOST_PROBES, lanes_of, last_filled
 from leafprobe.probing.probes import Others, Pin, Probe
-from leafprobe.probing.ranks import place
+from leafprobe.probing.ranks import sibling_order
 
 # The furthest that the wall time of a key with no zone can run behind UTC.
 _WEST = 12 * 3600
@@ -62,10 +62,10 @@ class Closing:
         found = cls([], [], dict.fromkeys(root.leaves(), default))
         probes, needless = cover.probes(), cover.finds_one_leaf
         for lane in lanes_of(p for p in probes if not p.remainder).values():
-            last_filled = max((n for n, probe in enumerate(lane) if probe.rows), default=0)
+            last = last_filled(lane)
             for n, probe in enumerate(lane):
                 local = tuple(leaf for leaf in probe.leaves if not leaf.foreign)
-                if _ended(probe, before) or (n < last_filled and _in_series(cover, probe)):
+                if _ended(probe, before) or (n < last and _in_series(cover, probe)):
                     found.closed.extend(local)
                 elif why := _why_open(cover, probe, needless):
                     found.open.update(dict.fromkeys(local, why))
@@ -90,7 +90,7 @@ def can_close(cover: Cover) -> bool:
 
 
 def _why_open(cover: Cover, probe: Probe, needless: bool) -> Open | None:
-    if probe.axis and probe.axis.timed:
+    if probe.timed:
         return Open.CURRENT
     if _in_series(cover, probe):
         return Open.NEWEST
@@ -184,7 +184,7 @@ def _walk(
         for child in held:
             yield from _walk(cover, child, above, skipped) if isinstance(child, Branch) else ()
         return
-    held.sort(key=lambda child: place(key.parts, child.bound))
+    held.sort(key=lambda child: sibling_order(key.parts, child.bound))
     bounds = [child.bound for child in held if isinstance(child.bound, Range | Values)]
     # A new leaf can take key values from a DEFAULT, and the server prunes no negated row of values.
     if len(bounds) < len(held) or not cover.pinned(branch) or len(key.parts) > 1:

@@ -57,7 +57,7 @@ def sweep_slices(probes: list[Probe], leaves: int) -> list[Probe]:
         return []
     bounds: list[Range | Others] = [Range(*pair) for pair in pairwise(cuts)]
     bounds.append(Others((Range(cuts[0], cuts[-1]),)))
-    return [Probe((Pin(key, bound),), (), 0, None) for bound in reversed(bounds)]
+    return [Probe((Pin(key, bound),)) for bound in reversed(bounds)]
 
 
 def _of_lists(probes: list[Probe], leaves: int) -> list[Probe]:
@@ -77,7 +77,7 @@ def _of_lists(probes: list[Probe], leaves: int) -> list[Probe]:
         groups[before // per_slice].append(bound)
     *whole, _ = (joined(group)[0] for group in groups.values())
     bounds = [*whole, Others(joined(whole))] if whole else []
-    return [Probe((Pin(listed[0][0], bound),), (), 0, None) for bound in reversed(bounds)]
+    return [Probe((Pin(listed[0][0], bound),)) for bound in reversed(bounds)]
 
 
 def _size(key: Key, pruned: int, leaves: int) -> int | None:

@@ -1,4 +1,4 @@
-"""From the stretches of a line that each probe covers to the probes to try at each point."""
+"""From the spans of a line that each probe covers to the probes to try at each point."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -10,12 +10,10 @@ from typing import NamedTuple
 from leafprobe.catalog.bounds import Limit, Range, Values
 from leafprobe.probing.ids import Point
 from leafprobe.probing.probes import Others, Pin, Probe
-from leafprobe.probing.ranks import moment
+from leafprobe.probing.ranks import DAY, moment
 
 Route = tuple[Probe, ...]
-Stretch = tuple[Point, Point]  # None stands for an open end
-
-_DAY = 86400
+_Interval = tuple[Point, Point]  # None stands for an open end
 
 
 class Span(NamedTuple):
@@ -95,10 +93,10 @@ def _slots(points: list[Point], span: Span) -> range:
 
 def along_axis(probe: Probe, convert: Callable[[str], Point]) -> list[Span]:
     """What the probe's bounds say of where it lies on its axis."""
-    found: list[Stretch] = [(None, None)]
+    found: list[_Interval] = [(None, None)]
     for pin in probe.pins:
         if probe.axis and pin.key == probe.axis.key:
-            found = [_overlap(a, b) for a in found for b in _stretches(pin, convert)]
+            found = [_overlap(a, b) for a in found for b in _intervals(pin, convert)]
     return [Span(probe, low, high) for low, high in found if None in (low, high) or low < high]
 
 
@@ -133,11 +131,11 @@ def in_time(probe: Probe) -> list[Span]:
     return [Span(probe, None, None)] if probe.leaves else []
 
 
-def _stretches(pin: Pin, convert: Callable[[str], Point]) -> list[Stretch]:
+def _intervals(pin: Pin, convert: Callable[[str], Point]) -> list[_Interval]:
     listed = [s for bound in pin.listed for s in _covered(bound, len(pin.fixed), convert)]
     if not isinstance(pin.bound, Others):
         return listed
-    listed.sort(key=lambda stretch: (stretch[0] is not None, stretch[0]))
+    listed.sort(key=lambda ends: (ends[0] is not None, ends[0]))
     if not listed:
         return [(None, None)]
     lows, highs = zip(*listed, strict=True)
@@ -146,17 +144,17 @@ def _stretches(pin: Pin, convert: Callable[[str], Point]) -> list[Stretch]:
     return before + gaps + ([] if highs[-1] is None else [(highs[-1], None)])
 
 
-def _covered(bound: Range | Values, n: int, convert: Callable[[str], Point]) -> list[Stretch]:
+def _covered(bound: Range | Values, n: int, convert: Callable[[str], Point]) -> list[_Interval]:
     if isinstance(bound, Values):
         days = (convert(value) for value in bound.values)
-        return [(day, day + _DAY) for day in days if isinstance(day, float)]
+        return [(day, day + DAY) for day in days if isinstance(day, float)]
     low, high = (
         None if isinstance(e[n], Limit) else convert(str(e[n])) for e in (bound.low, bound.high)
     )
     return [(low, high)]
 
 
-def _overlap(a: Stretch, b: Stretch) -> Stretch:
+def _overlap(a: _Interval, b: _Interval) -> _Interval:
     lows = [low for low in (a[0], b[0]) if low is not None]
     highs = [high for high in (a[1], b[1]) if high is not None]
     return max(lows, default=None), min(highs, default=None)

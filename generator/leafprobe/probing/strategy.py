@@ -43,7 +43,7 @@ def choose(layout: TableLayout, probes: list[Probe], seen: Ranges) -> Strategy:
     line = Line.of(layout.id)
     if line and any(by_id(layout, probe) for probe in probes):
         return Strategy.BOUNDS
-    if line is Line.UUID and any(probe.axis and probe.axis.timed for probe in probes):
+    if line is Line.UUID and any(probe.timed for probe in probes):
         # Ids in another format, or a key that lies far from their birth, are better measured.
         shift = zone_offset(seen)
         astray = sum(not _born_near(probe, found, shift) for probe, found in seen.items())

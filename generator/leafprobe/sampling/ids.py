@@ -20,6 +20,12 @@ _LIVE = 20
 _NEIGHBOURS = 5
 _FEW_PAGES = 16
 _TOO_FEW = 0.1  # of the ids that were asked for
+_EXTREMES = {
+    "uuid": (str(uuid.UUID(int=0)), str(uuid.UUID(int=2**128 - 1))),
+    **{f"int{n}": (str(-(2 ** (8 * n - 1))), str(2 ** (8 * n - 1) - 1)) for n in (2, 4, 8)},
+    "numeric": ("-0.5", "1e100"),
+    "bytea": ("\\x",),
+}
 
 
 @dataclass(frozen=True)
@@ -32,13 +38,11 @@ class IdChooser:
         draws = random.choices(probes, [probe.rows for probe in probes], k=count) if probes else []
         found = []
         for probe, share in Counter(draws).items():
-            if any(leaf.foreign for leaf in probe.leaves):
+            if probe.foreign:
                 found += self._ids(probe, None, share)
             else:
-                percent = min(
-                    100, 100 * max(_FEW_PAGES, share) / max(1, self.survey.pages_of(probe.leaves))
-                )
-                found += self._ids(probe, "random", share, percent)
+                part = max(_FEW_PAGES, share) / max(1, self.survey.pages_of(probe.leaves))
+                found += self._ids(probe, "random", share, 100 * min(1, part))
         if len(found) < _TOO_FEW * count:
             more = (row.values for row in self._second_draw.rows)
             return list(dict.fromkeys([*found, *more]))[:count]
@@ -96,14 +100,6 @@ class IdChooser:
     def _fetch(self, sql: str, *values: object) -> list[Wanted]:
         with self.survey.session.scratch():
             return [tuple(row) for row in self.survey.session.execute(sql, *values)]
-
-
-_EXTREMES = {
-    "uuid": (str(uuid.UUID(int=0)), str(uuid.UUID(int=2**128 - 1))),
-    **{f"int{n}": (str(-(2 ** (8 * n - 1))), str(2 ** (8 * n - 1) - 1)) for n in (2, 4, 8)},
-    "numeric": ("-0.5", "1e100"),
-    "bytea": ("\\x",),
-}
 
 
 def _neighbour(builtin: str | None, category: str, id_: str) -> str:

@@ -1,18 +1,15 @@
 """Whether ids repeat, and whether the rows of one lie in a few leaves or all over the table."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import groupby, zip_longest
 from statistics import fmean
 
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.errors import ConfigError
-from leafprobe.sampling.sample import Drawn, Sample
-from leafprobe.sampling.survey import Place
+from leafprobe.sampling.sample import Drawn, Place, Sample
 from leafprobe.sqltext.names import spell
-from leafprobe.sqltext.sqlfiles import template
 
 ADVICE = (
     "set unique = false to read them all, choose an id that is unique, or add the columns that "
@@ -82,16 +79,13 @@ def find(sample: Sample) -> Repeats:
     """A repeat that is found is certain. Rare ones may be missed."""
     if not sample.rows:
         return Repeats(0, 0, 0)
-    budget = sample.budget
-    pages = budget.limits.pages // _UNINDEXED_PLACES
+    pages = sample.budget.limits.pages // _UNINDEXED_PLACES
     suspects: set[int] = set()
     shares: dict[Place, float] = {}
     places = sorted(_affordable(sample, pages), key=lambda place: not place.indexed)
     for indexed, alike in groupby(places, lambda place: place.indexed):
-        sql = partial(
-            _sql, "sampling/seek" if indexed else "sampling/skim", sample.layout, pages=pages
-        )
-        for batch, rows in budget.read_places(alike, sql, *sample.columns):
+        name = "sampling/seek" if indexed else "sampling/skim"
+        for batch, rows in sample.look_up(name, alike, pages=pages):
             shares |= {p: 1 if indexed else p.percent(pages) / 100 for p in batch}
             suspects |= {r.n - 1 for r in rows if r.version != sample.rows[r.n - 1].version}
             if len(suspects) == len(sample.rows):
@@ -103,20 +97,30 @@ def find(sample: Sample) -> Repeats:
     return Repeats(len(sample.rows), repeated, searched / everything, nearby)
 
 
+def all_over(sample: Sample) -> bool:
+    """Looks the sampled ids up in places at even steps through the table, other than their own."""
+    if not sample.rows:
+        return False
+    indexed = [place for place in sample.places if place.indexed]
+    chosen = indexed[:: 1 + len(indexed) // _PLACES]
+    sample.budget.extend()
+    tried = found = 0
+    for batch, rows in sample.look_up("sampling/spread", chosen):
+        tried += sum(place is not row.place for place in batch for row in sample.rows)
+        found += sum(batch[row.place] is not sample.rows[row.n - 1].place for row in rows)
+    if tried:
+        return found > _WIDE * tried
+    # With nowhere else to look, go by how few values there are.
+    return len({row.values for row in sample.rows}) * _ROWS_TO_A_VALUE <= len(sample.rows)
+
+
 def _unchanged(sample: Sample, rows: list[Drawn]) -> int:
     """How many are still as they were drawn. A row that was updated has only met itself."""
     sample.budget.extend()
-    found = sample.budget.read_places(
-        dict.fromkeys(row.place for row in rows),
-        partial(_sql, "sampling/versions", sample.layout),
-        [row.ctid for row in rows],
-    )
+    places, ctids = dict.fromkeys(row.place for row in rows), [row.ctid for row in rows]
+    found = sample.budget.read_places("sampling/versions", places, ctids)
     present = {row.version for _, batch in found for row in batch}
     return sum(row.version in present for row in rows)
-
-
-def _sql(name: str, layout: TableLayout, places: Sequence[Place], **context: object) -> str:
-    return template(name, layout=layout, places=places, **context)
 
 
 def _affordable(sample: Sample, pages_of_each: int) -> Iterator[Place]:
@@ -143,24 +147,3 @@ def _likeliest_first(sample: Sample) -> list[Place]:
     beside = [place for place in anywhere if place.probe.axis in periods]
     by_turns = (place for turn in zip_longest(near, beside, anywhere) for place in turn if place)
     return list(dict.fromkeys([*origins, *by_turns]))
-
-
-def all_over(sample: Sample) -> bool:
-    """Looks the sampled ids up in places at even steps through the table, other than their own."""
-
-    def sql(batch: Sequence[Place]) -> str:
-        return template("sampling/spread", layout=sample.layout, places=batch)
-
-    if not sample.rows:
-        return False
-    indexed = [place for place in sample.places if place.indexed]
-    chosen = indexed[:: 1 + len(indexed) // _PLACES]
-    sample.budget.extend()
-    tried = found = 0
-    for batch, rows in sample.budget.read_places(chosen, sql, *sample.columns):
-        tried += sum(place is not row.place for place in batch for row in sample.rows)
-        found += sum(batch[row.place] is not sample.rows[row.n - 1].place for row in rows)
-    if tried:
-        return found > _WIDE * tried
-    # With nowhere else to look, go by how few values there are.
-    return len({row.values for row in sample.rows}) * _ROWS_TO_A_VALUE <= len(sample.rows)

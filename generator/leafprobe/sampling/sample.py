@@ -4,27 +4,30 @@ import logging
 import time
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psycopg
 from psycopg.pq import TransactionStatus
 
 from leafprobe.catalog.layout import TableLayout
-from leafprobe.database import Row, Session
+from leafprobe.catalog.tree import Leaf
+from leafprobe.database import Session
 from leafprobe.database.errors import first_line
 from leafprobe.database.session import milliseconds
-from leafprobe.sampling import survey as places
-from leafprobe.sampling.survey import Place, Survey
-from leafprobe.sqltext.names import spell
+from leafprobe.probing.cover import Cover
+from leafprobe.probing.probes import Probe
+from leafprobe.sampling.survey import Survey, batches
+from leafprobe.sqltext.names import Name, spell
 from leafprobe.sqltext.sqlfiles import template
 
 log = logging.getLogger("leafprobe")
 
 _LEAVES_AT_ONCE = 32
+_WIDEST = 64  # leaves in a place
 _LOCK_TIMEOUT = "20ms"
 _FAILURES = 12
 _SHARE_OF_DEADLINE = 0.1
@@ -47,6 +50,23 @@ PUBLICATION = Limits(seconds=2, leaves=256, pages=2_000)
 PROPOSAL = Limits(seconds=5, leaves=1_000, pages=20_000)
 
 
+@dataclass(frozen=True, eq=False)
+class Place:
+    """Some leaves that are read together."""
+
+    relation: Name  # the table, pinned by the probe, or one leaf
+    probe: Probe
+    pinned: bool
+    leaves: tuple[Leaf, ...]
+    rows: float
+    pages: int
+    indexed: bool
+
+    def percent(self, pages: int) -> float:
+        """For TABLESAMPLE to read about this many pages."""
+        return 100 * min(1, pages / self.pages)
+
+
 class Budget:
     def __init__(self, session: Session, limits: Limits, row_security: bool) -> None:
         self.session = session
@@ -60,7 +80,7 @@ class Budget:
         if not row_security:
             self._settings |= {"enable_seqscan": "off", "enable_bitmapscan": "off"}
 
-    def read(self, sql: str, *values: object) -> list[Row] | None:
+    def read(self, sql: str, *values: object) -> list[Any] | None:
         """None if it failed, or if the budget is spent."""
         if self._spent():
             return None
@@ -78,16 +98,16 @@ class Budget:
             return None
 
     def read_places(
-        self, places: Iterable[Place], sql: Callable[[Sequence[Place]], str], *values: object
-    ) -> Iterator[tuple[list[Place], list[Row]]]:
+        self, name: str, places: Iterable[Place], *values: object, **context: object
+    ) -> Iterator[tuple[list[Place], list[Any]]]:
         """A few leaves at a time. A batch that fails is halved, to get around a locked leaf."""
-        batches = list(_batches(places))[::-1]
-        while batches and not self._spent():
-            batch = batches.pop()
-            if (rows := self.read(sql(batch), *values)) is not None:
+        left = list(batches(places, lambda place: place.leaves, _LEAVES_AT_ONCE))[::-1]
+        while left and not self._spent():
+            batch = left.pop()
+            if (rows := self.read(template(name, places=batch, **context), *values)) is not None:
                 yield batch, rows
             elif half := len(batch) // 2:
-                batches += [batch[half:], batch[:half]]
+                left += [batch[half:], batch[:half]]
 
     def extend(self) -> None:
         """Allow for a last, small step, without which the earlier ones would be wasted."""
@@ -101,23 +121,13 @@ class Budget:
         return self._failures >= _FAILURES
 
 
-def _batches(places: Iterable[Place]) -> Iterator[list[Place]]:
-    batch: list[Place] = []
-    for place in places:
-        if batch and sum(len(p.leaves) for p in (*batch, place)) > _LEAVES_AT_ONCE:
-            yield batch
-            batch = []
-        batch.append(place)
-    if batch:
-        yield batch
-
-
 class Drawn(NamedTuple):
-    values: tuple[str, ...]  # the id and its scope, as text
+    values: tuple[str, ...]  # the id and its scope, as text; empty if any is NULL
     place: Place
     leaf: int
     ctid: str
     version: str  # tells this version of this row from any other
+    filled: float  # the share of the rows beside it that have an id and a scope
 
 
 @dataclass(frozen=True)
@@ -131,18 +141,18 @@ class Sample:
 
     @classmethod
     def draw(cls, survey: Survey, budget: Budget) -> "Sample":
-        everywhere = places.places_of(survey)
+        everywhere = [place for place in _places(survey) if place.pages]
         quotas = _quotas(everywhere, budget.limits.leaves)
         first = list(_read(survey, budget, quotas, _PAGES))
-        filled = fmean(row.filled for _, row in first) if first else 1
-        found = {row.version: _drawn(place, row) for place, row in first if row.whole}
+        filled = fmean(row.filled for row in first) if first else 1
+        found = {row.version: row for row in first if row.values}
         # After a purge, or under a policy, most pages have no row to show.
         unread = [p for p in everywhere if p not in quotas or p.pages > _PAGES]
         again = _second_choice(unread, budget, filled) if len(found) < _TOO_FEW else []
         for start in range(0, len(again), _AT_ONCE):
             shares = dict.fromkeys(again[start : start + _AT_ONCE], _ROWS // _AT_ONCE)
-            for place, row in _read(survey, budget, shares, None):
-                found.setdefault(row.version, _drawn(place, row))
+            for row in _read(survey, budget, shares, None):
+                found.setdefault(row.version, row)
             if len(found) >= _ROWS // _AT_ONCE:
                 break
         why = None
@@ -150,26 +160,46 @@ class Sample:
             why = _why_empty(survey, budget, filled, len(unread) - len(again))
         return cls(survey.layout, budget, everywhere, list(found.values())[:_ROWS], filled, why)
 
-    @property
-    def columns(self) -> list[list[str]]:
-        """The ids, and then the values of each scope column."""
-        return [list(column) for column in zip(*(row.values for row in self.rows), strict=True)]
+    def look_up(
+        self, name: str, places: Iterable[Place], **context: object
+    ) -> Iterator[tuple[list[Place], list[Any]]]:
+        """Run a statement that takes the sampled ids, and then the values of each scope column."""
+        columns = map(list, zip(*(row.values for row in self.rows), strict=True))
+        return self.budget.read_places(name, places, *columns, layout=self.layout, **context)
+
+
+def _places(survey: Survey) -> Iterator[Place]:
+    """Those on this server, in key order."""
+    cover = Cover(survey.layout, survey.rows())
+    unindexed = set(survey.indexes.lacking)
+    probes = [probe for probe in cover.probes() if probe.leaves]
+    listed = {leaf for probe in probes for leaf in probe.leaves}
+    unpinned = cover.probe((), (leaf for leaf in survey.pages if leaf not in listed))
+    # A loose pin lets in other leaves, which must not be ones to scan or on another server.
+    confined = cover.exact or not (unindexed or any(leaf.foreign for leaf in survey.pages))
+
+    def place(relation: Name, probe: Probe, pinned: bool, leaves: tuple[Leaf, ...]) -> Place:
+        rows, pages = sum(cover.rows[leaf] for leaf in leaves), survey.pages_of(leaves)
+        return Place(relation, probe, pinned, leaves, rows, pages, unindexed.isdisjoint(leaves))
+
+    for probe in (*probes, unpinned):
+        local = tuple(leaf for leaf in probe.leaves if not leaf.foreign)
+        narrow = len(probe.leaves if probe.pins else survey.pages) <= _WIDEST
+        # Through the table where possible: its grants and policies are the ones that readers meet.
+        if confined and narrow and local == probe.leaves:
+            yield place(survey.layout.name, probe, True, local)
+        else:
+            yield from (place(leaf.name, probe, False, (leaf,)) for leaf in local)
 
 
 def _read(
     survey: Survey, budget: Budget, quotas: Mapping[Place, int], pages: int | None
-) -> Iterator[tuple[Place, Row]]:
-    context = {"quotas": quotas, "pages": pages, "in_id_order": survey.indexes.in_id_order}
-
-    def sql(batch: Sequence[Place]) -> str:
-        return template("sampling/draw", layout=survey.layout, places=batch, **context)
-
-    for batch, rows in budget.read_places(quotas, sql):
-        yield from ((batch[row.place], row) for row in rows)
-
-
-def _drawn(place: Place, row: Row) -> Drawn:
-    return Drawn(tuple(row.id_and_scope), place, row.leaf, row.ctid, row.version)
+) -> Iterator[Drawn]:
+    for batch, rows in budget.read_places(
+        "sampling/draw", quotas, survey=survey, quotas=quotas, pages=pages
+    ):
+        for values, place, *rest in rows:
+            yield Drawn(tuple(values or ()), batch[place], *rest)
 
 
 def _second_choice(unread: list[Place], budget: Budget, filled: float) -> list[Place]:
@@ -187,7 +217,7 @@ def _why_empty(survey: Survey, budget: Budget, filled: float, unread: int) -> st
     if filled < 1:
         names = " or ".join(spell(column.name) for column in (layout.id, *layout.scope))
         causes.append(f"{names} is NULL in every sampled row")
-    elif survey.session.row("sampling/hidden", *layout.name).hidden:
+    elif survey.session.value("sampling/hidden", *layout.name):
         causes.append("row security may hide the rows from this role")
     if unread and not causes:
         causes.append("the leaves that were read hold only deleted rows, which VACUUM removes")

@@ -3,8 +3,10 @@
 import logging
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 import psycopg
 
@@ -14,10 +16,8 @@ from leafprobe.catalog.tree import Branch, Leaf
 from leafprobe.database import Session
 from leafprobe.database.errors import first_line
 from leafprobe.database.session import milliseconds
-from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import IdRange, Line, Sighting
 from leafprobe.probing.probes import Probe
-from leafprobe.sqltext.names import Name
 from leafprobe.sqltext.sqlfiles import query, template
 
 log = logging.getLogger("leafprobe")
@@ -33,7 +33,8 @@ _FEW_PAGES = 16
 _LEAVES_AT_ONCE = 100
 _LOCK_TIMEOUT = "200ms"
 _FAILURES = 5
-_WIDEST = 64  # leaves
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Survey:
         found: dict[Probe, Sighting | None] = {}
         end = time.monotonic() + self.session.deadline.remaining / 3
         failures = 0
-        for batch in _batches(reversed(probes)):
+        for batch in batches(reversed(probes), lambda probe: probe.leaves, _LEAVES_AT_ONCE):
             while batch and failures < _FAILURES and (left := end - time.monotonic()) > 0:
                 limits = {"lock_timeout": _LOCK_TIMEOUT, "statement_timeout": milliseconds(left)}
                 try:
@@ -81,20 +82,15 @@ class Survey:
         line = Line.of(self.layout.id)
         pages = self.pages_of(probe.leaves)
         skip, most_skipped = math.floor(probe.rows * _TRIM), _ENTRIES // (2 * among)
-        foreign = any(leaf.foreign for leaf in probe.leaves)
         indexed = self.indexes.in_id_order.issuperset(probe.leaves)
-        context = {"layout": self.layout, "probe": probe, "line": line}
+        sql = partial(template, layout=self.layout, probe=probe, line=line)
         ends, rows = [None], probe.rows
         # Row counts are too rough to trim a small leaf by, and a huge one takes too many steps.
-        if foreign or (indexed and pages > _FEW_PAGES and skip <= most_skipped):
-            (ends,) = self.session.execute(
-                template("sampling/ends", **context), min(skip, most_skipped)
-            )
-        if not foreign and not all(map(_in_byte_order, ends)):
+        if probe.foreign or (indexed and pages > _FEW_PAGES and skip <= most_skipped):
+            (ends,) = self.session.execute(sql("sampling/ends"), min(skip, most_skipped))
+        if not probe.foreign and not all(map(_in_byte_order, ends)):
             share = min(1, max(_FEW_PAGES, min(256, _PAGES // among)) / max(1, pages))
-            (row,) = self.session.execute(
-                template("sampling/sample", **context), 100 * share, _TRIM
-            )
+            (row,) = self.session.execute(sql("sampling/sample"), 100 * share, _TRIM)
             ends, rows = [row.low, row.high], row.seen / share
         if line is None or None in ends:
             return None
@@ -107,20 +103,23 @@ def ids_query(table: TableLayout | LiveTable, probe: Probe | None, order: str | 
     return template("sampling/ids", table=table.name, columns=columns, probe=probe, order=order)
 
 
+def batches(
+    items: Iterable[_Item], leaves: Callable[[_Item], tuple[Leaf, ...]], most: int
+) -> Iterator[list[_Item]]:
+    """Few enough leaves at a time that their locks fit any server's lock table."""
+    batch: list[_Item] = []
+    for item in items:
+        if batch and sum(len(leaves(own)) for own in (*batch, item)) > most:
+            yield batch
+            batch = []
+        batch.append(item)
+    if batch:
+        yield batch
+
+
 def _in_byte_order(end: str | None) -> bool:
     """A collation may sort mixed case apart from the byte order that readers route by."""
     return end is not None and end in (end.lower(), end.upper())
-
-
-def _batches(probes: Iterable[Probe]) -> Iterator[list[Probe]]:
-    """Few enough leaves at a time that their locks fit any server's lock table."""
-    batch: list[Probe] = []
-    for probe in probes:
-        if batch and sum(len(p.leaves) for p in (*batch, probe)) > _LEAVES_AT_ONCE:
-            yield batch
-            batch = []
-        batch.append(probe)
-    yield batch
 
 
 def _pages(session: Session, root: Branch) -> dict[Leaf, int]:
@@ -145,46 +144,3 @@ def _rows(leaf: Leaf, pages: int) -> float:
     if leaf.counted_rows > 0 and leaf.counted_pages > 0:
         return leaf.counted_rows * pages / leaf.counted_pages
     return pages * ROWS_PER_PAGE
-
-
-@dataclass(frozen=True, eq=False)
-class Place:
-    relation: Name  # the table, pinned by the probe, or one leaf
-    probe: Probe
-    pinned: bool
-    leaves: tuple[Leaf, ...]
-    rows: float
-    pages: int
-    indexed: bool
-
-    def percent(self, pages: int) -> float:
-        """For TABLESAMPLE to read about this many pages."""
-        return 100 * min(1, pages / self.pages)
-
-
-def places_of(survey: Survey) -> list[Place]:
-    """Those with rows on this server, in key order."""
-    return [place for place in _all(survey) if place.pages]
-
-
-def _all(survey: Survey) -> Iterator[Place]:
-    cover = Cover(survey.layout, survey.rows())
-    unindexed = set(survey.indexes.lacking)
-    probes = [probe for probe in cover.probes() if probe.leaves]
-    listed = {leaf for probe in probes for leaf in probe.leaves}
-    unpinned = cover.probe((), (leaf for leaf in survey.pages if leaf not in listed))
-    # A loose pin lets in other leaves, which must not be ones to scan or on another server.
-    confined = cover.exact or not (unindexed or any(leaf.foreign for leaf in survey.pages))
-
-    def place(relation: Name, probe: Probe, pinned: bool, leaves: tuple[Leaf, ...]) -> Place:
-        rows, pages = sum(cover.rows[leaf] for leaf in leaves), survey.pages_of(leaves)
-        return Place(relation, probe, pinned, leaves, rows, pages, unindexed.isdisjoint(leaves))
-
-    for probe in (*probes, unpinned):
-        local = tuple(leaf for leaf in probe.leaves if not leaf.foreign)
-        narrow = len(probe.leaves if probe.pins else survey.pages) <= _WIDEST
-        # Through the table where possible: its grants and policies are the ones that readers meet.
-        if confined and narrow and local == probe.leaves:
-            yield place(survey.layout.name, probe, True, local)
-        else:
-            yield from (place(leaf.name, probe, False, (leaf,)) for leaf in local)
