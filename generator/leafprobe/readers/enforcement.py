@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.codegen import kinds
-from leafprobe.database import Row, Session
+from leafprobe.codegen.signatures import Kind
+from leafprobe.database import Session
 from leafprobe.errors import BusyError, DatabaseError
 from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.sqlfiles import macro, template
@@ -19,66 +19,72 @@ _SEARCH = 200  # rows that a scan reads in the time of one sealed search
 _MOST_BYTES = 16 << 20  # of an arbiter at rest
 
 
-class LeafVersion(NamedTuple):
-    oid: int
-    token: str
-    file: int
-    rows: float
-
-
 @dataclass(frozen=True)
 class Enforcement:
     entry: LocatedEntry
-    facts: Row
-    leaves: list[LeafVersion]
+    is_standby: bool
+    is_armed: bool  # every leaf has the trigger, enabled
+    is_whole: bool  # the arbiter is as it was made
+    is_blind: bool  # row security hides rows from the trigger
+    has_foreign: bool
+    remark: str | None  # the arbiter's comment, which records the last check
+    era: str  # a check holds for a leaf while this and the leaf's token stay the same
+    tokens: dict[str, str]  # by a leaf's OID
+    row_count: float  # an estimate
 
     @classmethod
     def read(cls, session: Session, entry: LocatedEntry) -> "Enforcement":
         name, config = name_of(entry), entry.config
         columns = [parse_identifier(column) for column in (config.id, *config.scope)]
         state = template("enforcement/state", name=name)
-        (facts,) = session.execute(state, entry.table.oid, str(name), columns)
-        return cls(entry, facts, [LeafVersion(*leaf) for leaf in facts.leaves or ()])
+        (row,) = session.execute(state, entry.table.oid, str(name), columns)
+        return cls(entry, **row._asdict())
 
     def damage(self) -> Iterator[str]:
         """What a publication mends."""
         name = name_of(self.entry)
-        if not self.facts.is_armed:
+        if not self.is_armed:
             yield f"the trigger {name.name} is missing or disabled"
-        if not self.facts.is_whole:
+        if not self.is_whole:
             yield f"the table {name} is missing or changed, or its function has another owner"
 
     def lapses(self, session: Session) -> list[str]:
         """Where the trigger has noted a row that it could not check, or a crash has lost that."""
-        if self.facts.is_standby or not self.facts.is_whole:  # a standby reads no unlogged table
+        if self.is_standby or not self.is_whole:  # a standby reads no unlogged table
             return []
         with session.scratch(enable_seqscan="off"):
             return [row.place for row in session.execute(self.sql("lapses"))]
 
-    def unchecked(self, lapses: list[str]) -> list[LeafVersion]:
+    def unchecked(self, lapses: list[str]) -> list[str]:
         """The leaves that may have rows which neither the trigger nor a check has seen."""
         try:
-            record = json.loads((self.facts.remark or "").removeprefix(_PREFIX))
-            checked = set(record["checked"].split()) if record["era"] == self.facts.era else set()
+            record = json.loads((self.remark or "").removeprefix(_PREFIX))
+            checked = set(record["checked"].split()) if record["era"] == self.era else set()
         except (ValueError, KeyError):
             checked = set()
-        if lapses or self.facts.has_foreign or not self.facts.is_whole or self.facts.is_blind:
-            return self.leaves
-        return [leaf for leaf in self.leaves if leaf.token not in checked]
+        if lapses or self.has_foreign or not self.is_whole or self.is_blind:
+            return list(self.tokens)
+        return [leaf for leaf, token in self.tokens.items() if token not in checked]
 
-    def remark(self) -> str:
-        """The arbiter's comment, once all these leaves are checked."""
+    def new_remark(self) -> str:
+        """What `unchecked` reads, once all these leaves are checked."""
         own = {"prefix": self.entry.prefix, "table": str(self.entry.table.name)}
-        checked = " ".join(leaf.token for leaf in self.leaves)
-        return _PREFIX + json.dumps({**own, "era": self.facts.era, "checked": checked})
+        checked = " ".join(self.tokens.values())
+        return _PREFIX + json.dumps({**own, "era": self.era, "checked": checked})
+
+    @property
+    def worth_searching(self) -> int:
+        """For more new rows than this, it is quicker to read every leaf."""
+        cost = _SEARCH if self.entry.config.seal else _SEARCH * len(self.tokens)
+        return int(self.row_count / max(1, cost))
 
     def sql(self, statement: str, *arguments: object) -> str:
         return macro("enforcement/arbiter", statement)(name_of(self.entry), *arguments)
 
 
-def name_of(entry: LocatedEntry) -> Name:
-    """Of the trigger, its function and the arbiter."""
-    return Name(entry.table.name.schema, kinds.UNIQUE_CHECK.function_name(entry.prefix))
+def name_of(entry: LocatedEntry, kind: Kind = kinds.UNIQUE_CHECK) -> Name:
+    """Of a function. The trigger and the arbiter have the name of the trigger function."""
+    return Name(entry.table.name.schema, kind.function_name(entry.prefix))
 
 
 def check_rows(session: Session, entry: LocatedEntry) -> int:
@@ -89,47 +95,41 @@ def check_rows(session: Session, entry: LocatedEntry) -> int:
 def _check(session: Session, entry: LocatedEntry) -> int:
     with session.transaction():
         before = Enforcement.read(session, entry)
-        if before.facts.has_foreign:
+        if before.has_foreign:
             cause = f"{entry.table.name} has a foreign leaf, so its ids cannot be kept unique"
             raise DatabaseError(cause, 'detach it, or leave out unique = "enforced"')
-        if before.facts.is_blind:
+        if before.is_blind:
             cause = f"row security is forced on {entry.table.name}, and hides rows from the trigger"
             raise DatabaseError(cause, "run leafprobe publish --force as a role with BYPASSRLS")
         for damage in before.damage():
             raise DatabaseError(f"the ids of {entry.table.name} are not kept unique: {damage}")
         lapses = before.lapses(session)
         due = before.unchecked(lapses)
-        rows = _rows(session, before, due)
+        rows = _count_rows(session, before, due)
     if rows:
         _outlast_writers(session, before)
         _scan(session, before, due, rows)
     if due or lapses:
         with session.transaction():
             # A leaf that was rewritten under the scan's snapshot has looked empty.
-            files = {leaf.oid: leaf.file for leaf in Enforcement.read(session, entry).leaves}
-            if any(files.get(leaf.oid, leaf.file) != leaf.file for leaf in before.leaves):
+            now = Enforcement.read(session, entry).tokens
+            if any(now.get(leaf, token) != token for leaf, token in before.tokens.items()):
                 raise BusyError("a leaf was rewritten while its ids were checked")
-            session.execute(before.sql("record", before.remark(), lapses))
+            session.execute(before.sql("record", before.new_remark(), lapses))
     with session.transaction(), session.briefly("20ms"):
         session.execute(before.sql("shrink", _MOST_BYTES))
     return len(due)
 
 
-def _rows(session: Session, state: Enforcement, due: list[LeafVersion]) -> int:
+def _count_rows(session: Session, state: Enforcement, due: list[str]) -> int:
     """How many these leaves have, counted only as far as it decides how to check them."""
-    wanted, found = {leaf.oid for leaf in due}, 0
-    most = _worth_searching(state) + 1
+    wanted, found, most = set(map(int, due)), 0, state.worth_searching + 1
     for leaf in Catalog(session).tree(state.entry.table.oid).leaves() if due else ():
         if leaf.oid in wanted and found < most:
             with session.scratch(row_security="off"):
                 statement = template("enforcement/count", leaf=leaf.name, most=most - found)
                 found += session.execute(statement)[0].found
     return found
-
-
-def _worth_searching(state: Enforcement) -> int:
-    cost = _SEARCH if state.entry.config.seal else _SEARCH * len(state.leaves)
-    return int(sum(leaf.rows for leaf in state.leaves) / max(1, cost))
 
 
 def _outlast_writers(session: Session, state: Enforcement) -> None:
@@ -147,15 +147,12 @@ def _outlast_writers(session: Session, state: Enforcement) -> None:
         session.deadline.stop.wait(0.1)
 
 
-def _scan(session: Session, state: Enforcement, due: list[LeafVersion], rows: int) -> None:
-    entry, by_row = state.entry, rows <= _worth_searching(state)
-    ids, every_row = (
-        Name(entry.table.name.schema, kind.function_name(entry.prefix))
-        for kind in (kinds.UNIQUE_IDS, kinds.EVERY_ROW)
-    )
+def _scan(session: Session, state: Enforcement, due: list[str], rows: int) -> None:
+    entry, by_row = state.entry, rows <= state.worth_searching
+    ids, every_row = name_of(entry, kinds.UNIQUE_IDS), name_of(entry, kinds.EVERY_ROW)
     with session.transaction():
         layout = catalog_layout.describe(Catalog(session), entry)
-        leaves = [leaf.oid for leaf in (due if by_row else state.leaves)]
+        leaves = due if by_row else list(state.tokens)
         given = {"ids": ids, "leaves": leaves, "every_row": by_row and every_row}
         session.set(row_security="off")
         session.execute(template("enforcement/check", layout=layout, **given))
