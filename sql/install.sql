@@ -55,7 +55,7 @@ EXECUTE FUNCTION leafprobe.notify_watchers();
 -- name: state
 SELECT
     n.oid IS NOT NULL AS has_schema,
-    obj_description(n.oid, 'pg_namespace') AS remark,
+    coalesce(obj_description(n.oid, 'pg_namespace'), '') AS remark,
     coalesce(pg_has_role(n.nspowner, 'USAGE'), FALSE) AS owned,
     -- As DROP EXTENSION leaves it, or as an administrator made it for a role that cannot.
     NOT EXISTS (

@@ -140,9 +140,7 @@ FROM pg_get_object_address('trigger', ARRAY[$3, $4, $5]::text[], '{}') AS named;
 SELECT
     l.virtualtransaction,
     l.pid,
-    a.usename,
-    a.application_name,
-    a.state,
+    concat_ws(', ', a.usename, nullif(a.application_name, ''), a.state) AS known,
     min(l.relation::regclass::text) AS relation
 FROM pg_locks AS l
 LEFT JOIN pg_stat_activity AS a ON l.pid = a.pid
@@ -265,7 +263,16 @@ found AS (
 )
 
 SELECT
-    found.*,
+    found.kind,
+    found.oid,
+    found.nspname,
+    found.object_name,
+    found.remark,
+    found.body,
+    found.owner_oid,
+    found.definer,
+    found.filenode,
+    found.unlogged,
     pg_has_role(found.owner_oid, 'USAGE') AS may_change,
     CASE found.kind
         WHEN 'FUNCTION' THEN found.oid::regprocedure::text
@@ -275,7 +282,7 @@ SELECT
         WHEN 'FUNCTION' THEN FALSE
         WHEN 'MATERIALIZED VIEW' THEN has_table_privilege(found.owner_oid, found.oid, 'SELECT')
         ELSE has_table_privilege('public', found.oid, 'SELECT')
-    END AS readable,
+    END IS TRUE AS readable,
     CASE found.kind
         WHEN 'FUNCTION'
             THEN (
@@ -337,6 +344,7 @@ WHERE c.oid = any($1::oid[]);
 {% import "macros/seals.sql.j2" as parts %}
 -- The relations whose triggers call one of the functions $1: all, or those among $2. A seal has a
 -- number only if its triggers are as they were made, for the tag $3 and one of the words $4.
+-- Their arguments start with the tag, the mark and the number, as in TriggerArguments.
 WITH armed AS (
     SELECT
         t.tgrelid,

@@ -555,7 +555,7 @@ BEGIN
     -- A new leaf may span several probes, and a write must not lose a row that moves within it.
     v_hits := pg_catalog.array_cat(v_hits, CASE WHEN v_hits OPERATOR(pg_catalog.&&) v_doubted THEN pg_catalog.array_cat(v_doubted, '{2}'::pg_catalog.int2[]) ELSE v_doubted END);
   END IF;
-  SELECT 'found'::pg_catalog.text AS stage, 4369496491684531125::pg_catalog.int8 AS numbering, v_hits AS hits, CASE WHEN v_apart THEN v_rows END AS h_rows INTO v_hit;
+  SELECT 'found'::pg_catalog.text AS stage, 9211418151049119883::pg_catalog.int8 AS numbering, v_hits AS hits, CASE WHEN v_apart THEN v_rows END AS h_rows INTO v_hit;
   RETURN v_hit;
 END
 $function$
@@ -2309,7 +2309,7 @@ BEGIN
   END LOOP;
   SELECT
     "app"."t_write_pins"(N, v_next) AS pins, v_ids AS ids, v_outdated AS outdated,
-    CASE WHEN v_outdated IS NOT TRUE THEN v_next END AS probes, 4369496491684531125::pg_catalog.int8 AS numbering,
+    CASE WHEN v_outdated IS NOT TRUE THEN v_next END AS probes, 9211418151049119883::pg_catalog.int8 AS numbering,
     pg_catalog.pg_current_snapshot()::pg_catalog.text AS snapshot
   INTO v_hit;
   RETURN v_hit;

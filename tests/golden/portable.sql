@@ -229,13 +229,13 @@ BEGIN
     FOREACH v_probe IN ARRAY v_next LOOP
       v_count := v_count OPERATOR(pg_catalog.+) 1;
       IF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 0 AND NOT ($2 OPERATOR(pg_catalog.&) 1024) OPERATOR(pg_catalog.>) 0 OR pg_catalog.pg_is_in_recovery()) THEN
-        v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 3380241675181174929);
+        v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 3986790928790999555);
       ELSE
         BEGIN
           IF v_afresh THEN
             PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
           END IF;
-          v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 3380241675181174929);
+          v_hit := "app"."t_probes_1"($1, $2, v_probe, v_count, 3986790928790999555);
           IF v_afresh THEN
             PERFORM pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', TRUE);
           END IF;
@@ -289,15 +289,15 @@ BEGIN
   IF ($2 OPERATOR(pg_catalog.&) 1) OPERATOR(pg_catalog.>) 0 THEN
     v_probe := v_hits[1];
     IF pg_catalog.cardinality(v_hits) OPERATOR(pg_catalog.=) 1 AND v_afresh IS NULL AND v_probe OPERATOR(pg_catalog.<=) 0 THEN
-      v_hit := "app"."t_probes_1"($1, 2048, v_probe, v_count, 3380241675181174929);
+      v_hit := "app"."t_probes_1"($1, 2048, v_probe, v_count, 3986790928790999555);
     ELSE
       v_hit := v_first;
     END IF;
-    SELECT 'found'::pg_catalog.text AS stage, 3380241675181174929::pg_catalog.int8 AS numbering, v_hits AS hits,
+    SELECT 'found'::pg_catalog.text AS stage, 3986790928790999555::pg_catalog.int8 AS numbering, v_hits AS hits,
       CASE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN ARRAY[v_first.h_row] END AS h_rows INTO v_hit;
     RETURN v_hit;
   END IF;
-  SELECT 'found'::pg_catalog.text AS stage, 3380241675181174929::pg_catalog.int8 AS numbering, v_hits AS hits INTO v_hit;
+  SELECT 'found'::pg_catalog.text AS stage, 3986790928790999555::pg_catalog.int8 AS numbering, v_hits AS hits INTO v_hit;
   RETURN v_hit;
 END
 $body$;
@@ -404,7 +404,7 @@ DECLARE
   v_probe pg_catalog.int2;
   v_pins pg_catalog.text;
 BEGIN
-  IF $1 OPERATOR(pg_catalog.<>) 3380241675181174929 OR 0 OPERATOR(pg_catalog.=) ANY($2) THEN
+  IF $1 OPERATOR(pg_catalog.<>) 3986790928790999555 OR 0 OPERATOR(pg_catalog.=) ANY($2) THEN
     RETURN NULL;
   ELSIF pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 1 THEN
     $2 := ARRAY(SELECT DISTINCT pg_catalog.unnest($2) ORDER BY 1);
@@ -660,7 +660,7 @@ CREATE OR REPLACE FUNCTION "app"."t_probes_1"("p_id" pg_catalog.uuid, "p_wanted"
 DECLARE
   v_hit record;
 BEGIN
-  IF $5 OPERATOR(pg_catalog.<>) 3380241675181174929 THEN
+  IF $5 OPERATOR(pg_catalog.<>) 3986790928790999555 THEN
     SELECT 'renumbered'::pg_catalog.text AS stage INTO v_hit;
     RETURN v_hit;
   END IF;

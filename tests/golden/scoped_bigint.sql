@@ -515,13 +515,13 @@ BEGIN
       -- Only the first probes keep their locks. But on a standby, a conflict with recovery inside
       -- a block would end the connection, and not just the statement.
       ELSIF v_afresh IS NULL AND (v_count OPERATOR(pg_catalog.<=) 32 AND v_probe OPERATOR(pg_catalog.<=) 3 AND NOT ($3 OPERATOR(pg_catalog.&) 1024) OPERATOR(pg_catalog.>) 0 OR pg_catalog.pg_is_in_recovery()) THEN
-        v_hit := "app"."t_probes_1"($1, $2, $3, v_probe, v_count, 216224684956614741);
+        v_hit := "app"."t_probes_1"($1, $2, $3, v_probe, v_count, 6731047204373244515);
       ELSE
         BEGIN
           IF v_afresh THEN
             PERFORM pg_catalog.set_config('plan_cache_mode', 'force_custom_plan', TRUE);
           END IF;
-          v_hit := "app"."t_probes_1"($1, $2, $3, v_probe, v_count, 216224684956614741);
+          v_hit := "app"."t_probes_1"($1, $2, $3, v_probe, v_count, 6731047204373244515);
           IF v_afresh THEN
             PERFORM pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', TRUE);
           END IF;
@@ -582,17 +582,17 @@ BEGIN
     -- The row that was found is the only one, unless its probe has a second.
     v_probe := v_hits[1];
     IF pg_catalog.cardinality(v_hits) OPERATOR(pg_catalog.=) 1 AND v_afresh IS NULL AND v_probe OPERATOR(pg_catalog.<=) 3 THEN
-      v_hit := "app"."t_probes_1"($1, $2, 2048, v_probe, v_count, 216224684956614741);
+      v_hit := "app"."t_probes_1"($1, $2, 2048, v_probe, v_count, 6731047204373244515);
     ELSE
       v_hit := v_first;
     END IF;
     SELECT
-      'found'::pg_catalog.text AS stage, 216224684956614741::pg_catalog.int8 AS numbering, v_hits AS hits,
+      'found'::pg_catalog.text AS stage, 6731047204373244515::pg_catalog.int8 AS numbering, v_hits AS hits,
       CASE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN ARRAY[v_first.h_row] END AS h_rows
     INTO v_hit;
     RETURN v_hit;
   END IF;
-  SELECT 'found'::pg_catalog.text AS stage, 216224684956614741::pg_catalog.int8 AS numbering, v_hits AS hits INTO v_hit;
+  SELECT 'found'::pg_catalog.text AS stage, 6731047204373244515::pg_catalog.int8 AS numbering, v_hits AS hits INTO v_hit;
   RETURN v_hit;
 END
 $body$;
@@ -775,7 +775,7 @@ DECLARE
   v_probe pg_catalog.int2;
   v_pins pg_catalog.text;
 BEGIN
-  IF $1 OPERATOR(pg_catalog.<>) 216224684956614741 OR 0 OPERATOR(pg_catalog.=) ANY($2) THEN
+  IF $1 OPERATOR(pg_catalog.<>) 6731047204373244515 OR 0 OPERATOR(pg_catalog.=) ANY($2) THEN
     RETURN NULL;
   ELSIF pg_catalog.cardinality($2) OPERATOR(pg_catalog.>) 1 THEN
     $2 := ARRAY(SELECT DISTINCT pg_catalog.unnest($2) ORDER BY 1);
@@ -835,7 +835,7 @@ BEGIN
     FOR v_hit IN
       SELECT
         pg_catalog.array_agg(routed.id) AS ids,
-        "app"."t_write_pins"(216224684956614741, (pg_catalog.array_remove(('{1,2,3,2,3,1,3,2,0,3,2,1}'::pg_catalog.int2[])[
+        "app"."t_write_pins"(6731047204373244515, (pg_catalog.array_remove(('{1,2,3,2,3,1,3,2,0,3,2,1}'::pg_catalog.int2[])[
           routed.n OPERATOR(pg_catalog.*) 3 OPERATOR(pg_catalog.-) 2:routed.n OPERATOR(pg_catalog.*) 3
         ], '0'))[1:3]) AS pins
       FROM (
@@ -1236,7 +1236,7 @@ AS $body$
 DECLARE
   v_hit record;
 BEGIN
-  IF $6 OPERATOR(pg_catalog.<>) 216224684956614741 THEN
+  IF $6 OPERATOR(pg_catalog.<>) 6731047204373244515 THEN
     SELECT 'renumbered'::pg_catalog.text AS stage INTO v_hit;
     RETURN v_hit;
   END IF;

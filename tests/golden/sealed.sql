@@ -577,12 +577,12 @@ BEGIN
       v_hit := v_first;
     END IF;
     SELECT
-      'found'::pg_catalog.text AS stage, 7165082042024416568::pg_catalog.int8 AS numbering, v_hits AS hits,
+      'found'::pg_catalog.text AS stage, 560040227184377459::pg_catalog.int8 AS numbering, v_hits AS hits,
       CASE WHEN pg_catalog.num_nulls(v_hit) OPERATOR(pg_catalog.=) 1 THEN ARRAY[v_first.h_row] END AS h_rows
     INTO v_hit;
     RETURN v_hit;
   END IF;
-  SELECT 'found'::pg_catalog.text AS stage, 7165082042024416568::pg_catalog.int8 AS numbering, v_hits AS hits INTO v_hit;
+  SELECT 'found'::pg_catalog.text AS stage, 560040227184377459::pg_catalog.int8 AS numbering, v_hits AS hits INTO v_hit;
   RETURN v_hit;
 END
 $function$
@@ -1840,7 +1840,7 @@ BEGIN
   END LOOP;
   SELECT
     "app"."t_write_pins"(N, v_next) AS pins, v_ids AS ids, v_outdated AS outdated,
-    CASE WHEN v_outdated IS NOT TRUE THEN v_next END AS probes, 7165082042024416568::pg_catalog.int8 AS numbering,
+    CASE WHEN v_outdated IS NOT TRUE THEN v_next END AS probes, 560040227184377459::pg_catalog.int8 AS numbering,
     pg_catalog.pg_current_snapshot()::pg_catalog.text AS snapshot
   INTO v_hit;
   RETURN v_hit;

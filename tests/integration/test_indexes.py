@@ -207,7 +207,7 @@ def test_a_bad_definition_is_refused_before_anything_is_built(one_leaf, keys, me
 
 
 def test_the_server_also_refuses_a_second_statement(one_leaf, monkeypatch):
-    monkeypatch.setattr(leafprobe.sqltext.fragments, "check", lambda text: None)
+    monkeypatch.setattr(Index, "check_sql", lambda self: None)
     entry = Index("app.history", "bad", "note); COMMIT; DROP TABLE app.tasks; SELECT (1")
     with pytest.raises(ConfigError, match="multiple commands"):
         index(one_leaf, declared(entry))

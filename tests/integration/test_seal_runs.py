@@ -9,7 +9,6 @@ import pytest
 import leafprobe
 from leafprobe.seals import runs as merging
 from leafprobe.seals import seal as seal_run
-from leafprobe.seals.runs import Packer
 from tests.integration.test_portable import FORGET, REMOVE
 from tests.integration.test_seal_writes import MISS, OPEN
 from tests.integration.test_seals import objects
@@ -145,17 +144,17 @@ def test_runs_are_merged_and_retired(sealed, monkeypatch):
 
 def test_a_sealer_gives_way_to_a_drop(sealed, monkeypatch):
     unarm(sealed)
-    build, drops = Packer._build, []
+    build, drops = merging._build, []
 
-    def slowly(self, *arguments, **keywords):
+    def slowly(sealer, *arguments, **keywords):
         if not drops:
             drops.append(
                 in_thread(sealed.client(), "SET lock_timeout = '20s'; DROP TABLE app.b_m5")
             )
-            self.sealer.session.execute("SELECT pg_sleep(60)")
-        return build(self, *arguments, **keywords)
+            sealer.session.execute("SELECT pg_sleep(60)")
+        return build(sealer, *arguments, **keywords)
 
-    monkeypatch.setattr(Packer, "_build", slowly)
+    monkeypatch.setattr(merging, "_build", slowly)
     result = sealed.seal()
     drops[0].result(30)
     assert [x.outcome for x in result.leaves] == ["sealed"] * 4

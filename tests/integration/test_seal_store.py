@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 import leafprobe
-from leafprobe.seals import status as report
+from leafprobe.commands import status as report
 from leafprobe.seals.seal import SealRun
 from tests.integration.test_seal_writes import (
     ABSENT,
@@ -342,6 +342,6 @@ def test_status_counts_the_seals_that_it_judged_the_readers_by(sealed, monkeypat
         sealed.seal()
         return read(*arguments)
 
-    monkeypatch.setattr(report, "read", after_a_sealer)
+    monkeypatch.setattr(report, "read_seal_status", after_a_sealer)
     status = sealed.status(SEALED)
     assert (status.state, status.seals.sealed) == ("current", 9)

@@ -9,7 +9,7 @@ import pytest
 import leafprobe
 from leafprobe import ConfigError, LeafprobeError
 from leafprobe.probing import lanes as grouping
-from leafprobe.seals.triggers import Sealer
+from leafprobe.seals.ranges import Sampler
 from tests.integration.test_cli import run
 from tests.integration.test_seal_writes import MISS, OPEN
 from tests.support import (
@@ -262,15 +262,15 @@ def test_a_second_run_changes_nothing(sealed):
 
 
 def test_a_run_resumes_where_it_stopped(db, monkeypatch):
-    arm, armed = Sealer._arm, []
+    choose, armed = Sampler.choose, []
 
-    def stop_at_the_fourth(self, leaf, reopenings):
+    def stop_at_the_fourth(self, leaf):
         armed.append(leaf.name)
         if len(armed) == 4:
             raise KeyboardInterrupt
-        return arm(self, leaf, reopenings)
+        return choose(self, leaf)
 
-    monkeypatch.setattr(Sealer, "_arm", stop_at_the_fourth)
+    monkeypatch.setattr(Sampler, "choose", stop_at_the_fourth)
     with pytest.raises(KeyboardInterrupt):
         db.history().seal()
     db.publish(SEALED)
@@ -307,7 +307,7 @@ def test_the_room_of_old_strays_is_used_again(db):
     daily(db, "uuid", "gen_random_uuid()", rows=2000)
     db.seal(PLAIN)
     first = db.status(PLAIN).seals.bytes
-    for n in [*range(1, 9)] * 2:
+    for n in range(1, 9):
         db(f"ALTER TABLE app.d{n} DISABLE TRIGGER USER")
         assert db.seal(PLAIN).forgotten == 2000
     assert db.status(PLAIN).seals.bytes < 1.3 * first

@@ -5,9 +5,6 @@ tag, so a value that leafprobe did not write shows. Word 0 is the summary: its b
 other words have marks.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-
 PER_WORD = 40
 LABEL_BITS = 23
 LABEL = (1 << LABEL_BITS) - 1
@@ -24,12 +21,3 @@ def word_of(mark: int) -> int:
 def mask(mark: int) -> int:
     """In the summary, word n has the mask of mark n - 1."""
     return 1 << (LABEL_BITS + mark % PER_WORD)
-
-
-@dataclass(frozen=True)
-class Marks:
-    words: Mapping[int, int]  # values by index
-    void: bool  # the fuse has blown, or a word has lost its label
-
-    def is_set(self, mark: int) -> bool:
-        return self.void or bool(self.words.get(word_of(mark), 0) & mask(mark))

@@ -5,65 +5,42 @@ gives a row an old version back, so a seal that has once been broken stays broke
 """
 
 import hashlib
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from leafprobe.catalog import marks as catalog_marks
+from leafprobe.catalog import marks
 from leafprobe.catalog.entries import LocatedEntry
-from leafprobe.catalog.marks import Marks
-from leafprobe.catalog.store import RUN, StorePart, StoreParts
-from leafprobe.database import Row, Session
+from leafprobe.catalog.store import RUN, Store, StorePart, StoreParts
+from leafprobe.database import Session
 from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.sqlfiles import template
 
 Ends = tuple[str, str]  # of a range, as SQL constants; the second is not in it
 
 
-class Run(NamedTuple):
-    name: Name
-    gate: Name  # the view through which readers see it
-    oid: int
-    turn: int  # the transaction that made it
-    buckets: int
-    seals: tuple[int | None, ...]  # by slot, and None where the seal has gone
-    counts: tuple[int, ...]  # of each slot's strays
+class TriggerArguments(NamedTuple):
+    """What a seal keeps in its triggers. SQL goes by the places of the first four."""
 
-    @property
-    def strays(self) -> int:
-        return sum(n for seal, n in zip(self.seals, self.counts, strict=True) if seal is not None)
+    tag: int = 0  # the store's
+    mark: int = 0
+    number: int = 0
+    word: int = 0  # the OID of the sequence that has the mark
+    made_at: int = 0  # in seconds since 1970
+    reopenings: int = 0  # how many seals in a row the leaf has reopened soon, before this one
+    low: str | None = None  # a directory's triggers leave these two out
+    high: str | None = None
 
-
-def listed_runs(parts: StoreParts) -> list[Run]:
-    """Those that readers could use, going by their stamps."""
-    return [run for part in parts.ours if part.kind == RUN and (run := _run(parts, part))]
-
-
-def needed_runs(runs: Iterable[Run], seals: Collection[int | None]) -> tuple[Run, ...]:
-    """Each of these seals in the newest run that has it, and no other seal. The newest first."""
-    left, found = set(seals), []
-    for run in sorted(runs, key=lambda run: -run.turn):
-        if not left.isdisjoint(run.seals):
-            found.append(run._replace(seals=tuple(s if s in left else None for s in run.seals)))
-            left.difference_update(run.seals)
-    return tuple(found)
-
-
-def _run(parts: StoreParts, part: StorePart) -> Run | None:
-    stamp, store = part.stamp, parts.store
-    try:
-        slots = [(int(seal), int(count)) for seal, count in stamp["seals"]]
-        name, gate = store.run(stamp["run"]), store.gate(stamp["run"])
-        numbers = part.oid, int(stamp["turn"]), int(stamp["buckets"])
-    except (KeyError, TypeError, ValueError):
-        return None
-    view = parts.named(gate)
-    if not (
-        part.name == name and part.readable and view and view.readable and view.owner == part.owner
-    ):
-        return None
-    return Run(name, gate, *numbers, tuple(s for s, _ in slots), tuple(n for _, n in slots))
+    @classmethod
+    def parse(cls, tgargs: bytes) -> "TriggerArguments":
+        """Those of another format count as none."""
+        texts = bytes(tgargs).decode(errors="replace").split("\0")[:-1]
+        try:
+            return cls._make([*map(int, texts[:6]), *(texts[6:] or (None, None))])
+        except (TypeError, ValueError):
+            return cls()
 
 
 @dataclass(frozen=True)
@@ -77,10 +54,63 @@ class Seal:
     armed: int  # the version of its triggers
     attached: list[list[int]]  # each OID on its path, with the version of its attachment
     ends: Ends | None = None  # None for a directory
-    made_at: int = 0  # in seconds since 1970
-    reopenings: int = 0  # how many seals in a row the leaf has reopened soon, before this one
+    made_at: int = 0
+    reopenings: int = 0
     may_change: bool = True
     outdated: bool = False  # of an older format
+
+
+class Run(NamedTuple):
+    name: Name
+    gate: Name  # the view through which readers see it
+    oid: int
+    turn: int  # the transaction that made it
+    buckets: int
+    seals: tuple[int | None, ...]  # by slot, and None where the seal has gone
+    counts: tuple[int, ...]  # of each slot's strays
+
+    @staticmethod
+    def stamp(
+        tag: str, turn: int, buckets: int, strays: Mapping[int | None, int]
+    ) -> dict[str, object]:
+        """The fields that `listed` reads. `strays` are by seal, in the order of the slots."""
+        return {"run": tag, "turn": turn, "buckets": buckets, "seals": list(strays.items())}
+
+    @classmethod
+    def listed(cls, parts: StoreParts, part: StorePart) -> "Run | None":
+        """None unless readers could use it, going by its stamp."""
+        stamp, store = part.stamp, parts.store
+        try:
+            strays = {int(seal): int(count) for seal, count in stamp["seals"]}
+            name, gate = store.run(stamp["run"]), store.gate(stamp["run"])
+            numbers = part.oid, int(stamp["turn"]), int(stamp["buckets"])
+        except (KeyError, TypeError, ValueError):
+            return None
+        view = parts.named(gate)
+        has_gate = view and view.readable and view.owner_oid == part.owner_oid
+        if not (part.name == name and part.readable and has_gate):
+            return None
+        return cls(name, gate, *numbers, tuple(strays), tuple(strays.values()))
+
+    @property
+    def strays_by_seal(self) -> dict[int | None, int]:
+        return {s: n for s, n in zip(self.seals, self.counts, strict=True) if s is not None}
+
+    @property
+    def strays(self) -> int:
+        return sum(self.strays_by_seal.values())
+
+
+class Fingerprint(NamedTuple):
+    """What a sealed reader compares the table with."""
+
+    branches: list[int]
+    column_numbers: list[int]
+    column_names: list[str]
+    function_oids: list[int]
+    label_oids: list[int]
+    tree_sum: int | None
+    keys_sum: int | None
 
 
 @dataclass(frozen=True)
@@ -88,28 +118,40 @@ class Seals:
     """All that a sealed publication needs from the catalog."""
 
     parts: StoreParts
-    fingerprint: Row
-    found: tuple[Seal, ...]
-    runs: tuple[Run, ...]  # the newest first
-    marks: Marks
+    fingerprint: Fingerprint
+    found: list[Seal]
+    runs: list[Run]  # the newest first
+    words: Mapping[int, int]  # their values, by index
+    void: bool  # the fuse has blown, or a word has lost its label
+
+    @classmethod
+    def read(cls, session: Session, entry: LocatedEntry, parts: StoreParts) -> "Seals | None":
+        """None without a store that fits."""
+        if not parts.fit(session, entry):
+            return None
+        id_ = parse_identifier(entry.config.id)
+        (fingerprint,) = session.read(Fingerprint, "seals/fingerprint", entry.table.oid, id_)
+        found = read_triggers(session, parts)
+        runs = needed_runs(session, parts, found)
+        blown, words = read_fuse(session, parts.store) != parts.tag, read_words(session, parts)
+        reset = any(value & marks.LABEL != marks.label(parts.tag, n) for n, value in words.items())
+        return cls(parts, fingerprint, found, runs, words, void=blown or reset)
 
     @cached_property
     def complete(self) -> dict[int, Seal]:
-        listed = {number for run in self.runs for number in run.seals if number is not None}
+        listed = {number for run in self.runs for number in run.strays_by_seal}
         return {seal.oid: seal for seal in self.found if seal.number in listed}
 
     @property
     def holding(self) -> dict[int, Seal]:
         """Those that readers go by. They find out for themselves which have been reopened."""
-        return {} if self.marks.void else self.complete
+        return {} if self.void else self.complete
 
-    @cached_property
-    def marked(self) -> dict[int, Seal]:
-        return {s.oid: s for s in self.found if s.mark is not None and self.marks.is_set(s.mark)}
-
-    @cached_property
-    def reopened(self) -> dict[int, Seal]:
-        return {oid: seal for oid, seal in self.marked.items() if oid in self.complete}
+    def is_marked(self, seal: Seal) -> bool:
+        if seal.mark is None:
+            return False
+        word = self.words.get(marks.word_of(seal.mark), 0)
+        return self.void or bool(word & marks.mask(seal.mark))
 
     @property
     def newest(self) -> Run:
@@ -118,72 +160,56 @@ class Seals:
 
     @property
     def digest(self) -> str:
-        if not self.holding:
-            return ""
-        found = [(run.oid, run.seals) for run in self.runs]
-        return f"{hashed(tuple(self.fingerprint), found):016x}"
+        runs = [(run.oid, run.seals) for run in self.runs]
+        return f"{hashed(self.fingerprint, runs):016x}" if self.holding else ""
 
 
-def read(session: Session, entry: LocatedEntry, parts: StoreParts) -> Seals | None:
-    """None without a store that fits."""
-    if not parts.fit(session, entry):
-        return None
-    id_ = parse_identifier(entry.config.id)
-    fingerprint = session.row("seals/fingerprint", entry.table.oid, id_)
-    found = triggers(session, parts)
-    return Seals(
-        parts, fingerprint, tuple(found), runs(session, parts, found), marks(session, parts)
-    )
+def read_triggers(
+    session: Session, parts: StoreParts, leaves: list[int] | None = None
+) -> list[Seal]:
+    """The seals of any format, broken or not: all, or those of these leaves."""
+    words = [parts.oid(parts.store.word(n + 1)) for n in range(max(parts.words, default=0))]
+    current, found = parts.oid(parts.store.reopen), []
+    for row in session.rows("seals/triggers", parts.trigger_functions, leaves, parts.tag, words):
+        outdated = current not in row.functions
+        *_, made_at, reopenings, low, high = TriggerArguments.parse(b"" if outdated else row.tgargs)
+        ends = None if low is None or high is None else (low, high)
+        own = row.oid, Name(row.nspname, row.relname), row.seal, row.mark, row.armed, row.attached
+        found.append(Seal(*own, ends, made_at, reopenings, row.may_change, outdated))
+    return found
 
 
-def runs(session: Session, parts: StoreParts, seals: list[Seal]) -> tuple[Run, ...]:
-    listed = listed_runs(parts)
-    sizes = session.rows("seals/sizes", [run.oid for run in listed], None, None)
-    filled = {size.oid for size in sizes if size.filled}
-    unbroken = {seal.number for seal in seals} - {None}
-    return needed_runs((run for run in listed if run.oid in filled), unbroken)
+def listed_runs(parts: StoreParts) -> list[Run]:
+    return [run for part in parts.ours if part.kind == RUN and (run := Run.listed(parts, part))]
 
 
-def marks(session: Session, parts: StoreParts) -> Marks:
-    (fuse,) = session.execute(template("seals/fuse", store=parts.store))
+def filled_runs(session: Session, parts: StoreParts) -> list[Run]:
+    runs = {run.oid: run for run in listed_runs(parts)}
+    sizes = session.rows("seals/sizes", list(runs), None, None)
+    return [runs[size.oid] for size in sizes if size.filled]
+
+
+def needed_runs(session: Session, parts: StoreParts, seals: Iterable[Seal]) -> list[Run]:
+    """Each unbroken seal in the newest run that has it, and no other seal. The newest first."""
+    left, found = {seal.number for seal in seals} - {None}, []
+    for run in sorted(filled_runs(session, parts), key=lambda run: (-run.turn, run.name)):
+        if not left.isdisjoint(run.seals):
+            found.append(run._replace(seals=tuple(s if s in left else None for s in run.seals)))
+            left.difference_update(run.seals)
+    return found
+
+
+def read_fuse(session: Session, store: Store) -> int:
+    """It equals the store's tag until it blows."""
+    return int(session.execute(template("seals/fuse", store=store))[0].tag)
+
+
+def read_words(session: Session, parts: StoreParts) -> dict[int, int]:
     rows = session.rows("seals/values", [word.oid for word in parts.words.values()])
-    words = {index: row.val or 0 for index, row in zip(parts.words, rows, strict=True)}
-    labelled = all(
-        value & catalog_marks.LABEL == catalog_marks.label(parts.tag, index)
-        for index, value in words.items()
-    )
-    return Marks(words, void=not labelled or fuse.tag != parts.tag)
-
-
-def triggers(session: Session, parts: StoreParts, leaves: list[int] | None = None) -> list[Seal]:
-    given = parts.trigger_functions, leaves, parts.tag, parts.word_oids
-    current = parts.oid(parts.store.reopen)
-    return [_seal(row, current in row.functions) for row in session.rows("seals/triggers", *given)]
-
-
-def arguments(row: Row) -> list[str]:
-    """A trigger's: the tag, mark, number, word, time and reopenings, and a range's ends."""
-    return bytes(row.tgargs).decode(errors="replace").split("\0")[:-1]
+    return {index: row.val or 0 for index, row in zip(parts.words, rows, strict=True)}
 
 
 def hashed(*values: object) -> int:
-    """It fits a bigint."""
-    return int.from_bytes(hashlib.sha256(repr(values).encode()).digest()[:8]) >> 1
-
-
-def _seal(row: Row, is_current: bool) -> Seal:
-    given = arguments(row) if is_current else []
-    made_at, reopenings = (int(n) if n.isdecimal() else 0 for n in [*given[4:6], "", ""][:2])
-    return Seal(
-        oid=row.oid,
-        leaf=Name(row.nspname, row.relname),
-        number=row.seal,
-        mark=row.mark,
-        armed=row.armed,
-        attached=row.attached,
-        ends=(given[6], given[7]) if len(given) == 8 else None,
-        made_at=made_at,
-        reopenings=reopenings,
-        may_change=row.may_change,
-        outdated=not is_current,
-    )
+    """The first 63 bits of the SHA-256 of their JSON, in which a dataclass is an array."""
+    text = json.dumps(values, default=astuple, separators=(",", ":"))
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) >> 1

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from leafprobe.catalog import marks
 from leafprobe.catalog.entries import LocatedEntry, lock_key
-from leafprobe.database import Row, Session
+from leafprobe.database import Session
 from leafprobe.sqltext import names
 from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.sqlfiles import template
@@ -103,17 +103,26 @@ class StorePart:
 
     kind: str
     oid: int
-    name: Name
+    nspname: str
+    object_name: str
     signature: str
+    remark: str | None
     body: str | None
-    owner: int
+    owner_oid: int
     may_change: bool
     readable: bool  # by PUBLIC or, for a run, by its owner
     definer: bool
     filenode: int
     unlogged: bool
     made: int | None  # the version of a function's body, or of the fuse's owner and grants
-    stamp: dict[str, Any]
+
+    @property
+    def name(self) -> Name:
+        return Name(self.nspname, self.object_name)
+
+    @cached_property
+    def stamp(self) -> dict[str, Any]:
+        return read_stamp(self.remark) or read_stamp(self.body)
 
     @property
     def is_trigger_function(self) -> bool:
@@ -142,13 +151,13 @@ class StoreParts:
         # A part that was moved to another schema still names this one in its stamp.
         start = stamp(f"{names.spell(store.schema)}.", "").partition('", "prefix"')[0]
         stems = store.word_stem, store.gate_stem, start, store.reopen.name
-        found = [_part(r) for r in session.rows("seals/objects", store.schema, spelt, MARK, *stems)]
+        found = session.read(StorePart, "seals/objects", store.schema, spelt, MARK, *stems)
         stamped = {part.oid: part for part in found if part.stamp.get("prefix") == store.prefix}
         named = [p for p in found if p.name in wanted or store.index_of(p.name) is not None]
         # What has lost its comment is vouched for by the other parts of its format.
         vouched = {part.is_outdated for part in stamped.values()}
         bare = [p for p in named if p.kind == "SEQUENCE" and False in vouched]
-        runs = (p.name.name[-TAG_LENGTH:] for p in stamped.values() if p.kind == RUN)
+        runs = (p.object_name[-TAG_LENGTH:] for p in stamped.values() if p.kind == RUN)
         gates = set(map(store.gate, runs))
         bare += [p for p in found if p.kind == "VIEW" and p.name in gates]
         bare += [p for p in found if p.name == store.former_table and True in vouched]
@@ -180,12 +189,6 @@ class StoreParts:
         return {index: part for index, part in found if index is not None}
 
     @property
-    def word_oids(self) -> list[int | None]:
-        """From word 1 on."""
-        last = max(self.words, default=0)
-        return [self.oid(self.store.word(index)) for index in range(1, last + 1)]
-
-    @property
     def sequences(self) -> list[StorePart]:
         return [part for part in self.ours if part.kind == "SEQUENCE"]
 
@@ -207,6 +210,11 @@ class StoreParts:
         """The version that the transaction which did so gave to catalog rows."""
         return self._noted("made")
 
+    @property
+    def column(self) -> int:
+        """The number in the table of the id that it was made for."""
+        return self._noted("column")
+
     def named(self, name: Name) -> StorePart | None:
         return self._by_name.get(name)
 
@@ -215,12 +223,9 @@ class StoreParts:
 
     def body(self, entry: LocatedEntry, tag: int, made: int, column: int) -> str:
         """What the trigger function should hold."""
-        table, fuse = entry.table.oid, self.oid(self.store.fuse)
-        given = {"tag": tag, "made": made}
-        stamp = self.store.stamp(entry, oid=table, column=column, **given)
-        context = {"store": self.store, "marks": marks, "table": table, "fuse": fuse}
-        context["summary"] = self.oid(self.store.word(0))
-        return template("seals/reopen", stamp=stamp, **context, **given)
+        stamp = self.store.stamp(entry, oid=entry.table.oid, column=column, tag=tag, made=made)
+        given = {"table": entry.table.oid, "tag": tag, "made": made, "stamp": stamp}
+        return template("seals/reopen", parts=self, marks=marks, **given)
 
     def fit(self, session: Session, entry: LocatedEntry) -> bool:
         """Whether the catalog has it as it was made, and for this config."""
@@ -234,7 +239,7 @@ class StoreParts:
             and function.made == fuse.made == self.made
             and all(
                 part.readable
-                and part.owner == function.owner
+                and part.owner_oid == function.owner_oid
                 and part.stamp.get("filenode") == part.filenode
                 for part in self.sequences
             )
@@ -268,23 +273,5 @@ def read_stamp(text: str | None) -> dict[str, Any]:
 
 
 def all_stores(session: Session) -> list[Store]:
-    found = map(_part, session.rows("seals/objects", None, None, MARK, *[None] * 4))
-    return list(dict.fromkeys(Store(p.name.schema, p.stamp["prefix"]) for p in found if p.stamp))
-
-
-def _part(row: Row) -> StorePart:
-    return StorePart(
-        kind=row.kind,
-        oid=row.oid,
-        name=Name(row.nspname, row.object_name),
-        signature=row.signature,
-        body=row.body,
-        owner=row.owner_oid,
-        may_change=row.may_change,
-        readable=bool(row.readable),
-        definer=row.definer,
-        filenode=row.filenode,
-        unlogged=row.unlogged,
-        made=row.made,
-        stamp=read_stamp(row.remark) or read_stamp(row.body),
-    )
+    found = session.read(StorePart, "seals/objects", None, None, MARK, *[None] * 4)
+    return list(dict.fromkeys(Store(p.nspname, p.stamp["prefix"]) for p in found if p.stamp))

@@ -8,7 +8,7 @@ import psycopg
 
 from leafprobe.catalog import marks
 from leafprobe.codegen import kinds, lint
-from leafprobe.database import Deadline, Row, Session, transact
+from leafprobe.database import Deadline, Session, transact
 from leafprobe.database.session import PINNED_SETTINGS
 from leafprobe.errors import DatabaseError, LeafprobeError
 from leafprobe.sqltext import sqlfiles
@@ -26,6 +26,29 @@ class Installation:
     extension: bool
     event_trigger: bool
     changed: bool
+
+
+@dataclass(frozen=True)
+class _Schema:
+    has_schema: bool
+    remark: str
+    owned: bool
+    empty: bool
+    superuser: bool
+    extension_version: str | None
+    owns_trigger: bool | None  # None if there is no event trigger
+
+    @classmethod
+    def lock(cls, session: Session) -> "_Schema":
+        session.lock([_LOCK_KEY])
+        return session.read(cls, "install/state")[0]
+
+    @property
+    def version(self) -> int | None:
+        """None unless the schema is ours."""
+        match = re.match(rf"{_REMARK}(\d+)", self.remark)
+        number = self.extension_version or (match and match[1])
+        return int(number) if number else None
 
 
 def install(
@@ -58,11 +81,10 @@ def write_extension(directory: Path) -> list[Path]:
 
 def remove(session: Session) -> tuple[list[str], list[str]]:
     """What was removed, and what had to stay."""
-    state = _locked_state(session)
-    version = _version(state)
-    if version is None:
+    state = _Schema.lock(session)
+    if state.version is None:
         return [], []
-    if version > VERSION:
+    if state.version > VERSION:
         return [], ["the schema leafprobe stays, as a newer leafprobe made it"]
     if state.owns_trigger is False:
         return [], ["the schema leafprobe stays, as only a superuser can drop its event trigger"]
@@ -90,8 +112,8 @@ def remove(session: Session) -> tuple[list[str], list[str]]:
 
 
 def _install(session: Session, event_trigger: bool) -> Installation:
-    state = _locked_state(session)
-    version = _version(state)
+    state = _Schema.lock(session)
+    version = state.version
     if state.has_schema and version is None and not state.empty:
         raise LeafprobeError(
             "the schema leafprobe was not made by leafprobe", "rename it, or drop it"
@@ -129,18 +151,6 @@ def _objects() -> str:
         settings=PINNED_SETTINGS,
         helper_endings=kinds.helper_names(""),
     )
-
-
-def _locked_state(session: Session) -> Row:
-    session.lock([_LOCK_KEY])
-    return session.row("install/state")
-
-
-def _version(state: Row) -> int | None:
-    """None unless the schema is ours."""
-    match = re.match(rf"{_REMARK}(\d+)", state.remark or "")
-    number = state.extension_version or (match and match[1])
-    return int(number) if number else None
 
 
 def _remark(session: Session, remark: str | None) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import psycopg
@@ -13,10 +12,11 @@ from leafprobe.codegen import kinds, stamps
 from leafprobe.codegen.removal import of_function
 from leafprobe.codegen.stamps import InstalledFunction
 from leafprobe.commands import install
-from leafprobe.config import ConfigSource, Table, load
+from leafprobe.config import Config, ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
-from leafprobe.indexes import removal as index_removal
+from leafprobe.indexes.index import IndexRun
+from leafprobe.indexes.steps import removal_jobs, unneeded_indexes
 from leafprobe.seals.store import take_down
 from leafprobe.seals.unseal import describe_store, stores_of
 from leafprobe.sqltext.names import Name, configured_label, parse_identifier, some
@@ -50,41 +50,16 @@ def uninstall(
     if everything and config is not None:
         raise ConfigError("removing everything takes no config", "leave out one of the two")
     loaded = None if everything else load(config)
-    tables = loaded.tables if loaded else None
-
-    def work(session: Session) -> tuple[Removal, list[Store], dict[Name, Relation]]:
-        try:
-            removal = _uninstall(session, tables)
-        except psycopg.errors.DependentObjectsStillExist as error:
-            cause = f"nothing was removed, as {error.diag.message_detail}"
-            raise DatabaseError(cause, "drop or change that first") from error
-        stores = stores_of(session, loaded)
-        seals = (line for store in stores for line in describe_store(session, store))
-        removal = Removal((*removal.removed, *seals), removal.notes)
-        return removal, stores, index_removal.unneeded(session, loaded)
-
-    def offers(session: Session) -> list[InstalledFunction]:
-        return [f for f in _doomed(session, tables) if f.is_a(kinds.ORM_OFFER)]
-
-    withdrawn: tuple[str, ...] = ()
-    if not (dry_run or at_once):
-        with connect(dsn, Deadline(timeout)) as session:
-            if session.transact(lambda: offers(session)):
-                session.transact(lambda: work(session), rollback=True)  # to fail before any change
-                withdrawn = session.transact(
-                    lambda: tuple(_drop(session, f) for f in offers(session))
-                )
-    if withdrawn:
-        wait = kinds.REMEMBERED * _MARGIN
-        log.info("waiting %.0f s, until no running program uses the functions", wait)
-        time.sleep(wait)
+    withdrawn = [] if dry_run or at_once else _withdraw_offers(dsn, loaded, timeout)
     with connect(dsn, Deadline(timeout)) as session:
-        done, stores, indexes = session.transact(lambda: work(session), rollback=dry_run)
+        done, stores, indexes = session.transact(lambda: _remove(session, loaded), rollback=dry_run)
         for store in () if dry_run else stores:
             take_down(session, store)
     removed, notes = (*withdrawn, *done.removed), done.notes
     if drop_indexes:
-        left = {} if dry_run else index_removal.drop(dsn, session.deadline, indexes)
+        jobs = [] if dry_run else removal_jobs(indexes)
+        actions = IndexRun(dsn, session.deadline).carry_out(jobs)
+        left = {action.index: action.summary() for action in actions if action.outcome != "done"}
         removed += tuple(f"index {name}" for name in indexes if str(name) not in left)
         notes += tuple(left.values())
     elif indexes:
@@ -92,24 +67,50 @@ def uninstall(
     return Removal(removed, notes)
 
 
-def _doomed(session: Session, tables: Sequence[Table] | None) -> list[InstalledFunction]:
-    found = stamps.read_all(session)
-    if tables is None:
-        return [function for function in found if function.stamp or function.newer]
-    return list({f.oid: f for table in tables for f in _of_table(session, table, found)}.values())
+def _withdraw_offers(dsn: str | None, config: Config | None, timeout: float) -> list[str]:
+    """Drop the functions by which ORMs know the others, and wait until they have noticed."""
+
+    def offers() -> list[InstalledFunction]:
+        return [f for f in _doomed(session, config) if f.is_a(kinds.ORM_OFFER)]
+
+    with connect(dsn, Deadline(timeout)) as session:
+        if not session.transact(offers):
+            return []
+        session.transact(lambda: _remove(session, config), rollback=True)  # to fail before a change
+        withdrawn = session.transact(lambda: [_drop(session, f) for f in offers()])
+    wait = kinds.REMEMBERED * _MARGIN
+    log.info("waiting %.0f s, until no running program uses the functions", wait)
+    time.sleep(wait)
+    return withdrawn
 
 
-def _uninstall(session: Session, tables: Sequence[Table] | None) -> Removal:
-    stamped = ((f.schema, f.stamp.config) for f in _doomed(session, tables) if f.stamp)
+def _remove(
+    session: Session, config: Config | None
+) -> tuple[Removal, list[Store], dict[Name, Relation]]:
+    """Drop the functions. Stores and indexes are only found, as they take many transactions."""
+    stamped = ((f.schema, f.stamp.config) for f in _doomed(session, config) if f.stamp)
     session.lock({lock_key(schema, parse_identifier(c.prefix or "")) for schema, c in stamped})
-    removed = [_drop(session, function) for function in _doomed(session, tables)]
-    left = [function.stamp.config for function in stamps.read_all(session) if function.stamp]
-    others = sorted({configured_label(config.name, config.prefix) for config in left})
-    if others:
-        note = f"there are still readers for {', '.join(others)}; --all removes every one"
-        return Removal(tuple(removed), (note,))
-    more, notes = install.remove(session)
-    return Removal((*removed, *more), tuple(notes))
+    try:
+        removed = [_drop(session, function) for function in _doomed(session, config)]
+        left = [function.stamp.config for function in stamps.read_all(session) if function.stamp]
+        if others := sorted({configured_label(table.name, table.prefix) for table in left}):
+            notes = [f"there are still readers for {', '.join(others)}; --all removes every one"]
+        else:
+            more, notes = install.remove(session)
+            removed += more
+    except psycopg.errors.DependentObjectsStillExist as error:
+        cause = f"nothing was removed, as {error.diag.message_detail}"
+        raise DatabaseError(cause, "drop or change that first") from error
+    stores = stores_of(session, config)
+    removed += (line for store in stores for line in describe_store(session, store))
+    return Removal(tuple(removed), tuple(notes)), stores, unneeded_indexes(session, config)
+
+
+def _doomed(session: Session, config: Config | None) -> list[InstalledFunction]:
+    found = stamps.read_all(session)
+    if config is None:
+        return [function for function in found if function.stamp or function.newer]
+    return list({f.oid: f for t in config.tables for f in _of_table(session, t, found)}.values())
 
 
 def _of_table(

@@ -11,7 +11,7 @@ import psycopg
 
 from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.catalog.indexes import LeafIndex
-from leafprobe.database import Row, Session
+from leafprobe.database import Session
 from leafprobe.database.errors import first_line
 from leafprobe.errors import BusyError, DatabaseError
 from leafprobe.indexes.steps import IndexStep
@@ -93,12 +93,10 @@ class Builder:
                 return True
             if time.monotonic() > next_report:
                 next_report += _REPORT_EVERY
-                log.log(self.progress_level, "%s: %s", label, _describe(progress))
+                phase = progress.phase or "waiting for other transactions"
+                if progress.waiting_for:
+                    phase += f": the transaction of process {progress.waiting_for}"
+                elif progress.percent is not None:
+                    phase += f", {progress.percent}%"
+                log.log(self.progress_level, "%s: %s", label, phase)
         return False
-
-
-def _describe(progress: Row) -> str:
-    if progress.waiting_for:
-        return f"{progress.phase}: the transaction of process {progress.waiting_for}"
-    percent = f", {progress.percent}%" if progress.percent is not None else ""
-    return f"{progress.phase or 'waiting for other transactions'}{percent}"

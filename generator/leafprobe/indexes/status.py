@@ -6,8 +6,7 @@ from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.indexes import LeafIndex
 from leafprobe.config import Config, ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
-from leafprobe.indexes import wants
-from leafprobe.indexes.steps import Drop, Inventory, cover, surplus
+from leafprobe.indexes.steps import Drop, IndexInventory, cover, surplus, take_inventories
 from leafprobe.indexes.wants import definition_tag, tag_in
 
 
@@ -47,35 +46,26 @@ def index_status(
 
 
 def read_index_status(catalog: Catalog, config: Config) -> list[IndexStatus]:
-    found = wants.read_wants(catalog, config, lenient=True)
-    return [_status(catalog.session, Inventory.read(catalog, own)) for own in found]
+    inventories = take_inventories(catalog, config, lenient=True)
+    return [_status(catalog.session, inventory) for inventory in inventories]
 
 
-def _status(session: Session, inventory: Inventory) -> IndexStatus:
-    wanted, by_leaf = inventory.wants.indexes, inventory.leaves.values()
-    invalid = [tag_in(index.name.name) for index in inventory.indexes if not index.valid]
-    indexes = [
-        _coverage(
-            session,
-            want.name,
-            want.definition,
-            [index for own in by_leaf if (index := cover(want, own))],
-            invalid.count(definition_tag(want.name)),
-        )
-        for want in wanted
-    ]
-    spare = {i: why for own in by_leaf for i, why in surplus(wanted, own).items()}
+def _status(session: Session, inventory: IndexInventory) -> IndexStatus:
+    def coverage(name: str, definition: str, found: list[LeafIndex], invalid: int) -> Coverage:
+        usage = session.row("indexes/usage", [index.oid for index in found])
+        return Coverage(name, definition, len(found), invalid, usage.bytes, usage.scans)
+
+    by_leaf, indexes = inventory.leaves.values(), []
+    invalid = [tag_in(index.name.name) for own in by_leaf for index in own if not index.valid]
+    for want in inventory.wants:
+        found = [index for own in by_leaf if (index := cover(want, own))]
+        leftovers = invalid.count(definition_tag(want.name))
+        indexes.append(coverage(want.name, want.definition, found, leftovers))
+    spare = {i: why for own in by_leaf for i, why in surplus(inventory.wants, own).items()}
     extra = [
-        _coverage(session, kind.name.lower(), "", found, 0)
+        coverage(kind.name.lower(), "", found, 0)
         for kind in (Drop.REPLACED, Drop.UNDECLARED)
         if (found := [index for index, why in spare.items() if why is kind])
     ]
-    table = str(inventory.wants.table.name)
+    table = str(inventory.table)
     return IndexStatus(table, len(by_leaf), tuple(indexes), tuple(extra), tuple(inventory.warnings))
-
-
-def _coverage(
-    session: Session, name: str, definition: str, found: list[LeafIndex], invalid: int
-) -> Coverage:
-    usage = session.row("indexes/usage", [index.oid for index in found])
-    return Coverage(name, definition, len(found), invalid, usage.bytes, usage.scans)

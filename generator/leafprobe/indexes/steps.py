@@ -1,17 +1,17 @@
 """What has to be built and dropped, leaf by leaf."""
 
 import enum
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 
 from leafprobe.catalog.cache import Catalog
-from leafprobe.catalog.entries import Relation
+from leafprobe.catalog.entries import Relation, existing
 from leafprobe.catalog.indexes import LeafIndex
+from leafprobe.codegen import stamps
 from leafprobe.config import Config
 from leafprobe.database import Session
-from leafprobe.indexes import wants
-from leafprobe.indexes.wants import Want, WantedIndexes, definition_tag, index_name, tag_in
+from leafprobe.indexes.wants import Want, definition_tag, index_name, read_wants, tag_in
 from leafprobe.sqltext.names import Name, some
 from leafprobe.sqltext.sqlfiles import template
 
@@ -36,7 +36,7 @@ class IndexStep:
         return template("indexes/create" if self.definition else "indexes/drop", **vars(self))
 
 
-def is_ours(index: LeafIndex) -> bool:
+def _is_ours(index: LeafIndex) -> bool:
     return tag_in(index.name.name) is not None
 
 
@@ -44,7 +44,7 @@ def cover(want: Want, indexes: Sequence[LeafIndex]) -> LeafIndex | None:
     """The index that meets the want: the one that was built for it, else rather not one of ours."""
     tag = definition_tag(want.name)
     meeting = filter(want.met_by, indexes)
-    return min(meeting, key=lambda i: (tag_in(i.name.name) != tag, is_ours(i)), default=None)
+    return min(meeting, key=lambda i: (tag_in(i.name.name) != tag, _is_ours(i)), default=None)
 
 
 def surplus(wants: Sequence[Want], indexes: Sequence[LeafIndex]) -> dict[LeafIndex, Drop]:
@@ -57,7 +57,7 @@ def surplus(wants: Sequence[Want], indexes: Sequence[LeafIndex]) -> dict[LeafInd
             return Drop.INVALID
         return Drop.REPLACED if tag_in(index.name.name) in tags else Drop.UNDECLARED
 
-    return {i: why(i) for i in indexes if is_ours(i) and i not in needed and not i.attached}
+    return {i: why(i) for i in indexes if _is_ours(i) and i not in needed and not i.attached}
 
 
 def leaf_steps(
@@ -88,46 +88,29 @@ def leaf_steps(
 
 
 @dataclass(frozen=True)
-class Inventory:
-    wants: WantedIndexes
+class IndexInventory:
+    table: Name
+    wants: list[Want]
     leaves: dict[Relation, list[LeafIndex]]  # the newest first
-    foreign: tuple[Name, ...]
+    warnings: list[str]
 
-    @classmethod
-    def read(cls, catalog: Catalog, wants: WantedIndexes) -> "Inventory":
-        rows = catalog.session.rows("indexes/leaves", wants.table.oid)
-        found = [
-            (Relation(row.oid, Name(row.nspname, row.relname)), row.is_foreign) for row in rows
-        ]
-        local = [leaf for leaf, foreign in found if not foreign]
-        indexes = catalog.indexes(leaf.oid for leaf in local)
-        leaves = {leaf: indexes[leaf.oid] for leaf in local}
-        return cls(wants, leaves, tuple(leaf.name for leaf, foreign in found if foreign))
 
-    @property
-    def indexes(self) -> list[LeafIndex]:
-        return [index for indexes in self.leaves.values() for index in indexes]
-
-    @property
-    def warnings(self) -> list[str]:
-        found = list(self.wants.warnings)
-        if self.foreign:
-            found.append(
-                f"foreign leaves are skipped; index them on their servers: {some(self.foreign)}"
+def take_inventories(
+    catalog: Catalog, config: Config, *, lenient: bool = False
+) -> Iterator[IndexInventory]:
+    for table, wanted in read_wants(catalog, config, lenient=lenient).items():
+        rows = catalog.session.rows("indexes/leaves", table.oid)
+        local = [Relation(r.oid, Name(r.nspname, r.relname)) for r in rows if not r.is_foreign]
+        indexes, warnings = catalog.indexes(leaf.oid for leaf in local), wanted.warnings
+        if foreign := [Name(row.nspname, row.relname) for row in rows if row.is_foreign]:
+            warnings.append(
+                f"foreign leaves are skipped; index them on their servers: {some(foreign)}"
             )
-        if broken := [i.name for i in self.indexes if not i.valid and not is_ours(i)]:
-            found.append(f"invalid, not made by leafprobe, and left alone: {some(broken)}")
-        return found
-
-
-def all_of_ours(session: Session) -> dict[Name, Relation]:
-    """Every index of ours in the database, with its leaf."""
-    rows = session.rows("indexes/named_like_ours")
-    return {
-        Name(row.nspname, row.relname): Relation(row.leaf, Name(row.nspname, row.leaf_name))
-        for row in rows
-        if tag_in(row.relname)
-    }
+        invalid = (index for own in indexes.values() for index in own if not index.valid)
+        if broken := [index.name for index in invalid if not _is_ours(index)]:
+            warnings.append(f"invalid, not made by leafprobe, and left alone: {some(broken)}")
+        leaves = {leaf: indexes[leaf.oid] for leaf in local}
+        yield IndexInventory(table.name, list(wanted.indexes.values()), leaves, warnings)
 
 
 @dataclass(frozen=True)
@@ -143,23 +126,22 @@ def plan_jobs(
     session: Session, config: Config, drop: Drop, everywhere: bool = False
 ) -> tuple[list[Job], list[str]]:
     """The jobs, and warnings."""
-    ours = all_of_ours(session)
-    catalog = Catalog(session, whole_indexes=True)
-    inventories = [Inventory.read(catalog, own) for own in wants.read_wants(catalog, config)]
+    ours = _all_of_ours(session)
     # A leaf may be named itself, and also be reached through its parent.
     wanted: dict[Relation, list[Want]] = {}
     present: dict[Relation, list[LeafIndex]] = {}
-    for inventory in inventories:
+    warnings: list[str] = []
+    for inventory in take_inventories(Catalog(session, whole_indexes=True), config):
+        warnings += (f"{inventory.table}: {text}" for text in inventory.warnings)
         present |= inventory.leaves
         for leaf in inventory.leaves:
-            wanted.setdefault(leaf, []).extend(inventory.wants.indexes)
+            wanted.setdefault(leaf, []).extend(inventory.wants)
     taken = frozenset(ours)
     jobs = [
         Job(leaf, own, drop, taken, steps)
         for leaf, own in wanted.items()
         if (steps := leaf_steps(leaf.name, own, present[leaf], drop, taken))
     ]
-    warnings = [f"{i.wants.table.name}: {text}" for i in inventories for text in i.warnings]
     undeclared = [
         index.name
         for leaf, own in wanted.items()
@@ -171,13 +153,39 @@ def plan_jobs(
         warnings.append(f"no longer declared, and kept without --prune: {some(undeclared)}")
     if elsewhere and drop is Drop.UNDECLARED and not everywhere:
         warnings.append(f"on tables outside the config, and kept without --all: {some(elsewhere)}")
-    return jobs + (removal_jobs(elsewhere.items()) if everywhere else []), warnings
+    return jobs + (removal_jobs(elsewhere) if everywhere else []), warnings
 
 
-def removal_jobs(indexes: Iterable[tuple[Name, Relation]]) -> list[Job]:
+def removal_jobs(indexes: Mapping[Name, Relation]) -> list[Job]:
     """Jobs that leave these indexes' leaves with none of ours."""
     jobs: dict[Relation, Job] = {}
-    for name, leaf in indexes:
+    for name, leaf in indexes.items():
         job = jobs.setdefault(leaf, Job(leaf, (), Drop.UNDECLARED, frozenset(), []))
         job.steps.append(IndexStep(leaf.name, name, None, "undeclared"))
     return list(jobs.values())
+
+
+def unneeded_indexes(session: Session, config: Config | None) -> dict[Name, Relation]:
+    """For `uninstall`: ours on the config's tables, but for those that other readers still read."""
+
+    def leaves(tables: Iterable[str]) -> set[int]:
+        found = existing(session, tables)
+        return {row.oid for table in found for row in session.rows("indexes/leaves", table.oid)}
+
+    ours = _all_of_ours(session)
+    if config is None:
+        return ours
+    named = [*(table.name for table in config.tables), *(index.table for index in config.indexes)]
+    in_use = {f.stamp.config.name for f in stamps.read_all(session) if f.stamp}
+    unread = leaves(named) - leaves(in_use)
+    return {name: leaf for name, leaf in ours.items() if leaf.oid in unread}
+
+
+def _all_of_ours(session: Session) -> dict[Name, Relation]:
+    """Every index of ours in the database, with its leaf."""
+    rows = session.rows("indexes/named_like_ours")
+    return {
+        Name(row.nspname, row.relname): Relation(row.leaf, Name(row.nspname, row.leaf_name))
+        for row in rows
+        if tag_in(row.relname)
+    }

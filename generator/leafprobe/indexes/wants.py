@@ -7,7 +7,7 @@ stamp: `<leaf>_<entry>_lp`, then hashes of the entry, of the leaf and definition
 import hashlib
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import psycopg
 
@@ -35,6 +35,7 @@ def index_name(leaf: str, entry: str, definition: str, attempt: int = 0) -> str:
     """A later `attempt` is for when a renamed or detached leaf still holds the name."""
     label = "_" + clip(re.sub(r"\W+", "_", entry.strip("[]")), _ENTRY_BYTES)
     stem = clip(leaf, MAX_BYTES - _SUFFIX_BYTES - len(label.encode())) + label
+    # The middle hash only keeps names apart, and is never read back.
     body = f"{stem}_lp{definition_tag(entry)}{_hash(repr((leaf, entry, definition, attempt)), 10)}"
     return body + _hash(body, 4)
 
@@ -84,42 +85,41 @@ Want = Required | Declared
 
 @dataclass(frozen=True)
 class WantedIndexes:
-    table: Relation
-    indexes: tuple[Want, ...]
-    warnings: tuple[str, ...]
+    indexes: dict[str, Want] = field(default_factory=dict)  # by name
+    warnings: list[str] = field(default_factory=list)
 
 
 def read_wants(
     catalog: Catalog, config: configuration.Config, *, lenient: bool = False
-) -> list[WantedIndexes]:
+) -> dict[Relation, WantedIndexes]:
     """`lenient` carries on where the session may not create a temporary table."""
     session = catalog.session
-    wanted: dict[Relation, dict[str, Want]] = defaultdict(dict)
-    warnings: dict[Relation, list[str]] = defaultdict(list)
+    wanted: dict[Relation, WantedIndexes] = defaultdict(WantedIndexes)
     entries = [locate(session, table) for table in config.tables]
     for entry in entries:
-        wanted[entry.table] |= {want.name: want for want in _required(catalog, entry)}
+        wanted[entry.table].indexes.update((want.name, want) for want in _required(catalog, entry))
     for declared in config.indexes:
         table = find(session, declared.table, "pr")
-        if declared.name in wanted[table]:
+        indexes, warnings = wanted[table].indexes, wanted[table].warnings
+        if declared.name in indexes:
             raise ConfigError(f'{table.name} has two indexes named "{declared.name}"', "rename one")
         try:
-            wanted[table][declared.name] = _declared(session, table, declared)
+            indexes[declared.name] = _declared(session, table, declared)
         except (
             psycopg.errors.ReadOnlySqlTransaction,
             psycopg.errors.InsufficientPrivilege,
         ) as error:
             if not lenient:
                 raise
-            wanted[table][declared.name] = Declared(declared.name, f"({declared.on})", frozenset())
-            warnings[table].append(f"{declared.name} is judged by name alone: {first_line(error)}")
+            indexes[declared.name] = Declared(declared.name, f"({declared.on})", frozenset())
+            warnings.append(f"{declared.name} is judged by name alone: {first_line(error)}")
         if not declared.where and any(entry.live == table for entry in entries):
-            warnings[table].append(
+            warnings.append(
                 f"{declared.name} indexes all rows of a live table, so updates pay for it; "
                 "consider a partial index, with a `where` that takes in only the rows that "
                 "are searched"
             )
-    return [WantedIndexes(t, tuple(own.values()), tuple(warnings[t])) for t, own in wanted.items()]
+    return wanted
 
 
 def _required(catalog: Catalog, entry: LocatedEntry) -> list[Required]:

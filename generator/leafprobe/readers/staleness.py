@@ -5,7 +5,6 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import CatalogFacts, LocatedEntry, read_facts
 from leafprobe.catalog.seals import Seals
@@ -13,7 +12,7 @@ from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.codegen import kinds, stamps
 from leafprobe.codegen.stamps import InstalledFunction, Stamp
 from leafprobe.config import Table
-from leafprobe.database import Row, Session
+from leafprobe.database import Session
 from leafprobe.readers import upgrade
 from leafprobe.readers.enforcement import Enforcement
 from leafprobe.sqltext.names import Name, some, spell
@@ -47,13 +46,13 @@ class InstalledReaders:
     functions: list[InstalledFunction]
     store: StoreParts
     seals: Seals | None
-    unsafe: list[Row]
+    unsafe: list[upgrade.UnsafeFunction]
     enforcement: Enforcement | None
 
     @classmethod
     def read(cls, session: Session, entry: LocatedEntry) -> "InstalledReaders":
         store = StoreParts.read(session, Store.of(entry))
-        seals = catalog_seals.read(session, entry, store) if entry.config.seal else None
+        seals = Seals.read(session, entry, store) if entry.config.seal else None
         facts = read_facts(session, entry)
         unsafe = upgrade.unsafe_functions(session, entry)
         enforcement = Enforcement.read(session, entry) if entry.config.enforced else None
@@ -61,11 +60,7 @@ class InstalledReaders:
 
     @property
     def dangers(self) -> list[str]:
-        return [
-            f"{function.signature} is unsafe: a role that may execute it can run code as its "
-            "owner; run leafprobe seal or leafprobe publish as that owner"
-            for function in self.unsafe[:1]
-        ]
+        return [function.warning for function in self.unsafe[:1]]
 
     @property
     def can_secure(self) -> bool:
@@ -113,8 +108,7 @@ class InstalledReaders:
 
     @property
     def columns_changed(self) -> bool:
-        newer = any(function.newer for function in self.functions)
-        return not newer and any(reason.code == "column" for reason in self.reasons())
+        return self.state is State.STALE and any(r.code == "column" for r in self.reasons())
 
     def reasons(self) -> list[Reason]:
         found = list(self._of_functions())

@@ -4,19 +4,35 @@ Its seals are replaced as broken ones are. What is left to do here is to disable
 format 1, which could lend their owner's rights, and to drop the old parts.
 """
 
-from leafprobe.catalog import store as catalog_store
+from typing import NamedTuple
+
 from leafprobe.catalog.entries import LocatedEntry
-from leafprobe.catalog.store import Store, StoreParts
-from leafprobe.database import Row, Session
+from leafprobe.catalog.seals import read_triggers
+from leafprobe.catalog.store import MARK, StorePart, StoreParts, read_stamp, stamp
+from leafprobe.database import Session
 from leafprobe.sqltext.names import some
 from leafprobe.sqltext.sqlfiles import template
 
 
-def unsafe_functions(session: Session, entry: LocatedEntry) -> list[Row]:
+class UnsafeFunction(NamedTuple):
+    signature: str
+    body: str
+    is_trigger: bool
+    may_change: bool
+
+    @property
+    def warning(self) -> str:
+        return (
+            f"{self.signature} is unsafe: a role that may execute it can run code as its "
+            "owner; run leafprobe seal or leafprobe publish as that owner"
+        )
+
+
+def unsafe_functions(session: Session, entry: LocatedEntry) -> list[UnsafeFunction]:
     """In the entry's schema, and this role's own in any."""
-    start = f'-- {catalog_store.MARK}{{"format": 1,'
-    found = session.rows("upgrade/unsafe", entry.table.name.schema, start)
-    return [function for function in found if catalog_store.read_stamp(function.body)]
+    start = f'-- {MARK}{{"format": 1,'
+    found = session.read(UnsafeFunction, "upgrade/unsafe", entry.table.name.schema, start)
+    return [function for function in found if read_stamp(function.body)]
 
 
 def disable(session: Session, entry: LocatedEntry) -> list[str]:
@@ -24,10 +40,9 @@ def disable(session: Session, entry: LocatedEntry) -> list[str]:
     tables = set()
     for function in unsafe_functions(session, entry):
         if function.may_change:
-            old = catalog_store.read_stamp(function.body)
-            given = {"function": function, "first_line": function.body.partition("\n")[0]}
-            stamp = catalog_store.stamp(old["table"], old["prefix"])
-            session.execute(template("upgrade/disable", stamp=stamp, **given))
+            old = read_stamp(function.body)
+            given = {"function": function, "stamp": stamp(old["table"], old["prefix"])}
+            session.execute(template("upgrade/disable", **given))
             tables.add(old["table"])
     note = (
         f"the functions of the seals on {some(tables)} were made safe; misses visit every leaf "
@@ -36,14 +51,19 @@ def disable(session: Session, entry: LocatedEntry) -> list[str]:
     return [note] if tables else []
 
 
-def drop(session: Session, store: Store) -> list[str]:
-    """Drop the old parts, once no leaf of ours has a trigger of theirs. Returns why they stay."""
-    old = [part for part in StoreParts.read(session, store).ours if part.is_outdated]
-    if session.rows("upgrade/subscriptions", [part.oid for part in old]):
+def old_parts(parts: StoreParts) -> list[StorePart]:
+    return [part for part in parts.ours if part.is_outdated]
+
+
+def drop(session: Session, parts: StoreParts) -> list[str]:
+    """Drop the old parts, once no leaf of ours has a trigger of theirs. Returns any warning."""
+    if any(seal.outdated and seal.may_change for seal in read_triggers(session, parts)):
+        return []
+    if session.rows("upgrade/subscriptions", [part.oid for part in old_parts(parts)]):
         return [
-            f"{store.former_table} stays, as a subscription writes to it; run leafprobe seal on "
-            "the publisher, refresh the subscription, and run it here again"
+            f"{parts.store.former_table} stays, as a subscription writes to it; run leafprobe seal "
+            "on the publisher, refresh the subscription, and run it here again"
         ]
-    for part in old:
+    for part in old_parts(parts):
         session.execute(template("seals/drop", part=part))
     return []

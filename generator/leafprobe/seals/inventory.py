@@ -5,22 +5,19 @@ with the time at which it saw it, in the stamp of the store's summary.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
-from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.entries import LocatedEntry
-from leafprobe.catalog.seals import Seal, Seals
+from leafprobe.catalog.seals import Seal, Seals, read_triggers
 from leafprobe.catalog.store import StoreParts
 from leafprobe.catalog.tree import Leaf
 from leafprobe.config.model import seconds
-from leafprobe.database import Session
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.seals import Closing, Open
 from leafprobe.sampling.survey import Survey
+from leafprobe.seals.store import restamp
 from leafprobe.sqltext.names import some
 
 _HOUR, _DAY = 3600, 86400
@@ -28,53 +25,9 @@ _HOUR, _DAY = 3600, 86400
 _RESTLESS = 3
 
 
-class Note(NamedTuple):
+class _Note(NamedTuple):
     inserted: int
     seen_at: float
-
-
-@dataclass(frozen=True)
-class Quiet:
-    now: float
-    since: dict[int, float]  # by a leaf's OID
-    notes: dict[int, Note]  # as they should be from now on
-
-    @classmethod
-    def read(
-        cls, session: Session, parts: StoreParts, leaves: Iterable[Leaf], seal_after: float
-    ) -> "Quiet":
-        found, old = cls(session.row("session/server").now, {}, {}), noted(parts)
-        for row in session.rows("seals/inserts", [leaf.oid for leaf in leaves]):
-            note = old.get(row.oid)
-            # A busy leaf is noted once in seal_after, and not at every look.
-            if not note or (
-                note.inserted != row.inserted and note.seen_at <= found.now - seal_after
-            ):
-                note = Note(row.inserted, found.now)
-            since = note.seen_at if note.inserted == row.inserted else found.now
-            found.notes[row.oid], found.since[row.oid] = note, min(since, row.analyzed or since)
-        return found
-
-    def reopenings(self, seal: Seal) -> int:
-        """For the seal that follows this reopened one."""
-        return seal.reopenings + 1 if self.since[seal.oid] < seal.made_at + _DAY else 0
-
-
-def noted(parts: StoreParts) -> dict[int, Note]:
-    with suppress(KeyError, TypeError, ValueError):
-        return {int(oid): Note(int(n), float(at)) for oid, n, at in parts.words[0].stamp["quiet"]}
-    return {}
-
-
-def is_restless(seal: Seal) -> bool:
-    return seal.reopenings + 1 >= _RESTLESS
-
-
-def watchers_wait(seal: Seal, seal_after: float) -> float:
-    """For how long a reopened leaf has to be quiet, if nobody asks for its seal."""
-    if not is_restless(seal):
-        return seal_after
-    return max(seal_after, _HOUR) * 2.0 ** min(10, seal.reopenings + 2 - _RESTLESS)
 
 
 @dataclass(frozen=True)
@@ -88,74 +41,55 @@ class OpenLeaves:
     remedy: str
 
 
-@dataclass(frozen=True)
 class SealInventory:
-    entry: LocatedEntry
-    survey: Survey
-    parts: StoreParts
-    seals: Seals | None
-    found: dict[int, Seal]
-    now: float
-    unasked: bool  # whether a watcher is looking, which gives restless leaves more time
+    """Make it within a transaction. A watcher looks `unasked`, and gives restless leaves longer."""
 
-    @classmethod
-    def take(
-        cls,
+    def __init__(
+        self,
         survey: Survey,
         entry: LocatedEntry,
         parts: StoreParts,
         seals: Seals | None,
         *,
         unasked: bool = False,
-    ) -> "SealInventory":
-        session = survey.session
-        found = seals.found if seals else catalog_seals.triggers(session, parts)
-        now = session.row("session/server").now
-        taken = cls(entry, survey, parts, seals, {s.oid: s for s in found}, now, unasked)
-        _ = taken.quiet  # while the transaction lasts
-        return taken
+    ) -> None:
+        self.survey, self.entry, self.parts, self.seals = survey, entry, parts, seals
+        self._unasked, self._seal_after = unasked, seconds(entry.config.seal_after)
+        found = seals.found if seals else read_triggers(survey.session, parts)
+        self._found = {seal.oid: seal for seal in found}
+        self.holding = seals.holding if seals else {}
+        # Those too that were reopened before they were complete, or along with the whole store
+        self.marked = {seal.oid: seal for seal in found if seals and seals.is_marked(seal)}
+        self._reopened = {oid: seal for oid, seal in self.marked.items() if oid in self.holding}
 
-    @property
-    def holding(self) -> dict[int, Seal]:
-        return self.seals.holding if self.seals else {}
+        self._now: float = survey.session.row("session/server").now
+        self._cover = Cover(survey.layout, survey.rows())
+        self._closing = closing = Closing.of(self._cover, self._now - self._seal_after)
+        # These have to be quiet first. A leaf whose seal was broken has been so before.
+        timed = [[x for x in own if x.oid not in self._found] for own in closing.if_quiet]
+        timed += [[leaf] for leaf in survey.pages if leaf.oid in self._reopened]
+        self.notes: dict[int, _Note] = {}  # by a leaf's OID, as they should be from now on
+        self._quiet_since: dict[int, float] = {}
+        self._read_inserts([leaf.oid for own in timed for leaf in own])
+        self._waiting = {x for own in timed if not all(map(self._is_quiet, own)) for x in own}
 
-    @cached_property
-    def reopened(self) -> dict[int, Seal]:
-        """By a write of their own, and not along with the whole store."""
-        return self.seals.reopened if self.seals and self.holding else {}
-
-    @property
-    def marked(self) -> dict[int, Seal]:
-        """Those too that were reopened before they were complete."""
-        return self.seals.marked if self.seals else {}
+        candidates = [*closing.closed, *(leaf for own in closing.if_quiet for leaf in own)]
+        # With a seal, or due for one
+        self.closed = [x for x in candidates if x not in self._waiting or x.oid in self._found]
+        self.due = [x for x in self.closed if self._lacks(x) and x not in self._waiting]
 
     @property
     def broken(self) -> list[Seal]:
         """But for those on leaves that were detached and given away, which are past mending."""
         own = {leaf.oid for leaf in self.survey.pages}
-        lost = (seal for seal in self.found.values() if seal.number is None or not self.seals)
+        lost = (seal for seal in self._found.values() if seal.number is None or not self.seals)
         return [seal for seal in lost if seal.may_change or seal.oid in own]
-
-    @cached_property
-    def quiet(self) -> Quiet:
-        watched = [leaf for leaves in self._timed for leaf in leaves]
-        return Quiet.read(self.survey.session, self.parts, watched, self.seal_after)
-
-    @cached_property
-    def closed(self) -> list[Leaf]:
-        """With a seal, or due for one."""
-        candidates = [*self._closing.closed, *(x for own in self._closing.if_quiet for x in own)]
-        return [leaf for leaf in candidates if leaf not in self._waiting or leaf.oid in self.found]
-
-    @property
-    def due(self) -> list[Leaf]:
-        return [leaf for leaf in self.closed if self._lacks(leaf) and leaf not in self._waiting]
 
     def overdue(self, grace: float) -> list[Leaf]:
         """Those that have had no seal, though they have been closed for this long."""
-        before = self.now - self.seal_after - grace
+        before = self._now - self._seal_after - grace
         early = {leaf.oid for leaf in Closing.of(self._cover, before).closed}
-        early |= {oid for oid, since in self.quiet.since.items() if since <= before}
+        early |= {oid for oid, since in self._quiet_since.items() if since <= before}
         return [leaf for leaf in self.due if leaf.oid in early and leaf.oid not in self.holding]
 
     @property
@@ -163,18 +97,18 @@ class SealInventory:
         """In how many seconds a waiting leaf could turn out to be quiet."""
         moments = []
         for leaf in self._waiting:
-            seen_at = self.quiet.notes[leaf.oid].seen_at
-            outrun = self.quiet.since[leaf.oid] > seen_at
-            moments.append(seen_at + (self.seal_after if outrun else self._wait(leaf)))
-        return min((moment - self.now for moment in moments if moment > self.now), default=None)
+            seen_at = self.notes[leaf.oid].seen_at
+            outrun = self._quiet_since[leaf.oid] > seen_at
+            moments.append(seen_at + (self._seal_after if outrun else self._wait(leaf)))
+        return min((moment - self._now for moment in moments if moment > self._now), default=None)
 
     def open(self, *, handled: bool = False) -> tuple[OpenLeaves, ...]:
         """With `handled`, the leaves that are due have been reported otherwise."""
         why = {leaf: cause for leaf, cause in self._closing.open.items() if self._lacks(leaf)}
         why |= dict.fromkeys(self._waiting, Open.BUSY)
         for leaf in self.survey.pages:
-            if (seal := self.reopened.get(leaf.oid)) and (leaf in self._waiting or not handled):
-                why[leaf] = Open.RESTLESS if is_restless(seal) else Open.REOPENED
+            if (seal := self._reopened.get(leaf.oid)) and (leaf in self._waiting or not handled):
+                why[leaf] = Open.RESTLESS if _is_restless(seal) else Open.REOPENED
         names = defaultdict(list)
         for leaf, cause in why.items():
             names[cause].append(leaf.name)
@@ -184,34 +118,48 @@ class SealInventory:
             if cause in names
         )
 
-    @cached_property
-    def seal_after(self) -> float:
-        return seconds(self.entry.config.seal_after)
+    def reopenings(self, leaf: Leaf) -> int:
+        """For the leaf's next seal."""
+        old = self._reopened.get(leaf.oid)
+        return old.reopenings + 1 if old and self._quiet_since[old.oid] < old.made_at + _DAY else 0
 
-    @cached_property
-    def _cover(self) -> Cover:
-        return Cover(self.survey.layout, self.survey.rows())
+    def save_notes(self, parts: StoreParts, sealed: set[int]) -> None:
+        """But for those of the leaves that have been sealed since."""
+        notes = {oid: note for oid, note in self.notes.items() if oid not in sealed}
+        if notes != _saved_notes(parts):
+            summary, listed = parts.words[0], [(oid, *note) for oid, note in notes.items()]
+            given = {"filenode": summary.filenode, "quiet": listed}
+            restamp(self.survey.session, self.entry, "SEQUENCE", summary.name, **given)
 
-    @cached_property
-    def _closing(self) -> Closing:
-        return Closing.of(self._cover, self.now - self.seal_after)
-
-    @cached_property
-    def _timed(self) -> list[tuple[Leaf, ...]]:
-        """The leaves that have to be quiet first. One whose seal was broken has been so before."""
-        new = (tuple(x for x in own if x.oid not in self.found) for own in self._closing.if_quiet)
-        return [*new, *((leaf,) for leaf in self.survey.pages if leaf.oid in self.reopened)]
-
-    @cached_property
-    def _waiting(self) -> set[Leaf]:
-        return {x for leaves in self._timed if not all(map(self._is_quiet, leaves)) for x in leaves}
+    def _read_inserts(self, leaves: list[int]) -> None:
+        saved, now = _saved_notes(self.parts), self._now
+        for oid, inserted, analyzed in self.survey.session.rows("seals/inserts", leaves):
+            note = saved.get(oid)
+            # A busy leaf is noted once in seal_after, and not at every look.
+            if not note or (note.inserted != inserted and note.seen_at <= now - self._seal_after):
+                note = _Note(inserted, now)
+            since = note.seen_at if note.inserted == inserted else now
+            self.notes[oid], self._quiet_since[oid] = note, min(since, analyzed or since)
 
     def _lacks(self, leaf: Leaf) -> bool:
-        return leaf.oid not in self.holding or leaf.oid in self.reopened
+        return leaf.oid not in self.holding or leaf.oid in self._reopened
 
     def _is_quiet(self, leaf: Leaf) -> bool:
-        return self.quiet.since[leaf.oid] + self._wait(leaf) <= self.quiet.now
+        return self._quiet_since[leaf.oid] + self._wait(leaf) <= self._now
 
     def _wait(self, leaf: Leaf) -> float:
-        seal = self.reopened.get(leaf.oid)
-        return watchers_wait(seal, self.seal_after) if seal and self.unasked else self.seal_after
+        """For how long it has to be quiet."""
+        seal = self._reopened.get(leaf.oid)
+        if not (seal and self._unasked and _is_restless(seal)):
+            return self._seal_after
+        return max(self._seal_after, _HOUR) * 2.0 ** min(10, seal.reopenings + 2 - _RESTLESS)
+
+
+def _saved_notes(parts: StoreParts) -> dict[int, _Note]:
+    with suppress(KeyError, TypeError, ValueError):
+        return {int(oid): _Note(int(n), float(at)) for oid, n, at in parts.words[0].stamp["quiet"]}
+    return {}
+
+
+def _is_restless(seal: Seal) -> bool:
+    return seal.reopenings + 1 >= _RESTLESS

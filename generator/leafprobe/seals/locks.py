@@ -4,12 +4,11 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import psycopg
 
-from leafprobe.database import Deadline, Row, Session, connect
+from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import BusyError, DeadlineError, LeafprobeError
 from leafprobe.sqltext.names import some
 
@@ -21,14 +20,23 @@ _LONGEST_PAUSE = 8
 _EVERY = 0.2
 
 
+class _Holder(NamedTuple):
+    virtualtransaction: str
+    pid: int | None
+    known: str  # its role, program and state
+    relation: str
+
+    def __str__(self) -> str:
+        who = f"the server process {self.pid}" if self.pid else "a prepared transaction"
+        return f"{who}{self.known and f' ({self.known})'}, which holds {self.relation}"
+
+
 def transact_when_free(session: Session, work: Callable[[], _T], relations: Sequence[int]) -> _T:
     """Like `Session.transact`, but it tries again only once those in its way have ended."""
     cause, pause = "", _POLL
 
-    def holders(among: Sequence[Row] | None = None) -> list[Row]:
-        found = session.transact(lambda: session.rows("seals/holders", list(relations)))
-        earlier = {row.virtualtransaction for row in (found if among is None else among)}
-        return [row for row in found if row.virtualtransaction in earlier]
+    def holders() -> list[_Holder]:
+        return session.transact(lambda: session.read(_Holder, "seals/holders", list(relations)))
 
     try:
         while True:
@@ -37,10 +45,10 @@ def transact_when_free(session: Session, work: Callable[[], _T], relations: Sequ
                     return work()
             except BusyError as error:
                 cause = cause or error.message
-            in_the_way = holders()
+            first = {holder.virtualtransaction for holder in holders()}
             session.deadline.stop.wait(min(_POLL, session.deadline.remaining))
-            while in_the_way := holders(in_the_way):
-                if (now := f"waiting for {some(set(map(_describe, in_the_way)))}") != cause:
+            while left := {str(h) for h in holders() if h.virtualtransaction in first}:
+                if (now := f"waiting for {some(left)}") != cause:
                     cause = now
                     log.warning("%s", cause)
                 session.deadline.stop.wait(min(_POLL, session.deadline.remaining))
@@ -54,55 +62,45 @@ def transact_when_free(session: Session, work: Callable[[], _T], relations: Sequ
         ) from error
 
 
-def _describe(row: Row) -> str:
-    who = f"the server process {row.pid}" if row.pid else "a prepared transaction"
-    known = ", ".join(filter(None, (row.usename, row.application_name, row.state)))
-    return f"{who}{known and f' ({known})'}, which holds {row.relation}"
+@contextmanager
+def giving_way(session: Session, dsn: str | None, warn: Callable[[str], object]) -> Iterator[None]:
+    """A transaction that fails as busy once someone waits for it.
 
+    If it lasts, a second connection looks for such waiters.
+    """
+    done = threading.Event()
+    waiters: list[int] = []
 
-@dataclass(frozen=True)
-class WaiterMonitor:
-    session: Session
-    dsn: str | None
-    warn: Callable[[str], object]
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """It fails as busy once someone waits for it. A long one takes a second connection."""
-        done = threading.Event()
-        waiters: list[int] = []
-        with self.session.transaction():
-            pid = self.session.row("seals/backend").pid
-            thread = threading.Thread(
-                target=self._watch, args=(pid, done, waiters), name="leafprobe-lookout", daemon=True
-            )
-            thread.start()
-            try:
-                yield
-            except psycopg.errors.QueryCanceled as error:
-                if not waiters:
-                    raise
-                raise BusyError(f"it gave way to the server process {waiters[0]}") from error
-            finally:
-                done.set()
-                thread.join()
-
-    def _watch(self, pid: int, done: threading.Event, waiters: list[int]) -> None:
+    def watch(pid: int) -> None:
         if done.wait(_EVERY):
             return
         try:
-            with connect(self.dsn, Deadline(self.session.deadline.seconds, done)) as second:
+            with connect(dsn, Deadline(session.deadline.seconds, done)) as second:
                 while not done.is_set():
                     with second.guarded():
                         found = second.rows("seals/waiters", pid)
                     # A cancel between two statements does nothing, so it may take several.
                     if found:
                         waiters[:] = [found[0].pid]
-                        self.session.cancel()
+                        session.cancel()
                     done.wait(_EVERY)
         except LeafprobeError as error:
             if not done.is_set():
-                self.warn(
+                warn(
                     "DDL may have to wait for the sealer, which needs a second connection to "
                     f"notice it: {error.message}"
                 )
+
+    with session.transaction():
+        pid = session.value("seals/backend")
+        thread = threading.Thread(target=watch, args=[pid], name="leafprobe-waiters", daemon=True)
+        thread.start()
+        try:
+            yield
+        except psycopg.errors.QueryCanceled as error:
+            if not waiters:
+                raise
+            raise BusyError(f"it gave way to the server process {waiters[0]}") from error
+        finally:
+            done.set()
+            thread.join()

@@ -3,16 +3,13 @@
 import math
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from leafprobe.catalog import seals as catalog_seals
-from leafprobe.catalog.seals import Ends, Run, Seal, listed_runs
+from leafprobe.catalog.seals import Ends, Run, Seal, filled_runs, listed_runs, needed_runs
 from leafprobe.catalog.store import RUN, TAG_LENGTH
-from leafprobe.database import Session
 from leafprobe.errors import BusyError
 from leafprobe.probing.ids import Line
+from leafprobe.seals.sealer import Sealer, leaf_changed
 from leafprobe.seals.store import BRIEFLY, restamp
-from leafprobe.seals.triggers import Sealer, leaf_changed
 from leafprobe.sqltext.sqlfiles import template
 
 AT_REST = 4
@@ -22,121 +19,101 @@ _SLOTS = 32767
 _CHEAP = 1_000_000
 
 
-@dataclass(frozen=True)
-class Packer:
-    sealer: Sealer
+def pack(sealer: Sealer, leaves: list[int]) -> list[tuple[Seal, int]]:
+    """Complete those that still need it, in one new run. Returns the strays of each.
 
-    def pack(self, leaves: list[int]) -> list[tuple[Seal, int]]:
-        """Complete those that still need it, in one new run. Returns the strays of each.
+    Writers that came before the triggers have ended, so a snapshot from now has all their rows.
+    """
+    session = sealer.session
+    sealer.hold_store()
+    parts, seals = sealer.read_parts(), sealer.unbroken(leaves)
+    done = {seal for run in needed_runs(session, parts, seals) for seal in run.seals}
+    if not (due := [seal for seal in seals if seal.number not in done]):
+        return []
+    # The snapshot that reads the leaves has to be younger than their locks.
+    session.execute(template("seals/lock_leaves", seals=due))
+    if not session.value("seals/readable", [str(s.leaf) for s in due], [s.oid for s in due]):
+        raise leaf_changed()
+    sealer.check_ground()
+    sources = [(seal, _whole_ends(sealer, seal.ends)) for seal in due]
+    strays = _build(sealer, [seal.number for seal in due], leaves=sources, merged=())
+    return [(seal, strays[seal.number]) for seal in due]
 
-        Writers that came before the triggers have ended, so a snapshot from now has all their rows.
-        """
-        session = self._session
-        self.sealer.hold_store()
-        parts = self.sealer.read_parts()
-        seals = self.sealer.unbroken(leaves)
-        done = {seal for run in catalog_seals.runs(session, parts, seals) for seal in run.seals}
-        if not (due := [seal for seal in seals if seal.number not in done]):
-            return []
-        # The snapshot that reads the leaves has to be younger than their locks.
-        session.execute(template("seals/lock_leaves", seals=due))
-        names, oids = [str(seal.leaf) for seal in due], [seal.oid for seal in due]
-        if not session.row("seals/readable", names, oids).readable:
-            raise leaf_changed()
-        self.sealer.check_ground()
-        sources = [(seal, self._whole(seal.ends)) for seal in due]
-        counts = self._build([seal.number for seal in due], leaves=sources, merged=())
-        return list(zip(due, counts, strict=True))
 
-    def merge(self, most: int) -> bool:
-        """Take a step towards `most` runs. False if there is none to take."""
-        if not (old := _to_merge(self._needed(), most)):
-            return False
-        pairs = (pair for run in old for pair in zip(run.seals, run.counts, strict=True))
-        counts = {seal: count for seal, count in pairs if seal is not None}
-        slots: dict[int | None, int] = {seal: slot for slot, seal in enumerate(counts, 1)}
-        merged = [(run, [slots.get(seal) for seal in run.seals]) for run in old]
-        if self._build(list(counts), leaves=(), merged=merged) != list(counts.values()):
-            raise BusyError("a run was emptied while it was being merged")
-        return True
+def merge(sealer: Sealer, most: int) -> bool:
+    """Take a step towards `most` runs. False if there is none to take."""
+    if not (old := _to_merge(_needed(sealer), most)):
+        return False
+    strays = {seal: count for run in old for seal, count in run.strays_by_seal.items()}
+    slots = {seal: slot for slot, seal in enumerate(strays, 1)}
+    merged = [(run, [slots.get(seal) for seal in run.seals]) for run in old]
+    if _build(sealer, list(strays), leaves=(), merged=merged) != strays:
+        raise BusyError("a run was emptied while it was being merged")
+    return True
 
-    def disown_empty(self) -> bool:
-        """Take the list from each run that has lost its rows, so that its seals are filled anew."""
-        sealer = self.sealer
-        sealer.hold_store()
-        runs = listed_runs(sealer.read_parts())
-        sizes = self._session.rows("seals/sizes", [run.oid for run in runs], None, None)
-        filled = {size.oid for size in sizes if size.filled}
-        empty = [
-            run
-            for run in runs
-            if run.oid in filled
-            and not self._session.execute(template("seals/packed", name=run.name))
-        ]
-        for run in empty:
-            restamp(self._session, sealer.entry, RUN, run.name)
-        return bool(empty)
 
-    def drop_unused(self) -> int:
-        """Call it once the readers are published without them. Returns how many strays they had."""
-        session, needed = self._session, self._needed()
-        used = {name for run in needed for name in (run.name, run.gate)}
-        parts = self.sealer.parts
-        views = [part for part in parts.ours if part.kind in ("VIEW", RUN) and not part.is_outdated]
-        unused = [part for part in views if part.name not in used]
-        if not unused or session.rows("seals/dumping"):
-            return 0
-        session.set(lock_timeout=BRIEFLY)
-        for part in unused:
-            session.execute(template("seals/drop", part=part))
-        live = {seal for run in needed for seal in run.seals}
-        gone = (run for run in listed_runs(parts) if run.name not in used)
-        pairs = {pair for run in gone for pair in zip(run.seals, run.counts, strict=True)}
-        return sum(count for seal, count in pairs if seal not in live)
+def disown_empty(sealer: Sealer) -> bool:
+    """Take the list from each run that has lost its rows, so that its seals are filled anew."""
+    session = sealer.session
+    sealer.hold_store()
+    runs = filled_runs(session, sealer.read_parts())
+    empty = [run for run in runs if not session.execute(template("seals/packed", name=run.name))]
+    for run in empty:
+        restamp(session, sealer.entry, RUN, run.name)
+    return bool(empty)
 
-    def shut_out_outsiders(self) -> None:
-        sealer = self.sealer
-        runs = {part.oid: part.name for part in sealer.parts.ours if part.kind == RUN}
-        given = list(runs), sealer.entry.table.oid, sealer.column
-        for size in self._session.rows("seals/sizes", *given):
-            if size.outsiders:
-                sql = template("seals/revoke", name=runs[size.oid], grantees=size.outsiders)
-                self._session.execute(sql)
 
-    @property
-    def _session(self) -> Session:
-        return self.sealer.session
+def drop_unused(sealer: Sealer) -> int:
+    """Call it once the readers are published without them. Returns how many strays they had."""
+    session, needed = sealer.session, _needed(sealer)
+    used = {name for run in needed for name in (run.name, run.gate)}
+    views = [p for p in sealer.parts.ours if p.kind in ("VIEW", RUN) and not p.is_outdated]
+    unused = [part for part in views if part.name not in used]
+    if not unused or session.rows("seals/dumping"):
+        return 0
+    session.set(lock_timeout=BRIEFLY)
+    for part in unused:
+        session.execute(template("seals/drop", part=part))
+    live = {seal for run in needed for seal in run.seals}
+    gone = (run for run in listed_runs(sealer.parts) if run.name not in used)
+    pairs = {pair for run in gone for pair in run.strays_by_seal.items()}
+    return sum(count for seal, count in pairs if seal not in live)
 
-    def _needed(self) -> tuple[Run, ...]:
-        """Another sealer may have changed the runs since the last transaction."""
-        self.sealer.hold_store()
-        parts = self.sealer.read_parts()
-        return catalog_seals.runs(self._session, parts, self.sealer.unbroken())
 
-    def _whole(self, ends: Ends | None) -> list[int]:
-        """The same ends as integers, with which the server can use an integer id's index."""
-        if not ends or Line.of(self.sealer.sampler.survey.layout.id) is not Line.NUMBER:
-            return []
-        return [math.ceil(Line.NUMBER.point(end)) for end in ends]
+def shut_out_outsiders(sealer: Sealer) -> None:
+    session, parts = sealer.session, sealer.parts
+    runs = {part.oid: part.name for part in parts.ours if part.kind == RUN}
+    for size in session.rows("seals/sizes", list(runs), sealer.entry.table.oid, parts.column):
+        if size.outsiders:
+            session.execute(template("seals/revoke", name=runs[size.oid], grantees=size.outsiders))
 
-    def _build(self, seals: Sequence[int | None], **source: object) -> list[int]:
-        """Returns the strays of each seal."""
-        session, sealer, tag = self._session, self.sealer, secrets.token_hex(TAG_LENGTH // 2)
-        store, entry = sealer.parts.store, sealer.entry
-        maker = session.row("seals/maker", sealer.parts.oid(store.fuse))
-        given = {"table": entry.table.oid, "column": sealer.column, "stamp": store.stamp(entry)}
-        session.set(work_mem="32MB", cursor_tuple_fraction="1")
-        session.execute(sealer.render("seals/pack", tag=tag, maker=maker, **given, **source))
-        (made,) = session.execute(template("seals/packed", name=store.run(tag)))
-        found = dict(zip(made.slots, made.counts, strict=True))
-        counts = [found.get(slot, 0) for slot in range(1, len(seals) + 1)]
-        listed = {
-            "turn": maker.turn,
-            "buckets": made.buckets,
-            "seals": [*zip(seals, counts, strict=True)],
-        }
-        restamp(session, entry, RUN, store.run(tag), run=tag, **listed)
-        return counts
+
+def _needed(sealer: Sealer) -> list[Run]:
+    """Another sealer may have changed the runs since the last transaction."""
+    sealer.hold_store()
+    return needed_runs(sealer.session, sealer.read_parts(), sealer.unbroken())
+
+
+def _whole_ends(sealer: Sealer, ends: Ends | None) -> list[int]:
+    """The same ends as integers, with which the server can use an integer id's index."""
+    if not ends or Line.of(sealer.sampler.survey.layout.id) is not Line.NUMBER:
+        return []
+    return [math.ceil(Line.NUMBER.point(end)) for end in ends]
+
+
+def _build(sealer: Sealer, seals: Sequence[int | None], **source: object) -> dict[int | None, int]:
+    """Returns the strays of each seal."""
+    session, entry, parts = sealer.session, sealer.entry, sealer.parts
+    store, tag = parts.store, secrets.token_hex(TAG_LENGTH // 2)
+    maker = session.row("seals/maker", parts.oid(store.fuse))
+    given = {"table": entry.table.oid, "column": parts.column, "stamp": store.stamp(entry)}
+    session.set(work_mem="32MB", cursor_tuple_fraction="1")
+    session.execute(sealer.render("seals/pack", tag=tag, maker=maker, **given, **source))
+    (made,) = session.execute(template("seals/packed", name=store.run(tag)))
+    counts = dict(zip(made.slots, made.counts, strict=True))
+    strays = {seal: counts.get(slot, 0) for slot, seal in enumerate(seals, 1)}
+    restamp(session, entry, RUN, store.run(tag), **Run.stamp(tag, maker.turn, made.buckets, strays))
+    return strays
 
 
 def _to_merge(runs: Sequence[Run], most: int) -> list[Run]:

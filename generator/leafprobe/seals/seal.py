@@ -10,10 +10,9 @@ from functools import partial
 import psycopg
 
 from leafprobe.catalog import layout as catalog_layout
-from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, locate_all
-from leafprobe.catalog.seals import Ends, Seal
+from leafprobe.catalog.seals import Ends, Seal, Seals
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.catalog.tree import Leaf
 from leafprobe.config import ConfigSource, load
@@ -24,21 +23,11 @@ from leafprobe.readers.prepare import refuse_repeats
 from leafprobe.readers.publish import Publication, bring_up_to_date
 from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.sampling.survey import Survey
-from leafprobe.seals.inventory import OpenLeaves, SealInventory, noted
-from leafprobe.seals.locks import WaiterMonitor, transact_when_free
+from leafprobe.seals import runs, store
+from leafprobe.seals.inventory import OpenLeaves, SealInventory
+from leafprobe.seals.locks import giving_way, transact_when_free
 from leafprobe.seals.ranges import Sampler
-from leafprobe.seals.runs import AT_REST, WHILE_SEALING, Packer
-from leafprobe.seals.store import (
-    BRIEFLY,
-    check_id,
-    check_store,
-    create_store,
-    disarm,
-    restamp,
-    take_down,
-    unmark,
-)
-from leafprobe.seals.triggers import Sealer, store_changed
+from leafprobe.seals.sealer import Sealer
 from leafprobe.sqltext.names import Name, label
 
 log = logging.getLogger("leafprobe")
@@ -68,22 +57,89 @@ class LeafSeal:
         return cls(str(leaf), outcome, kind, strays, strays * _BYTES_PER_STRAY)
 
 
+@dataclass(frozen=True)
+class Sealing:
+    table: str
+    leaves: tuple[LeafSeal, ...]
+    forgotten: int  # strays that were deleted, as their seals had gone
+    publication: Publication | None  # None after a dry run
+    warnings: tuple[str, ...]
+    prefix: str = ""
+    open: tuple[OpenLeaves, ...] = ()  # why the other leaves have no seal
+
+    @property
+    def label(self) -> str:
+        return label(self.table, self.prefix)
+
+    @property
+    def ok(self) -> bool:
+        return all(leaf.outcome != "failed" for leaf in self.leaves)
+
+
+def seal(
+    dsn: str | None = None,
+    config: ConfigSource = None,
+    *,
+    dry_run: bool = False,
+    timeout: float = TIMEOUT,
+) -> list[Sealing]:
+    """Seal the closed leaves of each table with `seal = true`, and publish readers that skip them.
+
+    A leaf that cannot be sealed does not stop the others; see `Sealing.ok`.
+    """
+    loaded = load(config)
+    if not any(table.seal for table in loaded.tables):
+        raise ConfigError("no table is to be sealed", "add seal = true to its [[table]] entry")
+    with connect(dsn, Deadline(timeout)) as session:
+        entries = session.transact(lambda: locate_all(session, loaded))
+        sealed = [entry for entry in entries if entry.config.seal]
+        results = [_seal_table(session, dsn, entry, dry_run) for entry in sealed]
+        for entry in sealed:
+            if entry.config.enforced and not dry_run:
+                enforcement.check_rows(session, entry)
+    return results
+
+
+def _seal_table(session: Session, dsn: str | None, entry: LocatedEntry, dry_run: bool) -> Sealing:
+    publications: list[Publication] = []
+
+    def publish() -> Publication:
+        session.lock([entry.lock_key])
+        return bring_up_to_date(Catalog(session), InstalledReaders.read(session, entry))
+
+    run = SealRun(session, entry, dsn, lambda: publications.append(session.transact(publish)))
+    if dry_run:
+        run.rehearse()
+    else:
+        run.carry_out()
+    publication = publications[-1] if publications else None
+    warnings = (*run.warnings, *(publication.warnings if publication else ()))
+    table, leaves = str(entry.table.name), tuple(run.leaves)
+    open_ = run.inventory.open(handled=True)
+    return Sealing(table, leaves, run.forgotten, publication, warnings, entry.prefix, open_)
+
+
 @dataclass
 class SealRun:
     session: Session
     entry: LocatedEntry
-    dsn: str | None  # for the lookout's connection
+    dsn: str | None  # for the connection that looks for waiters
     publish: Callable[[], object]  # called at the end, and now and then in a long run
     unasked: bool = False  # whether it is a watcher's
     leaves: list[LeafSeal] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     forgotten: int = 0
-    open: tuple[OpenLeaves, ...] = ()
-    next_look: float | None = None
+    inventory: SealInventory = field(init=False)  # the last that was taken
+    _sealer: Sealer = field(init=False)
+    _sealed: set[int] = field(default_factory=set)
     _next_report: float = 0
 
+    @property
+    def next_look(self) -> float | None:
+        return self.inventory.next_look
+
     def rehearse(self) -> None:
-        inventory = self.session.transact(self._checked_inventory)
+        inventory = self.session.transact(self._take_inventory)
         sampler = Sampler(inventory.survey)
 
         def plan(leaf: Leaf) -> LeafSeal:
@@ -91,65 +147,61 @@ class SealRun:
                 return LeafSeal.of(leaf.name, "planned", *sampler.choose(leaf))
 
         self._each("sampling", [(leaf.name, partial(plan, leaf)) for leaf in inventory.due])
-        self._explain(inventory)
 
     def carry_out(self) -> None:
-        session = self.session
-        inventory = session.transact(self._checked_inventory)
-        session.transact(partial(self._refuse_repeats, inventory))
+        session, entry = self.session, self.entry
+        inventory = session.transact(self._take_inventory)
+        session.transact(self._refuse_repeats)
         # An old store is made safe, and its readers are replaced, before its triggers go.
-        if any(part.is_outdated for part in inventory.parts.ours):
+        if upgrade.old_parts(inventory.parts):
             self.publish()
-        if not inventory.seals or inventory.seals.marks.void:
+        if not inventory.seals or inventory.seals.void:
             if not inventory.parts.renewable:
-                take_down(session, inventory.parts.store)
-            elif not (inventory.due or inventory.quiet.notes or inventory.parts.ours):
+                store.take_down(session, inventory.parts.store)
+            elif not (inventory.due or inventory.notes or inventory.parts.ours):
                 self.publish()
-                return self._explain(inventory)
+                return
             sequences = [part.oid for part in inventory.parts.sequences]
-            transact_when_free(session, partial(create_store, session, self.entry), sequences)
-            inventory = session.transact(self._checked_inventory)
-        packer = Packer(session.transact(partial(self._sealer, inventory)))
-        if session.transact(packer.disown_empty):
-            inventory = session.transact(self._checked_inventory)
-        self._seal(packer, inventory)
-        self._tidy(packer, inventory)
-        return self._explain(inventory)
+            transact_when_free(session, partial(store.create_store, session, entry), sequences)
+            inventory = session.transact(self._take_inventory)
+        self._sealer = Sealer(session, entry, inventory.parts, Sampler(inventory.survey))
+        if session.transact(partial(runs.disown_empty, self._sealer)):
+            session.transact(self._take_inventory)
+        self._seal()
+        self._merge(runs.AT_REST)
+        self.publish()
+        self._tidy()
 
-    def _refuse_repeats(self, inventory: SealInventory) -> None:
-        """As the first publication would, but before any leaf has its triggers."""
-        installed = InstalledReaders.read(self.session, self.entry)
-        if installed.is_unvouched_and_new:
-            refuse_repeats(inventory.survey, installed.facts)
-
-    def _checked_inventory(self) -> SealInventory:
+    def _take_inventory(self) -> SealInventory:
         session, entry = self.session, self.entry
         parts = StoreParts.read(session, Store.of(entry))
         catalog = Catalog(session)
         survey = Survey.of(catalog, catalog_layout.describe(catalog, entry))
-        check_id(session, entry, survey.layout.id)
-        check_store(session, entry, parts)
-        seals = catalog_seals.read(session, entry, parts)
-        return SealInventory.take(survey, entry, parts, seals, unasked=self.unasked)
+        store.check_id(session, entry, survey.layout.id)
+        store.check_store(session, entry, parts)
+        seals = Seals.read(session, entry, parts)
+        self.inventory = SealInventory(survey, entry, parts, seals, unasked=self.unasked)
+        return self.inventory
 
-    def _sealer(self, inventory: SealInventory) -> Sealer:
-        session, entry, id_ = self.session, self.entry, inventory.survey.layout.id
-        if not (found := session.rows("seals/id_column", entry.table.oid, id_.name)):
-            raise store_changed(inventory.parts)
-        sampler, lookout = Sampler(inventory.survey), WaiterMonitor(session, self.dsn, self._warn)
-        return Sealer(session, entry, inventory.parts, found[0].attnum, sampler, lookout)
+    def _refuse_repeats(self) -> None:
+        """As the first publication would, but before any leaf has its triggers."""
+        installed = InstalledReaders.read(self.session, self.entry)
+        if installed.is_unvouched_and_new:
+            refuse_repeats(self.inventory.survey, installed.facts)
 
-    def _seal(self, packer: Packer, inventory: SealInventory) -> None:
-        sealer, due = packer.sealer, inventory.due
+    def _seal(self) -> None:
+        inventory, due = self.inventory, self.inventory.due
         # A due leaf's triggers are replaced, which unlike a drop holds up no reader.
         replaced = {leaf.oid for leaf in due}
         spent = [seal for seal in inventory.broken if seal.oid not in replaced]
-        self._each("releasing", [(s.leaf, partial(self._release, sealer, s)) for s in spent])
+        self._each("releasing", [(seal.leaf, partial(self._release, seal)) for seal in spent])
         armed: list[Leaf] = []
 
         def arm(leaf: Leaf) -> None:
-            old, again = inventory.marked.get(leaf.oid), inventory.reopened.get(leaf.oid)
-            if sealer.arm(leaf, old, inventory.quiet.reopenings(again) if again else 0):
+            old = inventory.marked.get(leaf.oid)
+            with giving_way(self.session, self.dsn, self._warn):
+                is_there = self._sealer.arm(leaf, old, inventory.reopenings(leaf))
+            if is_there:
                 armed.append(leaf)
 
         published, sealed = time.monotonic(), 0
@@ -159,74 +211,56 @@ class SealRun:
                 self.publish()
                 published = time.monotonic()
             self._each("sealing", [(x.name, partial(arm, x)) for x in batch], sealed, len(due))
-            self._pack(packer, armed)
+            self._pack(armed)
             armed.clear()
             sealed += len(batch)
 
-    def _pack(self, packer: Packer, leaves: list[Leaf]) -> None:
+    def _release(self, seal: Seal) -> LeafSeal | None:
+        with self.session.transaction():
+            self._sealer.hold_store()
+            if self._sealer.unbroken([seal.oid]):
+                return None
+            self.session.set(lock_timeout=store.BRIEFLY)
+            store.disarm(self.session, self._sealer.parts, seal.oid)
+        return LeafSeal(str(seal.leaf), "released")
+
+    def _pack(self, leaves: list[Leaf]) -> None:
         """All in one run if that works, and else one by one, so that a leaf fails alone."""
 
         def pack(*own: Leaf) -> None:
-            with packer.sealer.lookout.transaction():
-                made = packer.pack([leaf.oid for leaf in own])
+            with giving_way(self.session, self.dsn, self._warn):
+                made = runs.pack(self._sealer, [leaf.oid for leaf in own])
             self.leaves += [LeafSeal.of(s.leaf, "sealed", s.ends, n) for s, n in made]
-            self._merge(packer, WHILE_SEALING)
+            self._sealed.update(seal.oid for seal, _ in made)
+            self._merge(runs.WHILE_SEALING)
 
         for _ in range(2 if len(leaves) > 1 else 0):
             with suppress(DatabaseError):
                 return pack(*leaves)
         return self._each("packing", [(leaf.name, partial(pack, leaf)) for leaf in leaves])
 
-    def _merge(self, packer: Packer, most: int) -> None:
+    def _merge(self, most: int) -> None:
         with self._optional("runs were not merged"):
             merged = True
             while merged:
-                with packer.sealer.lookout.transaction():
-                    merged = packer.merge(most)
+                with giving_way(self.session, self.dsn, self._warn):
+                    merged = runs.merge(self._sealer, most)
 
-    def _release(self, sealer: Sealer, seal: Seal) -> LeafSeal | None:
-        with self.session.transaction():
-            sealer.hold_store()
-            if sealer.unbroken([seal.oid]):
-                return None
-            self.session.set(lock_timeout=BRIEFLY)
-            disarm(self.session, sealer.parts, seal.oid)
-        return LeafSeal(str(seal.leaf), "released")
-
-    def _tidy(self, packer: Packer, inventory: SealInventory) -> None:
-        session, sealer = self.session, packer.sealer
-        self._merge(packer, AT_REST)
-        self.publish()
+    def _tidy(self) -> None:
+        session, sealer = self.session, self._sealer
         with self._optional("old runs were kept"), session.transaction():
-            self.forgotten += packer.drop_unused()
+            self.forgotten += runs.drop_unused(sealer)
         with self._optional("the store was not tidied"), session.transaction():
             sealer.hold_store()
             parts = sealer.read_parts()
-            packer.shut_out_outsiders()
-            self._note(parts, inventory)
-            unmark(session, parts)
-        if any(part.is_outdated for part in sealer.parts.ours):
+            runs.shut_out_outsiders(sealer)
+            self.inventory.save_notes(parts, self._sealed)
+            store.unmark(session, parts)
+        if upgrade.old_parts(sealer.parts):
             with self._optional("the store of an older leafprobe was kept"), session.transaction():
                 sealer.hold_store()
-                found = catalog_seals.triggers(session, sealer.parts)
-                if not any(seal.outdated and seal.may_change for seal in found):
-                    session.set(lock_timeout=BRIEFLY)
-                    self.warnings += upgrade.drop(session, sealer.parts.store)
-
-    def _note(self, parts: StoreParts, inventory: SealInventory) -> None:
-        sealed = self._sealed(inventory)
-        notes = {oid: note for oid, note in inventory.quiet.notes.items() if oid not in sealed}
-        if notes != noted(parts):
-            summary, listed = parts.words[0], [(oid, *note) for oid, note in notes.items()]
-            given = {"filenode": summary.filenode, "quiet": listed}
-            restamp(self.session, self.entry, "SEQUENCE", summary.name, **given)
-
-    def _explain(self, inventory: SealInventory) -> None:
-        self.open, self.next_look = inventory.open(handled=True), inventory.next_look
-
-    def _sealed(self, inventory: SealInventory) -> set[int]:
-        names = {leaf.leaf for leaf in self.leaves if leaf.kind}
-        return {leaf.oid for leaf in inventory.due if str(leaf.name) in names}
+                session.set(lock_timeout=store.BRIEFLY)
+                self.warnings += upgrade.drop(session, sealer.read_parts())
 
     @contextmanager
     def _optional(self, consequence: str) -> Iterator[None]:
@@ -285,64 +319,3 @@ def _batches(leaves: Sequence[Leaf], rows: dict[Leaf, float]) -> Iterator[list[L
             batch = []
     if batch:
         yield batch
-
-
-@dataclass(frozen=True)
-class Sealing:
-    table: str
-    leaves: tuple[LeafSeal, ...]
-    forgotten: int  # strays that were deleted, as their seals had gone
-    publication: Publication | None  # None after a dry run
-    warnings: tuple[str, ...]
-    prefix: str = ""
-    open: tuple[OpenLeaves, ...] = ()  # why the other leaves have no seal
-
-    @property
-    def label(self) -> str:
-        return label(self.table, self.prefix)
-
-    @property
-    def ok(self) -> bool:
-        return all(leaf.outcome != "failed" for leaf in self.leaves)
-
-
-def seal(
-    dsn: str | None = None,
-    config: ConfigSource = None,
-    *,
-    dry_run: bool = False,
-    timeout: float = TIMEOUT,
-) -> list[Sealing]:
-    """Seal the closed leaves of each table with `seal = true`, and publish readers that skip them.
-
-    A leaf that cannot be sealed does not stop the others; see `Sealing.ok`.
-    """
-    loaded = load(config)
-    if not any(table.seal for table in loaded.tables):
-        raise ConfigError("no table is to be sealed", "add seal = true to its [[table]] entry")
-    with connect(dsn, Deadline(timeout)) as session:
-        entries = session.transact(lambda: locate_all(session, loaded))
-        sealed = [entry for entry in entries if entry.config.seal]
-        results = [_seal(session, dsn, entry, dry_run) for entry in sealed]
-        for entry in sealed:
-            if entry.config.enforced and not dry_run:
-                enforcement.check_rows(session, entry)
-    return results
-
-
-def _seal(session: Session, dsn: str | None, entry: LocatedEntry, dry_run: bool) -> Sealing:
-    publications: list[Publication] = []
-
-    def publish() -> Publication:
-        session.lock([entry.lock_key])
-        return bring_up_to_date(Catalog(session), InstalledReaders.read(session, entry))
-
-    run = SealRun(session, entry, dsn, lambda: publications.append(session.transact(publish)))
-    if dry_run:
-        run.rehearse()
-    else:
-        run.carry_out()
-    publication = publications[-1] if publications else None
-    warnings = (*run.warnings, *(publication.warnings if publication else ()))
-    table, leaves = str(entry.table.name), tuple(run.leaves)
-    return Sealing(table, leaves, run.forgotten, publication, warnings, entry.prefix, run.open)

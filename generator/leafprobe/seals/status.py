@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from leafprobe.catalog import layout as catalog_layout
-from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.seals import Seals
 from leafprobe.errors import ConfigError
 from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.sampling.survey import Survey
@@ -44,11 +44,11 @@ def read_seal_status(catalog: Catalog, installed: InstalledReaders) -> SealStatu
     except ConfigError:
         return None
     # The same seals that the readers were judged by: a second read could show newer ones.
-    seals = installed.seals if entry.config.seal else catalog_seals.read(session, entry, parts)
-    inventory = SealInventory.take(Survey.of(catalog, layout), entry, parts, seals)
+    seals = installed.seals if entry.config.seal else Seals.read(session, entry, parts)
+    inventory = SealInventory(Survey.of(catalog, layout), entry, parts, seals)
     id_ = session.row("seals/id_column", entry.table.oid, layout.id.name).attnum
     sizes = session.rows("seals/sizes", [p.oid for p in parts.relations], entry.table.oid, id_)
-    reopened = seals.reopened if seals else {}
+    reopened = inventory.marked.keys() & (seals.complete if seals else ())
     sealed = [seal for oid, seal in inventory.holding.items() if oid not in reopened]
     outdated = sum(seal.outdated for seal in inventory.broken)
     return SealStatus(

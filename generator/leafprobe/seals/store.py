@@ -3,17 +3,15 @@
 import secrets
 from functools import partial
 
-import psycopg
 from psycopg import errors
 
 from leafprobe.catalog import marks
-from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import LocatedEntry, existing
 from leafprobe.catalog.layout import TableLayout
-from leafprobe.catalog.seals import Seal
+from leafprobe.catalog.seals import Seal, Seals, read_fuse, read_triggers, read_words
 from leafprobe.catalog.store import Store, StoreParts
-from leafprobe.database import Row, Session
+from leafprobe.database import Session
 from leafprobe.errors import BusyError, ConfigError, DatabaseError, LeafprobeError
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.seals import can_close
@@ -26,35 +24,35 @@ from leafprobe.sqltext.sqlfiles import template
 BRIEFLY = "250ms"
 
 
-def unsealable(session: Session, table_oid: int, id_: Column) -> str | None:
+def seal_obstacle(session: Session, oid: int, layout: TableLayout) -> str | None:
+    """Why seals cannot help this table, if they cannot."""
+    if not can_close(Cover(layout, dict.fromkeys(layout.root.leaves(), 0))):
+        return "no condition on the key selects a leaf, so readers could skip none"
+    cause = _unsealable(session, oid, layout.id)
+    return cause and f"{spell(layout.id.name)} can have none, as {cause}"
+
+
+def check_id(session: Session, entry: LocatedEntry, id_: Column) -> None:
+    if cause := _unsealable(session, entry.table.oid, id_):
+        raise ConfigError(
+            f"{entry.table.name} cannot be sealed on {spell(id_.name)}: {cause}",
+            "leave out seal = true; the readers work without it",
+        )
+
+
+def _unsealable(session: Session, table_oid: int, id_: Column) -> str | None:
     """Why this column can have no seals, if it cannot."""
     column = session.row("seals/id_column", table_oid, id_.name)
     try:
         with session.scratch():
             session.execute(template("seals/hashable", id=id_))
-    except psycopg.errors.UndefinedFunction:
+    except errors.UndefinedFunction:
         return f"its type, {id_.type_text}, has no hash function"
     if column.is_generated:
         return "it is a generated column, which can change without a trigger firing"
     if id_.category in "AC" or (id_.category == "R" and not id_.builtin):
         return f"its type, {id_.type_text}, is made of others, and its hashes could change"
     return "its collation is not deterministic" if column.is_loose else None
-
-
-def seal_obstacle(session: Session, oid: int, layout: TableLayout) -> str | None:
-    """Why seals cannot help this table, if they cannot."""
-    if not can_close(Cover(layout, dict.fromkeys(layout.root.leaves(), 0))):
-        return "no condition on the key selects a leaf, so readers could skip none"
-    cause = unsealable(session, oid, layout.id)
-    return cause and f"{spell(layout.id.name)} can have none, as {cause}"
-
-
-def check_id(session: Session, entry: LocatedEntry, id_: Column) -> None:
-    if cause := unsealable(session, entry.table.oid, id_):
-        raise ConfigError(
-            f"{entry.table.name} cannot be sealed on {spell(id_.name)}: {cause}",
-            "leave out seal = true; the readers work without it",
-        )
 
 
 def check_store(session: Session, entry: LocatedEntry, parts: StoreParts) -> None:
@@ -72,8 +70,18 @@ def check_store(session: Session, entry: LocatedEntry, parts: StoreParts) -> Non
         )
 
 
-def is_sound(session: Session, entry: LocatedEntry, parts: StoreParts) -> bool:
-    return parts.fit(session, entry) and not catalog_seals.marks(session, parts).void
+def _check_ours(parts: StoreParts) -> None:
+    if parts.newer:
+        raise LeafprobeError(
+            f"{parts.ours[0].signature} was made by a newer leafprobe", "upgrade leafprobe"
+        )
+    if theirs := [part for part in parts.ours if not part.may_change]:
+        raise DatabaseError(
+            f"permission denied: another role owns {theirs[0].signature}",
+            "seal and unseal as the role that owns the table; if that has changed, give it the "
+            "store's sequences, views and functions with ALTER ... OWNER TO, or seal once as a "
+            "superuser",
+        )
 
 
 def create_store(session: Session, entry: LocatedEntry) -> None:
@@ -84,25 +92,33 @@ def create_store(session: Session, entry: LocatedEntry) -> None:
     store = Store.of(entry)
     session.lock([store.lock_key])
     parts = StoreParts.read(session, store)
-    if is_sound(session, entry, parts):
+    if (seals := Seals.read(session, entry, parts)) and not seals.void:
         return  # another sealer was quicker
     check_store(session, entry, parts)
-    maker = session.row("seals/maker", parts.oid(store.fuse))
     session.set(lock_timeout=BRIEFLY)
-    _make_sequence(session, entry, parts, store.fuse, 2**61 + secrets.randbits(60), maker)
-    tag = int(session.execute(template("seals/fuse", store=store))[0].tag)
+    make_sequence(session, entry, parts, store.fuse, 2**61 + secrets.randbits(60))
+    tag = read_fuse(session, store)
     for index in sorted({0, *parts.words}):
-        _make_sequence(session, entry, parts, store.word(index), marks.label(tag, index), maker)
+        make_sequence(session, entry, parts, store.word(index), marks.label(tag, index))
+    maker = session.row("seals/maker", parts.oid(store.fuse))
     id_ = session.row("seals/id_column", entry.table.oid, parse_identifier(entry.config.id))
     body = StoreParts.read(session, store).body(entry, tag, maker.turn % 2**32, id_.attnum)
     given = {"store": store, "body": body, "stamp": store.stamp(entry), "maker": maker}
     session.execute(template("seals/function", **given))
 
 
-def add_word(session: Session, entry: LocatedEntry, parts: StoreParts, index: int) -> None:
+def make_sequence(
+    session: Session, entry: LocatedEntry, parts: StoreParts, name: Name, value: int
+) -> None:
     maker = session.row("seals/maker", parts.oid(parts.store.fuse))
-    label = marks.label(parts.tag, index)
-    _make_sequence(session, entry, parts, parts.store.word(index), label, maker)
+    given = {"name": name, "old": parts.named(name), "is_fuse": name == parts.store.fuse}
+    session.execute(template("seals/sequence", value=value, maker=maker, **given))
+    restamp(session, entry, "SEQUENCE", name, filenode=session.value("seals/filenode", str(name)))
+
+
+def restamp(session: Session, entry: LocatedEntry, kind: str, name: Name, **fields: object) -> None:
+    stamp = Store.of(entry).stamp(entry, **fields)
+    session.execute(template("seals/stamp", kind=kind, name=name, stamp=stamp))
 
 
 def unmark(session: Session, parts: StoreParts) -> None:
@@ -111,10 +127,10 @@ def unmark(session: Session, parts: StoreParts) -> None:
     A reader that still goes by such a seal reads the marks first, and then finds it broken.
     """
     kept = {index: marks.LABEL for index in parts.words if index}
-    for seal in catalog_seals.triggers(session, parts):
+    for seal in read_triggers(session, parts):
         if seal.mark is not None and (index := marks.word_of(seal.mark)) in kept:
             kept[index] |= marks.mask(seal.mark)
-    values, summary = catalog_seals.marks(session, parts).words, marks.LABEL
+    values, summary = read_words(session, parts), marks.LABEL
     for index, bits in kept.items():
         summary |= marks.mask(index - 1) if values[index] & bits > marks.LABEL else 0
     if any(values[index] & ~bits for index, bits in {0: summary, **kept}.items()):
@@ -123,25 +139,11 @@ def unmark(session: Session, parts: StoreParts) -> None:
         session.execute(template("seals/unmark", marks=marks, **given))
 
 
-def restamp(session: Session, entry: LocatedEntry, kind: str, name: Name, **fields: object) -> None:
-    stamp = Store.of(entry).stamp(entry, **fields)
-    session.execute(template("seals/stamp", kind=kind, name=name, stamp=stamp))
-
-
-def _make_sequence(
-    session: Session, entry: LocatedEntry, parts: StoreParts, name: Name, value: int, maker: Row
-) -> None:
-    given = {"name": name, "old": parts.named(name), "is_fuse": name == parts.store.fuse}
-    session.execute(template("seals/sequence", value=value, maker=maker, **given))
-    filenode = session.row("seals/filenode", str(name)).filenode
-    restamp(session, entry, "SEQUENCE", name, filenode=filenode)
-
-
 def store_contents(session: Session, store: Store) -> tuple[StoreParts, list[Seal]]:
     """All that there is to remove."""
     parts = StoreParts.read(session, store)
     _check_ours(parts)
-    return parts, catalog_seals.triggers(session, parts)
+    return parts, read_triggers(session, parts)
 
 
 def take_down(session: Session, store: Store) -> None:
@@ -171,47 +173,25 @@ def take_down(session: Session, store: Store) -> None:
             transact_when_free(session, partial(release, parts, seal), [seal.oid])
 
 
-def _check_ours(parts: StoreParts) -> None:
-    if parts.newer:
-        raise LeafprobeError(
-            f"{parts.ours[0].signature} was made by a newer leafprobe", "upgrade leafprobe"
-        )
-    if theirs := [part for part in parts.ours if not part.may_change]:
-        raise DatabaseError(
-            f"permission denied: another role owns {theirs[0].signature}",
-            "seal and unseal as the role that owns the table; if that has changed, give it the "
-            "store's sequences, views and functions with ALTER ... OWNER TO, or seal once as a "
-            "superuser",
-        )
-
-
 def disarm(session: Session, parts: StoreParts, leaf: int) -> None:
+    """Drop our triggers from a leaf, and no other that takes one of their names meanwhile."""
     look = partial(session.rows, "seals/own_triggers", parts.trigger_functions, leaf)
-    for trigger in look():
-        name = Name(trigger.nspname, trigger.relname)
-        if _hold(session, name, trigger):
-            session.execute(template("seals/disarm", leaf=name, trigger=trigger.tgname))
+    for own in look():
+        name = Name(own.nspname, own.relname)
+        changed = f"{name} or its trigger was renamed or replaced while its seal was removed"
+        try:
+            # DROP TRIGGER would wait with a weaker lock in hand, and deadlock a reader that goes on
+            # to drop the leaf. An owner that has given up its right to write cannot avoid that.
+            if own.may_lock:
+                session.execute(template("seals/lock_table", table=identifier(name)))
+            held = session.row("seals/hold_trigger", own.oid, own.tgfoid, *name, own.tgname)
+        except (errors.InvalidSchemaName, errors.UndefinedTable, errors.UndefinedObject):
+            raise BusyError(changed) from None
+        if not held.is_held:
+            raise BusyError(changed)
+        # One that has been given another function is no longer ours.
+        if held.is_ours:
+            session.execute(template("seals/disarm", leaf=name, trigger=own.tgname))
             # Nobody else could drop it, so if it is gone, DROP took the right one.
-            if trigger.oid in (left.oid for left in look()):
-                raise _changed(name)
-
-
-def _hold(session: Session, leaf: Name, trigger: Row) -> bool:
-    """False if it has been given another function, and so is no longer ours."""
-    try:
-        # DROP TRIGGER would wait with a weaker lock in hand, and deadlock a reader that goes on
-        # to drop the leaf. An owner that has given up its right to write cannot avoid that.
-        if trigger.may_lock:
-            session.execute(template("seals/lock_table", table=identifier(leaf)))
-        found = session.row(
-            "seals/hold_trigger", trigger.oid, trigger.tgfoid, *leaf, trigger.tgname
-        )
-    except (errors.InvalidSchemaName, errors.UndefinedTable, errors.UndefinedObject):
-        raise _changed(leaf) from None
-    if not found.is_held:
-        raise _changed(leaf)
-    return bool(found.is_ours)
-
-
-def _changed(leaf: Name) -> BusyError:
-    return BusyError(f"{leaf} or its trigger was renamed or replaced while its seal was removed")
+            if own.oid in (left.oid for left in look()):
+                raise BusyError(changed)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, locate_all, possible_names
+from leafprobe.catalog.seals import read_triggers
 from leafprobe.catalog.store import Store, StoreParts, all_stores
 from leafprobe.config import Config, ConfigSource, load
 from leafprobe.database import Deadline, Session, connect
@@ -64,7 +64,7 @@ def _unseal(session: Session, entry: LocatedEntry, dry_run: bool) -> Unsealing:
 def sealed_leaves(session: Session, entry: LocatedEntry) -> frozenset[int]:
     """Those whose seals are unbroken. This reads only the catalog, and locks nothing."""
     parts = StoreParts.read(session, Store.of(entry))
-    found = catalog_seals.triggers(session, parts) if parts.fit(session, entry) else []
+    found = read_triggers(session, parts) if parts.fit(session, entry) else []
     return frozenset(seal.oid for seal in found if seal.number is not None)
 
 

@@ -1,4 +1,4 @@
-"""The first step of a seal: its triggers. `packing` then records the strays from before them.
+"""A sealer's hold on the store, and the first step of a seal: its triggers.
 
 Each step looks at the catalog again under the store's lock, so a sealer can stop anywhere, and
 several can overlap.
@@ -8,16 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from leafprobe.catalog import marks
-from leafprobe.catalog import seals as catalog_seals
 from leafprobe.catalog.entries import LocatedEntry
-from leafprobe.catalog.seals import Seal
+from leafprobe.catalog.seals import Seal, TriggerArguments, read_fuse, read_triggers
 from leafprobe.catalog.store import StoreParts
 from leafprobe.catalog.tree import Leaf
 from leafprobe.database import Session
 from leafprobe.errors import BusyError, DatabaseError, LeafprobeError
-from leafprobe.seals.locks import WaiterMonitor
 from leafprobe.seals.ranges import Sampler
-from leafprobe.seals.store import BRIEFLY, add_word
+from leafprobe.seals.store import BRIEFLY, make_sequence
 from leafprobe.sqltext.names import spell
 from leafprobe.sqltext.sqlfiles import template
 
@@ -27,27 +25,9 @@ class Sealer:
     session: Session
     entry: LocatedEntry
     parts: StoreParts  # as they were last read
-    column: int  # the id's number in the table
     sampler: Sampler
-    lookout: WaiterMonitor
     _word: int = 1  # the first that may have a mark to spare
     _added: bool = False
-
-    def arm(self, leaf: Leaf, old: Seal | None, reopenings: int) -> bool:
-        """Replace the seal `old`, unless another sealer has. False if the leaf has gone."""
-        with self.lookout.transaction():
-            self.hold_store()
-            now = self.unbroken([leaf.oid])
-            if now and (old is None or now[0].number != old.number):
-                return True
-            return self._arm(leaf, reopenings)
-
-    def unbroken(self, leaves: list[int] | None = None) -> list[Seal]:
-        found = catalog_seals.triggers(self.session, self.parts, leaves)
-        # Another sealer may have added a word.
-        if any(s.mark is not None and marks.word_of(s.mark) not in self.parts.words for s in found):
-            found = catalog_seals.triggers(self.session, self.read_parts(), leaves)
-        return [seal for seal in found if seal.number is not None]
 
     def hold_store(self) -> None:
         """No other sealer runs until the transaction ends."""
@@ -57,7 +37,7 @@ class Sealer:
     def read_parts(self) -> StoreParts:
         parts = StoreParts.read(self.session, self.parts.store)
         if parts.tag != self.parts.tag or not parts.fit(self.session, self.entry):
-            raise store_changed(parts)
+            raise self._store_changed()
         self.parts = parts
         return parts
 
@@ -69,19 +49,29 @@ class Sealer:
         """
         session, id_ = self.session, self.sampler.survey.layout.id
         same = any(
-            (c.attnum, c.type_oid) == (self.column, id_.type_oid)
+            (c.attnum, c.type_oid) == (self.parts.column, id_.type_oid)
             and not (c.is_generated or c.is_loose)
             for c in session.rows("seals/id_column", self.entry.table.oid, id_.name)
         )
-        (fuse,) = session.execute(template("seals/fuse", store=self.parts.store))
-        if not same or fuse.tag != self.parts.tag:
-            raise store_changed(self.parts)
+        if not same or read_fuse(session, self.parts.store) != self.parts.tag:
+            raise self._store_changed()
+
+    def unbroken(self, leaves: list[int] | None = None) -> list[Seal]:
+        found = read_triggers(self.session, self.parts, leaves)
+        # Another sealer may have added a word.
+        if any(s.mark is not None and marks.word_of(s.mark) not in self.parts.words for s in found):
+            found = read_triggers(self.session, self.read_parts(), leaves)
+        return [seal for seal in found if seal.number is not None]
 
     def render(self, name: str, /, **context: object) -> str:
         id_, line = self.sampler.survey.layout.id, self.sampler.line
         return template(name, store=self.parts.store, id=id_, line=line, marks=marks, **context)
 
-    def _arm(self, leaf: Leaf, reopenings: int) -> bool:
+    def arm(self, leaf: Leaf, old: Seal | None, reopenings: int) -> bool:
+        """Replace the seal `old`, unless another sealer has. False if the leaf has gone."""
+        self.hold_store()
+        if any(old is None or now.number != old.number for now in self.unbroken([leaf.oid])):
+            return True
         session, id_ = self.session, self.sampler.survey.layout.id.name
         ends, mark = self.sampler.choose(leaf).ends, self._spare_mark()
         parts, index = self.parts, marks.word_of(mark)
@@ -96,6 +86,7 @@ class Sealer:
                 f"another trigger is called {spell(row.rival)}; if leafprobe made it before "
                 "the table moved, run uninstall with the table's old name"
             )
+        numbers = parts.tag, mark, row.seal, word, row.made_at, reopenings
         session.set(lock_timeout=BRIEFLY)
         session.execute(
             self.render(
@@ -107,7 +98,7 @@ class Sealer:
                 word=word,
                 label=marks.label(parts.tag, index),
                 mask=marks.mask(mark),
-                arguments=[parts.tag, mark, row.seal, word, row.made_at, reopenings, *(ends or ())],
+                arguments=TriggerArguments(*numbers, *(ends or ())),
             )
         )
         # Nothing locked the leaf until now, and DDL goes by names. A trigger on another table, or
@@ -127,23 +118,25 @@ class Sealer:
             if self._added or index not in self.parts.words:
                 self._added = index not in self.read_parts().words
                 if self._added:
-                    add_word(session, self.entry, self.parts, index)
+                    name, label = self.parts.store.word(index), marks.label(self.parts.tag, index)
+                    make_sequence(session, self.entry, self.parts, name, label)
                     self.read_parts()
             oid = self.parts.words[index].oid
-            value = session.row("seals/values", [oid]).val or 0
-            given = map(catalog_seals.arguments, session.rows("seals/used_marks", oid))
-            used = {tuple(arguments[:2]) for arguments in given}
+            value = session.value("seals/values", [oid]) or 0
+            triggers = session.rows("seals/used_marks", oid)
+            given = (TriggerArguments.parse(trigger.tgargs) for trigger in triggers)
+            used = {arguments.mark for arguments in given if arguments.tag == self.parts.tag}
             for mark in range((index - 1) * marks.PER_WORD, index * marks.PER_WORD):
-                if not value & marks.mask(mark) and (str(self.parts.tag), str(mark)) not in used:
+                if not value & marks.mask(mark) and mark not in used:
                     return mark
             self._word += 1
 
-
-def store_changed(parts: StoreParts) -> LeafprobeError:
-    return LeafprobeError(
-        f"{parts.store.fuse}, another part of the store or the id was changed during the run",
-        "run leafprobe seal again, once no other sealer has another config for these readers",
-    )
+    def _store_changed(self) -> LeafprobeError:
+        return LeafprobeError(
+            f"{self.parts.store.fuse}, another part of the store or the id was changed during the "
+            "run",
+            "run leafprobe seal again, once no other sealer has another config for these readers",
+        )
 
 
 def leaf_changed() -> BusyError:

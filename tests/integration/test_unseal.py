@@ -4,8 +4,8 @@ import pytest
 
 import leafprobe
 from leafprobe.database import Session
-from leafprobe.seals import store as building
-from tests.integration.test_seal_arming import CALLED, CREATE, DROP, NAMESAKE, RIVAL, run_before
+from leafprobe.seals import store
+from tests.integration.test_seal_triggers import CALLED, CREATE, DROP, NAMESAKE, RIVAL, run_before
 from tests.support import SEALED, eventually, in_thread
 
 DISARM = "DROP TRIGGER leafprobe_history_seal ON app.a_m3"
@@ -35,7 +35,7 @@ def test_unsealing_keeps_a_trigger_that_has_taken_the_place_of_a_seal(sealed, mo
     ],
 )
 def test_unsealing_keeps_a_trigger_that_is_committed_while_it_waits(sealed, monkeypatch, theirs):
-    monkeypatch.setattr(building, "BRIEFLY", "60s")
+    monkeypatch.setattr(store, "BRIEFLY", "60s")
     other = sealed.client()
     with other.connection.transaction():
         other(theirs)
@@ -47,7 +47,7 @@ def test_unsealing_keeps_a_trigger_that_is_committed_while_it_waits(sealed, monk
 
 
 def test_a_reader_that_goes_on_to_drop_the_leaf_meets_no_deadlock(sealed, monkeypatch):
-    monkeypatch.setattr(building, "BRIEFLY", "60s")
+    monkeypatch.setattr(store, "BRIEFLY", "60s")
     other = sealed.client()
     with other.connection.transaction():
         other("TABLE app.a_m3")
