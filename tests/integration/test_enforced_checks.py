@@ -6,7 +6,7 @@ import pytest
 from psycopg.errors import SerializationFailure
 
 import leafprobe
-from leafprobe.readers import enforcement as unchecked
+from leafprobe.readers import enforcement
 from tests.integration.test_enforced import assert_refused, insert
 from tests.integration.test_seal_store import AUDIT, FORCE, FREE, each, every
 from tests.support import bounds, day, eventually, in_thread, plain
@@ -108,8 +108,27 @@ def test_rows_that_no_trigger_saw(enforced, way):
     assert_in_force(enforced)
 
 
+def test_a_writer_cannot_keep_a_lapse_from_being_recorded(enforced):
+    enforced("SET leafprobe.lapsed = t_unique_check")
+    enforced(UNSEEN["hidden for a while"](51))
+    assert enforced.status(ENFORCED).unchecked
+
+
+def test_a_transaction_records_one_lapse_for_all_its_rows(enforced):
+    enforced(f"{UNSEEN['hidden for a while'](777)}; {UNSEEN['hidden for a while'](778)}")
+    assert enforced.value("SELECT count(*) FROM app.t_unique_check WHERE witness = 2") == 1
+
+
+def test_a_schema_whose_name_is_a_keyword(db):
+    db.client("postgres")('CREATE SCHEMA "order" AUTHORIZATION owner')
+    db('CREATE TABLE "order".t (id int, at timestamptz)')
+    config = plain('"order".t', unique="enforced")
+    db.publish(config)
+    assert db.status(config).state == "current"
+
+
 def test_a_few_new_rows_are_searched_for(enforced, monkeypatch):
-    monkeypatch.setattr(unchecked, "_SEARCH", 1)
+    monkeypatch.setattr(enforcement, "_SEARCH", 1)
     enforced(attach(51))
     with pytest.raises(leafprobe.DatabaseError, match=r"\(51\)"):
         enforced.publish(ENFORCED)
@@ -139,7 +158,7 @@ def test_a_watcher_mends_and_checks(enforced):
 def test_the_arbiter_is_shrunk(enforced, monkeypatch):
     size = "SELECT pg_total_relation_size('app.t_unique_check')"
     enforced("INSERT INTO app.t (id, at) SELECT n, $1 FROM generate_series(1000, 3000) n", day(0))
-    monkeypatch.setattr(unchecked, "_MOST_BYTES", 100_000)
+    monkeypatch.setattr(enforcement, "_MOST_BYTES", 100_000)
     assert enforced.value(size) > 100_000
     enforced.publish(ENFORCED)
     assert enforced.value(size) < 100_000
