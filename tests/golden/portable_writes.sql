@@ -16,43 +16,57 @@ PERFORM pg_advisory_xact_lock(1441292014224092889);
 FOR v_found IN SELECT p AS definition, p.oid::regprocedure AS signature, obj_description(p.oid, 'pg_proc') AS remark, wanted.proname IS NOT NULL AS is_wanted,
     coalesce(p.proargnames, '{}') = wanted.argument_names AND ARRAY(SELECT unnest(coalesce(p.proallargtypes, p.proargtypes::oid[] || p.prorettype)))
         = wanted.argument_types::regtype[]::oid[] AS fits FROM pg_proc AS p LEFT JOIN (VALUES ('t_list_snapshot', '{"snapshot"}'::text[],
-        '{"pg_catalog.text"}'::text[]), ('t_recheck_catalog', '{"p_table"}'::text[], '{"pg_catalog.regclass","pg_catalog.tid[]"}'::text[]), (
-        't_recheck_committed', '{"p_changed"}'::text[], '{"pg_catalog.tid[]","pg_catalog.bool"}'::text[]), ('t_recheck_outdated', '{}'::text[],
-        '{"pg_catalog.bool"}'::text[]), ('t_new_branches', '{}'::text[], '{"pg_catalog.bool"}'::text[]), ('t_row_type', '{}'::text[], '{"app.t"}'::text[]), (
-        't_row_dropped', '{"p_table"}'::text[], '{"pg_catalog.regclass","pg_catalog.int4"}'::text[]), ('t_row_prefixes', '{"p_row"}'::text[],
-        '{"app.t","pg_catalog.text[]"}'::text[]), ('t_search_plain', '{"p_id","p_wanted"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_search_anew', '{"p_id","p_wanted"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_leaf_search', '{"p_id","p_wanted"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.record"}'::text[]), ('t_lookup', '{"p_id","location","id","at"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.text","pg_catalog.uuid","pg_catalog.timestamptz"}'::text[]), ('t_provenance',
-        '{"p_id","p_include_live","location","leaf","stage","probes","born_at"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.bool","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]), (
-        't_detail', '{"p_id"}'::text[], '{"pg_catalog.uuid","app.t"}'::text[]), ('t_gather', '{"p_ids","p_pins"}'::text[],
-        '{"pg_catalog.uuid[]","pg_catalog.text","app.t"}'::text[]), ('t_gather_anew', '{"p_ids"}'::text[], '{"pg_catalog.uuid[]","app.t"}'::text[]), (
-        't_write_pins', '{"p_numbering","p_probes"}'::text[], '{"pg_catalog.int8","pg_catalog.int2[]","pg_catalog.text"}'::text[]), ('t_detail_many',
-        '{"p_ids"}'::text[], '{"pg_catalog.uuid[]","app.t"}'::text[]), ('t_record', '{"p_id","location","live","history"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.text","app.live","app.t"}'::text[]), ('t_list_recheck', '{"p_max_rows","p_after_value","p_after_id"}'::text[],
-        '{"pg_catalog.int4","pg_catalog.timestamptz","pg_catalog.uuid","app.t"}'::text[]), ('t_list', '{"p_max_rows","p_after_value","p_after_id"}'::text[],
-        '{"pg_catalog.int4","pg_catalog.timestamptz","pg_catalog.uuid","app.t"}'::text[]), ('t_match', '{"p_row","p_id"}'::text[],
-        '{"app.t","pg_catalog.uuid","pg_catalog.bool"}'::text[]), ('t_match_many', '{"p_row","p_ids"}'::text[],
-        '{"app.t","pg_catalog.uuid[]","pg_catalog.bool"}'::text[]), ('t_write_find', '{"p_ids"}'::text[], '{"pg_catalog.uuid[]","pg_catalog.record"}'::text[]),
-      ('t_write_check', '{"p_ids","p_snapshot","p_pins","p_found"}'::text[],
-        '{"pg_catalog.uuid[]","pg_catalog.text","pg_catalog.text","pg_catalog.int4","pg_catalog.bool"}'::text[]), ('t_write_own', '{"p_xmin"}'::text[],
-        '{"pg_catalog.xid","pg_catalog.bool"}'::text[]), ('t_lock', '{"p_id","p_mode","p_wait"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.text","pg_catalog.text","app.t"}'::text[]), ('t_update', '{"p_id","p_changes"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.jsonb","app.t"}'::text[]), ('t_delete', '{"p_id"}'::text[], '{"pg_catalog.uuid","app.t"}'::text[]), ('t_delete_many',
-        '{"p_ids"}'::text[], '{"pg_catalog.uuid[]","app.t"}'::text[]), ('t_write_taken', '{"p_id"}'::text[], '{"pg_catalog.uuid","pg_catalog.bool"}'::text[]), (
-        't_write_joined', '{"p_stack"}'::text[], '{"pg_catalog.text","pg_catalog.bool"}'::text[]), ('t_claim', '{"p_id"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.bool"}'::text[]), ('t_orm_cast', '{"p_value","p_like"}'::text[],
-        '{"pg_catalog.anycompatible","pg_catalog.anyelement","pg_catalog.anyelement"}'::text[]), ('t_orm_fits', '{"p_row","p_values","p_columns"}'::text[],
-        '{"pg_catalog.anyelement","pg_catalog.anycompatiblearray","pg_catalog.text[]","pg_catalog.bool"}'::text[]), ('t_orm_match',
+        E'{"\x5c"pg_catalog\x5c".\x5c"text\x5c""}'::text[]), ('t_recheck_catalog', '{"p_table"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"regclass\x5c"","pg_catalog.tid[]"}'::text[]), ('t_recheck_committed', '{"p_changed"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"tid\x5c"[]","pg_catalog.bool"}'::text[]), ('t_recheck_outdated', '{}'::text[], '{"pg_catalog.bool"}'::text[]), (
+        't_new_branches', '{}'::text[], '{"pg_catalog.bool"}'::text[]), ('t_row_type', '{}'::text[], E'{"\x5c"app\x5c".\x5c"t\x5c""}'::text[]), (
+        't_row_dropped', '{"p_table"}'::text[], E'{"\x5c"pg_catalog\x5c".\x5c"regclass\x5c"","pg_catalog.int4"}'::text[]), ('t_row_prefixes',
+        '{"p_row"}'::text[], E'{"\x5c"app\x5c".\x5c"t\x5c"","pg_catalog.text[]"}'::text[]), ('t_search_plain', '{"p_id","p_wanted"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","pg_catalog.record"}'::text[]), ('t_search_anew',
+        '{"p_id","p_wanted"}'::text[], E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","pg_catalog.record"}'::text[]), (
+        't_leaf_search', '{"p_id","p_wanted"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","pg_catalog.record"}'::text[]), ('t_lookup',
+        '{"p_id","location","id","at"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"","\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"pg_catalog\x5c".\x5c"timestamptz\x5c""}'::text[]
+      ), ('t_provenance', '{"p_id","p_include_live","location","leaf","stage","probes","born_at"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"pg_catalog\x5c".\x5c"bool\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"","\x5c"pg_catalog\x5c".\x5c"regclass\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"timestamptz\x5c""}'::text[]
+      ), ('t_detail', '{"p_id"}'::text[], E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]), ('t_gather',
+        '{"p_ids","p_pins"}'::text[], E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"[]","\x5c"pg_catalog\x5c".\x5c"text\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]), (
+        't_gather_anew', '{"p_ids"}'::text[], E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"[]","\x5c"app\x5c".\x5c"t\x5c""}'::text[]), ('t_write_pins',
+        '{"p_numbering","p_probes"}'::text[], E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"","\x5c"pg_catalog\x5c".\x5c"int2\x5c"[]","pg_catalog.text"}'::text[]), (
+        't_detail_many', '{"p_ids"}'::text[], E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"[]","\x5c"app\x5c".\x5c"t\x5c""}'::text[]), ('t_record',
+        '{"p_id","location","live","history"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"","\x5c"app\x5c".\x5c"live\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]), (
+        't_list_recheck', '{"p_max_rows","p_after_value","p_after_id"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"timestamptz\x5c"","\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]
+      ), ('t_list', '{"p_max_rows","p_after_value","p_after_id"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"timestamptz\x5c"","\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]
+      ), ('t_match', '{"p_row","p_id"}'::text[], E'{"\x5c"app\x5c".\x5c"t\x5c"","\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","pg_catalog.bool"}'::text[]), (
+        't_match_many', '{"p_row","p_ids"}'::text[], E'{"\x5c"app\x5c".\x5c"t\x5c"","\x5c"pg_catalog\x5c".\x5c"uuid\x5c"[]","pg_catalog.bool"}'::text[]), (
+        't_write_find', '{"p_ids"}'::text[], E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"[]","pg_catalog.record"}'::text[]), ('t_write_check',
+        '{"p_ids","p_snapshot","p_pins","p_found"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"[]","\x5c"pg_catalog\x5c".\x5c"text\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","pg_catalog.bool"}'::text[]
+      ), ('t_write_own', '{"p_xmin"}'::text[], E'{"\x5c"pg_catalog\x5c".\x5c"xid\x5c"","pg_catalog.bool"}'::text[]), ('t_lock',
+        '{"p_id","p_mode","p_wait"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]
+      ), ('t_update', '{"p_id","p_changes"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"pg_catalog\x5c".\x5c"jsonb\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]), ('t_delete', '{"p_id"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]), ('t_delete_many', '{"p_ids"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"[]","\x5c"app\x5c".\x5c"t\x5c""}'::text[]), ('t_write_taken', '{"p_id"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","pg_catalog.bool"}'::text[]), ('t_write_joined', '{"p_stack"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"text\x5c"","pg_catalog.bool"}'::text[]), ('t_claim', '{"p_id"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","pg_catalog.bool"}'::text[]), ('t_orm_cast', '{"p_value","p_like"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"anycompatible\x5c"","\x5c"pg_catalog\x5c".\x5c"anyelement\x5c"","pg_catalog.anyelement"}'::text[]), ('t_orm_fits',
+        '{"p_row","p_values","p_columns"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"anyelement\x5c"","\x5c"pg_catalog\x5c".\x5c"anycompatiblearray\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"[]","pg_catalog.bool"}'::text[]
+      ), ('t_orm_match', '{"p_row","p_values","p_columns","p_scope"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"anyelement\x5c"","\x5c"pg_catalog\x5c".\x5c"anycompatiblearray\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"[]","\x5c"pg_catalog\x5c".\x5c"text\x5c"[]","pg_catalog.bool"}'::text[]
+      ), ('t_every_row', '{"p_id"}'::text[], E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]), ('t_orm_rows',
         '{"p_row","p_values","p_columns","p_scope"}'::text[],
-        '{"pg_catalog.anyelement","pg_catalog.anycompatiblearray","pg_catalog.text[]","pg_catalog.text[]","pg_catalog.bool"}'::text[]), ('t_every_row',
-        '{"p_id"}'::text[], '{"pg_catalog.uuid","app.t"}'::text[]), ('t_orm_rows', '{"p_row","p_values","p_columns","p_scope"}'::text[],
-        '{"pg_catalog.anyelement","pg_catalog.anycompatiblearray","pg_catalog.text[]","pg_catalog.text[]","pg_catalog.anyelement"}'::text[]), ('t_probes_1',
-        '{"p_id","p_wanted","p_probe","p_probes","p_numbering"}'::text[],
-        '{"pg_catalog.uuid","pg_catalog.int4","pg_catalog.int2","pg_catalog.int4","pg_catalog.int8","pg_catalog.record"}'::text[])
-  ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname WHERE p.pronamespace = quote_ident('app')::regnamespace
+        E'{"\x5c"pg_catalog\x5c".\x5c"anyelement\x5c"","\x5c"pg_catalog\x5c".\x5c"anycompatiblearray\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"[]","\x5c"pg_catalog\x5c".\x5c"text\x5c"[]","pg_catalog.anyelement"}'::text[]
+      ), ('t_probes_1', '{"p_id","p_wanted","p_probe","p_probes","p_numbering"}'::text[],
+        E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"int2\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"int8\x5c"","pg_catalog.record"}'::text[]
+      )) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname WHERE p.pronamespace = quote_ident('app')::regnamespace
     AND p.proname = ANY('{"t_seal_open","t_seal_probes","t_seal_changes","t_seal_planned","t_seal_doubts","t_list_snapshot","t_recheck_catalog","t_recheck_committed","t_recheck_outdated","t_new_branches","t_row_type","t_row_dropped","t_row_prefixes","t_search_plain","t_search_anew","t_leaf_search","t_lookup","t_provenance","t_detail","t_gather","t_gather_anew","t_write_pins","t_detail_many","t_record","t_list_recheck","t_list","t_rows","t_rows_many","t_match","t_match_many","t_write_find","t_write_check","t_write_own","t_lock","t_update","t_delete","t_delete_many","t_write_taken","t_write_joined","t_claim","t_match_doubt","t_match_planning","t_match_anew","t_match_regions","t_match_plan","t_match_values","t_match_between","t_match_between_more","t_match_discard","t_match_retry","t_match_guard","t_match_within","t_orm_plan","t_orm_within","t_orm_cast","t_orm_fits","t_orm_match","t_every_row","t_orm_rows","t_orm_offer","t_probes_1","t_probes_2","t_probes_3","t_probes_4","t_probes_5","t_probes_6","t_probes_7","t_probes_8","t_probes_9","t_probes_10","t_probes_11","t_probes_12","t_probes_13","t_probes_14","t_probes_15","t_probes_16","t_probes_17","t_probes_18","t_probes_19","t_probes_20","t_probes_21","t_probes_22","t_probes_23","t_probes_24","t_probes_25","t_probes_26","t_probes_27","t_probes_28","t_probes_29","t_probes_30","t_probes_31","t_probes_32","t_lookup_recheck","t_provenance_recheck","t_detail_recheck","t_detail_many_recheck","t_record_recheck","t_rows_recheck","t_rows_many_recheck","t_write_locate_recheck","t_write_locate","t_batch_probes","t_rows_probes","t_seal_tree","t_unique_hold","t_unique_lend","t_unique_ids","t_unique_alone","t_unique_check"}')
 LOOP
   BEGIN
@@ -1025,8 +1039,8 @@ RETURNS pg_catalog.bool LANGUAGE plpgsql IMMUTABLE SECURITY INVOKER AS $body$
 -- Published by leafprobe. The next publication overwrites any change.
 #variable_conflict use_column
 BEGIN
-  IF pg_catalog.pg_typeof($1) OPERATOR(pg_catalog.=) pg_catalog.to_regtype('app.t') AND $3 OPERATOR(pg_catalog.=) '{"id"}'::pg_catalog.text[]
-    AND pg_catalog.pg_typeof($2[1]) OPERATOR(pg_catalog.=) ANY('{"pg_catalog.uuid"}'::pg_catalog.regtype[]) THEN
+  IF pg_catalog.pg_typeof($1) OPERATOR(pg_catalog.=) pg_catalog.to_regtype('"app"."t"') AND $3 OPERATOR(pg_catalog.=) '{"id"}'::pg_catalog.text[]
+    AND pg_catalog.pg_typeof($2[1]) OPERATOR(pg_catalog.=) ANY(E'{"\x5c"pg_catalog\x5c".\x5c"uuid\x5c""}'::pg_catalog.regtype[]) THEN
     PERFORM "app"."t_row_prefixes"(h.*) FROM "app"."t" AS h WHERE FALSE;
     RETURN TRUE;
   END IF;

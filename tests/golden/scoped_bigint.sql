@@ -28,17 +28,17 @@ FOR v_found IN
       (
         't_list_snapshot',
         '{"snapshot"}'::text[],
-        '{"pg_catalog.text"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"text\x5c""}'::text[]
       ),
       (
         't_recheck_catalog',
         '{"p_table"}'::text[],
-        '{"pg_catalog.regclass","pg_catalog.tid[]"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"regclass\x5c"","pg_catalog.tid[]"}'::text[]
       ),
       (
         't_recheck_committed',
         '{"p_changed"}'::text[],
-        '{"pg_catalog.tid[]","pg_catalog.bool"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"tid\x5c"[]","pg_catalog.bool"}'::text[]
       ),
       (
         't_recheck_outdated',
@@ -53,107 +53,107 @@ FOR v_found IN
       (
         't_row_type',
         '{}'::text[],
-        '{"app.t"}'::text[]
+        E'{"\x5c"app\x5c".\x5c"t\x5c""}'::text[]
       ),
       (
         't_row_dropped',
         '{"p_table"}'::text[],
-        '{"pg_catalog.regclass","pg_catalog.int4"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"regclass\x5c"","pg_catalog.int4"}'::text[]
       ),
       (
         't_row_prefixes',
         '{"p_row"}'::text[],
-        '{"app.t","pg_catalog.text[]"}'::text[]
+        E'{"\x5c"app\x5c".\x5c"t\x5c"","pg_catalog.text[]"}'::text[]
       ),
       (
         't_search_plain',
         '{"p_id","p_tenant","p_wanted"}'::text[],
-        '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.int4","pg_catalog.record"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","pg_catalog.record"}'::text[]
       ),
       (
         't_search_anew',
         '{"p_id","p_tenant","p_wanted"}'::text[],
-        '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.int4","pg_catalog.record"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","pg_catalog.record"}'::text[]
       ),
       (
         't_leaf_search',
         '{"p_id","p_tenant","p_wanted"}'::text[],
-        '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.int4","pg_catalog.record"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","pg_catalog.record"}'::text[]
       ),
       (
         't_lookup',
         '{"p_id","p_tenant","location","id","at"}'::text[],
-        '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.text","pg_catalog.int8","pg_catalog.timestamptz"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"","\x5c"pg_catalog\x5c".\x5c"int8\x5c"","\x5c"pg_catalog\x5c".\x5c"timestamptz\x5c""}'::text[]
       ),
       (
         't_provenance',
         '{"p_id","p_tenant","p_include_live","location","leaf","stage","probes","born_at"}'::text[],
-        '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.bool","pg_catalog.text","pg_catalog.regclass","pg_catalog.text","pg_catalog.int4","pg_catalog.timestamptz"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"bool\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"","\x5c"pg_catalog\x5c".\x5c"regclass\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"timestamptz\x5c""}'::text[]
       ),
       (
         't_detail',
         '{"p_id","p_tenant"}'::text[],
-        '{"pg_catalog.int8","pg_catalog.int4","app.t"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]
       ),
       (
         't_gather',
         '{"p_ids","p_tenant","p_pins"}'::text[],
-        '{"pg_catalog.int8[]","pg_catalog.int4","pg_catalog.text","app.t"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"[]","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]
       ),
       (
         't_gather_anew',
         '{"p_ids","p_tenant"}'::text[],
-        '{"pg_catalog.int8[]","pg_catalog.int4","app.t"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"[]","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]
       ),
       (
         't_write_pins',
         '{"p_numbering","p_probes"}'::text[],
-        '{"pg_catalog.int8","pg_catalog.int2[]","pg_catalog.text"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"","\x5c"pg_catalog\x5c".\x5c"int2\x5c"[]","pg_catalog.text"}'::text[]
       ),
       (
         't_detail_many',
         '{"p_ids","p_tenant"}'::text[],
-        '{"pg_catalog.int8[]","pg_catalog.int4","app.t"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"[]","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]
       ),
       (
         't_match',
         '{"p_row","p_id","p_tenant"}'::text[],
-        '{"app.t","pg_catalog.int8","pg_catalog.int4","pg_catalog.bool"}'::text[]
+        E'{"\x5c"app\x5c".\x5c"t\x5c"","\x5c"pg_catalog\x5c".\x5c"int8\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","pg_catalog.bool"}'::text[]
       ),
       (
         't_match_many',
         '{"p_row","p_ids","p_tenant"}'::text[],
-        '{"app.t","pg_catalog.int8[]","pg_catalog.int4","pg_catalog.bool"}'::text[]
+        E'{"\x5c"app\x5c".\x5c"t\x5c"","\x5c"pg_catalog\x5c".\x5c"int8\x5c"[]","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","pg_catalog.bool"}'::text[]
       ),
       (
         't_orm_cast',
         '{"p_value","p_like"}'::text[],
-        '{"pg_catalog.anycompatible","pg_catalog.anyelement","pg_catalog.anyelement"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"anycompatible\x5c"","\x5c"pg_catalog\x5c".\x5c"anyelement\x5c"","pg_catalog.anyelement"}'::text[]
       ),
       (
         't_orm_fits',
         '{"p_row","p_values","p_columns"}'::text[],
-        '{"pg_catalog.anyelement","pg_catalog.anycompatiblearray","pg_catalog.text[]","pg_catalog.bool"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"anyelement\x5c"","\x5c"pg_catalog\x5c".\x5c"anycompatiblearray\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"[]","pg_catalog.bool"}'::text[]
       ),
       (
         't_orm_match',
         '{"p_row","p_values","p_columns","p_scope"}'::text[],
-        '{"pg_catalog.anyelement","pg_catalog.anycompatiblearray","pg_catalog.text[]","pg_catalog.text[]","pg_catalog.bool"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"anyelement\x5c"","\x5c"pg_catalog\x5c".\x5c"anycompatiblearray\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"[]","\x5c"pg_catalog\x5c".\x5c"text\x5c"[]","pg_catalog.bool"}'::text[]
       ),
       (
         't_every_row',
         '{"p_id","p_tenant"}'::text[],
-        '{"pg_catalog.int8","pg_catalog.int4","app.t"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"app\x5c".\x5c"t\x5c""}'::text[]
       ),
       (
         't_orm_rows',
         '{"p_row","p_values","p_columns","p_scope"}'::text[],
-        '{"pg_catalog.anyelement","pg_catalog.anycompatiblearray","pg_catalog.text[]","pg_catalog.text[]","pg_catalog.anyelement"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"anyelement\x5c"","\x5c"pg_catalog\x5c".\x5c"anycompatiblearray\x5c"","\x5c"pg_catalog\x5c".\x5c"text\x5c"[]","\x5c"pg_catalog\x5c".\x5c"text\x5c"[]","pg_catalog.anyelement"}'::text[]
       ),
       (
         't_probes_1',
         '{"p_id","p_tenant","p_wanted","p_probe","p_probes","p_numbering"}'::text[],
-        '{"pg_catalog.int8","pg_catalog.int4","pg_catalog.int4","pg_catalog.int2","pg_catalog.int4","pg_catalog.int8","pg_catalog.record"}'::text[]
+        E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"int2\x5c"","\x5c"pg_catalog\x5c".\x5c"int4\x5c"","\x5c"pg_catalog\x5c".\x5c"int8\x5c"","pg_catalog.record"}'::text[]
       )
   ) AS wanted (proname, argument_names, argument_types) ON p.proname = wanted.proname
   WHERE p.pronamespace = quote_ident('app')::regnamespace
@@ -1022,9 +1022,9 @@ AS $body$
 #variable_conflict use_column
 -- An ORM goes by what it saw up to half a minute ago, and perhaps under another search_path.
 BEGIN
-  IF pg_catalog.pg_typeof($1) OPERATOR(pg_catalog.=) pg_catalog.to_regtype('app.t')
+  IF pg_catalog.pg_typeof($1) OPERATOR(pg_catalog.=) pg_catalog.to_regtype('"app"."t"')
     AND $3 OPERATOR(pg_catalog.=) '{"id","tenant"}'::pg_catalog.text[]
-    AND pg_catalog.pg_typeof($2[1]) OPERATOR(pg_catalog.=) ANY('{"pg_catalog.int8","int2","int4","int8","numeric"}'::pg_catalog.regtype[])
+    AND pg_catalog.pg_typeof($2[1]) OPERATOR(pg_catalog.=) ANY(E'{"\x5c"pg_catalog\x5c".\x5c"int8\x5c"","int2","int4","int8","numeric"}'::pg_catalog.regtype[])
   THEN
     -- This fails if the table has been made anew, or if a key has another name.
     PERFORM "app"."t_row_prefixes"(h.*)

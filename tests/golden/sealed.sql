@@ -1084,9 +1084,9 @@ AS $function$
 #variable_conflict use_column
 -- An ORM goes by what it saw up to half a minute ago, and perhaps under another search_path.
 BEGIN
-  IF pg_catalog.pg_typeof($1) OPERATOR(pg_catalog.=) pg_catalog.to_regtype('app.t')
+  IF pg_catalog.pg_typeof($1) OPERATOR(pg_catalog.=) pg_catalog.to_regtype('"app"."t"')
     AND $3 OPERATOR(pg_catalog.=) '{"id"}'::pg_catalog.text[]
-    AND pg_catalog.pg_typeof($2[1]) OPERATOR(pg_catalog.=) ANY('{"pg_catalog.int4","int2","int4","int8","numeric"}'::pg_catalog.regtype[])
+    AND pg_catalog.pg_typeof($2[1]) OPERATOR(pg_catalog.=) ANY(E'{"\x5c"pg_catalog\x5c".\x5c"int4\x5c"","int2","int4","int8","numeric"}'::pg_catalog.regtype[])
   THEN
     -- This fails if the table has been made anew, or if a key has another name.
     PERFORM "app"."t_row_prefixes"(h.*), h."at"

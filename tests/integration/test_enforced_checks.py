@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import psycopg
 import pytest
 from psycopg.errors import SerializationFailure
 
@@ -121,10 +122,14 @@ def test_a_transaction_records_one_lapse_for_all_its_rows(enforced):
 
 def test_a_schema_whose_name_is_a_keyword(db):
     db.client("postgres")('CREATE SCHEMA "order" AUTHORIZATION owner')
-    db('CREATE TABLE "order".t (id int, at timestamptz)')
+    db('CREATE DOMAIN "order".n AS int; CREATE TABLE "order".t (id "order".n, at timestamptz)')
     config = plain('"order".t', unique="enforced")
     db.publish(config)
+    db('ALTER TABLE "order".t_unique_check SET LOGGED')
+    assert db.publish(config).outcome == "published"
     assert db.status(config).state == "current"
+    with pytest.raises(psycopg.errors.UniqueViolation):
+        db('INSERT INTO "order".t VALUES (1), (1)')
 
 
 def test_a_few_new_rows_are_searched_for(enforced, monkeypatch):

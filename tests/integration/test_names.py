@@ -56,6 +56,7 @@ def test_as_schema_table_column_type_and_bound(db, name):
         live=Live(f"{spelt}.{spell(name + 'L')}"),
     )
     db.publish(what)
+    db.publish(what, force=True)
     assert db.status(what).state == "current"
 
     def reader(kind):

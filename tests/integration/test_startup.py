@@ -39,8 +39,8 @@ import sys, leafprobe
 from leafprobe import Config
 from leafprobe import Live
 from leafprobe import Table
-from leafprobe.codegen import rendering
-del rendering.ReaderScript.sql
+from leafprobe.codegen import script
+del script.ReaderScript.sql
 assert leafprobe.on_startup({published.dsn!r}, {config()!r})[0].outcome == "current"
 assert not {{"sqlfluff", "click", "rich"}} & set(sys.modules)
 """

@@ -11,6 +11,7 @@ from leafprobe.codegen.settings import Scan
 from leafprobe.config import Table
 from leafprobe.sqltext import names
 from leafprobe.sqltext.names import Name
+from leafprobe.sqltext.quoting import identifier
 from leafprobe.sqltext.sqlfiles import template
 
 # PL/pgSQL would take an output column with one of these names for part of its own syntax.
@@ -158,10 +159,11 @@ class Function:
 
     def type_names(self, table: Name) -> list[str]:
         """The types of the arguments, and then those of the result."""
-        arguments = [f"{a.type}[]" if a.array else str(a.type) for a in self.arguments]
-        if self.scalar:
-            return [*arguments, str(table) if self.kind.scalar == "row" else self.scalar]
-        return arguments + ([str(output.type) for output in self.outputs] or [str(table)])
+        arguments = [identifier(a.type) + "[]" * a.array for a in self.arguments]
+        if self.scalar and self.kind.scalar != "row":
+            return [*arguments, self.scalar]
+        results = [] if self.scalar else [output.type for output in self.outputs]
+        return arguments + [identifier(type_) for type_ in results or [table]]
 
 
 def _scope(layout: TableLayout, beside: Sequence[Argument]) -> list[Argument]:

@@ -263,7 +263,7 @@ class _Contender:
         return rows
 
     def locks(self, values: Wanted) -> int:
-        with self.session.connection.transaction():
+        with self.session.block():
             self.read(values)
             return int(self.session.value("bench/locks"))
 

@@ -101,7 +101,7 @@ def remove(session: Session) -> tuple[list[str], list[str]]:
         _remark(session, None)
         return [*removed, "the status view"], ["the schema leafprobe stays, as it was there before"]
     try:
-        with session.connection.transaction():
+        with session.block():
             session.rows("install/drop_schema")
     except psycopg.errors.DependentObjectsStillExist:
         _remark(session, f"{_REMARK}0")

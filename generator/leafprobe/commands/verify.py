@@ -205,7 +205,7 @@ class _OracleCheck:
         name = str(reader.name)
         try:
             # Released and not rolled back, so that the locks stay and no leaf is emptied meanwhile.
-            with self.session.connection.transaction():
+            with self.session.block():
                 if reader.kind.asked is Asked.FOR_A_PAGE:
                     return [Mismatch(name, None, text) for text in self._page_problems(reader)], {}
                 ids = template("verify/wanted", layout=self.layout)

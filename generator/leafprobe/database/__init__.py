@@ -2,6 +2,6 @@
 
 from leafprobe.database.connector import Connector
 from leafprobe.database.deadline import Deadline
-from leafprobe.database.session import Row, Session, connect, transact
+from leafprobe.database.session import Session, connect, transact
 
-__all__ = ["Connector", "Deadline", "Row", "Session", "connect", "transact"]
+__all__ = ["Connector", "Deadline", "Session", "connect", "transact"]

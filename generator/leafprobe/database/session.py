@@ -3,7 +3,6 @@
 On a lent connection, its transactions are savepoints in the caller's, and leave that as it was.
 """
 
-import logging
 import math
 import os
 import socket
@@ -22,13 +21,11 @@ from leafprobe.database.errors import explain
 from leafprobe.errors import DatabaseError
 from leafprobe.sqltext.sqlfiles import query
 
-Row = Any
 _T = TypeVar("_T")
 
 OLDEST_SERVER = 14
 _LOCK_TIMEOUT = 2.0
 _FIRST_WITH_TRANSACTION_TIMEOUT = 17
-_ROLLBACK_LOG = logging.getLogger("psycopg.transaction")
 
 # Bounds print in the session's styles; pin them so that all workers render the same text.
 PINNED_SETTINGS = {
@@ -150,10 +147,14 @@ class Session:
 
         return self.deadline.retry(attempt)
 
+    def block(self, *, rollback: bool = False) -> AbstractContextManager[bool]:
+        """A savepoint or a bare transaction, from which the driver's errors come as they are."""
+        return self._connector.transaction(rollback=rollback)
+
     @contextmanager
     def scratch(self, **settings: str) -> Iterator[None]:
         """Read the user's rows in a savepoint whose rollback gives the locks back."""
-        with self._connector.transaction(rollback=True):
+        with self.block(rollback=True):
             # A row-level security policy may count on the user's own search_path.
             self.set(search_path=self._search_path, **settings)
             yield
@@ -190,12 +191,8 @@ class Session:
     @contextmanager
     def _watchdog(self) -> Iterator[None]:
         """Keep the deadline even when the server or the network has stopped answering."""
-        done, caller = threading.Event(), threading.get_ident()
+        done = threading.Event()
         line = socket.socket(fileno=os.dup(self.connection.fileno()))
-
-        def is_news(record: logging.LogRecord) -> bool:
-            """The driver fails to roll back on the cut line, and would log that the server died."""
-            return record.thread != caller
 
         def watch() -> None:
             while self.deadline.remaining:
@@ -203,7 +200,6 @@ class Session:
                     return
             self.cancel()
             if not done.wait(self._grace):
-                _ROLLBACK_LOG.addFilter(is_news)
                 with suppress(OSError):
                     line.shutdown(socket.SHUT_RDWR)
 
@@ -214,7 +210,6 @@ class Session:
         finally:
             done.set()
             thread.join()
-            _ROLLBACK_LOG.removeFilter(is_news)
             line.close()
 
 

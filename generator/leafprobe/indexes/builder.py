@@ -48,7 +48,7 @@ class Builder:
         return Claim(Name(rows[0].nspname, rows[0].relname), rows[0].claimed) if rows else None
 
     def indexes(self, leaf: int) -> list[LeafIndex]:
-        with self.overseer.connection.transaction(force_rollback=True):
+        with self.overseer.block(rollback=True):
             return catalog_indexes.read(self.overseer, [leaf], in_full=True)[leaf]
 
     def run(self, leaf: int, step: IndexStep, label: str) -> None:

@@ -13,8 +13,7 @@ from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, locate, locate_all
 from leafprobe.config import ConfigSource, Table, load
-from leafprobe.database import Deadline, Session, connect
-from leafprobe.database.borrowed import BorrowedSession, Psycopg
+from leafprobe.database import Connector, Deadline, Session, connect
 from leafprobe.errors import ConfigError
 from leafprobe.readers import enforcement, trial, upgrade
 from leafprobe.readers.prepare import prepare, require_rights
@@ -97,7 +96,7 @@ def publish(
         return results
 
     if isinstance(dsn, psycopg.Connection):
-        borrowed = BorrowedSession(Psycopg(dsn), Deadline(timeout))
+        borrowed = Session(Connector(dsn), Deadline(timeout))
         return borrowed.transact(lambda: work(borrowed), rollback=dry_run)
     with connect(dsn, Deadline(timeout)) as session:
         results = session.transact(lambda: work(session), rollback=dry_run)

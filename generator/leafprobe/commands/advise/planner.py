@@ -324,7 +324,7 @@ class Planner:
     def _preparing(self, query: _Preparable) -> Iterator[None]:
         """PREPARE takes only one query, and locks only the relations that it names."""
         session = self._session
-        with ExitStack() as afterwards, session.connection.transaction(force_rollback=True):
+        with ExitStack() as afterwards, session.block(rollback=True):
             session.set(**self._settings)
             session.execute_one(query.prepare(self._name))
             afterwards.enter_context(deallocating(session, self._name))

@@ -142,7 +142,7 @@ class Remedies:
         kind = _kind(visit, entry, action)
         if kind in CONDITIONS:
             if not (keys := self._entries.untestable(table.search, entry.id, entry.scope)):
-                why = "the condition cannot prune by this partition key; see docs/writing.md"
+                why = "the condition cannot prune by this partition key; see docs/sql.md"
                 return _no_help(visit, why)
             if tests_key(self._tokens, keys):
                 names = ", ".join(map(spell, keys))

@@ -84,7 +84,7 @@ def stats(
 def _attempt(session: Session, work: Callable[[], _T]) -> _T | LeafprobeError:
     """So that one entry cannot cost the others' figures. The rollback gives the locks back."""
     try:
-        with session.connection.transaction(force_rollback=True):
+        with session.block(rollback=True):
             session.set(lock_timeout=_LOCK_TIMEOUT)
             return work()
     except (ConfigError, BusyError) as error:

@@ -1,4 +1,4 @@
-"""Django's own queries, sent to few leaves. See docs/django.md."""
+"""Django's own queries, sent to few leaves. See docs/orms.md."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
