@@ -1,20 +1,30 @@
 """`index`: bringing every leaf to the indexes that it should have."""
 
 import logging
+import threading
+import time
 from collections import Counter
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from functools import partial
 
+import psycopg
+
+from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.config import Config, ConfigSource, load
-from leafprobe.database import Deadline, connect, transact
+from leafprobe.database import Deadline, Session, connect, transact
+from leafprobe.database.errors import first_line
 from leafprobe.errors import BusyError, ConfigError, DatabaseError, DeadlineError
-from leafprobe.indexes.builder import Builder
 from leafprobe.indexes.steps import Drop, IndexStep, Job, leaf_steps, plan_jobs
+from leafprobe.sqltext.names import Name
 
 log = logging.getLogger("leafprobe")
 
 TIMEOUT = 6 * 3600
 _ATTEMPTS = 3
+_CLAIMS = int.from_bytes(b"lpix")
+_POLL = 0.1
+_REPORT_EVERY = 2
 
 
 @dataclass(frozen=True)
@@ -84,7 +94,7 @@ class IndexRun:
         return transact(self.dsn, self.deadline, work, rollback=True)
 
     def carry_out(self, work: list[Job]) -> list[Action]:
-        work = [job for job in work if any(self._hopeful(job, step) for step in job.steps)]
+        work = [job for job in work if any(self.hopeful(job, step) for step in job.steps)]
         if not work:
             return []
         actions = []
@@ -92,64 +102,130 @@ class IndexRun:
             connect(self.dsn, self.deadline) as overseer,
             connect(self.dsn, self.deadline) as worker,
         ):
-            builder = Builder(overseer, worker, self.progress_level)
-            builder.prepare()
+            with worker.transaction():
+                if worker.direct():
+                    worker.rows("indexes/untimed")
             for n, job in enumerate(work, 1):
-                actions += self._patiently(
-                    builder, job, f"leaf {n} of {len(work)}, {job.leaf.name}"
-                )
+                label = f"leaf {n} of {len(work)}, {job.leaf.name}"
+                actions += _Builder(self, overseer, worker, job, label).carry_out()
         return actions
 
-    def _hopeful(self, job: Job, step: IndexStep) -> bool:
+    def hopeful(self, job: Job, step: IndexStep) -> bool:
         return self.failures[job.leaf.oid, step.sql] < _ATTEMPTS
 
-    def _patiently(self, builder: Builder, job: Job, label: str) -> list[Action]:
-        actions: list[Action] = []
+
+@dataclass(frozen=True)
+class _Builder:
+    """One leaf's job. The worker runs the DDL, and the overseer holds the claim and watches.
+
+    It takes two: a concurrent build runs in no transaction, and a pooler allows no session lock.
+    """
+
+    run: IndexRun
+    overseer: Session
+    worker: Session
+    job: Job
+    label: str
+    actions: list[Action] = field(default_factory=list)
+
+    def carry_out(self) -> list[Action]:
         for _ in range(_ATTEMPTS):
             try:
-                with builder.overseer.transaction():
-                    self._work(builder, job, label, actions)
-                return actions
+                with self.overseer.transaction():
+                    self._take_steps()
+                return self.actions
             except BusyError as error:
                 cause = error.message
-                log.log(self.progress_level, "%s: %s", label, cause)
-                self.deadline.stop.wait(min(1, self.deadline.remaining))
-        return actions + _rest(job, actions, "failed", cause)
+                self._report(cause)
+                self.run.deadline.stop.wait(min(1, self.run.deadline.remaining))
+        self._give_up("failed", cause)
+        return self.actions
 
-    def _work(self, builder: Builder, job: Job, label: str, actions: list[Action]) -> None:
+    def _take_steps(self) -> None:
         """Look again before each step: the last may have failed, or met more than its own want."""
-        oid, drop = job.leaf.oid, job.drop
+        job, oid, drop = self.job, self.job.leaf.oid, self.job.drop
         tried: set[str] = set()
-        while (claim := builder.claim(oid)) and claim.granted:
-            steps = leaf_steps(claim.name, job.wants, builder.indexes(oid), drop, job.taken)
-            step = next((s for s in steps if s.sql not in tried and self._hopeful(job, s)), None)
+        # The claim lasts until the overseer's transaction ends.
+        while (leaf := self.overseer.rows("indexes/claim", oid, _CLAIMS)) and leaf[0].claimed:
+            with self.overseer.block(rollback=True):
+                present = catalog_indexes.read(self.overseer, [oid], in_full=True)[oid]
+            name = Name(leaf[0].nspname, leaf[0].relname)
+            steps = leaf_steps(name, job.wants, present, drop, job.taken)
+            step = next((s for s in steps if s.sql not in tried and self.run.hopeful(job, s)), None)
             if step is None:
                 return
             tried.add(step.sql)
-            actions.append(self._attempt(builder, job, step, label))
-            if step.definition and actions[-1].outcome == "failed":
+            self.actions.append(self._attempt(step))
+            if step.definition and self.actions[-1].outcome == "failed":
                 # Its leftover goes at once, as it slows writes. What it was to replace stays.
                 tried.discard(IndexStep(step.leaf, step.index, None, "invalid").sql)
                 drop = Drop.INVALID
-        cause = "a build is running on the leaf" if claim else "the leaf has gone"
-        actions += _rest(job, actions, "skipped", cause)
+        self._give_up("skipped", "a build is running on the leaf" if leaf else "the leaf has gone")
 
-    def _attempt(self, builder: Builder, job: Job, step: IndexStep, label: str) -> Action:
+    def _attempt(self, step: IndexStep) -> Action:
+        """Raises BusyError if it gave way to DDL, behind which all reads and writes would queue."""
+        self._report(f"{'building' if step.definition else 'dropping'} {step.index}")
+        self.overseer.rows("indexes/let_go")
+        work: Future[None] = Future()
+        # An executor's thread would keep the process from exiting until the build had ended.
+        threading.Thread(target=self._execute, args=(step, work), daemon=True).start()
         try:
-            builder.run(job.leaf.oid, step, label)
-        except DatabaseError as error:
-            if isinstance(error, DeadlineError) or builder.worker.connection.closed:
-                raise
-            if builder.claim(job.leaf.oid) is None:
-                return _action(step, "skipped", "the leaf has gone")
-            self.failures[job.leaf.oid, step.sql] += 1
-            return _action(step, "failed", error.message)
-        return _action(step, "done")
+            gave_way = self._oversee(work)
+        finally:
+            # A cancel request that arrives before its statement does is lost. Past the deadline,
+            # the worker's watchdog cuts the line.
+            while not work.done():
+                self.worker.cancel()
+                wait([work], _POLL)
+        if not (error := work.exception()):
+            return _action(step, "done")
+        if gave_way:
+            raise BusyError("gave way to DDL on the leaf")
+        ends_the_run = isinstance(error, DeadlineError) or self.worker.connection.closed
+        if ends_the_run or not isinstance(error, DatabaseError):
+            raise error
+        if not self.overseer.rows("indexes/claim", self.job.leaf.oid, _CLAIMS):
+            return _action(step, "skipped", "the leaf has gone")
+        self.run.failures[self.job.leaf.oid, step.sql] += 1
+        return _action(step, "failed", error.message)
 
+    def _execute(self, step: IndexStep, work: Future[None]) -> None:
+        try:
+            with self.worker.guarded():
+                self.worker.execute(step.sql)
+        except Exception as error:
+            # Someone's cancel request, or a timeout of the role, ends this build and not the run.
+            cause = error.__cause__
+            if isinstance(cause, psycopg.errors.QueryCanceled) and self.worker.deadline.remaining:
+                error = DatabaseError(first_line(cause))
+            work.set_exception(error)
+        else:
+            work.set_result(None)
 
-def _rest(job: Job, actions: list[Action], outcome: str, detail: str) -> list[Action]:
-    reported = {action.sql for action in actions}
-    return [_action(step, outcome, detail) for step in job.steps if step.sql not in reported]
+    def _oversee(self, work: Future[None]) -> bool:
+        next_report = time.monotonic() + _REPORT_EVERY
+        while not wait([work], _POLL).done:
+            progress = self.overseer.row("indexes/progress", self.job.leaf.oid)
+            self.overseer.rows("indexes/let_go")
+            if progress.in_the_way:
+                return True
+            if time.monotonic() > next_report:
+                next_report += _REPORT_EVERY
+                phase = progress.phase or "waiting for other transactions"
+                if progress.waiting_for:
+                    phase += f": the transaction of process {progress.waiting_for}"
+                elif progress.percent is not None:
+                    phase += f", {progress.percent}%"
+                self._report(phase)
+        return False
+
+    def _give_up(self, outcome: str, detail: str) -> None:
+        reported = {action.sql for action in self.actions}
+        rest = (step for step in self.job.steps if step.sql not in reported)
+        self.actions.extend(_action(step, outcome, detail) for step in rest)
+
+    def _report(self, progress: str) -> None:
+        log.log(self.run.progress_level, "%s: %s", self.label, progress)
 
 
 def _action(step: IndexStep, outcome: str, detail: str = "") -> Action:

@@ -6,8 +6,8 @@ from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.indexes import LeafIndex
 from leafprobe.config import Config, ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
-from leafprobe.indexes.steps import Drop, IndexInventory, cover, surplus, take_inventories
-from leafprobe.indexes.wants import definition_tag, tag_in
+from leafprobe.indexes.steps import Drop, cover, surplus
+from leafprobe.indexes.wants import IndexInventory, definition_tag, tag_in, take_inventories
 
 
 @dataclass(frozen=True)
@@ -47,25 +47,24 @@ def index_status(
 
 def read_index_status(catalog: Catalog, config: Config) -> list[IndexStatus]:
     inventories = take_inventories(catalog, config, lenient=True)
-    return [_status(catalog.session, inventory) for inventory in inventories]
+    return [_status(catalog.session, str(table.name), own) for table, own in inventories.items()]
 
 
-def _status(session: Session, inventory: IndexInventory) -> IndexStatus:
+def _status(session: Session, table: str, inventory: IndexInventory) -> IndexStatus:
     def coverage(name: str, definition: str, found: list[LeafIndex], invalid: int) -> Coverage:
         usage = session.row("indexes/usage", [index.oid for index in found])
         return Coverage(name, definition, len(found), invalid, usage.bytes, usage.scans)
 
-    by_leaf, indexes = inventory.leaves.values(), []
+    wants, by_leaf, indexes = inventory.wants.values(), inventory.leaves.values(), []
     invalid = [tag_in(index.name.name) for own in by_leaf for index in own if not index.valid]
-    for want in inventory.wants:
+    for want in wants:
         found = [index for own in by_leaf if (index := cover(want, own))]
         leftovers = invalid.count(definition_tag(want.name))
         indexes.append(coverage(want.name, want.definition, found, leftovers))
-    spare = {i: why for own in by_leaf for i, why in surplus(inventory.wants, own).items()}
+    spare = {i: why for own in by_leaf for i, why in surplus(wants, own).items()}
     extra = [
         coverage(kind.name.lower(), "", found, 0)
         for kind in (Drop.REPLACED, Drop.UNDECLARED)
         if (found := [index for index, why in spare.items() if why is kind])
     ]
-    table = str(inventory.table)
     return IndexStatus(table, len(by_leaf), tuple(indexes), tuple(extra), tuple(inventory.warnings))

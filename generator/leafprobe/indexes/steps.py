@@ -1,7 +1,7 @@
 """What has to be built and dropped, leaf by leaf."""
 
 import enum
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -11,7 +11,7 @@ from leafprobe.catalog.indexes import LeafIndex
 from leafprobe.codegen import stamps
 from leafprobe.config import Config
 from leafprobe.database import Session
-from leafprobe.indexes.wants import Want, definition_tag, index_name, read_wants, tag_in
+from leafprobe.indexes.wants import Want, definition_tag, index_name, tag_in, take_inventories
 from leafprobe.sqltext.names import Name, some
 from leafprobe.sqltext.sqlfiles import template
 
@@ -47,7 +47,7 @@ def cover(want: Want, indexes: Sequence[LeafIndex]) -> LeafIndex | None:
     return min(meeting, key=lambda i: (tag_in(i.name.name) != tag, _is_ours(i)), default=None)
 
 
-def surplus(wants: Sequence[Want], indexes: Sequence[LeafIndex]) -> dict[LeafIndex, Drop]:
+def surplus(wants: Collection[Want], indexes: Sequence[LeafIndex]) -> dict[LeafIndex, Drop]:
     """Those of ours that no want needs."""
     needed = {cover(want, indexes) for want in wants}
     tags = {definition_tag(want.name) for want in wants}
@@ -88,32 +88,6 @@ def leaf_steps(
 
 
 @dataclass(frozen=True)
-class IndexInventory:
-    table: Name
-    wants: list[Want]
-    leaves: dict[Relation, list[LeafIndex]]  # the newest first
-    warnings: list[str]
-
-
-def take_inventories(
-    catalog: Catalog, config: Config, *, lenient: bool = False
-) -> Iterator[IndexInventory]:
-    for table, wanted in read_wants(catalog, config, lenient=lenient).items():
-        rows = catalog.session.rows("indexes/leaves", table.oid)
-        local = [Relation(r.oid, Name(r.nspname, r.relname)) for r in rows if not r.is_foreign]
-        indexes, warnings = catalog.indexes(leaf.oid for leaf in local), wanted.warnings
-        if foreign := [Name(row.nspname, row.relname) for row in rows if row.is_foreign]:
-            warnings.append(
-                f"foreign leaves are skipped; index them on their servers: {some(foreign)}"
-            )
-        invalid = (index for own in indexes.values() for index in own if not index.valid)
-        if broken := [index.name for index in invalid if not _is_ours(index)]:
-            warnings.append(f"invalid, not made by leafprobe, and left alone: {some(broken)}")
-        leaves = {leaf: indexes[leaf.oid] for leaf in local}
-        yield IndexInventory(table.name, list(wanted.indexes.values()), leaves, warnings)
-
-
-@dataclass(frozen=True)
 class Job:
     leaf: Relation
     wants: Sequence[Want]
@@ -131,11 +105,11 @@ def plan_jobs(
     wanted: dict[Relation, list[Want]] = {}
     present: dict[Relation, list[LeafIndex]] = {}
     warnings: list[str] = []
-    for inventory in take_inventories(Catalog(session, whole_indexes=True), config):
-        warnings += (f"{inventory.table}: {text}" for text in inventory.warnings)
+    for table, inventory in take_inventories(Catalog(session, whole_indexes=True), config).items():
+        warnings += (f"{table.name}: {text}" for text in inventory.warnings)
         present |= inventory.leaves
         for leaf in inventory.leaves:
-            wanted.setdefault(leaf, []).extend(inventory.wants)
+            wanted.setdefault(leaf, []).extend(inventory.wants.values())
     taken = frozenset(ours)
     jobs = [
         Job(leaf, own, drop, taken, steps)

@@ -21,7 +21,7 @@ from leafprobe.database import Session
 from leafprobe.database.errors import first_line, is_mistake
 from leafprobe.database.session import PINNED_SETTINGS
 from leafprobe.errors import ConfigError
-from leafprobe.sqltext.names import MAX_BYTES, clip, parse_identifier
+from leafprobe.sqltext.names import MAX_BYTES, Name, clip, parse_identifier, some
 from leafprobe.sqltext.sqlfiles import template
 
 _OURS = re.compile(r"(.*_lp([0-9a-f]{4})[0-9a-f]{10})([0-9a-f]{4})", re.DOTALL)
@@ -84,23 +84,26 @@ Want = Required | Declared
 
 
 @dataclass(frozen=True)
-class WantedIndexes:
-    indexes: dict[str, Want] = field(default_factory=dict)  # by name
+class IndexInventory:
+    """What one table should have, and what its leaves do have."""
+
+    wants: dict[str, Want] = field(default_factory=dict)  # by name
+    leaves: dict[Relation, list[LeafIndex]] = field(default_factory=dict)  # the newest first
     warnings: list[str] = field(default_factory=list)
 
 
-def read_wants(
+def take_inventories(
     catalog: Catalog, config: configuration.Config, *, lenient: bool = False
-) -> dict[Relation, WantedIndexes]:
+) -> dict[Relation, IndexInventory]:
     """`lenient` carries on where the session may not create a temporary table."""
     session = catalog.session
-    wanted: dict[Relation, WantedIndexes] = defaultdict(WantedIndexes)
+    found: dict[Relation, IndexInventory] = defaultdict(IndexInventory)
     entries = [locate(session, table) for table in config.tables]
     for entry in entries:
-        wanted[entry.table].indexes.update((want.name, want) for want in _required(catalog, entry))
+        found[entry.table].wants.update((want.name, want) for want in _required(catalog, entry))
     for declared in config.indexes:
         table = find(session, declared.table, "pr")
-        indexes, warnings = wanted[table].indexes, wanted[table].warnings
+        indexes, warnings = found[table].wants, found[table].warnings
         if declared.name in indexes:
             raise ConfigError(f'{table.name} has two indexes named "{declared.name}"', "rename one")
         try:
@@ -119,7 +122,21 @@ def read_wants(
                 "consider a partial index, with a `where` that takes in only the rows that "
                 "are searched"
             )
-    return wanted
+    for table, inventory in found.items():
+        _read_leaves(catalog, table, inventory)
+    return found
+
+
+def _read_leaves(catalog: Catalog, table: Relation, inventory: IndexInventory) -> None:
+    rows, warn = catalog.session.rows("indexes/leaves", table.oid), inventory.warnings.append
+    local = [Relation(r.oid, Name(r.nspname, r.relname)) for r in rows if not r.is_foreign]
+    indexes = catalog.indexes(leaf.oid for leaf in local)
+    inventory.leaves.update((leaf, indexes[leaf.oid]) for leaf in local)
+    if foreign := [Name(row.nspname, row.relname) for row in rows if row.is_foreign]:
+        warn(f"foreign leaves are skipped; index them on their servers: {some(foreign)}")
+    invalid = (index.name for own in indexes.values() for index in own if not index.valid)
+    if broken := [name for name in invalid if not tag_in(name.name)]:
+        warn(f"invalid, not made by leafprobe, and left alone: {some(broken)}")
 
 
 def _required(catalog: Catalog, entry: LocatedEntry) -> list[Required]:
