@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import leafprobe
 from leafprobe import Config, Listing, Table
-from leafprobe.probing import lanes as grouping
+from leafprobe.probing import cover as grouping
 from leafprobe.probing.seals import Closing
 from leafprobe.seals import ranges
 from leafprobe.sqltext.quoting import identifier, literal

@@ -7,8 +7,8 @@ from unittest.mock import ANY
 import pytest
 
 import leafprobe
-from leafprobe.seals import runs as merging
 from leafprobe.seals import seal as seal_run
+from leafprobe.seals.sealer import Sealer
 from tests.integration.test_portable import FORGET, REMOVE
 from tests.integration.test_seal_writes import MISS, OPEN
 from tests.integration.test_seals import objects
@@ -125,7 +125,8 @@ def test_no_run_is_dropped_under_a_dump(packed):
 
 def test_runs_are_merged_and_retired(sealed, monkeypatch):
     monkeypatch.setattr(seal_run, "_BATCH_LEAVES", 1)
-    monkeypatch.setattr(merging, "AT_REST", 1)
+    monkeypatch.setattr(seal_run, "AT_REST", 1)
+    monkeypatch.setattr("leafprobe.seals.sealer.AT_REST", 1)
     unarm(sealed)
     sealed.seal()
     (merged,) = runs(sealed)
@@ -144,7 +145,7 @@ def test_runs_are_merged_and_retired(sealed, monkeypatch):
 
 def test_a_sealer_gives_way_to_a_drop(sealed, monkeypatch):
     unarm(sealed)
-    build, drops = merging._build, []
+    build, drops = Sealer._build, []
 
     def slowly(sealer, *arguments, **keywords):
         if not drops:
@@ -154,7 +155,7 @@ def test_a_sealer_gives_way_to_a_drop(sealed, monkeypatch):
             sealer.session.execute("SELECT pg_sleep(60)")
         return build(sealer, *arguments, **keywords)
 
-    monkeypatch.setattr(merging, "_build", slowly)
+    monkeypatch.setattr(Sealer, "_build", slowly)
     result = sealed.seal()
     drops[0].result(30)
     assert [x.outcome for x in result.leaves] == ["sealed"] * 4

@@ -8,7 +8,7 @@ import pytest
 
 import leafprobe
 from leafprobe import ConfigError, LeafprobeError
-from leafprobe.probing import lanes as grouping
+from leafprobe.probing import cover as grouping
 from leafprobe.seals.ranges import Sampler
 from tests.integration.test_cli import run
 from tests.integration.test_seal_writes import MISS, OPEN

@@ -7,8 +7,8 @@ from datetime import datetime
 import pytest
 
 from leafprobe.catalog.bounds import Hash, Limit
-from leafprobe.probing.ids import IdRange, Sighting
-from leafprobe.probing.lanes import MOST_PROBES
+from leafprobe.probing.cover import MOST_PROBES
+from leafprobe.probing.ids import IdRange
 from leafprobe.probing.seals import Closing
 from leafprobe.probing.strategy import Strategy, ordered
 from tests.support import uuid7
@@ -18,13 +18,14 @@ from tests.unit.trees import (
     among,
     between,
     branch,
+    cover,
     days,
     hundreds,
     leaf,
     moment,
     names,
-    outline,
     planned,
+    probes_of,
 )
 
 HASHED = "no condition selects one HASH partition"
@@ -84,7 +85,7 @@ def generated(seed):
 
 
 def test_each_leaf_gets_a_probe_in_key_order_and_the_rest_gets_one():
-    found = outline(branch("n", hundreds(12)[::-1])).probes
+    found = probes_of(branch("n", hundreds(12)[::-1]))
     assert names(found) == [*(f"h{n}" for n in range(12)), "rest"]
     assert [probe.remainder for probe in found] == [False] * 12 + [True]
 
@@ -92,7 +93,7 @@ def test_each_leaf_gets_a_probe_in_key_order_and_the_rest_gets_one():
 @pytest.mark.parametrize("seed", SEEDS)
 def test_one_probe_admits_each_row_and_it_lists_the_rows_leaf(seed):
     root, rows = generated(seed)
-    probes = outline(root).probes
+    probes = probes_of(root)
     for row, home in rows:
         found = [probe.leaves for probe in probes if admits(probe, **row)]
         assert found == [(home,) if home else ()], row
@@ -112,7 +113,7 @@ def test_hash_partitions_share_a_probe_and_the_plan_says_so():
 @pytest.mark.parametrize(("count", "probes"), [(199, 200), (900, 299), (4000, 1023)])
 def test_a_large_tree_gets_wider_probes_but_for_its_newest_leaves(count, probes):
     leaves = hundreds(count)
-    *listed, _ = found = outline(branch("n", leaves)).probes
+    *listed, _ = found = probes_of(branch("n", leaves))
     assert len(found) == probes <= MOST_PROBES
     assert [own for probe in listed for own in probe.leaves] == leaves
     assert [probe.leaves for probe in listed[-32:]] == [(own,) for own in leaves[-32:]]
@@ -124,22 +125,22 @@ def test_a_large_tree_gets_wider_probes_but_for_its_newest_leaves(count, probes)
 
 def test_foreign_leaves_are_never_merged():
     leaves = [leaf(f"h{n}", between(n, n + 1), foreign=n == 50) for n in range(900)]
-    assert "h50" in names(outline(branch("n", leaves)).probes)
+    assert "h50" in names(probes_of(branch("n", leaves)))
 
 
 def test_only_an_unsealed_probe_bridges_a_gap():
     leaves = hundreds(1600)[::2]
     root = branch("n", leaves)
-    assert max(len(probe.leaves) for probe in outline(root).probes) == 4
-    assert max(len(probe.leaves) for probe in outline(root, sealed=leaves[:1]).probes) == 1
+    assert max(len(probe.leaves) for probe in probes_of(root)) == 4
+    assert max(len(probe.leaves) for probe in probes_of(root, sealed=leaves[:1])) == 1
 
 
 def test_thin_lanes_share_a_probe_for_each_period():
     lanes = [branch("at", days(2, k, 1000 if k == "a" else 1), among(k)) for k in "abcdefg"]
-    filled = [probe for probe in outline(branch("kind", lanes)).probes if probe.leaves]
+    filled = [probe for probe in probes_of(branch("kind", lanes)) if probe.leaves]
     assert names(filled) == ["a0", "a1", "b0+c0+d0+e0+f0+g0", "b1+c1+d1+e1+f1+g1"]
     assert [probe.pooled for probe in filled] == [False, False, True, True]
-    assert not any(probe.pooled for probe in outline(branch("kind", lanes[:6])).probes)
+    assert not any(probe.pooled for probe in probes_of(branch("kind", lanes[:6])))
 
 
 # Strategy
@@ -162,9 +163,7 @@ def test_the_sampled_ids_choose_the_strategy(type_, ids, strategy, unordered):
 
 
 def test_ids_that_lie_on_no_line_are_not_sampled():
-    root = branch("at", days(10))
-    assert outline(root, id="inet").to_sample() == []
-    assert planned(root, id="inet").strategy is Strategy.RECENCY
+    assert planned(branch("at", days(10)), pytest.fail, id="inet").strategy is Strategy.RECENCY
 
 
 @pytest.mark.parametrize(("leaves", "is_ordered"), [(6, False), (8, False), (9, True)])
@@ -173,13 +172,16 @@ def test_a_few_ranges_whose_ends_happen_to_rise_show_no_order(leaves, is_ordered
 
 
 def test_the_other_filled_leaves_are_measured_only_if_the_sample_is_ordered():
-    filled = days(64)
-    outlined = outline(branch("at", [*filled, leaf("empty", between(moment(64), moment(65)), 0)]))
-    sample = outlined.to_sample()
-    assert names(sample) == [f"d{n}" for n in range(3, 64, 4)]
-    rising = {probe: Sighting(IdRange(*serial(probe.leaves[0])), 100) for probe in sample}
-    assert names(outlined.to_measure(rising)) == [f"d{n}" for n in range(64) if n % 4 != 3]
-    assert outlined.to_measure(dict.fromkeys(sample, Sighting(IdRange(0, 9999), 100))) == []
+    root = branch("at", [*days(64), leaf("empty", between(moment(64), moment(65)), 0)])
+
+    def surveyed(ids):
+        asked = []
+        planned(root, lambda own: asked.append(number(own)) or ids(own))
+        return asked
+
+    sample = list(range(3, 64, 4))
+    assert surveyed(serial) == sample + [n for n in range(64) if n not in sample]
+    assert surveyed(lambda _: (0, 9999)) == sample
 
 
 # Routes
@@ -284,7 +286,7 @@ def test_a_half_sealed_hash_level_is_skipped_only_while_the_tree_stays_the_same(
 
 
 def closed(root, now=0, **options):
-    found = Closing.of(outline(root, **options).cover, moment(now).timestamp()).closed
+    found = Closing.of(cover(root, **options), moment(now).timestamp()).closed
     return [own.name.name for own in found]
 
 
@@ -322,6 +324,17 @@ def test_page_cuts_ascend_by_value_and_not_by_spelling():
 def test_old_page_cuts_are_thinned_and_the_newest_kept():
     cuts = list(map(int, planned(branch("n", hundreds(1000)), order="n").page_cuts))
     assert cuts == [*range(0, 93_600, 500), *range(93_600, 100_000, 100)]
+
+
+def test_a_sweep_is_sliced_by_the_values_of_one_key():
+    def listed(by, values):
+        return branch(by, [leaf(f"{by}{n}", among(value)) for n, value in enumerate(values)])
+
+    lists = [listed("n", [-1]), listed("kind", [f"v{n}" for n in range(60)])]
+    plan = planned(branch("at", lists, obstacle=HASHED))
+    assert {probe.pins[0].part.column for probe in plan.slices} == {"kind"}
+    for kind in "v0", "v59", "-1", None:
+        assert sum(admits(probe, kind=kind) for probe in plan.slices) == 1
 
 
 def test_text_is_cut_along_its_longest_chain_of_bounds():

@@ -11,6 +11,7 @@ from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.tree import Branch, Key, KeyPart, Leaf
 from leafprobe.codegen.signatures import builtin
 from leafprobe.probing import plan
+from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import IdRange, Sighting
 from leafprobe.probing.probes import Join
 from leafprobe.sqltext.names import Name
@@ -74,23 +75,26 @@ def layout(root, id="int8", scope=(), order=None):
     )
 
 
-def outline(root, sealed=(), **options):
+def cover(root, sealed=(), **options):
     rows = {own: own.counted_rows for own in root.leaves()}
-    seals = {x.oid: Seal(x.oid, x.name, x.oid, x.oid, 1, []) for x in sealed}
-    return plan.Outline.of(layout(root, **options), rows, seals)
+    return Cover(layout(root, **options), rows, bool(sealed))
 
 
-def planned(root, ids=None, now=0, **options):
+def probes_of(root, **options):
+    whole = cover(root, **options)
+    return whole.fewer(whole.probes())
+
+
+def planned(root, ids=None, now=0, sealed=(), **options):
     """`ids` gives a leaf's lowest and highest id, and `now` is in days."""
 
     def survey(probes):
         ends = {p: [end for own in p.leaves for end in ids(own)] for p in probes if ids}
         return {p: Sighting(IdRange(min(own), max(own)), p.rows) for p, own in ends.items()}
 
-    outlined = outline(root, **options)
-    sampled = survey(outlined.to_sample())
-    measured = survey(outlined.to_measure(sampled))
-    return plan.make(outlined, sampled, measured, moment(now).timestamp())
+    whole = cover(root, **options)
+    seals = {x.oid: Seal(x.oid, x.name, x.oid, x.oid, 1, []) for x in sealed}
+    return plan.make(whole.layout, whole.rows, seals, survey, moment(now).timestamp())
 
 
 def names(probes):

@@ -123,7 +123,7 @@ def find(session: Session, text: str, kind: str, *, for_readers: bool = False) -
         raise _not_found(session, str(Name(schema, name)) if schema else spell(name), name, kind)
     row = rows[0]
     found = Relation(row.oid, Name(row.nspname, row.relname), plain=row.kind == "r")
-    if kind == "p" and row.by_inheritance:
+    if row.by_inheritance and (kind == "p" or for_readers):
         raise inheritance_error(found.name)
     if kind == "p" and row.kind != "p":
         raise ConfigError(
@@ -137,8 +137,6 @@ def find(session: Session, text: str, kind: str, *, for_readers: bool = False) -
         )
     if row.kind not in kind:
         raise ConfigError(f"{found.name} is not a table", "name a plain or a partitioned table")
-    if for_readers and row.by_inheritance:
-        raise inheritance_error(found.name)
     if for_readers and found.plain and row.relispartition:
         raise ConfigError(f"{found.name} is a partition", "name the partitioned parent")
     return found

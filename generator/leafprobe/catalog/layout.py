@@ -141,36 +141,29 @@ def _mismatch(live: Name, twin: Column, own: Column, hint: str) -> ConfigError:
 
 @dataclass(frozen=True)
 class IdIndexes:
-    column: str
     lacking: tuple[Leaf, ...]
-    in_id_order: frozenset[Leaf]
-    order_column: str | None
     lacking_order: tuple[Leaf, ...]
+    in_id_order: frozenset[Leaf]
     count: int  # of all the leaves' indexes, of any kind
+    warnings: list[str]
 
     @classmethod
     def read(cls, catalog: Catalog, layout: TableLayout) -> "IdIndexes":
         # A foreign leaf's indexes are on its own server.
         leaves = [leaf for leaf in layout.root.leaves() if not leaf.foreign]
         scope = [column.name for column in layout.scope]
-        found, id_ = catalog.indexes(leaf.oid for leaf in leaves), layout.id.name
-        lacking = (x for x in leaves if not any(i.leads_with(id_, scope) for i in found[x.oid]))
-        in_order = (x for x in leaves if any(i.leads_with(id_) for i in found[x.oid]))
-        order = layout.order.name if layout.order and layout.order.name not in scope else None
-        unordered = (
-            x for x in leaves if order and not any(i.leads_with(order, scope) for i in found[x.oid])
-        )
-        count = sum(map(len, found.values()))
-        return cls(id_, tuple(lacking), frozenset(in_order), order, tuple(unordered), count)
+        found, id_, warnings = catalog.indexes(leaf.oid for leaf in leaves), layout.id.name, []
 
-    @property
-    def warnings(self) -> list[str]:
-        return [
-            f"no usable index on {spell(column)} in {some([leaf.name for leaf in leaves])}, so "
-            f"{what} there reads the whole leaf; `leafprobe index` builds it"
-            for column, leaves, what in [
-                (self.column, self.lacking, "a probe"),
-                (self.order_column, self.lacking_order, "a page"),
-            ]
-            if column and leaves
-        ]
+        def lacking(column: str, what: str) -> tuple[Leaf, ...]:
+            bare = [x for x in leaves if not any(i.leads_with(column, scope) for i in found[x.oid])]
+            if bare:
+                warnings.append(
+                    f"no usable index on {spell(column)} in {some([x.name for x in bare])}, so "
+                    f"{what} there reads the whole leaf; `leafprobe index` builds it"
+                )
+            return tuple(bare)
+
+        unindexed, order = lacking(id_, "a probe"), layout.order
+        unordered = lacking(order.name, "a page") if order and order.name not in scope else ()
+        in_order = frozenset(x for x in leaves if any(i.leads_with(id_) for i in found[x.oid]))
+        return cls(unindexed, unordered, in_order, sum(map(len, found.values())), warnings)

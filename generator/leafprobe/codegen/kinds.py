@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from leafprobe.catalog.layout import TableLayout
-from leafprobe.codegen import settings
 from leafprobe.codegen.search import MOST_PARTS, SearchFlag
 from leafprobe.codegen.signatures import (
     Argument,
@@ -14,6 +13,7 @@ from leafprobe.codegen.signatures import (
     Inlined,
     Kind,
     Output,
+    Scan,
     builtin,
     takes,
 )
@@ -21,6 +21,26 @@ from leafprobe.config import Table
 
 MOST_ROWS = 10_000  # in a page
 REMEMBERED = 30  # seconds for which an ORM goes by what it has seen published
+
+# SET clauses. docs/how-it-works.md has the trap behind each.
+
+_FOR_A_DEFINER = {"search_path": "pg_catalog, pg_temp"}
+# The table's triggers inherit these. The JIT compiler can take seconds over a batch's pins.
+_FOR_WRITES = {"jit": "off"}
+# Or the server would plan a statement that holds a large constant five times over.
+_FOR_CONSTANTS = {"plan_cache_mode": "force_generic_plan"}
+# A value must come back from its text as it was.
+_FOR_TEXT = {"array_nulls": "on", "DateStyle": "ISO", "extra_float_digits": "1"}
+# For a helper that names nothing of a user's, and calls no function that does.
+_FOR_BUILT_INS = _FOR_A_DEFINER | _FOR_CONSTANTS | _FOR_TEXT
+BY_INDEX = {"enable_seqscan": "off", "enable_bitmapscan": "off"}
+_FOR_THE_CATALOG = _FOR_A_DEFINER | _FOR_CONSTANTS | BY_INDEX | {"jit": "off"}
+# It looks empty to the planner, however many deleted rows it has.
+_FOR_THE_ARBITER = _FOR_THE_CATALOG | dict.fromkeys(
+    ("enable_tidscan", "enable_indexscan", "enable_indexonlyscan"), "on"
+)
+# A policy that would hide a row raises an error instead.
+_FOR_EVERY_ROW = _FOR_A_DEFINER | {"row_security": "off"}
 
 
 def _id(table: TableLayout) -> Argument:
@@ -72,9 +92,9 @@ ROW_DROPPED = Helper(
     takes("p_table regclass"),
     "int4",
     "IMMUTABLE",
-    set_clauses=settings.FOR_THE_CATALOG,
+    set_clauses=_FOR_THE_CATALOG,
 )
-ROW_PREFIXES = Helper("row_prefixes", takes(_row), "text[]", set_clauses=settings.FOR_THE_CATALOG)
+ROW_PREFIXES = Helper("row_prefixes", takes(_row), "text[]", set_clauses=_FOR_THE_CATALOG)
 _RECHECK_HELPERS = (
     *(LIST_SNAPSHOT, RECHECK_CATALOG, RECHECK_COMMITTED, RECHECK_OUTDATED),
     *(NEW_BRANCHES, ROW_TYPE, ROW_DROPPED, ROW_PREFIXES),
@@ -108,7 +128,7 @@ WRITE_PINS = Helper(
     "write_pins",
     takes("p_numbering int8", "p_probes int2[]"),
     "text",
-    set_clauses=settings.FOR_CONSTANTS,
+    set_clauses=_FOR_CONSTANTS,
 )
 
 # Seals
@@ -117,13 +137,13 @@ _TOKEN = "p_token int8"
 SEAL_OPEN = Helper("seal_open", takes(_TOKEN), "int2[]")
 SEAL_PROBES = Helper("seal_probes", takes(_TOKEN, _id, "p_tried int2[]", "p_open int2[]"), "int2[]")
 SEAL_CHANGES = Helper(
-    "seal_changes", takes(_TOKEN), "jsonb", "VOLATILE", set_clauses=settings.FOR_THE_CATALOG
+    "seal_changes", takes(_TOKEN), "jsonb", "VOLATILE", set_clauses=_FOR_THE_CATALOG
 )
 SEAL_PLANNED = Helper(
     "seal_planned", takes(_TOKEN, "p_tables regclass[]", "p_functions bool"), "jsonb", "IMMUTABLE"
 )
 SEAL_DOUBTS = Helper(
-    "seal_doubts", takes(_TOKEN, "p_tried int2[]"), "int2[]", set_clauses=settings.FOR_THE_CATALOG
+    "seal_doubts", takes(_TOKEN, "p_tried int2[]"), "int2[]", set_clauses=_FOR_THE_CATALOG
 )
 
 # Readers
@@ -133,7 +153,7 @@ DETAIL = Kind(
     takes(_id),
     template="bodies/one_row",
     wanted=lambda config: config.one_row,
-    set_clauses=settings.Scan.SEARCH,
+    set_clauses=Scan.SEARCH,
     helpers=(SEARCH,),
     asks=SearchFlag.ROW,
 )
@@ -193,7 +213,7 @@ LIST = Kind(
     wanted=lambda config: config.list,
     strict=False,
     rows=100,
-    set_clauses=settings.Scan.PAGES,
+    set_clauses=Scan.PAGES,
     helpers=(*_RECHECK_HELPERS, LIST_RECHECK),
 )
 
@@ -204,7 +224,7 @@ WRITE_FIND = Helper(
     takes(_several),
     "record",
     strict=False,
-    set_clauses=settings.Scan.SEARCH,
+    set_clauses=Scan.SEARCH,
     helpers=(SEARCH, WRITE_PINS, GATHER),
 )
 WRITE_CHECK = Helper(
@@ -222,7 +242,7 @@ DELETE = Kind(
     asked=Asked.TO_WRITE,
     wanted=lambda config: config.write,
     strict=False,
-    set_clauses=settings.FOR_WRITES,
+    set_clauses=_FOR_WRITES,
     helpers=(WRITE_FIND, WRITE_CHECK, WRITE_OWN),
 )
 DELETE_MANY = replace(DELETE, name="delete_many", arguments=takes(_ids), batch=True, rows=100)
@@ -235,12 +255,8 @@ LOCK = replace(
     template="write/lock",
     arguments=takes(_id, "p_mode text DEFAULT 'update'", "p_wait text DEFAULT 'wait'"),
 )
-WRITE_TAKEN = Helper(
-    "write_taken", takes(_id), "bool", strict=False, set_clauses=settings.Scan.SEARCH
-)
-WRITE_JOINED = Helper(
-    "write_joined", takes("p_stack text"), "bool", set_clauses=settings.FOR_BUILT_INS
-)
+WRITE_TAKEN = Helper("write_taken", takes(_id), "bool", strict=False, set_clauses=Scan.SEARCH)
+WRITE_JOINED = Helper("write_joined", takes("p_stack text"), "bool", set_clauses=_FOR_BUILT_INS)
 CLAIM = replace(
     DELETE,
     name="claim",
@@ -258,7 +274,7 @@ MATCH_DOUBT = Helper(
     takes("p_statement text"),
     "text",
     "IMMUTABLE",
-    set_clauses=settings.FOR_BUILT_INS,
+    set_clauses=_FOR_BUILT_INS,
 )
 MATCH_PLANNING = Helper(
     "match_planning",
@@ -266,7 +282,7 @@ MATCH_PLANNING = Helper(
     "bool",
     "IMMUTABLE",
     strict=False,
-    set_clauses=settings.FOR_BUILT_INS,
+    set_clauses=_FOR_BUILT_INS,
     helpers=(MATCH_DOUBT,),
 )
 MATCH_ANEW = Helper("match_anew", takes(_several), "record", "VOLATILE", strict=False)
@@ -274,7 +290,7 @@ MATCH_REGIONS = Helper(
     "match_regions",
     takes("p_numbering int8", "p_probes int2[]", "p_snapshot text"),
     "jsonb",
-    set_clauses=settings.FOR_BUILT_INS,
+    set_clauses=_FOR_BUILT_INS,
 )
 MATCH_PLAN = Helper(
     "match_plan",
@@ -289,7 +305,7 @@ MATCH_VALUES = Helper(
     takes("p_text text", "p_like anyarray"),
     "anyarray",
     "IMMUTABLE",
-    set_clauses=settings.FOR_TEXT,
+    set_clauses=_FOR_TEXT,
 )
 _ENDS = takes("p_key anycompatible", "p_ends anyarray")
 MATCH_BETWEEN = Inlined("match_between", _ENDS, "bool", "IMMUTABLE", number=3)
@@ -331,7 +347,7 @@ ORM_CAST = Helper(
     "anyelement",
     "IMMUTABLE",
     strict=False,
-    set_clauses=settings.FOR_TEXT,
+    set_clauses=_FOR_TEXT,
 )
 ORM_FITS = Helper("orm_fits", takes(*_NAMED), "bool", "IMMUTABLE", strict=False)
 ORM_PLAN = replace(MATCH_PLAN, name="orm_plan", template="orm/plan", strict=True)
@@ -350,13 +366,13 @@ ORM_OFFER = Inlined("orm_offer", takes(_row), "bool", batch=True)
 # For unique = "enforced"
 
 UNIQUE_HOLD = Helper(
-    "unique_hold", takes("p_key int8"), "bool", "VOLATILE", set_clauses=settings.FOR_THE_ARBITER
+    "unique_hold", takes("p_key int8"), "bool", "VOLATILE", set_clauses=_FOR_THE_ARBITER
 )
 UNIQUE_LEND = replace(
     UNIQUE_HOLD,
     name="unique_lend",
     definer=True,
-    set_clauses=settings.FOR_A_DEFINER,
+    set_clauses=_FOR_A_DEFINER,
     block="recheck",
 )
 UNIQUE_IDS = Helper(
@@ -364,7 +380,7 @@ UNIQUE_IDS = Helper(
     takes("p_leaves regclass[]"),
     result=lambda t: [Output(f"c{n}", c.base) for n, c in enumerate((t.id, *t.scope), 1)],
     rows=1_000_000,
-    set_clauses=settings.FOR_EVERY_ROW,
+    set_clauses=_FOR_EVERY_ROW,
 )
 UNIQUE_ALONE = replace(WRITE_TAKEN, name="unique_alone", template="unique/alone")
 UNIQUE_CHECK = Helper(
@@ -375,7 +391,7 @@ UNIQUE_CHECK = Helper(
     wanted=lambda config: config.enforced,
     strict=False,
     definer=True,
-    set_clauses=settings.FOR_A_DEFINER,
+    set_clauses=_FOR_A_DEFINER,
     helpers=(UNIQUE_HOLD, UNIQUE_LEND, UNIQUE_IDS, UNIQUE_ALONE, EVERY_ROW),
 )
 

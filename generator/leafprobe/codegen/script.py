@@ -2,25 +2,24 @@
 
 import json
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import accumulate
 from typing import ClassVar, NamedTuple
 
 from leafprobe.catalog import marks
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import CatalogFacts, LocatedEntry
 from leafprobe.catalog.layout import TableLayout
-from leafprobe.catalog.seals import Seals, hashed
-from leafprobe.catalog.tree import KeyPart
+from leafprobe.catalog.seals import Run, Seal, Seals, hashed
+from leafprobe.catalog.tree import KeyPart, Leaf
 from leafprobe.codegen import kinds, search, stamps
-from leafprobe.codegen.seals import SealTables
-from leafprobe.codegen.settings import Scan, for_leaves
-from leafprobe.codegen.signatures import Function
+from leafprobe.codegen.signatures import Function, Scan
 from leafprobe.probing.ids import Line
-from leafprobe.probing.lanes import lanes_of
 from leafprobe.probing.plan import NO_PROBES, Plan
-from leafprobe.probing.probes import Probe
+from leafprobe.probing.probes import Probe, lanes_of
+from leafprobe.probing.seals import Skipping
 from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.quoting import one_line
 from leafprobe.sqltext.sqlfiles import macro, template
@@ -176,18 +175,22 @@ class ReaderScript:
         return rivalled and not keyed and self.layout.one_row
 
     def settings(self, function: Function) -> Mapping[str, str]:
+        """Its SET clauses. docs/how-it-works.md has the trap behind each."""
         if not isinstance(clauses := function.kind.set_clauses, Scan):
             return clauses
         pages = clauses is Scan.PAGES
-        return for_leaves(
-            narrow=self.plan.narrow_sweep if pages else self.plan.narrow_probes,
-            in_index_order=pages or self.ordered_search,
-            row_security=self.facts.row_security,
-        )
-
-    def leaf_list(self) -> str:
-        names = [str(leaf.name) for leaf in self.layout.root.leaves()]
-        return json.dumps({"leaves": names}, ensure_ascii=False)
+        narrow = self.plan.narrow_sweep if pages else self.plan.narrow_probes
+        found = {
+            "plan_cache_mode": "force_custom_plan" if narrow else "force_generic_plan",
+            "enable_partition_pruning": "on",
+            "jit": "off",
+        }
+        # A policy's own functions would cache their plans under these, and stay slow thereafter.
+        if not self.facts.row_security:
+            found |= kinds.BY_INDEX
+            if pages or self.ordered_search:
+                found["enable_sort"] = "off"
+        return found
 
     @property
     def trigger(self) -> Name:
@@ -198,6 +201,7 @@ class ReaderScript:
         functions = self.functions.values()
         digest = self.seals.digest if self.seals else ""
         names = [f.name.name for f in functions]
+        leaves = {"leaves": [str(leaf.name) for leaf in self.layout.root.leaves()]}
         stamp = stamps.Stamp(
             self.entry.config,
             self.facts,
@@ -210,7 +214,7 @@ class ReaderScript:
             "readers/install/script",
             stamp=stamp,
             steps=steps,
-            leaf_list=self.leaf_list(),
+            leaf_list=json.dumps({} if self.portable else leaves, ensure_ascii=False),
             all_names=kinds.all_names(self.layout.prefix),
             lingering=kinds.lingering_names(self.layout.prefix),
             helper_names=[f.name.name for f in functions if f.kind.is_helper],
@@ -233,7 +237,7 @@ class ReaderScript:
             "functions": self.functions,
             "sealed": self.seals
             and plan.skipping
-            and SealTables(self.seals, plan.skipping, numbers, line),
+            and _SealTables(self.seals, plan.skipping, numbers, line),
             "regions": plan.regions,
             "marks": marks,
             "layout": self.layout,
@@ -241,7 +245,6 @@ class ReaderScript:
             "ordered": self.ordered_search,
             "pinned": self.pinned,
             "route_rows": [(*map(numbers.get, r), *[0] * (width - len(r))) for r in plan.routes],
-            "forks": lambda count: list(_forks(0, count, 0)),
             "large": len(plan.probes) > _READABLE,
             "SearchFlag": search.SearchFlag,
             "limits": search,
@@ -286,28 +289,110 @@ class PortableScript(ReaderScript):
             if not name.startswith("enable_")
         }
 
-    def leaf_list(self) -> str:
-        return "{}"
+
+class _Reach(NamedTuple):
+    """The hull of the ranges in a probe's leaves."""
+
+    low: str
+    high: str
+    probe: int
+    furthest: str = ""  # the highest end of this reach and of all that start lower
 
 
-class _Fork(NamedTuple):
-    """A line in the tree of IFs that finds a probe by its number."""
+class _Member(NamedTuple):
+    """A sealed leaf or a branch above one, and a probe to run if it has changed."""
 
-    depth: int
-    line: str  # a keyword, or "probe"
-    number: int = 0
+    oid: int
+    attached: int
+    armed: int | None
+    probe: int
 
 
-def _forks(start: int, stop: int, depth: int) -> Iterator[_Fork]:
-    if stop - start == 1:
-        yield _Fork(depth, "probe", start)
-        return
-    line = "IF"
-    while stop - start > 1:
-        middle = (start + stop) // 2
-        yield _Fork(depth, line, middle)
-        yield from _forks(start, middle, depth + 1)
-        line, start = "ELSIF", middle
-    yield _Fork(depth, "ELSE")
-    yield _Fork(depth + 1, "probe", start)
-    yield _Fork(depth, "END IF;")
+class _Word(NamedTuple):
+    oid: int
+    label: int
+    summary: int  # its bit there
+    probes: list[int | None]  # by mark
+
+
+@dataclass(frozen=True)
+class _SealTables:
+    """The constants in which the seals' helpers look things up."""
+
+    seals: Seals
+    skipping: Skipping
+    numbers: Mapping[Probe, int]
+    line: Line | None
+
+    @cached_property
+    def token(self) -> int:
+        """A call that began under one publication must not take probe numbers from the next."""
+        leaves = [[leaf.oid for leaf in probe.leaves] for probe in self.numbers]
+        return hashed(self.seals.digest, leaves, self.open)
+
+    @property
+    def open(self) -> list[int]:
+        return [self.numbers[probe] for probe in self.skipping.open]
+
+    @cached_property
+    def runs(self) -> list[tuple[Run, list[int | None]]]:
+        """Those that have strays, each with the probes of its slots."""
+        probes = {seal.number: probe for seal, probe in self._probes}
+        return [(run, list(map(probes.get, run.seals))) for run in self.seals.runs if run.strays]
+
+    @cached_property
+    def words(self) -> list[_Word]:
+        parts, found = self.seals.parts, dict[int, _Word]()
+        for seal, probe in self._probes:
+            index, mark = marks.word_of(seal.mark or 0), seal.mark or 0
+            label, summary = marks.label(parts.tag, index), marks.mask(index - 1)
+            empty = _Word(parts.words[index].oid, label, summary, [None] * marks.PER_WORD)
+            found.setdefault(index, empty).probes[mark % marks.PER_WORD] = probe
+        return [found[index] for index in sorted(found)]
+
+    @cached_property
+    def reaches(self) -> list[_Reach]:
+        if self.line is None:
+            return []
+        point, found = self.line.point, []
+        for probe, own in self.skipping.sealed.items():
+            if ends := sorted((end for seal in own for end in seal.ends or ()), key=point):
+                found.append(_Reach(ends[0], ends[-1], self.numbers[probe]))
+        found.sort(key=lambda reach: point(reach.low))
+        furthest = accumulate((reach.high for reach in found), partial(max, key=point))
+        return [reach._replace(furthest=end) for reach, end in zip(found, furthest, strict=True)]
+
+    @cached_property
+    def members(self) -> list[_Member]:
+        found = (
+            _Member(oid, version, seal.armed if oid == seal.oid else None, self.numbers[probe])
+            for probe, own in self.skipping.sealed.items()
+            for seal in own
+            for oid, version in seal.attached
+        )
+        return list(dict.fromkeys(found))
+
+    @property
+    def watched(self) -> list[int]:
+        """The relations whose change discards a planned check."""
+        sequences = (part.oid for part in self.seals.parts.sequences)
+        return [*sequences, *self.seals.fingerprint.branches, *self.known]
+
+    @cached_property
+    def known(self) -> list[int]:
+        """The leaves, sealed or not."""
+        return list(dict.fromkeys([*self.seals.holding, *(leaf.oid for leaf in self.leaves)]))
+
+    @property
+    def leaves(self) -> list[Leaf]:
+        return [leaf for probe in self.numbers for leaf in probe.leaves]
+
+    @property
+    def cuts(self) -> list[int]:
+        """Probe n has the leaves after the nth of these, up to the next."""
+        return list(accumulate((len(probe.leaves) for probe in self.numbers), initial=0))
+
+    @property
+    def _probes(self) -> list[tuple[Seal, int]]:
+        pairs = self.skipping.sealed.items()
+        return [(seal, self.numbers[probe]) for probe, own in pairs for seal in own]

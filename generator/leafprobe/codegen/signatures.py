@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.codegen.search import SearchFlag, returned_type
-from leafprobe.codegen.settings import Scan
 from leafprobe.config import Table
 from leafprobe.sqltext import names
 from leafprobe.sqltext.names import Name
@@ -53,6 +52,13 @@ class Output:
     column: Column | None = None  # None for one of our own
     live: Column | None = None  # what stands in for it in a live row
     checked: bool = True  # whether a plain query can say what it should be
+
+
+class Scan(enum.Enum):
+    """How a function reads the leaves. Its SET clauses then depend on the table."""
+
+    SEARCH = enum.auto()
+    PAGES = enum.auto()
 
 
 class Asked(enum.Enum):

@@ -1,14 +1,30 @@
-"""A probe: some leaves, and the conditions that make the planner prune to them."""
+"""A probe: some leaves, the conditions that prune to them, and where they lie along their key."""
 
-from collections.abc import Hashable
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
+from typing import NamedTuple
 
-from leafprobe.catalog.bounds import End, Limit, Range, Values
+from leafprobe.catalog.bounds import Bound, End, Limit, Range, Values
 from leafprobe.catalog.tree import Key, KeyPart, Leaf
-from leafprobe.probing.ranks import moment
+from leafprobe.probing.ids import Point
 
+DAY = 86400  # seconds
+TIMES = {"timestamptz", "timestamp", "date"}
+NUMBERS = {"int2", "int4", "int8", "numeric", "float4", "float8"}
+
+# Seconds since 1970 from 1995 to 2100, in any of the usual units.
+_EPOCHS = (8e8, 4.1e9)
+_UNITS = (1, 1e3, 1e6, 1e9)
+_CALENDAR = re.compile(r"(20[0-9]{2})-?([0-9]{2})(?:-?([0-9]{2}))?")
+
+Rank = tuple[float, str]
 Parts = tuple[KeyPart, ...]
+_Interval = tuple[Point, Point]  # None stands for an open end
 
 
 @dataclass(frozen=True)
@@ -51,7 +67,9 @@ def _join(kind: str, terms: tuple[Condition, ...]) -> Condition:
 def inside(parts: Parts, bound: Range | Values) -> Condition:
     """True for every row that a partition with this bound can hold."""
     if isinstance(bound, Values):
-        return either(_among(parts[0], bound), Test("null", parts[0]) if bound.null else FALSE)
+        among = Test("eq" if len(bound.values) == 1 else "in", parts[0], bound.values)
+        null = Test("null", parts[0])
+        return either(among if bound.values else FALSE, null if bound.null else FALSE)
     n = bound.fixed
     found = every(
         *(Test("eq", parts[i], (str(bound.low[i]),)) for i in range(n)),
@@ -67,12 +85,6 @@ def outside(parts: Parts, bounds: tuple[Range | Values, ...]) -> Condition:
     if any(isinstance(bound, Values) and bound.null for bound in bounds):
         return clear
     return either(clear, *(Test("null", part) for part in parts))
-
-
-def _among(part: KeyPart, bound: Values) -> Condition:
-    if not bound.values:
-        return FALSE
-    return Test("eq" if len(bound.values) == 1 else "in", part, bound.values)
 
 
 def _side(parts: Parts, end: End, *, above: bool) -> Condition:
@@ -177,3 +189,127 @@ class Probe:
             for bound in pin.listed
             if isinstance(bound, Values)
         )
+
+
+Lanes = dict[Hashable, list[Probe]]
+
+
+def lanes_of(probes: Iterable[Probe]) -> Lanes:
+    """The probes of each lane in key order, the fullest lane first."""
+    found: Lanes = defaultdict(list)
+    for probe in probes:
+        found[probe.lane].append(probe)
+    return dict(sorted(found.items(), key=lambda item: -rows_in(item[1])))
+
+
+def rows_in(probes: Iterable[Probe]) -> float:
+    return sum(probe.rows for probe in probes)
+
+
+def last_filled(lane: list[Probe]) -> int:
+    return max((n for n, p in enumerate(lane) if p.rows and not p.remainder), default=0)
+
+
+# Bound values as numbers and times. A wrong reading only puts a probe in a worse place.
+
+
+def moment(part: KeyPart, value: str) -> float | None:
+    """Seconds since 1970 if the value reads as a time, taking one with no zone as UTC."""
+    if part.type in TIMES:
+        return _time(value)
+    if calendar := _CALENDAR.fullmatch(value):
+        seconds = _time(f"{calendar[1]}-{calendar[2]}-{calendar[3] or '01'}")
+        if math.isfinite(seconds):
+            return seconds
+    if part.type in NUMBERS:
+        number = _number(value)
+        return next((number / u for u in _UNITS if _EPOCHS[0] <= number / u <= _EPOCHS[1]), None)
+    return None
+
+
+def rank(part: KeyPart, value: str | Limit) -> Rank:
+    if isinstance(value, Limit):
+        return (-math.inf, "") if value is Limit.MIN else (math.inf, "~")
+    if part.type in TIMES:
+        return _time(value), "t"
+    return (_number(value), "n") if part.type in NUMBERS else (0, value)
+
+
+def ranks(parts: Parts, end: End) -> list[Rank]:
+    return [rank(part, value) for part, value in zip(parts, end, strict=True)]
+
+
+def sibling_order(parts: Parts, bound: Bound) -> tuple[bool, list[Rank]]:
+    """A sort key for sibling partitions."""
+    if isinstance(bound, Range):
+        return False, ranks(parts, bound.low)
+    if isinstance(bound, Values):
+        return False, sorted(rank(parts[0], value) for value in bound.values)
+    return True, []
+
+
+def _number(value: str) -> float:
+    number = float(value)
+    return math.inf if math.isnan(number) else number
+
+
+def _time(value: str) -> float:
+    try:
+        return datetime.fromisoformat(value).replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return -math.inf if value.endswith(("BC", "-infinity")) else math.inf
+
+
+class Span(NamedTuple):
+    """A stretch of a line, of ids or of time, in which a probe has rows."""
+
+    probe: Probe
+    low: Point
+    high: Point
+    spare: bool = False  # a second guess
+
+
+def along_axis(probe: Probe, convert: Callable[[str], Point]) -> list[Span]:
+    """What the probe's bounds say of where it lies on its axis."""
+    found: list[_Interval] = [(None, None)]
+    for pin in probe.pins:
+        if probe.axis and pin.key == probe.axis.key:
+            found = [_overlap(a, b) for a in found for b in _intervals(pin, convert)]
+    return [Span(probe, low, high) for low, high in found if None in (low, high) or low < high]
+
+
+def in_time(probe: Probe) -> list[Span]:
+    """Where the probe lies in seconds since 1970. A leaf with no time bound is always there."""
+    axis = probe.axis
+    if axis and axis.timed:
+        return along_axis(probe, lambda value: moment(axis.part, value))
+    return [Span(probe, None, None)] if probe.leaves else []
+
+
+def _intervals(pin: Pin, convert: Callable[[str], Point]) -> list[_Interval]:
+    listed = [s for bound in pin.listed for s in _covered(bound, len(pin.fixed), convert)]
+    if not isinstance(pin.bound, Others):
+        return listed
+    listed.sort(key=lambda ends: (ends[0] is not None, ends[0]))
+    if not listed:
+        return [(None, None)]
+    lows, highs = zip(*listed, strict=True)
+    gaps = [gap for gap in zip(highs, lows[1:], strict=False) if None not in gap]
+    before = [] if lows[0] is None else [(None, lows[0])]
+    return before + gaps + ([] if highs[-1] is None else [(highs[-1], None)])
+
+
+def _covered(bound: Range | Values, n: int, convert: Callable[[str], Point]) -> list[_Interval]:
+    if isinstance(bound, Values):
+        days = (convert(value) for value in bound.values)
+        return [(day, day + DAY) for day in days if isinstance(day, float)]
+    low, high = (
+        None if isinstance(e[n], Limit) else convert(str(e[n])) for e in (bound.low, bound.high)
+    )
+    return [(low, high)]
+
+
+def _overlap(a: _Interval, b: _Interval) -> _Interval:
+    lows = [low for low in (a[0], b[0]) if low is not None]
+    highs = [high for high in (a[1], b[1]) if high is not None]
+    return max(lows, default=None), min(highs, default=None)

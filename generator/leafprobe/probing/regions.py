@@ -16,10 +16,17 @@ from leafprobe.catalog.bounds import End, Limit, Range, Values
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal, hashed
 from leafprobe.catalog.tree import Key, KeyPart
-from leafprobe.probing import spans
-from leafprobe.probing.lanes import lanes_of, last_filled
-from leafprobe.probing.probes import Others, Probe
-from leafprobe.probing.ranks import DAY, Rank, rank
+from leafprobe.probing.probes import (
+    DAY,
+    Others,
+    Probe,
+    Rank,
+    Span,
+    in_time,
+    lanes_of,
+    last_filled,
+    rank,
+)
 
 _ZONES = 14 * 3600  # how far a key with no time zone can be from UTC
 _FEW = 16  # open probes that can all count as current
@@ -192,13 +199,13 @@ def _by_clock(
 ) -> tuple[tuple[float, ...], tuple[list[Probe], ...]]:
     doubt = 0 if key.parts[0].type == "timestamptz" else _ZONES
     found = [
-        spans.Span(
+        Span(
             span.probe,
             -math.inf if span.low is None else span.low - doubt,
             math.inf if span.high is None else span.high + doubt,
         )
         for probe in probes
-        for span in spans.in_time(probe)
+        for span in in_time(probe)
     ]
     found.sort(key=lambda span: span.high, reverse=True)
     start = now - DAY

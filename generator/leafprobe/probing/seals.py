@@ -9,11 +9,16 @@ from fractions import Fraction
 from leafprobe.catalog.bounds import Default, Hash, Range, Values
 from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.tree import Branch, Leaf
-from leafprobe.probing import spans
-from leafprobe.probing.cover import Cover, Pins, joined
-from leafprobe.probing.lanes import MOST_PROBES, lanes_of, last_filled
-from leafprobe.probing.probes import Others, Pin, Probe
-from leafprobe.probing.ranks import sibling_order
+from leafprobe.probing.cover import MOST_PROBES, Cover, Pins, joined
+from leafprobe.probing.probes import (
+    Others,
+    Pin,
+    Probe,
+    in_time,
+    lanes_of,
+    last_filled,
+    sibling_order,
+)
 
 # The furthest that the wall time of a key with no zone can run behind UTC.
 _WEST = 12 * 3600
@@ -84,11 +89,6 @@ class Closing:
         return found
 
 
-def can_close(cover: Cover) -> bool:
-    """Whether any leaf could ever close."""
-    return any(not probe.remainder for probe in cover.probes())
-
-
 def _why_open(cover: Cover, probe: Probe, needless: bool) -> Open | None:
     if probe.timed:
         return Open.CURRENT
@@ -103,7 +103,7 @@ def _ended(probe: Probe, before: float) -> bool:
     if not (probe.axis and probe.axis.timed):
         return False
     before -= 0 if probe.axis.part.type == "timestamptz" else _WEST
-    return all(span.high is not None and span.high <= before for span in spans.in_time(probe))
+    return all(span.high is not None and span.high <= before for span in in_time(probe))
 
 
 def _in_series(cover: Cover, probe: Probe) -> bool:

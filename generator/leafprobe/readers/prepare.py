@@ -2,8 +2,8 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
@@ -11,14 +11,13 @@ from leafprobe.catalog.entries import CatalogFacts, LocatedEntry
 from leafprobe.catalog.seals import Seals
 from leafprobe.codegen import kinds, lint, stamps
 from leafprobe.codegen.script import ReaderScript
-from leafprobe.database import Session
+from leafprobe.database import Deadline, Session
 from leafprobe.errors import DatabaseError, LeafprobeError
 from leafprobe.probing import notes
 from leafprobe.probing import plan as probe_plan
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.notes import Hits
 from leafprobe.sampling import repeats
-from leafprobe.sampling.repeats import Repeats
 from leafprobe.sampling.sample import PUBLICATION, Budget, Drawn, Sample
 from leafprobe.sampling.survey import Survey
 from leafprobe.sqltext.names import spell
@@ -33,74 +32,18 @@ class PreparedPublication:
     script: ReaderScript
     survey: Survey
 
-    def linted(self, *, whole: bool = True) -> str:
-        script = self.script
-        log.debug("%s: rendering %d probes", script.layout.name, len(script.plan.probes))
-        sql = script.sql() if whole else script.sql(steps=())
-        log.debug("%s: linting", script.layout.name)
-        lint.check(sql, script.expressions, self.survey.session.deadline)
-        return sql
-
-    @cached_property
-    def warnings(self) -> tuple[str, ...]:
-        """This reads rows, so ask within the transaction, and after the work that must be done."""
-        survey, plan = self.survey, self.script.plan
-        always = (
-            *survey.indexes.warnings,
-            *self._of_claims(),
-            *self._of_writers(),
-            *self._of_names(),
-        )
-        if not survey.layout.one_row:
-            return (*always, *plan.notes)
-        hits = route_hits(self._sample, self.script)
-        return (
-            *always,
-            *notes.after_trial(plan.notes, hits, plan.unordered),
-            *repeats.warnings(self._sample, self.found_repeats),
-        )
-
-    @cached_property
-    def found_repeats(self) -> Repeats:
-        return repeats.find(self._sample)
-
-    @cached_property
-    def _sample(self) -> Sample:
-        return _draw(self.survey, self.script.facts)
-
-    def _of_names(self) -> list[str]:
-        return [
-            f"{spell(name)} is a function of your own, so leafprobe's is left out; to get it, "
-            "rename yours and run leafprobe publish --force"
-            for name in self.script.left_out
-        ]
-
-    def _of_writers(self) -> list[str]:
-        config, script = self.script.entry.config, self.script
-        if not (config.enforced or (config.write and config.unique is None)) or script.pins_writes:
-            return []
-        has_choice = not script.layout.root.plain if config.enforced else script.plan.probes
-        if not has_choice or Cover(script.layout, {}).finds_one_leaf:
-            return []
-        if config.enforced:
-            return [
-                "each insert visits every leaf, to look for a second row of its id; to make it "
-                "quick, set seal = true and run leafprobe seal"
-            ]
-        return [
-            "writes visit every leaf, to take every row of an id; to make them quick, set "
-            "seal = true and run leafprobe seal, or set unique = true if you vouch for that"
-        ]
-
-    def _of_claims(self) -> list[str]:
-        if not kinds.CLAIM.wanted(self.script.entry.config):
-            return []
-        if not any(leaf.foreign for leaf in self.survey.pages):
-            return []
-        return [
-            "a foreign leaf is read under the snapshot of the transaction's first visit to its "
-            "server, so only a claim that is made before that visit is sure to see a rival's row"
-        ]
+    def spot_check(self, *, refuse_repeats: bool) -> list[str]:
+        """Returns all warnings. It reads rows, so call it after the work that must be done."""
+        script, plan = self.script, self.script.plan
+        always = [*self.survey.indexes.warnings, *_warnings(script)]
+        if not script.layout.one_row:
+            return [*always, *plan.notes]
+        sample = draw_sample(self.survey, script.facts)
+        slow = notes.after_trial(plan.notes, route_hits(sample, script), plan.unordered)
+        found = repeats.find(sample)
+        if refuse_repeats:
+            repeats.refuse(script.layout, found)
+        return [*always, *slow, *repeats.warnings(sample, found)]
 
 
 def prepare(
@@ -113,24 +56,23 @@ def prepare(
             "use wider partitions, or detach old ones",
         )
     layout = catalog_layout.describe(catalog, entry)
-    survey = Survey.of(catalog, layout)
-    plan = probe_plan.NO_PROBES if layout.root.plain else _plan(survey, seals)
-    taken = stamps.taken(catalog.session, entry)
+    session, survey, plan = catalog.session, Survey.of(catalog, layout), probe_plan.NO_PROBES
+    if not layout.root.plain:
+        holding, now = seals.holding if seals else {}, session.row("session/server").now
+        plan = probe_plan.make(layout, survey.rows(), holding, survey.ranges, now)
+    taken = stamps.taken(session, entry)
     return PreparedPublication(ReaderScript(entry, layout, facts, plan, seals, taken), survey)
 
 
-def _plan(survey: Survey, seals: Seals | None) -> probe_plan.Plan:
-    outline = probe_plan.Outline.of(survey.layout, survey.rows(), seals.holding if seals else {})
-    sampled = survey.ranges(outline.to_sample())
-    measured = survey.ranges(outline.to_measure(sampled))
-    return probe_plan.make(outline, sampled, measured, survey.session.row("session/server").now)
+def linted(script: ReaderScript, deadline: Deadline, *, whole: bool = True) -> str:
+    log.debug("%s: rendering %d probes", script.layout.name, len(script.plan.probes))
+    sql = script.sql() if whole else script.sql(steps=())
+    log.debug("%s: linting", script.layout.name)
+    lint.check(sql, script.expressions, deadline)
+    return sql
 
 
-def refuse_repeats(survey: Survey, facts: CatalogFacts) -> None:
-    repeats.refuse(survey.layout, repeats.find(_draw(survey, facts)))
-
-
-def _draw(survey: Survey, facts: CatalogFacts) -> Sample:
+def draw_sample(survey: Survey, facts: CatalogFacts) -> Sample:
     return Sample.draw(survey, Budget(survey.session, PUBLICATION, facts.row_security))
 
 
@@ -175,3 +117,28 @@ def route_hits(sample: Sample, script: ReaderScript) -> Hits:
             tried += 1
             swept += rows[answer.n - 1].leaf not in reached
     return Hits(tried, swept)
+
+
+def _warnings(script: ReaderScript) -> Iterator[str]:
+    config, layout = script.entry.config, script.layout
+    if kinds.CLAIM.wanted(config) and any(leaf.foreign for leaf in layout.root.leaves()):
+        yield (
+            "a foreign leaf is read under the snapshot of the transaction's first visit to its "
+            "server, so only a claim that is made before that visit is sure to see a rival's row"
+        )
+    if not (script.pins_writes or layout.root.plain or Cover(layout, {}).finds_one_leaf):
+        if config.enforced:
+            yield (
+                "each insert visits every leaf, to look for a second row of its id; to make it "
+                "quick, set seal = true and run leafprobe seal"
+            )
+        elif config.write and config.unique is None and script.plan.probes:
+            yield (
+                "writes visit every leaf, to take every row of an id; to make them quick, set "
+                "seal = true and run leafprobe seal, or set unique = true if you vouch for that"
+            )
+    for name in script.left_out:
+        yield (
+            f"{spell(name)} is a function of your own, so leafprobe's is left out; to get it, "
+            "rename yours and run leafprobe publish --force"
+        )

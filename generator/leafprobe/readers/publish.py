@@ -16,9 +16,8 @@ from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Connector, Deadline, Session, connect
 from leafprobe.errors import ConfigError
 from leafprobe.readers import enforcement, trial, upgrade
-from leafprobe.readers.prepare import prepare, require_rights
+from leafprobe.readers.prepare import linted, prepare, require_rights
 from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State, serves
-from leafprobe.sampling import repeats
 from leafprobe.sqltext.names import label
 
 log = logging.getLogger("leafprobe")
@@ -144,14 +143,12 @@ def bring_up_to_date(
     log.debug("%s: reading the tree", subject)
     prepared = prepare(catalog, entry, installed.facts, installed.seals)
     reasons = installed.explain(catalog)
-    sql = prepared.linted(whole=False)
+    sql = linted(prepared.script, session.deadline, whole=False)
     log.debug("%s: installing", subject)
     session.execute(sql)
     log.debug("%s: trying the new readers", subject)
     trial.run(session, prepared)
-    if installed.is_unvouched_and_new and not renewal:
-        repeats.refuse(prepared.survey.layout, prepared.found_repeats)
-    warnings = prepared.warnings
+    warnings = prepared.spot_check(refuse_repeats=installed.is_unvouched_and_new and not renewal)
     if entry.config.enforced and vets:
         was, now = installed.stamp and installed.stamp.config, entry.config
         anew = was and not renewal and (was.id, was.scope) != (now.id, now.scope)

@@ -2,15 +2,15 @@
 
 import re
 
-from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
-from leafprobe.catalog.entries import LocatedEntry, find, locate_all, possible_names, read_facts
-from leafprobe.codegen import lint, removal, stamps
-from leafprobe.codegen.script import PortableScript
+from leafprobe.catalog.entries import find, locate_all, possible_names, read_facts
+from leafprobe.catalog.layout import describe
+from leafprobe.codegen import removal, stamps
+from leafprobe.codegen.script import PortableScript, ReaderScript
 from leafprobe.config import Config, ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
-from leafprobe.readers.prepare import PreparedPublication, prepare
+from leafprobe.readers.prepare import linted, prepare
 from leafprobe.sqltext import quoting
 from leafprobe.sqltext.names import Name, parse_identifier, parse_qualified
 
@@ -39,36 +39,26 @@ def render(
             "--portable cannot go with --remove",
             "render twice: one script installs the functions, and the other removes them",
         )
-    script_for = _removals if remove else _portable if portable else _full
-    return "\n".join(script_for(dsn, load(config), Deadline(timeout)))
+    loaded, deadline = load(config), Deadline(timeout)
+    if remove:
+        return _removal(dsn, loaded, deadline)
+    scripts = transact(dsn, deadline, lambda session: _scripts(session, loaded, portable))
+    texts = [linted(script, deadline) for script in scripts]
+    return "\n".join(_without_placeholders(_compact(sql)) if portable else sql for sql in texts)
 
 
-def _full(dsn: str | None, config: Config, deadline: Deadline) -> list[str]:
-    def work(session: Session) -> list[PreparedPublication]:
-        found = [(e, read_facts(session, e)) for e in locate_all(session, config)]
-        catalog = Catalog(session)
-        return [prepare(catalog, entry, facts) for entry, facts in found]
-
-    return [prepared.linted() for prepared in transact(dsn, deadline, work)]
-
-
-def _portable(dsn: str | None, config: Config, deadline: Deadline) -> list[str]:
-    def script(catalog: Catalog, entry: LocatedEntry) -> PortableScript:
-        facts = read_facts(catalog.session, entry)
-        layout = catalog_layout.describe(catalog, entry)
-        return PortableScript.of(entry, layout, facts, stamps.taken(catalog.session, entry))
-
-    def work(session: Session) -> list[PortableScript]:
-        catalog = Catalog(session)
-        return [script(catalog, entry) for entry in locate_all(session, config)]
-
-    texts = [each.sql() for each in transact(dsn, deadline, work)]
-    for sql in texts:
-        lint.check(sql, deadline=deadline)
-    return [_without_placeholders(_compact(sql)) for sql in texts]
+def _scripts(session: Session, config: Config, portable: bool) -> list[ReaderScript]:
+    found = [(entry, read_facts(session, entry)) for entry in locate_all(session, config)]
+    catalog = Catalog(session)
+    if not portable:
+        return [prepare(catalog, entry, facts).script for entry, facts in found]
+    return [
+        PortableScript.of(entry, describe(catalog, entry), facts, stamps.taken(session, entry))
+        for entry, facts in found
+    ]
 
 
-def _removals(dsn: str | None, config: Config, deadline: Deadline) -> list[str]:
+def _removal(dsn: str | None, config: Config, deadline: Deadline) -> str:
     def target(table: Table) -> removal.Target:
         schema, name = parse_qualified(table.name)
         schema = schema or transact(dsn, deadline, lambda session: _schema_of(session, table))
@@ -76,7 +66,7 @@ def _removals(dsn: str | None, config: Config, deadline: Deadline) -> list[str]:
         return removal.Target(Name(schema, name), prefix)
 
     targets = [target(table) for table in config.tables]
-    return [_without_placeholders(removal.sql(targets))] if targets else []
+    return _without_placeholders(removal.sql(targets)) if targets else ""
 
 
 def _schema_of(session: Session, table: Table) -> str:

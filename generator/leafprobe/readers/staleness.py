@@ -115,7 +115,9 @@ class InstalledReaders:
         if stamp := self.stamp:
             if stamp.revision < stamps.REVISION:
                 found.append(Reason("release", "an older leafprobe published them"))
-            found += _of_config(stamp.config, self.entry.config)
+            old, new = vars(stamp.config), vars(self.entry.config)
+            if keys := [key for key in new if old[key] != new[key]]:
+                found.append(Reason("config", f"the config has changed: {', '.join(keys)}"))
             found += _of_columns(stamp, self.facts, self.entry.config)
             if self.enforcement and stamp.config.enforced:
                 found += (Reason("enforcement", text) for text in self.enforcement.damage())
@@ -181,14 +183,6 @@ def _of_leaves(listed: set[str], present: set[str]) -> Iterator[Reason]:
         if names:
             count = "a leaf" if len(names) == 1 else f"{len(names)} leaves"
             yield Reason(code, f"{count} {code}: {some(names)}")
-
-
-def _of_config(old: Table, new: Table) -> Iterator[Reason]:
-    keys = [
-        f.name for f in dataclasses.fields(Table) if getattr(old, f.name) != getattr(new, f.name)
-    ]
-    if keys:
-        yield Reason("config", f"the config has changed: {', '.join(keys)}")
 
 
 def _of_columns(stamp: Stamp, new: CatalogFacts, config: Table) -> Iterator[Reason]:

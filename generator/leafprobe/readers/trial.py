@@ -89,8 +89,13 @@ def _try_hit(session: Session, script: ReaderScript, probe: Probe | None, can_sw
         return tuple(rows[0]) if rows else None
 
     row = some_row()
-    if row is None or not (can_sweep or _on_route(session, script, probe, row)):
+    if row is None:
         return False
+    if not can_sweep:
+        # The row's first probe has to find it, so that no other leaf is touched.
+        (taken,) = session.execute(script.render("trial/routes"), [row[0]], *row[1:])
+        if script.plan.routes[taken.route - 1][:1] != (probe,):
+            return False
     try:
         _expect(session, script, row, 1)
     except _Mismatch:
@@ -99,12 +104,6 @@ def _try_hit(session: Session, script: ReaderScript, probe: Probe | None, can_sw
             raise
         return False
     return True
-
-
-def _on_route(session: Session, script: ReaderScript, probe: Probe | None, row: Arguments) -> bool:
-    """Whether the first probe for this row finds it, so that no other leaf is touched."""
-    number = session.execute(script.render("trial/route"), *row)[0].route
-    return bool(script.plan.routes[number - 1][:1] == (probe,))
 
 
 class _Mismatch(LeafprobeError):

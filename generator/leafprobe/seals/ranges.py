@@ -57,7 +57,10 @@ class Sampler:
         orders = ("ASC", "DESC") if not whole and leaf in self.survey.indexes.in_id_order else ()
         extremes = [point for order in orders for point in self._ids(leaf, order, _AT_EACH_END)]
         ends = choose_range(self.line, sample, extremes, self._elsewhere(leaf))
-        inside = sum(_holds(self.line, ends, p) for p in sample) / len(sample) if ends else 0
+        if ends is None:
+            return Choice(None, round(rows))
+        low, high = map(self.line.point, ends)
+        inside = sum(low <= point < high for point in sample) / len(sample)
         return Choice(ends, round(rows * (1 - inside)))
 
     def _plainly_random(self, leaf: Leaf) -> bool:
@@ -116,10 +119,6 @@ def choose_range(
     # These sort alike in Python and in every server encoding.
     plain = all(end.isascii() and end.isprintable() for end in ends)
     return ends if plain and line.point(ends[0]) < line.point(ends[1]) else None
-
-
-def _holds(line: Line, ends: Ends, point: Point) -> bool:
-    return bool(line.point(ends[0]) <= point < line.point(ends[1]))
 
 
 def _useless(line: Line, found: IdRange, elsewhere: Sequence[Point]) -> bool:

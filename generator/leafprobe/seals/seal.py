@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from threading import Event, Thread
 
 import psycopg
 
@@ -17,23 +18,24 @@ from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.catalog.tree import Leaf
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, connect
-from leafprobe.errors import BusyError, ConfigError, DatabaseError, DeadlineError
+from leafprobe.errors import BusyError, ConfigError, DatabaseError, DeadlineError, LeafprobeError
 from leafprobe.readers import enforcement, upgrade
-from leafprobe.readers.prepare import refuse_repeats
+from leafprobe.readers.prepare import draw_sample
 from leafprobe.readers.publish import Publication, bring_up_to_date
 from leafprobe.readers.staleness import InstalledReaders
+from leafprobe.sampling import repeats
 from leafprobe.sampling.survey import Survey
-from leafprobe.seals import runs, store
+from leafprobe.seals import store
 from leafprobe.seals.inventory import OpenLeaves, SealInventory
-from leafprobe.seals.locks import giving_way, transact_when_free
 from leafprobe.seals.ranges import Sampler
-from leafprobe.seals.sealer import Sealer
+from leafprobe.seals.sealer import AT_REST, WHILE_SEALING, Sealer
 from leafprobe.sqltext.names import Name, label
 
 log = logging.getLogger("leafprobe")
 
 _ROUNDS = 4
 _REPORT_EVERY = 2
+_LOOK_EVERY = 0.2  # for those who wait for the sealer
 _BYTES_PER_STRAY = 8
 # This much is read in one transaction, and is read again if that has to give way.
 _BATCH_ROWS = 2_000_000
@@ -162,13 +164,15 @@ class SealRun:
                 self.publish()
                 return
             sequences = [part.oid for part in inventory.parts.sequences]
-            transact_when_free(session, partial(store.create_store, session, entry), sequences)
+            store.transact_when_free(
+                session, partial(store.create_store, session, entry), sequences
+            )
             inventory = session.transact(self._take_inventory)
         self._sealer = Sealer(session, entry, inventory.parts, Sampler(inventory.survey))
-        if session.transact(partial(runs.disown_empty, self._sealer)):
+        if session.transact(self._sealer.disown_empty):
             session.transact(self._take_inventory)
         self._seal()
-        self._merge(runs.AT_REST)
+        self._merge(AT_REST)
         self.publish()
         self._tidy()
 
@@ -187,7 +191,8 @@ class SealRun:
         """As the first publication would, but before any leaf has its triggers."""
         installed = InstalledReaders.read(self.session, self.entry)
         if installed.is_unvouched_and_new:
-            refuse_repeats(self.inventory.survey, installed.facts)
+            survey = self.inventory.survey
+            repeats.refuse(survey.layout, repeats.find(draw_sample(survey, installed.facts)))
 
     def _seal(self) -> None:
         inventory, due = self.inventory, self.inventory.due
@@ -199,7 +204,7 @@ class SealRun:
 
         def arm(leaf: Leaf) -> None:
             old = inventory.marked.get(leaf.oid)
-            with giving_way(self.session, self.dsn, self._warn):
+            with self._giving_way():
                 is_there = self._sealer.arm(leaf, old, inventory.reopenings(leaf))
             if is_there:
                 armed.append(leaf)
@@ -228,11 +233,11 @@ class SealRun:
         """All in one run if that works, and else one by one, so that a leaf fails alone."""
 
         def pack(*own: Leaf) -> None:
-            with giving_way(self.session, self.dsn, self._warn):
-                made = runs.pack(self._sealer, [leaf.oid for leaf in own])
+            with self._giving_way():
+                made = self._sealer.pack([leaf.oid for leaf in own])
             self.leaves += [LeafSeal.of(s.leaf, "sealed", s.ends, n) for s, n in made]
             self._sealed.update(seal.oid for seal, _ in made)
-            self._merge(runs.WHILE_SEALING)
+            self._merge(WHILE_SEALING)
 
         for _ in range(2 if len(leaves) > 1 else 0):
             with suppress(DatabaseError):
@@ -243,17 +248,17 @@ class SealRun:
         with self._optional("runs were not merged"):
             merged = True
             while merged:
-                with giving_way(self.session, self.dsn, self._warn):
-                    merged = runs.merge(self._sealer, most)
+                with self._giving_way():
+                    merged = self._sealer.merge(most)
 
     def _tidy(self) -> None:
         session, sealer = self.session, self._sealer
         with self._optional("old runs were kept"), session.transaction():
-            self.forgotten += runs.drop_unused(sealer)
+            self.forgotten += sealer.drop_unused()
         with self._optional("the store was not tidied"), session.transaction():
             sealer.hold_store()
             parts = sealer.read_parts()
-            runs.shut_out_outsiders(sealer)
+            sealer.shut_out_outsiders()
             self.inventory.save_notes(parts, self._sealed)
             store.unmark(session, parts)
         if upgrade.old_parts(sealer.parts):
@@ -261,6 +266,49 @@ class SealRun:
                 sealer.hold_store()
                 session.set(lock_timeout=store.BRIEFLY)
                 self.warnings += upgrade.drop(session, sealer.read_parts())
+
+    @contextmanager
+    def _giving_way(self) -> Iterator[None]:
+        """A transaction that fails as busy once someone waits for it.
+
+        If it lasts, a second connection looks for such waiters.
+        """
+        session, done = self.session, Event()
+        waiters: list[int] = []
+
+        def watch(pid: int) -> None:
+            if done.wait(_LOOK_EVERY):
+                return
+            try:
+                with connect(self.dsn, Deadline(session.deadline.seconds, done)) as second:
+                    while not done.is_set():
+                        with second.guarded():
+                            found = second.rows("seals/waiters", pid)
+                        # A cancel between two statements does nothing, so it may take several.
+                        if found:
+                            waiters[:] = [found[0].pid]
+                            session.cancel()
+                        done.wait(_LOOK_EVERY)
+            except LeafprobeError as error:
+                if not done.is_set():
+                    self._warn(
+                        "DDL may have to wait for the sealer, which needs a second connection to "
+                        f"notice it: {error.message}"
+                    )
+
+        with session.transaction():
+            pid = session.value("seals/backend")
+            thread = Thread(target=watch, args=[pid], name="leafprobe-waiters", daemon=True)
+            thread.start()
+            try:
+                yield
+            except psycopg.errors.QueryCanceled as error:
+                if not waiters:
+                    raise
+                raise BusyError(f"it gave way to the server process {waiters[0]}") from error
+            finally:
+                done.set()
+                thread.join()
 
     @contextmanager
     def _optional(self, consequence: str) -> Iterator[None]:

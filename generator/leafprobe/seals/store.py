@@ -1,7 +1,10 @@
-"""Making a store, and taking one down with its triggers, of any format."""
+"""Making a store, and taking one down with its triggers, of any format, in nobody's way."""
 
+import logging
 import secrets
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple, TypeVar
 
 from psycopg import errors
 
@@ -12,21 +15,24 @@ from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal, Seals, read_fuse, read_triggers, read_words
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.database import Session
-from leafprobe.errors import BusyError, ConfigError, DatabaseError, LeafprobeError
+from leafprobe.errors import BusyError, ConfigError, DatabaseError, DeadlineError, LeafprobeError
 from leafprobe.probing.cover import Cover
-from leafprobe.probing.seals import can_close
-from leafprobe.seals.locks import transact_when_free
-from leafprobe.sqltext.names import Name, parse_identifier, spell
+from leafprobe.sqltext.names import Name, parse_identifier, some, spell
 from leafprobe.sqltext.quoting import identifier
 from leafprobe.sqltext.sqlfiles import template
 
+log = logging.getLogger("leafprobe")
+
+_T = TypeVar("_T")
+_POLL = 0.25
+_LONGEST_PAUSE = 8
 # Whoever queues behind a change to a leaf's triggers waits this long at most.
 BRIEFLY = "250ms"
 
 
 def seal_obstacle(session: Session, oid: int, layout: TableLayout) -> str | None:
     """Why seals cannot help this table, if they cannot."""
-    if not can_close(Cover(layout, dict.fromkeys(layout.root.leaves(), 0))):
+    if all(p.remainder for p in Cover(layout, dict.fromkeys(layout.root.leaves(), 0)).probes()):
         return "no condition on the key selects a leaf, so readers could skip none"
     cause = _unsealable(session, oid, layout.id)
     return cause and f"{spell(layout.id.name)} can have none, as {cause}"
@@ -195,3 +201,45 @@ def disarm(session: Session, parts: StoreParts, leaf: int) -> None:
             # Nobody else could drop it, so if it is gone, DROP took the right one.
             if own.oid in (left.oid for left in look()):
                 raise BusyError(changed)
+
+
+class _Holder(NamedTuple):
+    virtualtransaction: str
+    pid: int | None
+    known: str  # its role, program and state
+    relation: str
+
+    def __str__(self) -> str:
+        who = f"the server process {self.pid}" if self.pid else "a prepared transaction"
+        return f"{who}{self.known and f' ({self.known})'}, which holds {self.relation}"
+
+
+def transact_when_free(session: Session, work: Callable[[], _T], relations: Sequence[int]) -> _T:
+    """Like `Session.transact`, but it tries again only once those in its way have ended."""
+    cause, pause = "", _POLL
+
+    def holders() -> list[_Holder]:
+        return session.transact(lambda: session.read(_Holder, "seals/holders", list(relations)))
+
+    try:
+        while True:
+            try:
+                with session.transaction():
+                    return work()
+            except BusyError as error:
+                cause = cause or error.message
+            first = {holder.virtualtransaction for holder in holders()}
+            session.deadline.stop.wait(min(_POLL, session.deadline.remaining))
+            while left := {str(h) for h in holders() if h.virtualtransaction in first}:
+                if (now := f"waiting for {some(left)}") != cause:
+                    cause = now
+                    log.warning("%s", cause)
+                session.deadline.stop.wait(min(_POLL, session.deadline.remaining))
+            session.deadline.stop.wait(min(pause - _POLL, session.deadline.remaining))
+            pause = min(2 * pause, _LONGEST_PAUSE)
+    except DeadlineError as error:
+        if not cause:
+            raise
+        raise BusyError(
+            f"{error.message}: {cause}", "end that transaction, or allow more with --timeout"
+        ) from error
