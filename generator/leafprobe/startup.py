@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+from functools import partial
 
 from leafprobe.catalog.entries import locate_all
 from leafprobe.config import ConfigSource, Table, load
@@ -73,9 +74,7 @@ def _run(
 
 
 def _publish(session: Session, config: Table, installed: InstalledReaders) -> Publication:
-    def attempt() -> Publication:
-        return catch_up(session, config)
-
+    attempt = partial(catch_up, session, config)
     try:
         # Stale readers are only slower, so a worker does not queue for the right to renew them.
         return attempt() if installed.usable else session.deadline.retry(attempt)

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from leafprobe.cli import main
 from leafprobe.cli.options import Options
 from leafprobe.database import Deadline
-from tests.support import config, eventually, in_thread
+from tests.support import config
 
 ROOT = Path(__file__).parents[2]
 TABLE = ["--table", "app.history", "--id", "id"]
@@ -218,19 +218,6 @@ def test_unseal_warns_of_a_watcher_only_while_seal_stays_on(sealed, tmp_path):
     assert "a watcher seals it again" in by_file.stderr
     by_flags = run("unseal", *TABLE, "--dsn", sealed.dsn)
     assert ("unsealed 10" in by_flags.stdout, "watcher" in by_flags.stderr) == (True, False)
-
-
-def test_the_published_settings_can_be_waited_for(published, caplog):
-    admin, stop = published.client("postgres"), []
-    options = Options(None, published.dsn, "app.history", "id", None, None, False, False)
-    admin(f"ALTER DATABASE {published.name} CONNECTION LIMIT 0")
-    with pytest.raises(SystemExit):
-        options.config(until=lambda: "will try again" in caplog.text)
-    caplog.clear()
-    call = in_thread(options.config, until=lambda: stop)
-    eventually(lambda: "will try again" in caplog.text)
-    admin(f"ALTER DATABASE {published.name} CONNECTION LIMIT -1")
-    assert call.result(30).tables[0].lookup == ("note",)
 
 
 def test_the_steps_of_a_command_share_its_timeout():

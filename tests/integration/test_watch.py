@@ -143,6 +143,25 @@ def test_the_command_exits_with_0_on_sigterm(db):
             process.kill()
 
 
+@pytest.mark.parametrize("comes_back", [False, True])
+def test_the_command_waits_for_the_published_settings(published, comes_back):
+    admin = published.client("postgres")
+    admin(f"ALTER DATABASE {published.name} CONNECTION LIMIT 0")
+    command = [sys.executable, "-m", "leafprobe", "watch", "--dsn", published.dsn]
+    command += ["--table", "app.history", "--id", "id"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert "will try again" in process.stderr.readline()
+            if comes_back:
+                admin(f"ALTER DATABASE {published.name} CONNECTION LIMIT -1")
+                assert "using the published settings for lookup" in process.stderr.readline()
+                assert "watching app.history" in process.stderr.readline()
+            process.send_signal(signal.SIGTERM)
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
+
+
 def test_the_event_trigger_wakes_it(published, caplog):
     caplog.set_level(logging.INFO, "leafprobe")
     leafprobe.install(published.client("postgres").dsn, event_trigger=True)
@@ -180,7 +199,7 @@ def test_a_failure_to_count_sweeps_stops_no_publication(published, caplog, monke
     published.client("postgres")("REVOKE ALL ON FUNCTION pg_stat_get_tuples_returned FROM PUBLIC")
     monkeypatch.setattr(watch, "_COUNT_EVERY", 0)
     with Watcher(published.dsn, config(), interval=0.02):
-        eventually(lambda: "cannot count sweeps" in caplog.text)
+        eventually(lambda: "the count of sweeps: will try again" in caplog.text)
         published.leaf("a", 5)
         becomes_current(published)
     assert sum("permission denied" in message for message in caplog.messages) == 1

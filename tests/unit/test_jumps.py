@@ -2,7 +2,7 @@
 
 import pytest
 
-from leafprobe.watch.sweeps import Trend
+from leafprobe.watch.watcher import Trend
 
 
 @pytest.mark.parametrize(

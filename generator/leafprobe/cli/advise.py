@@ -58,11 +58,8 @@ def advise(options: Options, file: str | None, search_path: str | None, limit: i
         search_path=search_path,
         timeout=options.timeout,
     )
-    if options.as_json:
-        output.as_json(advice)
-    else:
-        for line in _lines(advice, limit, options.verbose):
-            click.echo(printable(line))
+    output.text(*map(printable, _lines(advice, limit, options.verbose)))
+    output.as_json(advice)
     output.warnings("advise", map(printable, advice.warnings))
 
 

@@ -20,11 +20,9 @@ def bench(options: Options, seconds: float) -> None:
         options.dsn, options.config(), seconds=seconds, timeout=options.timeout
     )
     for result in results:
-        if not options.as_json:
-            show(result)
+        show(result)
         output.warnings(result.label, result.warnings)
-    if options.as_json:
-        output.as_json({"tables": results})
+    output.as_json({"tables": results})
 
 
 def show(result: leafprobe.Benchmark) -> None:

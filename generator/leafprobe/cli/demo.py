@@ -31,35 +31,31 @@ def demo(options: Options, days: int | None, rows: int, serve: bool) -> None:
     for stop in signal.SIGTERM, signal.SIGHUP:
         signal.signal(stop, lambda *_: sys.exit(1))
     if serve:
-        _serve(days or 365, rows, options.as_json)
+        _serve(days or 365, rows)
         return
     result = tour.run(days or 170, rows)
-    if options.as_json:
-        output.as_json(result)
-        return
+    output.as_json(result)
     for shown in result.queries:
-        click.secho(f"\n{shown.sql}", bold=True)
+        output.text("", click.style(shown.sql, bold=True))
         output.items(f"{column:<12} {value}" for column, value in shown.row.items())
-    click.echo()
+    output.text("")
     show(result.benchmark)
     for comparison in result.comparisons:
         _show_comparison(comparison)
 
 
-def _serve(days: int, rows: int, as_json: bool) -> None:
+def _serve(days: int, rows: int) -> None:
     with samples.serving(days, rows) as url, contextlib.suppress(KeyboardInterrupt):
         click.echo("ready: paste this into another terminal, and end with Ctrl-C here", err=True)
-        if as_json:
-            output.as_json({"url": url})
-        else:
-            click.echo(f"export DATABASE_URL={shlex.quote(url)}")
+        output.text(f"export DATABASE_URL={shlex.quote(url)}")
+        output.as_json({"url": url})
         signal.pause()
 
 
 def _show_comparison(comparison: Comparison) -> None:
     gain = comparison.plain.microseconds / comparison.leafprobe.microseconds
     verdict = f"{gain:.1f} times faster" if gain >= 1 else f"{1 / gain:.1f} times slower"
-    click.echo()
+    output.text("")
     output.headline(comparison.what, verdict, gain >= 1)
     output.items(
         f"{timed.microseconds / 1000:6.2f} ms  {timed.sql}"

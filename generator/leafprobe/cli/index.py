@@ -1,7 +1,5 @@
 """The `index` command."""
 
-import sys
-
 import click
 
 import leafprobe
@@ -29,15 +27,10 @@ def index(options: Options, dry_run: bool, prune: bool, everywhere: bool) -> Non
         everywhere=everywhere,
         timeout=options.within(TIMEOUT),
     )
-    if options.as_json:
-        output.as_json(result)
-    else:
-        for action in result.actions:
-            click.echo(f"{action.sql};" if dry_run else action.summary())
-        if not result.actions:
-            click.echo("-- " * dry_run + "all indexes are in place")
+    lines = [f"{action.sql};" if dry_run else action.summary() for action in result.actions]
+    output.text("\n".join(lines) or "-- " * dry_run + "all indexes are in place")
+    output.as_json(result)
     output.warnings("indexes", result.warnings)
     if not result.ok:
         failed = sum(action.outcome == "failed" for action in result.actions)
-        click.echo(f"error: {output.count(failed, 'step', 'steps')} failed", err=True)
-        sys.exit(1)
+        raise leafprobe.LeafprobeError(f"{output.count(failed, 'step', 'steps')} failed")

@@ -33,18 +33,17 @@ def init(options: Options, dry_run: bool, force: bool) -> None:
     content = toml.config_text(found)
     if not dry_run:
         toml.write(path, content)
-    if options.as_json:
-        output.as_json({"tables": found, "path": None if dry_run else str(path), "config": content})
-    elif dry_run:
-        click.echo(content, nl=False)
-    else:
-        for entry in found:
-            verdict = "left out" if entry.left_out else f"by {entry.id}"
-            subject = configured_label(entry.table, entry.prefix)
-            detail = entry.left_out or f"{entry.id_kind}; {output.leaves(entry.leaves)}"
-            output.headline(subject, verdict, not entry.left_out, f" ({detail})")
-            output.items(entry.notes)
-        usable = not all(entry.left_out for entry in found)
-        steps = "check it, then run leafprobe publish, leafprobe seal and leafprobe bench"
-        steps += f" with --config {path}" if options.path else ""
-        click.echo(f"wrote {path}; {steps if usable else 'every entry in it is commented out'}")
+    output.as_json({"tables": found, "path": None if dry_run else str(path), "config": content})
+    if dry_run:
+        output.text(content.removesuffix("\n"))
+        return
+    for entry in found:
+        verdict = "left out" if entry.left_out else f"by {entry.id}"
+        subject = configured_label(entry.table, entry.prefix)
+        detail = entry.left_out or f"{entry.id_kind}; {output.leaves(entry.leaves)}"
+        output.headline(subject, verdict, not entry.left_out, f" ({detail})")
+        output.items(entry.notes)
+    usable = not all(entry.left_out for entry in found)
+    steps = "check it, then run leafprobe publish, leafprobe seal and leafprobe bench"
+    steps += f" with --config {path}" if options.path else ""
+    output.text(f"wrote {path}; {steps if usable else 'every entry in it is commented out'}")

@@ -27,15 +27,11 @@ def install(options: Options, event_trigger: bool, extension_files: Path | None)
     """
     if extension_files:
         paths = [str(path) for path in write_extension(extension_files)]
-        if options.as_json:
-            output.as_json({"files": paths})
-        else:
-            click.echo("\n".join(paths))
+        output.text(*paths)
+        output.as_json({"files": paths})
         return
     result = leafprobe.install(options.dsn, event_trigger=event_trigger, timeout=options.timeout)
-    if options.as_json:
-        output.as_json(result)
-        return
+    output.as_json(result)
     detail = f" (version {result.version}{', with the event trigger' * result.event_trigger})"
     subject = "extension leafprobe" if result.extension else "schema leafprobe"
     if result.version < VERSION:

@@ -1,25 +1,28 @@
 """What all commands share: their options, their log, and how they fail."""
 
-import functools
 import logging
 import os
 import re
 import sys
 import time
 import traceback
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
 
 import click
 
-from leafprobe.cli import published
+from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.entries import LocatedEntry, existing, locate
+from leafprobe.codegen import kinds, stamps
 from leafprobe.config import Config, Table, load
+from leafprobe.database import Deadline, Session, transact
 from leafprobe.database.deadline import TimeLeft
 from leafprobe.database.dsn import holds_password
 from leafprobe.errors import ConfigError, LeafprobeError
+from leafprobe.sqltext.names import Name, label, parse_identifier
 
-FOUND_SOMETHING = 3
+log = logging.getLogger("leafprobe")
 
 _OPTIONS = [
     click.option(
@@ -67,12 +70,12 @@ class Options:
         total = default if self.given_timeout is None else self.given_timeout
         return TimeLeft.of(total, time.monotonic() - self.started)
 
-    def config(self, *, until: Callable[[], object] | None = None) -> Config:
-        """The config to work by. With `until`, an absent server is waited for until that holds."""
+    def config(self) -> Config:
         config = self.given_config()
         if self.table is None:
             return config
-        return Config([published.settings(self.dsn, config.tables[0], self.timeout, until)])
+        published = partial(_as_published, named=config.tables[0])
+        return Config([transact(self.dsn, Deadline(self.timeout), published)])
 
     def given_config(self) -> Config:
         if self.table is None and self.id_ is None and self.prefix is None:
@@ -86,43 +89,18 @@ class Options:
 
 def command(run: Callable[..., None]) -> click.Command:
     """Make a command of a function that takes `Options`, and then its own options."""
-
-    @functools.wraps(run)
-    def guarded(**given: Any) -> None:
-        # click's own message would quote it, password and all.
-        if click.get_current_context().args:
-            raise click.UsageError(
-                "Got an unexpected extra argument. Each value follows its option, and one with "
-                'spaces needs quotes, as in --dsn "host=localhost dbname=app".'
-            )
-        options = Options(**{f.name: given.pop(f.name) for f in fields(Options) if f.init})
-        _log_to_stderr(options.verbose)
-        try:
-            run(options, **given)
-        except LeafprobeError as error:
-            if options.verbose:
-                traceback.print_exc()
-            click.echo(f"error: {error}", err=True)
-            sys.exit(error.exit_code)
-
-    decorated: Callable[..., None] = guarded
     for option in reversed(_OPTIONS):
-        decorated = option(decorated)
+        run = option(run)
     # click would cut it off to fit one line.
     summary = (run.__doc__ or "").partition("\n")[0].partition(". ")[0].removesuffix(".")
-    settings = {"allow_extra_args": True}
-    return click.command(cls=DiscreetCommand, short_help=f"{summary}.", context_settings=settings)(
-        decorated
-    )
+    return click.command(cls=_Command, short_help=f"{summary}.")(run)
 
 
-def _log_to_stderr(verbose: bool) -> None:
-    log = logging.getLogger("leafprobe")
-    log.handlers = [logging.StreamHandler()]
-    log.setLevel(logging.DEBUG if verbose else logging.INFO)
+class _Command(click.Command):
+    """It refuses a stray argument or connection string itself, as click would quote a password."""
 
+    allow_extra_args = True
 
-class DiscreetCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             rest = super().parse_args(ctx, args)
@@ -131,14 +109,31 @@ class DiscreetCommand(click.Command):
                 raise
             wrong = error.param
         else:
-            if not (wrong := self._given_a_password(ctx.params)):
+            others = (p for p in self.params if p.name != "dsn")
+            wrong = next((p for p in others if _misplaced(str(ctx.params.get(p.name or "")))), None)
+            if not wrong:
                 return rest
-        # Raised out here, it does not carry click's own message along, which quotes the value.
+        # Raised out here, it does not carry click's own message along.
         raise click.BadParameter("that is a connection string, which follows --dsn.", ctx, wrong)
 
-    def _given_a_password(self, values: Mapping[str, object]) -> click.Parameter | None:
-        others = (param for param in self.params if param.name and param.name != "dsn")
-        return next((p for p in others if _misplaced(str(values.get(p.name or "")))), None)
+    def invoke(self, ctx: click.Context) -> None:
+        if ctx.args:
+            ctx.fail(
+                "Got an unexpected extra argument. Each value follows its option, and one with "
+                'spaces needs quotes, as in --dsn "host=localhost dbname=app".'
+            )
+        own = dict(ctx.params)
+        options = Options(**{f.name: own.pop(f.name) for f in fields(Options) if f.init})
+        log.handlers = [logging.StreamHandler()]
+        log.setLevel(logging.DEBUG if options.verbose else logging.INFO)
+        assert self.callback
+        try:
+            ctx.invoke(self.callback, options, **own)
+        except LeafprobeError as error:
+            if options.verbose:
+                traceback.print_exc()
+            click.echo(f"error: {error}", err=True)
+            sys.exit(error.exit_code)
 
 
 def _misplaced(text: str) -> bool:
@@ -146,3 +141,53 @@ def _misplaced(text: str) -> bool:
     quoted_name = '"' in text and not re.search(":/|host=", text)
     # os.path.exists, because Path.exists raises on a name that is too long.
     return holds_password(text) and not quoted_name and not os.path.exists(text)  # noqa: PTH110
+
+
+def _as_published(session: Session, named: Table) -> Table:
+    """With the settings that `--table` and `--id` have no flags for, if there are readers."""
+    try:
+        entry = locate(session, named)
+    except ConfigError:
+        # The command reports that itself or, as the watcher does, waits for the table.
+        return named
+    own = entry.config
+    found = next((f.stamp.config for f in stamps.read(session, entry) if f.stamp), None)
+    if found is None:
+        return named
+    if (found.name, found.id) != (own.name, own.id):
+        columns = Catalog(session).columns(entry.table.oid)
+        if parse_identifier(own.id) not in columns:
+            return named
+        same_id = found.id == own.id or parse_identifier(found.id) not in columns
+        if not (same_id and (found.name == own.name or not existing(session, [found.name]))):
+            _warn_of_replacing(found, entry)
+            return named
+        # What they were published for has been renamed.
+        found = replace(found, name=own.name, id=own.id)
+    if kept := _further_settings(found, own):
+        message = "%s: using the published settings for %s; a config file can change them"
+        log.info(message, label(own.name, entry.prefix), ", ".join(kept))
+    return found
+
+
+def _further_settings(published: Table, own: Table) -> list[str]:
+    keys = [f.name for f in fields(Table) if f.name not in ("name", "id")]
+    return [key for key in keys if getattr(published, key) != getattr(own, key)]
+
+
+def _warn_of_replacing(published: Table, entry: LocatedEntry) -> None:
+    own = entry.config
+    losses = [f"publishing by {own.id} replaces them"]
+    if keys := _further_settings(published, own):
+        losses.append(f"loses the settings for {', '.join(keys)}")
+    if gone := [kind for kind in kinds.wanted(published) if not kind.wanted(own)]:
+        names = (Name(entry.table.name.schema, kind.function_name(entry.prefix)) for kind in gone)
+        losses.append(f"drops {', '.join(map(str, names))}")
+    log.warning(
+        "warning: %s: the readers with this prefix are for %s by %s; %s; "
+        "to keep them, give another --prefix",
+        label(own.name, entry.prefix),
+        published.name,
+        published.id,
+        ", and ".join(losses),
+    )

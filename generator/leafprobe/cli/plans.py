@@ -1,12 +1,10 @@
 """The `plans` command."""
 
-import sys
-
 import click
 
 import leafprobe
 from leafprobe.cli import output
-from leafprobe.cli.options import FOUND_SOMETHING, Options, command
+from leafprobe.cli.options import Options, command
 
 
 @command
@@ -23,16 +21,11 @@ def plans(options: Options, analyze: bool) -> None:
     config = options.config()
     verdicts = leafprobe.check_plans(options.dsn, config, analyze=analyze, timeout=options.timeout)
     for verdict in verdicts:
-        if not options.as_json:
-            summary = output.count(len(verdict.findings), "finding", "findings")
-            output.headline(verdict.label, "fine" if verdict.ok else summary, verdict.ok)
-            output.items([*verdict.lines(), *verdict.notes])
-            if verdict.custom and verdict.generic:
-                output.side_by_side(
-                    {"custom plan": verdict.custom, "generic plan": verdict.generic}
-                )
+        summary = output.count(len(verdict.findings), "finding", "findings")
+        output.headline(verdict.label, "fine" if verdict.ok else summary, verdict.ok)
+        output.items([*verdict.lines(), *verdict.notes])
+        if verdict.custom and verdict.generic:
+            output.side_by_side({"custom plan": verdict.custom, "generic plan": verdict.generic})
         output.warnings(verdict.label, verdict.warnings)
-    if options.as_json:
-        output.as_json({"plans": verdicts})
-    if not all(verdict.ok for verdict in verdicts):
-        sys.exit(FOUND_SOMETHING)
+    output.as_json({"plans": verdicts})
+    output.exit_unless(all(verdict.ok for verdict in verdicts))

@@ -25,13 +25,11 @@ def publish(options: Options, dry_run: bool, force: bool) -> None:
         options.dsn, options.config(), dry_run=dry_run, force=force, timeout=options.timeout
     )
     for result in results:
-        if not options.as_json:
-            verdict = NEWER if result.outcome is Outcome.NEWER else result.outcome
-            output.headline(result.label, verdict, True, size(result))
-            output.items(result.readers if result.outcome is not Outcome.CURRENT else ())
+        verdict = NEWER if result.outcome is Outcome.NEWER else result.outcome
+        output.headline(result.label, verdict, True, size(result))
+        output.items(result.readers if result.outcome is not Outcome.CURRENT else ())
         output.warnings(result.label, result.warnings)
-    if options.as_json:
-        output.as_json({"tables": results})
+    output.as_json({"tables": results})
 
 
 def size(result: leafprobe.Publication | leafprobe.Status) -> str:

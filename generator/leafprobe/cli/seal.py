@@ -1,7 +1,6 @@
 """The `seal` command."""
 
 import dataclasses
-import sys
 from collections.abc import Iterable
 
 import click
@@ -27,31 +26,22 @@ def seal(options: Options, dry_run: bool) -> None:
         config = leafprobe.Config([dataclasses.replace(config.tables[0], seal=True)])
     results = leafprobe.seal(options.dsn, config, dry_run=dry_run, timeout=options.within(TIMEOUT))
     for result in results:
-        if not options.as_json:
-            _show_sealing(result, dry_run)
+        _show_sealing(result, dry_run)
         output.warnings(result.label, result.warnings)
-    if options.as_json:
-        output.as_json({"tables": results})
+    output.as_json({"tables": results})
     if failed := sum(leaf.outcome == "failed" for result in results for leaf in result.leaves):
-        click.echo(f"error: {output.leaves(failed)} failed", err=True)
-        sys.exit(1)
+        raise leafprobe.LeafprobeError(f"{output.leaves(failed)} failed")
 
 
 def _show_sealing(result: leafprobe.Sealing, dry_run: bool) -> None:
     made = [leaf for leaf in result.leaves if leaf.kind]
     verdict = f"{'would seal' if dry_run else 'sealed'} {output.leaves(len(made))}"
     output.headline(result.label, verdict if made else "no leaf sealed", result.ok)
-    kinds = {kind: [leaf for leaf in made if leaf.kind == kind] for kind in ("range", "directory")}
-    rows = [
-        (
-            f"  {kind}",
-            f"{len(own):,}",
-            f"{sum(leaf.strays for leaf in own):,}",
-            decimal(sum(leaf.bytes for leaf in own)),
-        )
-        for kind, own in kinds.items()
-        if own
-    ]
+    rows = []
+    for kind in "range", "directory":
+        if own := [leaf for leaf in made if leaf.kind == kind]:
+            strays, size = sum(leaf.strays for leaf in own), sum(leaf.bytes for leaf in own)
+            rows.append((f"  {kind}", f"{len(own):,}", f"{strays:,}", decimal(size)))
     if rows:
         output.table(["  seal", "leaves", "strays", "estimated size"], rows)
     for leaf in result.leaves:

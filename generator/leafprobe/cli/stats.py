@@ -1,6 +1,5 @@
-"""The command that says how the readers are doing."""
+"""The `stats` command."""
 
-import sys
 from collections.abc import Iterator
 
 import click
@@ -9,7 +8,7 @@ from rich.filesize import decimal
 import leafprobe
 from leafprobe import State
 from leafprobe.cli import output
-from leafprobe.cli.options import FOUND_SOMETHING, Options, command
+from leafprobe.cli.options import Options, command
 from leafprobe.commands.stats.traffic import Traffic
 from leafprobe.errors import ConfigError
 
@@ -43,17 +42,14 @@ def stats(options: Options, interval: float | None, prometheus: bool) -> None:
     results = leafprobe.stats(options.dsn, config, interval=interval, timeout=options.timeout)
     if prometheus:
         click.echo(leafprobe.prometheus_text(results).encode(), nl=False)
-    elif options.as_json:
-        output.as_json({"tables": results})
     else:
         for result in results:
             _show(result)
-        for line in _footnotes(results):
-            click.echo(line)
+        output.text(*_footnotes(results))
+        output.as_json({"tables": results})
     for result in results:
         output.warnings(result.label, [result.error] if result.error else [])
-    if not prometheus and any(result.error for result in results):
-        sys.exit(FOUND_SOMETHING)
+    output.exit_unless(prometheus or not any(result.error for result in results))
 
 
 def _show(result: leafprobe.Stats) -> None:

@@ -1,13 +1,11 @@
 """The `status` command."""
 
-import sys
-
 from rich.filesize import decimal
 
 import leafprobe
 from leafprobe import State
 from leafprobe.cli import output
-from leafprobe.cli.options import FOUND_SOMETHING, Options, command
+from leafprobe.cli.options import Options, command
 from leafprobe.cli.publish import NEWER, size
 from leafprobe.cli.seal import show_open
 from leafprobe.commands.status import with_indexes
@@ -24,26 +22,22 @@ def status(options: Options) -> None:
     results, covered = with_indexes(options.dsn, options.config(), options.timeout)
     fine = (State.CURRENT, State.NEWER)
     for result in results:
-        if not options.as_json:
-            verdict = NEWER if result.state is State.NEWER else result.state
-            output.headline(result.label, verdict, result.state in fine, size(result))
-            output.items(reason.text for reason in result.reasons)
-            output.items([] if result.state in fine else ["next: leafprobe publish"])
-            if result.seals:
-                _show_seals(result.label, result.seals)
+        verdict = NEWER if result.state is State.NEWER else result.state
+        output.headline(result.label, verdict, result.state in fine, size(result))
+        output.items(reason.text for reason in result.reasons)
+        output.items([] if result.state in fine else ["next: leafprobe publish"])
+        if result.seals:
+            _show_seals(result.label, result.seals)
         output.warnings(result.label, result.warnings)
     for coverage in covered:
-        if not options.as_json:
-            _show_indexes(coverage)
+        _show_indexes(coverage)
         output.warnings(coverage.table, coverage.warnings)
-    if options.as_json:
-        output.as_json({"tables": results, "indexes": covered})
+    output.as_json({"tables": results, "indexes": covered})
     current = all(
         r.state in fine and not (r.unsafe or r.unchecked) and (not r.seals or r.seals.ok)
         for r in results
     )
-    if not (current and all(coverage.ok for coverage in covered)):
-        sys.exit(FOUND_SOMETHING)
+    output.exit_unless(current and all(coverage.ok for coverage in covered))
 
 
 def _show_seals(label: str, status: leafprobe.SealStatus) -> None:
@@ -74,17 +68,9 @@ def _show_seals(label: str, status: leafprobe.SealStatus) -> None:
 def _show_indexes(status: leafprobe.IndexStatus) -> None:
     verdict = "indexes in place" if status.ok else "indexes missing or invalid"
     output.headline(status.table, verdict, status.ok)
-    output.table(
-        ["  index", "leaves", "invalid", "size", "scans"],
-        [
-            (
-                f"  {i.name}",
-                f"{i.covered}/{status.leaves}",
-                str(i.invalid),
-                decimal(i.bytes),
-                f"{i.scans:,}",
-            )
-            for i in status.indexes + status.surplus
-        ],
-    )
+    rows = []
+    for index in status.indexes + status.surplus:
+        covered, scans = f"{index.covered}/{status.leaves}", f"{index.scans:,}"
+        rows.append((f"  {index.name}", covered, str(index.invalid), decimal(index.bytes), scans))
+    output.table(["  index", "leaves", "invalid", "size", "scans"], rows)
     output.items([] if status.ok else ["next: leafprobe index"])

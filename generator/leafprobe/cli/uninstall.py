@@ -31,10 +31,8 @@ def uninstall(
         at_once=at_once,
         timeout=options.timeout,
     )
-    if options.as_json:
-        output.as_json(result)
-        return
+    output.as_json(result)
     verb = "would remove" if dry_run else "removed"
-    click.echo("\n".join(f"{verb} {what}" for what in result.removed) or "nothing to remove")
-    for note in result.notes:
+    output.text("\n".join(f"{verb} {what}" for what in result.removed) or "nothing to remove")
+    for note in () if options.as_json else result.notes:
         click.echo(f"note: {note}", err=True)

@@ -28,11 +28,9 @@ def unseal(options: Options, dry_run: bool) -> None:
         unsealed = leafprobe.Config([dataclasses.replace(config.tables[0], seal=False)])
         leafprobe.publish(options.dsn, unsealed, timeout=options.within(TIMEOUT))
     for table, result in zip(config.tables, results, strict=True):
-        if not options.as_json:
-            verdict = f"{'would unseal' if dry_run else 'unsealed'} {output.leaves(result.leaves)}"
-            output.headline(result.label, verdict if result.removed else "has no seals", True)
-            output.items(result.removed)
+        verdict = f"{'would unseal' if dry_run else 'unsealed'} {output.leaves(result.leaves)}"
+        output.headline(result.label, verdict if result.removed else "has no seals", True)
+        output.items(result.removed)
         if table.seal and not options.table:
             output.warnings(result.label, ["a watcher seals it again while it has seal = true"])
-    if options.as_json:
-        output.as_json({"tables": results})
+    output.as_json({"tables": results})

@@ -1,12 +1,10 @@
 """The `verify` command."""
 
-import sys
-
 import click
 
 import leafprobe
 from leafprobe.cli import output
-from leafprobe.cli.options import FOUND_SOMETHING, Options, command
+from leafprobe.cli.options import Options, command
 from leafprobe.sqltext.names import some
 
 _SHOWN = 10
@@ -24,14 +22,11 @@ def verify(options: Options, sample: int) -> None:
     results = leafprobe.verify(
         options.dsn, options.config(), sample=sample, timeout=options.timeout
     )
-    if options.as_json:
-        output.as_json({"tables": results})
     for result in results:
-        if not options.as_json:
-            _show(result)
+        _show(result)
         output.warnings(result.label, result.warnings)
-    if not all(result.ok for result in results):
-        sys.exit(FOUND_SOMETHING)
+    output.as_json({"tables": results})
+    output.exit_unless(all(result.ok for result in results))
 
 
 def _show(result: leafprobe.Verification) -> None:

@@ -3,14 +3,18 @@
 import json
 import logging
 import signal
+import sys
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import click
 
 import leafprobe
-from leafprobe.cli.options import Options, command
+from leafprobe.cli.options import Options, command, log
 from leafprobe.sqltext.names import some
+from leafprobe.watch.watcher import Backoff
+
+_STOPS = (signal.SIGTERM, signal.SIGINT)
 
 
 @command
@@ -25,14 +29,12 @@ def watch(options: Options, interval: float, no_indexes: bool) -> None:
     Example:
       leafprobe watch --interval 10
     """
-    received: list[int] = []
-    for number in signal.SIGTERM, signal.SIGINT:
-        signal.signal(number, lambda number, _: received.append(number))
-    log = logging.getLogger("leafprobe")
+    for number in _STOPS:
+        signal.signal(number, _leave)
     log.handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     # Read first: this timeout is for each publication, and a wait for the server takes none of it.
     timeout = options.timeout
-    config = options.config(until=lambda: received)
+    config = _awaited_config(options)
     watcher = leafprobe.Watcher(
         options.dsn,
         config,
@@ -43,8 +45,29 @@ def watch(options: Options, interval: float, no_indexes: bool) -> None:
     )
     names = {table.name for table in config.tables} | {entry.table for entry in config.indexes}
     log.info("watching %s every %g s", some(names), interval)
-    watcher.start()
-    # A signal that lands in another thread is handled only when this one wakes.
-    while not received:
-        time.sleep(0.1)
-    watcher.stop(timeout=3)
+    try:
+        watcher.start()
+        # A signal that lands in another thread is handled only when this one wakes.
+        while True:
+            time.sleep(0.1)
+    finally:
+        watcher.stop(timeout=3)
+
+
+def _leave(*_: object) -> None:
+    # A second signal must not cut the watcher's stop short.
+    for number in _STOPS:
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit(0)
+
+
+def _awaited_config(options: Options) -> leafprobe.Config:
+    """With --table it takes the server. To go on without it would replace the readers."""
+    backoff = Backoff("the connection")
+    while True:
+        try:
+            return replace(options).config()  # a copy, whose timeout starts now
+        except leafprobe.DatabaseError as error:
+            backoff.failed(error)
+        while time.monotonic() < backoff.due:
+            time.sleep(0.1)

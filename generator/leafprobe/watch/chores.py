@@ -1,13 +1,13 @@
 """Work that can take hours, and so runs beside a watcher in a thread of its own."""
 
 import logging
-import math
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import ClassVar
 
 from leafprobe.catalog.entries import locate
 from leafprobe.config import Config, Table
@@ -29,7 +29,9 @@ _RETRY_AFTER = 60
 _LONGEST_PAUSE = 3600
 _SOONEST = 1
 _CHECK_TIMEOUT = 24 * 3600  # a check may read the whole table
-_AFTER_A_FAILURE = 900
+
+# The subject of its warnings, and the work, which gives the seconds until it is due again.
+_Job = tuple[str, Callable[[], float]]
 
 
 @dataclass
@@ -38,8 +40,12 @@ class Chore(ABC):
     config: Config
     stop: threading.Event = field(default_factory=threading.Event)
     wake: threading.Event = field(default_factory=threading.Event)
-    next_look: float | None = None  # seconds after a pass, if only time will make work due
     _said: set[str] = field(default_factory=set)
+    _after_a_failure: ClassVar[float] = _RETRY_AFTER
+
+    @abstractmethod
+    def jobs(self) -> list[_Job]:
+        """One for each entry, so that a table that is missing does not hold up the others."""
 
     def start(self, *, once: bool = False) -> threading.Thread:
         work = self._pass if once else self._follow
@@ -47,20 +53,26 @@ class Chore(ABC):
         thread.start()
         return thread
 
-    @abstractmethod
-    def _pass(self) -> bool:
-        """Whether all is done."""
-
     def _follow(self) -> None:
-        settled = True
+        pause: float = _LONGEST_PAUSE
         while True:
             # A change wakes it. Work that is left over is also taken up again by the clock.
-            pauses = [self.next_look, None if settled else _RETRY_AFTER]
-            self.wake.wait(min(filter(None, (*pauses, _LONGEST_PAUSE))))
+            self.wake.wait(pause)
             self.wake.clear()
             if self.stop.is_set():
                 return
-            settled = self._pass()
+            pause = self._pass()
+
+    def _pass(self) -> float:
+        pause: float = _LONGEST_PAUSE
+        for subject, work in self.jobs():
+            try:
+                pause = min(pause, work())
+            except Exception as error:
+                cause = error.message if isinstance(error, LeafprobeError) else repr(error)
+                self._warn_once(f"{subject}: {cause}")
+                pause = min(pause, self._after_a_failure)
+        return pause
 
     def _warn_once(self, message: str) -> None:
         if message not in self._said and not self.stop.is_set():
@@ -75,25 +87,17 @@ class SealChore(Chore):
     timeout: float  # for a publication
     report: Callable[[Publication], object]
 
-    def _pass(self) -> bool:
-        settled, self.next_look = True, None
-        for table in self.config.tables:
-            label = configured_label(table.name, table.prefix)
-            try:
-                settled &= not table.seal or self._seal(table, label)
-            except Exception as error:
-                cause = error.message if isinstance(error, LeafprobeError) else repr(error)
-                self._warn_once(f"{label}: seals: {cause}")
-                settled = False
-        return settled
+    def jobs(self) -> list[_Job]:
+        sealed = ((t, configured_label(t.name, t.prefix)) for t in self.config.tables if t.seal)
+        return [(f"{label}: seals", partial(self._seal, table, label)) for table, label in sealed]
 
-    def _seal(self, table: Table, label: str) -> bool:
+    def _seal(self, table: Table, label: str) -> float:
         with connect(self.dsn, Deadline(SEAL_TIMEOUT, self.stop)) as session:
             installed = session.transact(
                 lambda: inspect_readers(session, locate(session, table), defer=True)
             )
             if not installed.entry.config.seal:
-                return True
+                return _LONGEST_PAUSE
 
             def publish() -> None:
                 whole, session.deadline = session.deadline, Deadline(self.timeout, self.stop)
@@ -102,14 +106,13 @@ class SealChore(Chore):
 
             run = SealRun(session, installed.entry, self.dsn, publish, unasked=True)
             run.carry_out()
-            if run.next_look is not None:
-                self.next_look = min(self.next_look or math.inf, max(_SOONEST, run.next_look))
-            if sealed := sum(leaf.outcome == "sealed" for leaf in run.leaves):
-                log.info("%s: sealed %d of its leaves", label, sealed)
-            failed = [f"{x.leaf}: not sealed: {x.detail}" for x in run.leaves if x.detail]
-            for message in (*run.warnings, *failed):
-                self._warn_once(f"{label}: {message}")
-        return not failed
+        if sealed := sum(leaf.outcome == "sealed" for leaf in run.leaves):
+            log.info("%s: sealed %d of its leaves", label, sealed)
+        failed = [f"{x.leaf}: not sealed: {x.detail}" for x in run.leaves if x.detail]
+        for message in (*run.warnings, *failed):
+            self._warn_once(f"{label}: {message}")
+        pause = _RETRY_AFTER if failed else _LONGEST_PAUSE
+        return pause if run.next_look is None else min(pause, max(_SOONEST, run.next_look))
 
 
 @dataclass
@@ -118,49 +121,36 @@ class IndexChore(Chore):
 
     _failures: Counter[tuple[int, str]] = field(default_factory=Counter)
 
-    def _pass(self) -> bool:
-        settled = True
-        # One entry at a time, so that a table that is missing does not hold up the others.
+    def jobs(self) -> list[_Job]:
         parts = [Config(tables=[table]) for table in self.config.tables]
-        for part in [*parts, *(Config(indexes=[entry]) for entry in self.config.indexes)]:
-            run = IndexRun(
-                self.dsn, Deadline(INDEX_TIMEOUT, self.stop), self._failures, logging.DEBUG
-            )
-            try:
-                actions = run.carry_out(run.plan(part, Drop.INVALID)[0])
-            except LeafprobeError as error:
-                self._warn_once(f"indexes: {error.message}")
-                settled = False
-                continue
-            settled &= all(action.outcome == "done" for action in actions)
-            for action in actions:
-                if action.outcome == "done":
-                    log.info("%s", action.summary())
-                elif action.outcome == "failed":
-                    self._warn_once(action.summary())
-        return settled
+        parts += [Config(indexes=[entry]) for entry in self.config.indexes]
+        return [("indexes", partial(self._build, part)) for part in parts]
+
+    def _build(self, part: Config) -> float:
+        run = IndexRun(self.dsn, Deadline(INDEX_TIMEOUT, self.stop), self._failures, logging.DEBUG)
+        actions = run.carry_out(run.plan(part, Drop.INVALID)[0])
+        for action in actions:
+            if action.outcome == "done":
+                log.info("%s", action.summary())
+            elif action.outcome == "failed":
+                self._warn_once(action.summary())
+        return _LONGEST_PAUSE if all(a.outcome == "done" for a in actions) else _RETRY_AFTER
 
 
 class CheckChore(Chore):
     """Checks the rows of an enforced id that its trigger has not seen."""
 
-    def _pass(self) -> bool:
-        self.next_look = None
-        for table in self.config.tables:
-            try:
-                if table.enforced:
-                    self._check(table)
-            except LeafprobeError as error:
-                self._warn_once(error.message)
-                self.next_look = _AFTER_A_FAILURE
-        return True
+    _after_a_failure = 900
 
-    def _check(self, table: Table) -> None:
+    def jobs(self) -> list[_Job]:
+        return [("unique ids", partial(self._check, t)) for t in self.config.tables if t.enforced]
+
+    def _check(self, table: Table) -> float:
         with connect(self.dsn, Deadline(_CHECK_TIMEOUT, self.stop)) as session:
             installed = session.transact(
                 lambda: InstalledReaders.read(session, locate(session, table))
             )
-            if not (installed.stamp and installed.stamp.config.enforced):
-                return
-            if count := enforcement.check_rows(session, installed.entry):
+            is_enforced = installed.stamp and installed.stamp.config.enforced
+            if is_enforced and (count := enforcement.check_rows(session, installed.entry)):
                 log.info("%s: checked the ids of new leaves: %d", installed.entry.table.name, count)
+        return _LONGEST_PAUSE

@@ -1,28 +1,31 @@
-"""Following partition changes, whoever makes them."""
+"""Following partition changes, whoever makes them, and noticing when sweeps jump."""
 
 import logging
 import random
+import statistics
 import threading
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Self
 
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, existing, locate
 from leafprobe.catalog.store import Store, StoreParts
-from leafprobe.codegen import kinds, lint
+from leafprobe.codegen import kinds
+from leafprobe.commands.stats import traffic
+from leafprobe.commands.stats.traffic import Counters, Meter
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.database import dsn as dsn_parsing
 from leafprobe.database.deadline import positive
 from leafprobe.errors import LeafprobeError
 from leafprobe.readers import enforcement
-from leafprobe.readers.prepare import prepare
 from leafprobe.readers.publish import Outcome, Publication, catch_up, inspect_readers, settled
-from leafprobe.sqltext.names import configured_label, parse_qualified
+from leafprobe.sqltext.names import configured_label, label, parse_qualified
 from leafprobe.watch.chores import CheckChore, Chore, IndexChore, SealChore
-from leafprobe.watch.sweeps import SweepAlarm
 
 log = logging.getLogger("leafprobe")
 
@@ -34,6 +37,11 @@ _FULL_LOOK_EVERY = 300
 # A server process may hold its counts back for about as long.
 _COUNT_EVERY = 10
 _COUNT_TIMEOUT = 5
+_JUMP_FACTOR = 5
+_FEWEST_SWEEPS = 1.0  # a second that are worth a warning
+# One burst, such as the spot checks of a publication, can fall into two periods but not three.
+_IN_A_ROW = 3
+_CALM_PERIODS = 30
 
 
 @dataclass
@@ -61,14 +69,14 @@ class Backoff:
         self.failures, self.cause = 0, ""
 
 
-@dataclass
 class _Followed:
-    config: Table
-    backoff: Backoff
-    entry: LocatedEntry | None = None
-    outcome: Outcome | None = None
-    alarm: SweepAlarm = field(default_factory=SweepAlarm)
-    count_failed: bool = False
+    def __init__(self, config: Table) -> None:
+        self.config = config
+        self.entry: LocatedEntry | None = None
+        self.outcome: Outcome | None = None
+        self.alarm = _SweepAlarm()
+        self.backoff = Backoff(configured_label(config.name, config.prefix))
+        self.counting = Backoff(f"{self.backoff.subject}: the count of sweeps")
 
 
 class Watcher:
@@ -88,22 +96,15 @@ class Watcher:
         dsn_parsing.parameters(dsn)
         self._dsn = dsn
         self._config = load(config)
-        self._tables = [
-            _Followed(table, Backoff(configured_label(table.name, table.prefix)))
-            for table in self._config.tables
-        ]
+        self._tables = [_Followed(table) for table in self._config.tables]
         self._interval = positive("interval", interval)
         self._timeout = positive("timeout", timeout)
         self._on_publish = on_publish
         self._stop = threading.Event()
-        self._chores: list[Chore] = [IndexChore(dsn, self._config, self._stop)] if indexes else []
-        if any(table.seal for table in self._config.tables):
-            sealer = SealChore(
-                dsn, self._config, self._stop, timeout=timeout, report=self._announce
-            )
-            self._chores.append(sealer)
-        if any(table.enforced for table in self._config.tables):
-            self._chores.append(CheckChore(dsn, self._config, self._stop))
+        shared = dsn, self._config, self._stop
+        chores: list[Chore] = [IndexChore(*shared)] if indexes else []
+        chores += [SealChore(*shared, timeout=timeout, report=self._announce), CheckChore(*shared)]
+        self._chores = [chore for chore in chores if chore.jobs()]
         self._indexed: list[int] = []  # the tables of [[index]] entries
         self._stored: list[str] = []  # the relations of the seals' stores
         self._threads: list[threading.Thread] = []
@@ -201,11 +202,23 @@ class Watcher:
     def _entries(self) -> list[LocatedEntry]:
         return [table.entry for table in self._tables if table.entry]
 
+    @contextmanager
+    def _attempt(self, session: Session, backoff: Backoff, seconds: float) -> Iterator[None]:
+        """Work for one table, whose failure must not hold up the others."""
+        session.deadline = self._deadline(seconds)
+        try:
+            yield
+        except Exception as error:
+            if session.connection.closed or self._stop.is_set():
+                raise
+            backoff.failed(error)
+        else:
+            backoff.passed()
+
     def _catch_up(self, session: Session, table: _Followed) -> None:
-        session.deadline = self._deadline(self._timeout)
         # Its own config has its turn once, at the start.
         defer = table.outcome is not None
-        try:
+        with self._attempt(session, table.backoff, self._timeout):
             with session.transaction():
                 table.entry = locate(session, table.config)
                 installed = inspect_readers(session, table.entry, defer=defer)
@@ -214,12 +227,6 @@ class Watcher:
             if table.config.seal and [reason.code for reason in installed.reasons()] == ["seals"]:
                 result = Publication.unchanged(installed, Outcome.KEPT)
             self._report(table, result or catch_up(session, table.config, defer=defer))
-        except Exception as error:
-            if session.connection.closed or self._stop.is_set():
-                raise
-            table.backoff.failed(error)
-        else:
-            table.backoff.passed()
 
     def _count_sweeps(self, session: Session) -> None:
         counted = set()
@@ -228,21 +235,10 @@ class Watcher:
                 continue
             # Entries on one column have the same counters, and one warning does for all.
             column = (entry.table.oid, entry.config.id, *entry.config.scope)
-            if column in counted:
-                continue
-            counted.add(column)
-            session.deadline = self._deadline(_COUNT_TIMEOUT)
-            try:
-                table.alarm.look(session, entry)
-            except Exception as error:
-                if session.connection.closed or self._stop.is_set():
-                    raise
-                if not table.count_failed:
-                    cause = error.message if isinstance(error, LeafprobeError) else repr(error)
-                    log.warning("%s: cannot count sweeps: %s", table.backoff.subject, cause)
-                table.count_failed = True
-            else:
-                table.count_failed = False
+            if column not in counted:
+                counted.add(column)
+                with self._attempt(session, table.counting, _COUNT_TIMEOUT):
+                    table.alarm.look(session, entry)
 
     def _report(self, table: _Followed, result: Publication) -> None:
         before, table.outcome = table.outcome, result.outcome
@@ -264,22 +260,8 @@ class Watcher:
             if not (row.installed and row.can_listen and session.direct()):
                 return False
             session.rows("session/listen")
-        for table in self._tables:
-            if table.entry and not table.backoff.failures:
-                self._rehearse(session, table.entry)
         log.info("listening to the event trigger")
         return True
-
-    def _rehearse(self, session: Session, entry: LocatedEntry) -> None:
-        """The first lint in a process takes seconds, so get it done before a change comes."""
-        try:
-            with session.transaction():
-                installed = inspect_readers(session, entry)
-                script = prepare(Catalog(session), entry, installed.facts, installed.seals).script
-            lint.check(script.sql(), script.expressions)
-        except LeafprobeError as error:
-            label = configured_label(entry.config.name, entry.config.prefix)
-            log.debug("%s: no rehearsal: %s", label, error.message)
 
     def _pause(self, session: Session, listening: bool) -> None:
         retries = [table.backoff.due for table in self._tables if table.backoff.failures]
@@ -294,3 +276,70 @@ class Watcher:
 
     def _deadline(self, seconds: float) -> Deadline:
         return Deadline(seconds, self._stop)
+
+
+@dataclass
+class Trend:
+    """The rates of one entry, period by period."""
+
+    calm: deque[float] = field(default_factory=lambda: deque(maxlen=_CALM_PERIODS))
+    latest: deque[float] = field(default_factory=lambda: deque(maxlen=_IN_A_ROW))
+    reported: float | None = None  # the rate in the last warning, while that stands
+
+    def add(self, rate: float) -> tuple[float, float] | None:
+        """The rates before and after, if they have just jumped or are just back to normal."""
+        self.latest.append(rate)
+        normal = statistics.median_low(self.calm or [rate])
+        level = normal if self.reported is None else self.reported
+        present = statistics.median(self.latest)
+        if len(self.latest) == _IN_A_ROW and min(self.latest) >= _jump_from(level):
+            self.reported = present
+            return level, present
+        if self.reported is None:
+            if rate < _jump_from(normal):
+                self.calm.append(rate)
+        # Half, so that a rate which hovers at the threshold is not reported over and over.
+        elif max(self.latest) < _jump_from(normal) / 2:
+            self.reported = None
+            return level, present
+        return None
+
+
+def _jump_from(rate: float) -> float:
+    return max(_FEWEST_SWEEPS, _JUMP_FACTOR * rate)
+
+
+@dataclass
+class _SweepAlarm:
+    """It goes by fruitless scans: the bound on sweeps also rises with hits on random ids."""
+
+    meter: Meter | None = None  # to be cleared when the catalog changes
+    last: Counters | None = None  # to be cleared for a new connection, perhaps to another server
+    trend: Trend = field(default_factory=Trend)
+
+    def look(self, session: Session, entry: LocatedEntry) -> None:
+        with session.transaction():
+            self.meter = self.meter or Meter.of(Catalog(session), entry)
+            now = self.meter.read(session)
+        before, self.last = self.last, now
+        seen = before and traffic.measure(self.meter, now, before)
+        if not seen or seen.fruitless is None or not seen.seconds or seen.seconds < 0:
+            return
+        if change := self.trend.add(seen.fruitless / seen.seconds):
+            self._say(entry, *change)
+
+    def _say(self, entry: LocatedEntry, before: float, after: float) -> None:
+        subject = label(str(entry.table.name), entry.prefix)
+        if self.trend.reported is None:
+            log.info("%s: sweeps are back to normal, at about %.1f a second", subject, after)
+            return
+        remedy = (
+            "run leafprobe status to check the seals"
+            if entry.config.seal
+            else "if these are reads of absent or random ids, set seal = true"
+        )
+        log.warning(
+            "%s: sweeps have jumped from about %.1f to %.1f a second; %s; "
+            "leafprobe advise finds plain statements that visit every leaf",
+            *(subject, before, after, remedy),
+        )
