@@ -17,10 +17,12 @@ SELECT
     pg_is_in_recovery() AS standby,
     current_setting('track_counts')::bool AS counts_scans,
     current_setting('track_functions') <> 'none' AS counts_calls,
-    ARRAY(
-        SELECT coalesce(pg_stat_get_function_calls(given.oid), 0)
-        FROM unnest($1::oid[]) WITH ORDINALITY AS given (oid, place)
-        ORDER BY given.place
+    (
+        SELECT
+            coalesce(
+                json_object_agg(given.oid, coalesce(pg_stat_get_function_calls(given.oid), 0)), '{}'
+            )
+        FROM unnest($1::oid[]) AS given (oid)
     ) AS calls
 FROM pg_database AS here
 WHERE here.datname = current_database();

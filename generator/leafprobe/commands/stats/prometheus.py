@@ -12,69 +12,51 @@ from leafprobe.readers.staleness import State
 # Where reads are spread evenly, other leaves lead each time, and each would become a series.
 _STANDS_OUT = 0.05
 
-_HELP = {
-    "up": "Whether the entry could be read.",
-    "readers": "1 for the state that the readers are in, and 0 for the others.",
-    "leaves": "Leaves of the table.",
-    "publication_age_seconds": "Time since the readers were published.",
-    "sweeps_per_second": "Upper bound on the statements by id that visit every leaf.",
-    "fruitless_scans_per_second": "Scans of the median leaf that find nothing.",
-    "scans_per_second": "Scans by id in all leaves.",
-    "calls_per_second": "Calls of the functions that take ids.",
-    "busy_leaf_scans_ratio": "Share of the scans by id that go to one of the busiest leaves.",
-    "closed_leaves": "Leaves that may be sealed.",
-    "sealed_leaves": "Leaves whose seals hold.",
-    "reopened_leaves": "Sealed leaves that a late write has reopened.",
-    "overdue_leaves": "Leaves that closed an hour ago or more, and have no seal.",
-    "broken_seals": "Seals that no longer hold.",
-    "outdated_seals": "Seals in the format of an older leafprobe.",
-    "strays": "Ids that the seals list one by one.",
-    "seal_bytes": "Size of the seals' store.",
-}
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
-_Sample = tuple[str, dict[str, str], float | None]
+# The metric, its value, its help, and any labels of its own
+_Sample = tuple[str, float | None, str, *tuple[tuple[str, str], ...]]
 
 
 def prometheus_text(results: Iterable[Stats]) -> str:
     """What is not known has no sample. Rates need results that were taken with an interval."""
-    lines: dict[str, list[str]] = {name: [] for name in _HELP}
+    metrics: dict[str, list[str]] = {}
     for result in results:
-        for name, own, value in _samples(result):
+        for short, value, help_, *own in _samples(result):
             if value is not None:
-                labels = {"table": result.table, "prefix": result.prefix, **own}
-                spelt = ",".join(f'{k}="{v.translate(_ESCAPES)}"' for k, v in labels.items())
-                lines[name].append(f"leafprobe_{name}{{{spelt}}} {round(value, 4)}\n")
-    return "".join(
-        f"# HELP leafprobe_{name} {_HELP[name]}\n# TYPE leafprobe_{name} gauge\n{''.join(own)}"
-        for name, own in lines.items()
-        if own
-    )
+                name = f"leafprobe_{short}"
+                labels = [("table", result.table), ("prefix", result.prefix), *own]
+                spelt = ",".join(f'{key}="{text.translate(_ESCAPES)}"' for key, text in labels)
+                lines = metrics.setdefault(name, [f"# HELP {name} {help_}", f"# TYPE {name} gauge"])
+                lines.append(f"{name}{{{spelt}}} {round(value, 4)}")
+    return "".join(f"{line}\n" for lines in metrics.values() for line in lines)
 
 
 def _samples(result: Stats) -> Iterator[_Sample]:
-    yield "up", {}, int(result.error is None)
+    yield "up", int(result.error is None), "Whether the entry could be read."
     for state in State if result.state else ():
-        yield "readers", {"state": state.value}, int(state is result.state)
-    yield "leaves", {}, result.leaves
-    yield "publication_age_seconds", {}, result.age_seconds
+        help_ = "1 for the state that the readers are in, and 0 for the others."
+        yield "readers", int(state is result.state), help_, ("state", state.value)
+    yield "leaves", result.leaves, "Leaves of the table."
+    yield "publication_age_seconds", result.age_seconds, "Time since the readers were published."
     if (traffic := result.traffic) and traffic.seconds:
-        for name, count in [
-            ("sweeps", traffic.sweeps),
-            ("fruitless_scans", traffic.fruitless),
-            ("scans", traffic.scans),
-            ("calls", traffic.calls),
+        for name, count, help_ in [
+            ("sweeps", traffic.sweeps, "Upper bound on statements by id that visit every leaf."),
+            ("fruitless_scans", traffic.fruitless, "Scans of the median leaf that find nothing."),
+            ("scans", traffic.scans, "Scans by id in all leaves."),
+            ("calls", traffic.calls, "Calls of the functions that take ids."),
         ]:
-            yield f"{name}_per_second", {}, None if count is None else count / traffic.seconds
+            yield f"{name}_per_second", None if count is None else count / traffic.seconds, help_
         for busy in traffic.busiest:
             if busy.share >= _STANDS_OUT:
-                yield "busy_leaf_scans_ratio", {"leaf": busy.leaf}, busy.share
+                help_ = "Share of the scans by id that go to one of the busiest leaves."
+                yield "busy_leaf_scans_ratio", busy.share, help_, ("leaf", busy.leaf)
     if seals := result.seals:
-        yield "closed_leaves", {}, seals.closed
-        yield "sealed_leaves", {}, seals.sealed
-        yield "reopened_leaves", {}, seals.reopened
-        yield "overdue_leaves", {}, seals.overdue
-        yield "broken_seals", {}, seals.broken
-        yield "outdated_seals", {}, seals.outdated
-        yield "strays", {}, seals.strays
-        yield "seal_bytes", {}, seals.bytes
+        yield "closed_leaves", seals.closed, "Leaves that may be sealed."
+        yield "sealed_leaves", seals.sealed, "Leaves whose seals hold."
+        yield "reopened_leaves", seals.reopened, "Sealed leaves that a late write has reopened."
+        yield "overdue_leaves", seals.overdue, "Leaves with no seal that closed over an hour ago."
+        yield "broken_seals", seals.broken, "Seals that no longer hold."
+        yield "outdated_seals", seals.outdated, "Seals in the format of an older leafprobe."
+        yield "strays", seals.strays, "Ids that the seals list one by one."
+        yield "seal_bytes", seals.bytes, "Size of the seals' store."

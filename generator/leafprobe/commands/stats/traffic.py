@@ -50,7 +50,7 @@ class Counters:
     counts_scans: bool
     counts_calls: bool  # in our session; another role may have a setting of its own
     leaves: Mapping[int, LeafCounts]
-    calls: Mapping[int, int]
+    calls: Mapping[str, int]  # by the function's OID
     filled: frozenset[int]  # the leaves that are known to have rows
 
 
@@ -105,16 +105,8 @@ class Meter:
                 entries=sum(entries[oid] for oid in own),
                 other_scans=sum(scans[oid] for oid in (leaf, *others)),
             )
-        return Counters(
-            taken_at=server.taken_at,
-            reset_at=server.reset_at,
-            standby=server.standby,
-            counts_scans=server.counts_scans,
-            counts_calls=server.counts_calls,
-            leaves=leaves,
-            calls=dict(zip(functions, server.calls, strict=True)),
-            filled=frozenset(r.oid for r in rows if r.has_rows and r.oid in leaves),
-        )
+        filled = frozenset(r.oid for r in rows if r.has_rows and r.oid in leaves)
+        return Counters(**server._asdict(), leaves=leaves, filled=filled)
 
 
 @dataclass(frozen=True)
