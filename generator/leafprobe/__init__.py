@@ -20,7 +20,7 @@ from leafprobe.errors import (
 )
 from leafprobe.indexes.index import Indexing, index
 from leafprobe.indexes.status import IndexStatus, index_status
-from leafprobe.migrations.block import migrating
+from leafprobe.migrations.run import migrating
 from leafprobe.migrations.settlement import Migration
 from leafprobe.proposal.propose import Proposal, propose
 from leafprobe.readers.publish import Outcome, Publication, publish

@@ -13,7 +13,7 @@ import pytest
 
 import leafprobe
 from leafprobe.database import Deadline, connect
-from leafprobe.database import connection as hosts
+from leafprobe.database import connector as hosts
 from leafprobe.demo.server import Server
 from leafprobe.errors import DatabaseError, DeadlineError
 from tests.support import config, eventually, in_thread

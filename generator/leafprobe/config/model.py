@@ -78,16 +78,15 @@ class Table:
             object.__setattr__(self, key, _column_list(key, getattr(self, key)))
         if parse_identifier(self.id) in map(parse_identifier, self.scope):
             raise ConfigError(f"scope holds the id, {self.id}", "list only the other columns")
-        if not isinstance(self.live, Live | None):
-            raise ConfigError(
-                f"live must be a table of keys, not {self.live!r}",
-                'write live = { name = "app.tasks", id = "id" }, or use leafprobe.Live',
-            )
-        if not isinstance(self.list, Listing | None):
-            raise ConfigError(
-                f"list must be a table of keys, not {self.list!r}",
-                'write list = { order_by = "created_at" }, or use leafprobe.Listing',
-            )
+        for key, kind, example in (
+            ("live", Live, '{ name = "app.tasks", id = "id" }'),
+            ("list", Listing, '{ order_by = "created_at" }'),
+        ):
+            if not isinstance(value := getattr(self, key), kind | None):
+                raise ConfigError(
+                    f"{key} must be a table of keys, not {value!r}",
+                    f"write {key} = {example}, or use leafprobe.{kind.__name__}",
+                )
         for key, reason in _NEED_A_UNIQUE_ID.items():
             if getattr(self, key) and not self.one_row:
                 raise ConfigError(
@@ -169,11 +168,8 @@ class Query:
 
     def check_sql(self) -> None:
         """As for an `Index`."""
-        _check(
-            f'the query "{self.name}": sql',
-            self.sql.rstrip().removesuffix(";"),
-            tokens.check_fragment,
-        )
+        statement = self.sql.rstrip().removesuffix(";")
+        _check(f'the query "{self.name}": sql', statement, tokens.check_fragment)
 
 
 @dataclass(frozen=True)

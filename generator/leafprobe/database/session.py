@@ -14,8 +14,7 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from leafprobe.database.connection import open_connection
-from leafprobe.database.connector import Connector
+from leafprobe.database.connector import Connector, open_connection
 from leafprobe.database.deadline import Deadline
 from leafprobe.database.errors import explain
 from leafprobe.errors import DatabaseError

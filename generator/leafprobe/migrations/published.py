@@ -1,16 +1,22 @@
-"""What is published, as the stamps say, and what a migration has made of its names."""
+"""What is published, what a migration has made of its names, and taking it out of the way."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
+
+import psycopg
 
 from leafprobe.catalog import entries
 from leafprobe.catalog.entries import CatalogFacts, LocatedEntry, Relation
-from leafprobe.codegen import stamps
+from leafprobe.codegen import removal, stamps
 from leafprobe.config import Listing, Live, Table
 from leafprobe.database import Session
-from leafprobe.seals.unseal import sealed_leaves
+from leafprobe.errors import DatabaseError
+from leafprobe.seals.unseal import give_way, sealed_leaves
 from leafprobe.sqltext.names import Name, label, parse_identifier, spell
+from leafprobe.sqltext.quoting import identifier
 
 Key = tuple[str, str]  # the readers' schema and prefix
 
@@ -183,3 +189,44 @@ def _column(text: str, old: NumberedTable | None, new: NumberedTable) -> str | N
         return None
     number = old.numbers.get(name)
     return next((spell(now) for now, own in new.numbers.items() if own == number), None)
+
+
+def take_down_blamed(session: Session, detail: str) -> bool:
+    """Those objects of ours that an error's detail names, and no others. False if it has none."""
+    everything = all_readers(session)
+    # A script may have set a search_path of its own. A bare name then has to be unambiguous.
+    prefixes = Counter(prefix for _, prefix in everything)
+    shared = {schema for schema, prefix in everything if prefixes[prefix] > 1}
+    schemas = sorted({schema for schema, _ in everything} - shared)
+    for path in (None, "pg_catalog", *map(identifier, schemas)):
+        blamed = partial(_blamed, session, detail, path)
+        found = False
+        for readers in everything.values():
+            if not readers.newer and (named := blamed("pg_proc", list(readers.oids))):
+                drop(session, readers, [f for f in readers.functions if f.oid in named])
+                found = True
+        if give_way(session, blamed) or found:
+            return True
+    return False
+
+
+def drop(session: Session, readers: Readers, functions: Iterable[StampedFunction]) -> None:
+    session.lock([readers.lock_key])
+    for function in functions:
+        try:
+            session.execute(removal.of_function(function.signature))
+        except psycopg.errors.DependentObjectsStillExist as error:
+            raise DatabaseError(
+                f"{function.signature} has to be dropped, but {error.diag.message_detail}",
+                "drop that earlier in the migration, and create it again afterwards",
+            ) from error
+
+
+def _blamed(
+    session: Session, detail: str, path: str | None, catalog: str, oids: Sequence[int]
+) -> list[int]:
+    with session.scratch():
+        if path:
+            session.set(search_path=path)
+        rows = session.rows("migrations/blamed", f"pg_catalog.{catalog}", list(oids), detail)
+    return [row.oid for row in rows]

@@ -1,19 +1,22 @@
-"""A run of migrations, as seen one statement at a time."""
+"""A run of migrations, as seen one statement at a time, and `migrating`, which makes one."""
 
 import logging
 import re
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import cache, partial
 from itertools import pairwise, takewhile
 from typing import Any, TypeVar
 
-from leafprobe.config import Table
+import psycopg
+
+from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Connector, Deadline, Session
 from leafprobe.database.errors import diagnose, first_line
-from leafprobe.migrations import published, removal
+from leafprobe.errors import ConfigError
+from leafprobe.migrations import published
 from leafprobe.migrations.published import Key, Published
-from leafprobe.migrations.settlement import Backlog, Migration, Settlement
+from leafprobe.migrations.settlement import Backlog, Migration, Settlement, fitting, require_fit
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import Name
 
@@ -25,6 +28,8 @@ _CONTROL = {"ABORT", "BEGIN", "COMMIT", "END", "RELEASE", "ROLLBACK", "SAVEPOINT
 _INERT = {"LOCK", "RESET", "SET", "SHOW", *_CONTROL}
 _LOCKING = {"LOCK", "RESET", "SET"}
 _MAY_BREAK = {"ALTER", "CALL", "DO", "DROP", tokens.UNREADABLE}
+# dependent_objects_still_exist, and the feature_not_supported of retyping a column in a trigger
+_IN_THE_WAY = ("2BP01", "0A000")
 # active_sql_transaction and invalid_transaction_termination
 _NEEDS_AUTOCOMMIT = ("25001", "2D000")
 # The first line of a script from `render`
@@ -32,6 +37,82 @@ _RENDERED = re.compile(
     r"^[ \t]*-- leafprobe: (?:(?:portable )?readers for|remove the functions and seals) ",
     re.MULTILINE,
 )
+_OLD_CURSOR = (
+    "If an object of leafprobe's is in the way: migrating sees only what goes through "
+    "connection.execute, or through a connection.cursor() that was made inside the block."
+)
+
+
+@contextmanager
+def migrating(
+    connection: psycopg.Connection[Any], config: ConfigSource = None, *, timeout: float = TIMEOUT
+) -> Iterator[Migration]:
+    """Let the block's DDL through, and have the readers right when it commits.
+
+    With no config, the stamps say what is published. What this yields is filled in at the end.
+    """
+    if not isinstance(connection, psycopg.Connection):
+        kind = type(connection)
+        raise ConfigError(
+            f"migrating takes a psycopg 3 Connection, not a {kind.__module__}.{kind.__name__}",
+            "for Django and Alembic, see docs/migrations.md",
+        )
+    tables = () if config is None else load(config).tables
+    connector = Connector(connection)
+    run = MigrationRun(lambda: connector, tables, logging.getLogger("leafprobe"), timeout)
+    # Without joining, psycopg would take the block for the outermost one, and commit it.
+    run.defers = not connector.join()
+    with connection.transaction():
+        # Our first look would fix the snapshot ahead of the block's LOCK TABLE, and a copy of that
+        # table would then miss the rows of those who were still writing.
+        late = not connector.rows("SHOW transaction_isolation")[0][0].startswith("read ")
+
+        @cache
+        def first_look() -> list[Table]:
+            """Gives the entries that do not fit yet."""
+            run.start(late=late)
+            return run.transact(lambda session: [t for t in tables if not fitting(session, t)])
+
+        if not late:
+            first_look()
+        with _watching(connection, run, first_look):
+            yield run.done
+        # An entry that fits neither before the block nor after it is a mistake.
+        for table in first_look():
+            run.transact(partial(require_fit, config=table))
+        run.settle()
+        run.publish_configured(if_stale=True)
+    if run.defers:
+        run.catch_up()
+
+
+@contextmanager
+def _watching(
+    connection: psycopg.Connection[Any], run: "MigrationRun", first_look: Callable[[], object]
+) -> Iterator[None]:
+    theirs: Any = connection.cursor_factory
+    watching = True
+
+    class Cursor(theirs):  # type: ignore[misc]
+        def execute(self, query: Any, *arguments: Any, **keywords: Any) -> Any:
+            send = partial(super().execute, query, *arguments, **keywords)
+            if not watching or connection.pgconn.pipeline_status:
+                return send()
+            text = text_of(query, connection)
+            if not _is_inert(text):
+                run.lock_first(text)
+                first_look()
+            return run.execute(text, send)
+
+    connection.cursor_factory = Cursor
+    try:
+        yield
+    except psycopg.Error as error:
+        if error.sqlstate in _IN_THE_WAY:
+            error.add_note(_OLD_CURSOR)
+        raise
+    finally:
+        connection.cursor_factory, watching = theirs, False
 
 
 def text_of(statement: Any, connection: Any) -> str:
@@ -44,7 +125,7 @@ def text_of(statement: Any, connection: Any) -> str:
     return " ".join(statement.strings) if hasattr(statement, "strings") else str(statement)
 
 
-def is_inert(text: str) -> bool:
+def _is_inert(text: str) -> bool:
     """Such statements change no object, and take no snapshot."""
     return all(words[0] in _INERT for words in tokens.words(text))
 
@@ -103,7 +184,7 @@ class MigrationRun:
 
     def notice(self, text: str) -> bool:
         """Call this before a statement is sent. False if it needs no more of our attention."""
-        if is_inert(text):
+        if _is_inert(text):
             return False
         self._after_own_commit()
         self.lock_first(text)
@@ -227,7 +308,7 @@ class MigrationRun:
                 result = send()
             except Exception as error:
                 sqlstate, detail, *_ = diagnose(error)
-                if sqlstate not in removal.IN_THE_WAY or not detail:
+                if sqlstate not in _IN_THE_WAY or not detail:
                     raise
             else:
                 self._connector().command(f"RELEASE {savepoint}")
@@ -240,7 +321,7 @@ class MigrationRun:
         def clear(session: Session) -> bool:
             now = published.all_readers(session).values()
             self._before = {key: old.regranted(now) for key, old in (self._before or {}).items()}
-            return removal.clear(session, detail)
+            return published.take_down_blamed(session, detail)
 
         return self.transact(clear, keep=True)
 

@@ -12,7 +12,7 @@ from leafprobe.codegen.script import PortableScript
 from leafprobe.config import Table
 from leafprobe.database import Session
 from leafprobe.errors import BusyError, ConfigError
-from leafprobe.migrations import published, removal
+from leafprobe.migrations import published
 from leafprobe.migrations.published import Key, Published, Readers, all_readers, followed
 from leafprobe.readers.prepare import require_rights
 from leafprobe.readers.publish import Outcome, Publication, bring_up_to_date
@@ -178,7 +178,7 @@ class Settlement:
             session.lock({was.lock_key, entry.lock_key if entry else was.lock_key})
             present = self._present(was)
             if present and not (entry and self._replaceable(present, entry)):
-                removal.drop(session, present, present.functions)
+                published.drop(session, present, present.functions)
             if not (same_table and in_place):
                 self._discard_seals(old, present.key if present else was.key)
             if entry:
