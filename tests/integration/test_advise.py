@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import tomllib
 from contextlib import closing
 
@@ -540,12 +541,20 @@ def test_a_locked_table_is_skipped(site, of_file, monkeypatch):
     assert (functions(advice), advice.skipped) == ([DETAIL], {"locked": 60})
 
 
-def test_at_the_deadline_it_gives_what_it_has(site, of_file):
+def test_at_the_deadline_it_gives_what_it_has(site, of_file, monkeypatch):
+    real = planner.Planner.visits
+
+    def visits(self, given):
+        """However long the first statement took, one second is left for the slow one."""
+        if any(token.name == "slow" for token in given):
+            self._session.deadline._end = time.monotonic() + 1
+        return real(self, given)
+
+    monkeypatch.setattr(planner.Planner, "visits", visits)
     site("""CREATE OR REPLACE FUNCTION app.slow() RETURNS uuid IMMUTABLE LANGUAGE plpgsql
             AS 'BEGIN PERFORM pg_sleep(60); RETURN NULL; END'""")
     advice = of_file(
-        f"query,total_exec_time\nTABLE app.small,1\n{EVENTS} WHERE id = app.slow(),2\n{EVENTS},3",
-        timeout=2,
+        f"query,total_exec_time\nTABLE app.small,1\n{EVENTS} WHERE id = app.slow(),2\n{EVENTS},3"
     )
     assert ([each.total_ms for each in advice.statements], advice.skipped) == ([3], {"timeout": 2})
 

@@ -152,7 +152,7 @@ def test_with_no_room_many_rows_are_not_read(crowded, locks):
 
 def test_with_no_room_the_first_miss_ends_the_timing(crowded, monkeypatch):
     crowded.publish(plain())
-    monkeypatch.setattr(bench, "near_hits", lambda *_: [("-1",)])
+    monkeypatch.setattr(bench, "_near_hits", lambda *_: [("-1",)])
     (result,) = leafprobe.bench(crowded.dsn, plain())
     assert (result.timings, "a sampled row has gone" in result.verdict[0]) == ((), True)
 

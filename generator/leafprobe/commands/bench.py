@@ -3,6 +3,7 @@
 import itertools
 import logging
 import random
+import re
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -22,12 +23,11 @@ from leafprobe.codegen import kinds
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, connect, transact
 from leafprobe.database.deadline import positive
-from leafprobe.explain.locks import LockBudget, near_hits
 from leafprobe.probing.notes import needless
 from leafprobe.readers.publish import inspect_readers
-from leafprobe.readers.staleness import InstalledReaders, State
+from leafprobe.readers.staleness import State
 from leafprobe.sampling.ids import IdChooser, Wanted
-from leafprobe.sampling.survey import Survey
+from leafprobe.sampling.survey import LockBudget, Survey, parent_locks
 from leafprobe.sqltext.names import Name, label, spell
 from leafprobe.sqltext.sqlfiles import template
 
@@ -44,6 +44,14 @@ _QUICK = 500  # microseconds
 _OF_WRITERS = (
     "writes were not timed, as bench neither locks nor changes a row; each finds its rows as the "
     "reader does, and then plans and runs one statement"
+)
+_FIRST_PROBES = 4
+
+# No name or value in a reader spans lines, so these ends of lines are never inside one.
+_ROUTE = re.compile(r"^ *v_probe := (.*?);\n *v_next := (.*?);$", re.DOTALL | re.MULTILINE)
+_PROBE = re.compile(
+    r"^ *-- (?:probe|remainder) (\d+)([^\n]*)\n.*?INTO v_hit\s+(FROM .*?)(?: OFFSET [^;]*)?;$",
+    re.DOTALL | re.MULTILINE,
 )
 
 
@@ -81,27 +89,19 @@ def bench(
     positive("duration", seconds)
     entries = transact(dsn, Deadline(timeout), lambda session: locate_all(session, loaded))
     results = []
-    trials: dict[int, _EntryBench] = {}
     for entry in entries:
         deadline = Deadline(timeout)
-        # One table at a time, so that its ids and the count of free locks are fresh.
-        if entry.lock_key not in trials:
-            alike = [other for other in entries if other.table == entry.table]
-            trials |= transact(dsn, deadline, partial(_set_up, entries=alike), one_snapshot=True)
-        results.append(trials[entry.lock_key].run(dsn, deadline, seconds))
+        # One entry at a time, so that its ids and the count of free locks are fresh.
+        trial = transact(dsn, deadline, partial(_EntryBench, entry=entry), one_snapshot=True)
+        results.append(trial.run(dsn, deadline, seconds))
     return results
-
-
-def _set_up(session: Session, entries: Sequence[LocatedEntry]) -> dict[int, "_EntryBench"]:
-    readers = {entry.lock_key: inspect_readers(session, entry, defer=True) for entry in entries}
-    catalog = Catalog(session)
-    return {key: _EntryBench(catalog, installed) for key, installed in readers.items()}
 
 
 class _EntryBench:
     """It is set up in one transaction, and then runs on a connection for each way to read."""
 
-    def __init__(self, catalog: Catalog, installed: InstalledReaders) -> None:
+    def __init__(self, session: Session, entry: LocatedEntry) -> None:
+        installed, catalog = inspect_readers(session, entry, defer=True), Catalog(session)
         self._installed, self._layout = installed, catalog_layout.describe(catalog, installed.entry)
         survey = Survey.of(catalog, self._layout)
         chooser = IdChooser(survey)
@@ -110,13 +110,13 @@ class _EntryBench:
         self._warnings = list(survey.indexes.warnings)
         if installed.state is State.STALE:
             self._warnings.append("the readers are stale, which costs time; run leafprobe publish")
-        self._direct = catalog.session.direct()
+        self._direct = session.direct()
         if not self._direct:
             self._warnings.append(
                 "behind a pooler nothing is prepared, which slows the parent most"
             )
-        locks = sum(1 for _ in self._layout.root.walk()) + survey.indexes.count
-        self._room = LockBudget.of(catalog.session, locks)
+        locks = parent_locks(self._layout.root, survey.indexes.count)
+        self._room = LockBudget.of(session, locks)
         self._obstacle = self._make_safe(survey) if hits else "this role sees no rows with an id"
 
     def _make_safe(self, survey: Survey) -> str | None:
@@ -132,7 +132,7 @@ class _EntryBench:
         if self._installed.state is not State.CURRENT:
             return f"{room}; run leafprobe publish, and the reader can be timed alone"
         oids = [function.oid for function in self._installed.functions if function.ours]
-        if not (near := near_hits(survey, room, oids, hits)):
+        if not (near := _near_hits(survey, room, oids, hits)):
             return f"{room}; the reader might take as many for each of the sampled ids"
         if far := len(hits) - len(near):
             self._warnings.append(
@@ -203,6 +203,42 @@ class _EntryBench:
             lines.append(_OF_WRITERS)
         found = tuple(timings), helps, tuple(lines), tuple(self._warnings)
         return Benchmark(table, leaves, *found, self._layout.prefix)
+
+
+def _near_hits(
+    survey: Survey, room: LockBudget, functions: Sequence[int], hits: Sequence[Wanted]
+) -> list[Wanted]:
+    """Those that the search in these functions finds in its first probes, and so with no sweep.
+
+    Calling it to find out would be too late, and a new draft may route otherwise than it does.
+    So its own route and probes are run, one at a time.
+    """
+    session = survey.session
+    sources = [session.value("bench/source", oid) for oid in functions]
+    if not (routing := next(filter(None, map(_ROUTE.search, sources)), None)):
+        return []
+    route = template("bench/rehearse", layout=survey.layout, route=routing[1], probes=routing[2])
+    probes = {
+        int(n): (names.count('"."'), sql) for n, names, sql in _PROBE.findall("\n".join(sources))
+    }
+    # Half, as a probe may also touch neighbours, and some leaves have more indexes than others.
+    most_leaves = len(survey.pages) * room.free / room.needed / 2
+
+    def is_near(wanted: Wanted) -> bool:
+        visited = 0
+        with session.scratch(enable_partition_pruning="on"):
+            for row in session.execute(route, *wanted)[:_FIRST_PROBES]:
+                if row.probe not in probes:
+                    return False
+                leaves, sql = probes[row.probe]
+                if (visited := visited + leaves) > most_leaves:
+                    return False
+                probe = template("bench/rehearse", layout=survey.layout, probe=f"SELECT {sql}")
+                if session.execute(probe, *wanted)[0].found:
+                    return True
+        return False
+
+    return list(filter(is_near, hits))
 
 
 def judge(

@@ -1,7 +1,7 @@
 """`plans`, and the same check as an assertion."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import psycopg
@@ -16,7 +16,7 @@ from leafprobe.errors import ConfigError
 from leafprobe.explain import match
 from leafprobe.explain.findings import Finding, Judge, merged
 from leafprobe.explain.nodes import PlanNode
-from leafprobe.explain.prepared import Prepared, prepared
+from leafprobe.explain.prepared import prepared
 from leafprobe.probing.probes import Probe
 from leafprobe.readers.prepare import prepare
 from leafprobe.readers.staleness import InstalledReaders
@@ -101,21 +101,20 @@ def assert_plan(
 
 def _of_query(session: Session, query: Query, analyze: bool) -> Verdict:
     query.check_sql()
+    custom = generic = not_run = None
     try:
         with prepared(session, query.sql) as statement:
             plan, leaves = statement.generic(query.values)
-            judge = Judge.of(session, [plan])
-            findings = merged(_findings(judge, statement, query, plan, leaves))
-            doubts = list(judge.doubts(plan))
-            custom = generic = None
+            if query.max_leaves is not None and query.values is not None:
+                leaves = len(statement.plan(query.values).relations())
             if analyze and query.values is None and statement.parameters:
-                doubts.append("not run, as it has no sample `values`")
+                not_run = "not run, as it has no sample `values`"
             elif analyze:
                 try:
                     custom = statement.analyse(query.values or (), "force_custom_plan")
                     generic = statement.analyse(query.values or (), "force_generic_plan")
                 except psycopg.errors.ReadOnlySqlTransaction:
-                    doubts.append("not run, as it writes")
+                    not_run = "not run, as it writes"
     except (psycopg.Error, ConfigError) as error:
         if isinstance(error, psycopg.Error) and not is_mistake(error):
             raise
@@ -123,28 +122,26 @@ def _of_query(session: Session, query: Query, analyze: bool) -> Verdict:
         raise ConfigError(
             f'the query "{query.name}": {cause}', "check its `sql` and `values`"
         ) from error
-    return Verdict(query.name, tuple(findings), tuple(doubts), custom, generic)
+    judge = Judge(session, [plan])
+    doubts = tuple(filter(None, [*judge.doubts(plan), not_run]))
+    return Verdict(
+        query.name, merged(_findings(judge, query, plan, leaves)), doubts, custom, generic
+    )
 
 
-def _findings(
-    judge: Judge, statement: Prepared, query: Query, plan: PlanNode, leaves: int
-) -> list[Finding]:
+def _findings(judge: Judge, query: Query, plan: PlanNode, leaves: int) -> Iterator[Finding]:
     if not (query.seeks or query.ordered or query.max_leaves is not None):
-        return list(judge.whole_scans(plan))
-    choices = [[parse_identifier(text) for text in columns] for columns in query.seeks]
-    found = [
-        *(judge.seeks(plan, choices) if choices else ()),
-        *(judge.ordered(plan) if query.ordered else ()),
-    ]
-    if query.max_leaves is not None:
-        leaves = leaves if query.values is None else len(statement.plan(query.values).relations())
-        if leaves > query.max_leaves:
-            problem = f"reads {leaves:,} leaves, and at most {query.max_leaves:,} are allowed"
-            mend = "bound the partition key" + (
-                "; if parameters do that, give sample `values`" if query.values is None else ""
-            )
-            found.append(Finding("max_leaves", plan.title(), problem, mend, plan.text()))
-    return found
+        yield from judge.whole_scans(plan)
+    if choices := [[parse_identifier(text) for text in columns] for columns in query.seeks]:
+        yield from judge.seeks(plan, choices)
+    if query.ordered:
+        yield from judge.ordered(plan)
+    if query.max_leaves is not None and leaves > query.max_leaves:
+        problem = f"reads {leaves:,} leaves, and at most {query.max_leaves:,} are allowed"
+        mend = "bound the partition key" + (
+            "; if parameters do that, give sample `values`" if query.values is None else ""
+        )
+        yield Finding("max_leaves", plan.title(), problem, mend, plan.text())
 
 
 def _of_probes(catalog: Catalog, installed: InstalledReaders) -> Verdict:
@@ -167,7 +164,7 @@ def _of_probes(catalog: Catalog, installed: InstalledReaders) -> Verdict:
                 "with no seals the readers run the parent query, which takes too many locks to "
                 f"plan here; only {len(probes):,} probes were judged in its place"
             )
-    judge = Judge.of(session, [*by_id, *live])
+    judge = Judge(session, [*by_id, *live])
     findings = [f for plan in by_id for f in judge.seeks(plan, [[layout.id.name]])]
     if layout.live:
         findings += judge.seeks(live[0], [[layout.live.id.name]])
@@ -187,7 +184,7 @@ def _of_probes(catalog: Catalog, installed: InstalledReaders) -> Verdict:
         )
     name = f"{_OF_PROBES}{layout.name}"
     notes = tuple(match.notes(installed, publication.survey))
-    return Verdict(name, tuple(merged(findings)), tuple(doubts), prefix=layout.prefix, notes=notes)
+    return Verdict(name, merged(findings), tuple(doubts), prefix=layout.prefix, notes=notes)
 
 
 def _plan(session: Session, script: ReaderScript, probe: Probe | None) -> PlanNode:

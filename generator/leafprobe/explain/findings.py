@@ -1,7 +1,7 @@
 """From a plan and its rules to findings."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -27,12 +27,12 @@ class Finding:
     alike: int = 1  # the scans that it stands for
 
 
-def merged(findings: Iterable[Finding]) -> list[Finding]:
+def merged(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Hundreds of like leaves make one finding."""
     groups = defaultdict(list)
     for finding in findings:
         groups[finding.rule, finding.problem, finding.mend].append(finding)
-    return [replace(own[0], alike=len({f.scan for f in own})) for own in groups.values()]
+    return tuple(replace(own[0], alike=len({f.scan for f in own})) for own in groups.values())
 
 
 class _Scanned(NamedTuple):
@@ -48,20 +48,15 @@ class _Scanned(NamedTuple):
     columns: list[str]
 
 
-@dataclass(frozen=True)
 class Judge:
     """Knows the relations and indexes of some plans."""
 
-    relations: Mapping[Name, _Scanned]
-    indexes: Mapping[int, list[LeafIndex]]  # by relation
-
-    @classmethod
-    def of(cls, session: Session, plans: Iterable[PlanNode]) -> "Judge":
+    def __init__(self, session: Session, plans: Iterable[PlanNode]) -> None:
         names = {name for plan in plans for name in plan.relations()}
         given = [name.schema for name in names], [name.name for name in names], ROWS_PER_PAGE
         rows = session.read(_Scanned, "plans/relations", *given)
-        indexes = catalog_indexes.read(session, (row.oid for row in rows), in_full=True)
-        return cls({Name(row.nspname, row.relname): row for row in rows}, indexes)
+        self.relations = {Name(row.nspname, row.relname): row for row in rows}
+        self.indexes = catalog_indexes.read(session, (row.oid for row in rows), in_full=True)
 
     def seeks(self, plan: PlanNode, choices: Sequence[Sequence[str]]) -> Iterator[Finding]:
         """Only the scans of tables that have such columns are judged."""

@@ -96,6 +96,7 @@ class IdSearch:
         """With the scope that its index calls for, and `more`."""
         return self.exactly(id_.name, [*self._scope(id_), *more])
 
+    @cached_property
     def best(self) -> Candidate | None:
         """The first that identifies a row, perhaps with a scope. One that few rows have is last."""
         sparse = None

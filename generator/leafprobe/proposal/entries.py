@@ -1,10 +1,9 @@
 """The config entries that statements call for: those that `init` would find, or published ones."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
 from itertools import takewhile
-from typing import TypeVar, TypeVarTuple, cast
 
 from leafprobe.codegen.stamps import Stamp
 from leafprobe.config import Table
@@ -14,25 +13,24 @@ from leafprobe.proposal.propose import ALL_OVER, Prefixes, Proposal, by_column
 from leafprobe.readers.prepare import prepare
 from leafprobe.sqltext.names import parse_identifier, spell
 
-_T = TypeVar("_T")
-_Ts = TypeVarTuple("_Ts")
 
-
-def once(session: Session, find: Callable[[*_Ts], _T]) -> Callable[[*_Ts], _T]:
-    """Each answer is found once, in a read-only transaction of its own."""
-    found = cache(lambda *given: session.transact(lambda: find(*given), one_snapshot=True))
-    return cast("Callable[[*_Ts], _T]", found)
-
-
-@dataclass
 class AdvisedEntry:
-    config: Table  # grows with what each statement needs
-    id: str  # this and the scope are spelled as in the catalog
-    scope: tuple[str, ...]
-    proposal: Proposal
-    unsealable: str | None  # why it can have no seals
-    published: Stamp | None
-    used: bool = False
+    def __init__(
+        self, search: IdSearch, config: Table, proposal: Proposal, stamp: Stamp | None
+    ) -> None:
+        self.config = config  # grows with what each statement needs
+        self.id, self.scope = parse_identifier(config.id), _scope(config)  # as in the catalog
+        self.proposal, self.published, self.used = proposal, stamp, False
+        self._catalog, self._chosen = search.catalog, search.exactly(self.id, self.scope)
+        self.unsealable = search.unsealable(self._chosen)  # why it can have no seals
+
+    @cached_property
+    def untestable(self) -> Sequence[str]:
+        """The columns by which its condition would prune. See `Stamp`."""
+        entry = self._chosen.entry
+        vouched = replace(entry, config=replace(entry.config, unique=True))
+        regions = prepare(self._catalog, vouched, self._chosen.facts).script.plan.regions
+        return regions.untestable if regions else ()
 
 
 class AdvisedEntries:
@@ -40,11 +38,8 @@ class AdvisedEntries:
         self._published = {stamp.config: stamp for stamp in published}
         self._repeating: set[object] = set()  # what has been seen to return several rows a call
         self._entries: dict[object, AdvisedEntry] = {}
-        self._session, self._prefixes = session, Prefixes(session)
-        self._proposal = once(session, _proposal)
-        self._unsealable = once(session, _unsealable)
-        self.own_id = once(session, _own_id)
-        self.untestable = once(session, _untestable)
+        self._prefixes = Prefixes(session)
+        self._proposal = cache(_proposal)
 
     @property
     def new(self) -> list[AdvisedEntry]:
@@ -84,10 +79,12 @@ class AdvisedEntries:
         return entry
 
     def for_pages(
-        self, search: IdSearch, order: str, scope: tuple[str, ...]
+        self, search: IdSearch, order: str, ties: Sequence[str | None], scope: tuple[str, ...]
     ) -> AdvisedEntry | None:
-        """None if the table has no id that would tell a page's rows apart."""
-        if not (own := self.own_id(search)) or own[0] in scope or not set(own[1]) <= set(scope):
+        """None unless the table has an id to tell a page's rows apart, and `ties` go by it."""
+        if not (own := _own_id(search)) or own[0] in scope or not set(own[1]) <= set(scope):
+            return None
+        if list(ties) not in ([], [own[0]]):
             return None
         # With the whole partition key in the scope, `init` sees no use in an entry. Pages do.
         for entry in self._of_one_row(search, own[0], scope):
@@ -111,7 +108,7 @@ class AdvisedEntries:
     def _of_published(self, search: IdSearch, config: Table) -> AdvisedEntry:
         if config not in self._entries:
             proposal = self._proposal(search, parse_identifier(config.id), _scope(config))
-            self._entries[config] = self._entry(search, config, proposal, self._published[config])
+            self._entries[config] = AdvisedEntry(search, config, proposal, self._published[config])
         return self._entries[config]
 
     def _of_proposal(
@@ -121,23 +118,14 @@ class AdvisedEntries:
         if (key := (search, column, frozenset(scope), unique, order)) not in self._entries:
             default = str(table), spell(table.name)
             taken = any((config.name, config.prefix) == default for config in self._published)
-            if taken or order or not unique or self.own_id(search) != (column, scope):
-                own = self.own_id(search) if scope and unique else None
+            if taken or order or not unique or _own_id(search) != (column, scope):
+                own = _own_id(search) if scope and unique else None
                 stem = order or (scope[0] if own and own[0] == column else column)
-                prefix = self._session.transact(
-                    lambda: self._prefixes.fresh(table, stem), one_snapshot=True
-                )
+                prefix = self._prefixes.fresh(table, stem)
             config = Table(str(table), spell(column), prefix, scope=proposal.scope)
             config = config if unique else replace(config, unique=False)
-            self._entries[key] = self._entry(search, config, proposal, None)
+            self._entries[key] = AdvisedEntry(search, config, proposal, None)
         return self._entries[key]
-
-    def _entry(
-        self, search: IdSearch, config: Table, proposal: Proposal, published: Stamp | None
-    ) -> AdvisedEntry:
-        id_, scope = parse_identifier(config.id), _scope(config)
-        unsealable = self._unsealable(search, id_, scope)
-        return AdvisedEntry(config, id_, scope, proposal, unsealable, published)
 
 
 def _proposal(search: IdSearch, column: str, scope: tuple[str, ...] | None) -> Proposal:
@@ -149,22 +137,10 @@ def _proposal(search: IdSearch, column: str, scope: tuple[str, ...] | None) -> P
     return found if chosen.sample.rows or id_ in search.ranked[:1] else replace(found, unique=False)
 
 
-def _unsealable(search: IdSearch, column: str, scope: tuple[str, ...]) -> str | None:
-    return search.unsealable(search.exactly(column, scope))
-
-
 def _own_id(search: IdSearch) -> tuple[str, tuple[str, ...]] | None:
     """The id and the scope that `init` chooses when it is given none."""
-    best = search.best()
+    best = search.best
     return (best.sample.layout.id.name, _scope(best.entry.config)) if best else None
-
-
-def _untestable(search: IdSearch, column: str, scope: tuple[str, ...]) -> Sequence[str]:
-    """The columns by which the entry's condition would prune. See `Stamp`."""
-    chosen = search.exactly(column, scope)
-    vouched = replace(chosen.entry, config=replace(chosen.entry.config, unique=True))
-    regions = prepare(search.catalog, vouched, chosen.facts).script.plan.regions
-    return regions.untestable if regions else ()
 
 
 def _with_indexed(

@@ -123,7 +123,7 @@ def _guess(search: IdSearch, found: Proposal, asked_for: bool) -> Proposal:
     if not (ids := search.ranked):
         reason = "no column looks like an id; if one is, name it with --table and --id"
         return replace(found, left_out=reason)
-    if (chosen := search.best()) is None:
+    if (chosen := search.best) is None:
         names, likeliest = ", ".join(spell(column.name) for column in ids), search.attempt(ids[0])
         return replace(
             found,

@@ -33,6 +33,7 @@ _FEW_PAGES = 16
 _LEAVES_AT_ONCE = 100
 _LOCK_TIMEOUT = "200ms"
 _FAILURES = 5
+_SHARE = 0.75  # of the lock table, that our read and other sessions may hold together
 
 _Item = TypeVar("_Item")
 
@@ -56,8 +57,8 @@ class Survey:
         return sum(self.pages[leaf] for leaf in leaves)
 
     def sweep_fits(self) -> bool:
-        """Planning the parent query locks every index. That must leave half the lock table."""
-        locks = sum(1 for _ in self.layout.root.walk()) + self.indexes.count
+        """Whether the parent query leaves half the lock table."""
+        locks = parent_locks(self.layout.root, self.indexes.count)
         return bool(locks <= self.session.row("session/server").lock_slots / 2)
 
     def ranges(self, probes: list[Probe]) -> dict[Probe, Sighting]:
@@ -95,6 +96,34 @@ class Survey:
         if line is None or None in ends:
             return None
         return Sighting(IdRange(*sorted(line.point(str(end)) for end in ends)), rows)
+
+
+@dataclass(frozen=True)
+class LockBudget:
+    """A read that fills the server's lock table makes other sessions fail too."""
+
+    needed: int
+    free: int
+
+    @classmethod
+    def of(cls, session: Session, needed: int) -> "LockBudget":
+        row = session.row("bench/room")
+        return cls(needed, max(0, int(row.slots * _SHARE) - row.taken))
+
+    @property
+    def fits(self) -> bool:
+        return self.needed <= self.free
+
+    def __str__(self) -> str:
+        return (
+            f"the parent query takes about {self.needed:,} locks, "
+            f"and the lock table can spare {self.free:,}"
+        )
+
+
+def parent_locks(root: Branch, indexes: int) -> int:
+    """Planning the parent query locks every partition and every index."""
+    return sum(1 for _ in root.walk()) + indexes
 
 
 def ids_query(table: TableLayout | LiveTable, probe: Probe | None, order: str | None = None) -> str:

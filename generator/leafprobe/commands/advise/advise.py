@@ -26,7 +26,7 @@ from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import BusyError, ConfigError, DeadlineError
 from leafprobe.proposal import toml
-from leafprobe.proposal.entries import AdvisedEntries, once
+from leafprobe.proposal.entries import AdvisedEntries
 from leafprobe.proposal.propose import no_table_error
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import spell
@@ -132,7 +132,6 @@ class _Review:
             raise ConfigError(f"{self._only} is a partition", "name the table that it is part of")
         self._search_path = search_path
         self._planner = Planner(session, self._tables)
-        self._table = once(session, self._tables.get)
         functions = stamps.read_all(session)
         self._own_names = {function.name for function in functions}
         self._calls = OwnCalls(session, functions)
@@ -191,48 +190,46 @@ class _Review:
             return "served"
         if statement.nested and text.startswith('PREPARE "leafprobe_'):
             return "utility"  # with track = all, an earlier run's EXPLAIN is recorded so
-        figures = shown(query), statement.calls, statement.total_ms, statement.rows, statement.line
-        path, calls_ours = self._path(statement, names), not names.isdisjoint(self._own_names)
-        if calls_ours:
-            misuses, meant = self._calls.misuses(syntax)
-            if misuses:
-                pasted = self._to_paste(statement, meant, path) if meant else (None, ())
-                return SlowStatement(*figures, tuple(misuses), *pasted)
-        leads, views = not names.isdisjoint(self._tables.leads), names & self._tables.indirect
-        unrelated = not leads or (self._only and self._only.name not in names and not views)
+        calls_ours = not names.isdisjoint(self._own_names)
+        misuses, meant = self._calls.misuses(syntax) if calls_ours else ([], None)
         # A slip in a file is planned too, or it would pass for a statement with nothing to gain.
-        if unrelated and not (statement.line and self._has_a_slip(query)):
+        if not (misuses or self._may_reach(names) or (statement.line and self._has_a_slip(query))):
             return "served" if calls_ours else "elsewhere"
-        remedies = Remedies(self._entries, statement, given)
-        if "conflict" in names and (upserts := tuple(self._upserts(syntax, remedies))):
-            return SlowStatement(*figures, upserts)
-        if not names.isdisjoint(self._calls.condition_names) and not syntax.tree:
-            return "served"  # it is too long or too deep for its conditions to be judged
-        calls = self._calls.conditions(syntax) if calls_ours else {}
-        visits, pruned = self._planner.visits(marked(syntax, calls), path)
-        wanted = [visit for visit in visits if self._only in (None, visit.table.name)]
-        verdicts = []
-        for visit in wanted:
-            own = [call for number, call in calls.items() if number in visit.marks]
-            verdicts.append(
-                self._calls.of_conditions(visit, own, text) if own else remedies.of_visit(visit)
-            )
-        if not (kept := tuple(dict.fromkeys(filter(None, verdicts)))):
-            return "served" if calls_ours else "pruned" if wanted or pruned else "elsewhere"
-        if not remedies.wanted:
-            return SlowStatement(*figures, kept)
-        try:
-            if len(query) < len(given) - (given[-1].word == ";"):
-                raise UnrewrittenError("it is inside another statement")
-            pasted = self._to_paste(statement, with_calls(syntax, remedies.wanted), path)
-        except UnrewrittenError as why:
-            pasted = None, (f"it is not rewritten, as {why}",)
-        return SlowStatement(*figures, kept, *pasted)
+        figures = shown(query), statement.calls, statement.total_ms, statement.rows, statement.line
+        with self._planner.transaction(self._path(statement, names)):
+            if misuses:
+                pasted = self._to_paste(statement, meant) if meant else (None, ())
+                return SlowStatement(*figures, tuple(misuses), *pasted)
+            remedies = Remedies(self._entries, statement, given)
+            if "conflict" in names and (upserts := tuple(self._upserts(syntax, remedies))):
+                return SlowStatement(*figures, upserts)
+            if not names.isdisjoint(self._calls.condition_names) and not syntax.tree:
+                return "served"  # it is too long or too deep for its conditions to be judged
+            calls = self._calls.conditions(syntax) if calls_ours else {}
+            visits, pruned = self._planner.visits(marked(syntax, calls))
+            wanted = [visit for visit in visits if self._only in (None, visit.table.name)]
+            verdicts = []
+            for visit in wanted:
+                own = [call for number, call in calls.items() if number in visit.marks]
+                verdicts.append(
+                    self._calls.of_conditions(visit, own, text) if own else remedies.of_visit(visit)
+                )
+            if not (kept := tuple(dict.fromkeys(filter(None, verdicts)))):
+                return "served" if calls_ours else "pruned" if wanted or pruned else "elsewhere"
+            if not remedies.wanted:
+                return SlowStatement(*figures, kept)
+            try:
+                if len(query) < len(given) - (given[-1].word == ";"):
+                    raise UnrewrittenError("it is inside another statement")
+                pasted = self._to_paste(statement, with_calls(syntax, remedies.wanted))
+            except UnrewrittenError as why:
+                pasted = None, (f"it is not rewritten, as {why}",)
+            return SlowStatement(*figures, kept, *pasted)
 
     def _to_paste(
-        self, statement: GivenStatement, rewrite: Rewrite, path: str
+        self, statement: GivenStatement, rewrite: Rewrite
     ) -> tuple[str | None, tuple[str, ...]]:
-        if not self._planner.accepts(rewrite.result(trial=True), path):
+        if not self._planner.accepts(rewrite.result(trial=True)):
             return None, ("it is not rewritten, as PostgreSQL would refuse the call in that place",)
         text = to_paste(rewrite.result(), is_own=statement.is_own)
         notes = {
@@ -242,17 +239,19 @@ class _Review:
         return text, (*rewrite.notes, *(note for note, applies in notes.items() if applies))
 
     def _upserts(self, syntax: Syntax, remedies: Remedies) -> Iterator[Remedy]:
+        tables = [root for root in self._tables.roots.values() if self._only in (None, root.name)]
         for insert in syntax.nodes("InsertStmt"):
             target = insert.on_conflict_clause and insert.on_conflict_clause.infer
             given = insert.relation.schemaname, insert.relation.relname
-            for table in self._tables.roots.values() if target else ():
-                if given in (table.name, ((), table.name.name)) and self._only in (
-                    None,
-                    table.name,
-                ):
+            for table in tables if target else ():
+                if given in (table.name, ((), table.name.name)):
                     columns = [key.name for key in target.index_elems]
-                    if remedy := remedies.of_upsert(self._table(table.oid), columns):
+                    if remedy := remedies.of_upsert(self._tables.get(table.oid), columns):
                         yield remedy
+
+    def _may_reach(self, names: set[str]) -> bool:
+        leads = self._tables.indirect | {self._only.name} if self._only else self._tables.leads
+        return not names.isdisjoint(leads)
 
     def _has_a_slip(self, query: Sequence[Token]) -> bool:
         names = (token.name for before, token in pairwise(query) if before.word in _BEFORE_A_TABLE)

@@ -6,7 +6,7 @@ A generic plan never prunes by the condition, so a call is judged by its text an
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -29,7 +29,6 @@ from leafprobe.database import Session
 from leafprobe.explain import match
 from leafprobe.explain.conditions import FIRST_MARK
 from leafprobe.probing.notes import FEW_LEAVES
-from leafprobe.proposal.entries import once
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import Name, parse_identifier, spell
 from leafprobe.sqltext.parser import Node
@@ -71,11 +70,9 @@ class OwnCalls:
             if f.stamp and f.name == _name(kind, f.stamp)
         }
         self.condition_names = {n.name for n, (k, _) in self._published.items() if k in CONDITIONS}
-        self._immutable = once(
-            session, lambda: {r.proname for r in session.rows("advise/immutable")}
-        )
-        self._doubt = once(session, lambda ask, text: session.execute(ask, text)[0].doubt)
-        self._for_roles = once(session, partial(match.for_roles, session))
+        self._immutable = cache(lambda: {row.proname for row in session.rows("advise/immutable")})
+        self._doubt = cache(lambda ask, text: session.execute(ask, text)[0].doubt)
+        self._for_roles = cache(partial(match.for_roles, session))
         self.warnings: dict[Name, list[str]] = {}  # by condition
 
     def misuses(self, syntax: Syntax) -> tuple[list[Remedy], Rewrite | None]:

@@ -7,7 +7,7 @@ place, and of the statements that look alike there, only the first is planned on
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -22,9 +22,9 @@ from leafprobe.commands.advise.visits import Visit
 from leafprobe.database import Session
 from leafprobe.database.errors import is_mistake
 from leafprobe.database.session import milliseconds
-from leafprobe.explain.locks import LockBudget
 from leafprobe.explain.nodes import PlanNode
-from leafprobe.explain.prepared import PLAN, Prepared, deallocating, new_name
+from leafprobe.explain.prepared import NAME, Prepared, prepared
+from leafprobe.sampling.survey import LockBudget
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.quoting import identifier
 from leafprobe.sqltext.sqlfiles import template
@@ -41,7 +41,6 @@ _PLAIN = {
     "enable_partitionwise_join": "off",
     "enable_partitionwise_aggregate": "off",
     "enable_partition_pruning": "on",
-    "plan_cache_mode": "force_generic_plan",
 }
 
 _UNITS = {"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND", "TO"}
@@ -93,18 +92,18 @@ class _Preparable:
                 found.append(token)
         return cls(found)
 
-    def prepare(self, name: str) -> str:
-        """A parameter that no longer occurs needs a type too."""
+    @property
+    def declared(self) -> list[str]:
+        """Each parameter's type. One that no longer occurs needs one too."""
         used = set(map(number, self.tokens))
         numbers = range(1, max(used) + 1)
-        types = [self.types.get(n, "unknown" if n in used else "text") for n in numbers]
-        return template("plans/prepare", name=name, types=types, sql=tokens.joined(self.tokens))
+        return [self.types.get(n, "unknown" if n in used else "text") for n in numbers]
 
-    def place(self, error: psycopg.Error, name: str) -> int | None:
+    def place(self, error: psycopg.Error) -> int | None:
         """Which token the error of its PREPARE points at."""
         if not (position := error.diag.statement_position):
             return None
-        head = len(self.prepare(name).rstrip()) - len(tokens.joined(self.tokens))
+        head = len(template("plans/prepare", name=NAME, types=self.declared, sql="").rstrip("\n"))
         ends = accumulate(len(t.text) + bool(t.gap and n) for n, t in enumerate(self.tokens))
         return min(bisect_left(list(ends), int(position) - head), len(self.tokens) - 1)
 
@@ -180,43 +179,21 @@ class Planner:
     def __init__(self, session: Session, tables: Tables) -> None:
         self._session = session
         self._tables = tables
-        # One name for all: pg_stat_statements records each EXPLAIN, and evicts others for it.
-        self._name = new_name()
         may_hide = session.row("advise/extension").may_hide
-        self._quiet = {"pg_stat_statements.track": "none"} if may_hide else {}
-        self._settings: dict[str, str] = {}
+        self._plain = _PLAIN | ({"pg_stat_statements.track": "none"} if may_hide else {})
+        self._search_path = ""
         self._known: dict[object, PlanVisits] = {}
         self._waits = 0
         self.cramped: dict[str, str] = {}  # the tables that were judged by their stand-ins
 
-    def visits(self, given: Sequence[Token], search_path: str) -> PlanVisits:
-        key = _outline(given), search_path
-        if key not in self._known:
-            with self._asking(search_path):
-                self._known[key] = self._visits(_Preparable.of(given))
-        return self._known[key]
-
-    def accepts(self, given: Sequence[Token], search_path: str) -> bool:
-        try:
-            with self._asking(search_path):
-                return bool(self._mended(_Preparable.of(given)))
-        except UnplannedError:
-            return False
-
     @contextmanager
-    def _asking(self, search_path: str) -> Iterator[None]:
+    def transaction(self, search_path: str) -> Iterator[None]:
+        """For all that is asked of the server about one statement."""
+        self._search_path = search_path
         wait = _LOCK_WAIT if self._waits < _LOCK_WAITS else 0
-        longest = min(_LONGEST, self._session.deadline.remaining - MARGIN)
-        self._settings = {
-            **_PLAIN,
-            **self._quiet,
-            "search_path": search_path,
-            "lock_timeout": milliseconds(wait),
-            "statement_timeout": milliseconds(max(longest, MARGIN / 2)),
-        }
-        self._tables.lock_timeout = self._settings["lock_timeout"]
         with self._session.transaction(one_snapshot=True):
             try:
+                self._session.set(lock_timeout=milliseconds(wait))
                 yield
             except psycopg.Error as error:
                 if self._session.connection.broken:
@@ -224,6 +201,17 @@ class Planner:
                 self._waits += isinstance(error, errors.LockNotAvailable)
                 # The message is not kept, as it may quote a password.
                 raise UnplannedError(type(error).__name__, error.sqlstate) from None
+
+    def visits(self, given: Sequence[Token]) -> PlanVisits:
+        key = _outline(given), self._search_path
+        if key not in self._known:
+            self._known[key] = self._visits(_Preparable.of(given))
+        return self._known[key]
+
+    def accepts(self, given: Sequence[Token]) -> bool:
+        with _unless_refused():
+            return bool(self._mended(_Preparable.of(given)))
+        return False
 
     def _visits(self, given: _Preparable) -> PlanVisits:
         # Most statements are like an earlier one, and need not be prepared on the table at all.
@@ -261,10 +249,8 @@ class Planner:
     ) -> PlanVisits:
         if not (room := LockBudget.of(self._session, locks)).fits:
             raise UnplannedError(str(room), errors.OutOfMemory.sqlstate)
-        with self._preparing(query):
-            count = highest(query.tokens)
-            statement = Prepared(self._session, self._name, count, self._settings)
-            plan = statement.plan([None] * count)
+        with self._preparing(query) as statement:
+            plan = statement.plan([None] * highest(query.tokens))
             found = visits.of_plan(plan, tables)
             # NULLs that prune one level leave nothing to be seen of the others.
             if plan.removed and not found and any(len(table.keys) > 1 for table in tables):
@@ -284,17 +270,10 @@ class Planner:
         ]
         if len(names) < len(tables) or renamed == query.tokens:
             return None
-        try:
-            with self._preparing(replace(query, tokens=renamed)):
-                if not alone and self._session.row("advise/prepared", self._name).roots:
-                    return None
-                nulls = [None] * highest(renamed)
-                sql = template("plans/explain", name=self._name, options=PLAN, values=nulls)
-                return PlanNode(self._session.execute(sql)[0][0][0]["Plan"])
-        except psycopg.Error as error:
-            if is_mistake(error) or isinstance(error, errors.InsufficientPrivilege):
-                return None
-            raise
+        with _unless_refused(), self._preparing(replace(query, tokens=renamed)) as statement:
+            if alone or not self._session.row("advise/prepared", NAME).roots:
+                return statement.plan([None] * highest(renamed))
+        return None
 
     def _mended(self, query: _Preparable) -> tuple[_Preparable, list[int]]:
         """A query that the server accepts, and the partitioned tables that it reaches."""
@@ -305,14 +284,14 @@ class Planner:
             option, guess_for = options.pop()
             try:
                 with self._preparing(option):
-                    row = self._session.row("advise/prepared", self._name)
+                    row = self._session.row("advise/prepared", NAME)
                     # A domain may refuse the NULL that stands for each value.
                     return option.typed({int(n): base for n, base in row.domains}), row.roots
             except psycopg.Error as error:
                 if not is_mistake(error):
                     raise
                 failures.append(error)
-                place = option.place(error, self._name)
+                place = option.place(error)
                 if (mended := option.mended(error, place)) and mended != option:
                     options.append((mended, None))
                 elif not guess_for or option.is_further(place, *guess_for):
@@ -320,15 +299,21 @@ class Planner:
                     options += [(guess, (option, place)) for guess in reversed(guesses)]
         raise failures[-1]
 
-    @contextmanager
-    def _preparing(self, query: _Preparable) -> Iterator[None]:
+    def _preparing(self, query: _Preparable) -> AbstractContextManager[Prepared]:
         """PREPARE takes only one query, and locks only the relations that it names."""
         session = self._session
-        with ExitStack() as afterwards, session.block(rollback=True):
-            session.set(**self._settings)
-            session.execute_one(query.prepare(self._name))
-            afterwards.enter_context(deallocating(session, self._name))
-            yield
+        longest = milliseconds(max(min(_LONGEST, session.deadline.remaining - MARGIN), MARGIN / 2))
+        settings = self._plain | {"search_path": self._search_path, "statement_timeout": longest}
+        return prepared(session, tokens.joined(query.tokens), query.declared, settings)
+
+
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        if not (is_mistake(error) or isinstance(error, errors.InsufficientPrivilege)):
+            raise
 
 
 def _outline(given: Sequence[Token]) -> str:

@@ -100,7 +100,7 @@ class Remedies:
         own, table = visit.conditions, visit.table
         if not visit.order or visit.action != visits.READS or own.other:
             return None
-        (order, _), *ties = visit.order
+        (order, _), *later = visit.order
         if not order or not all(down for _, down in visit.order):
             return None
         # In any other order, a page visits every leaf too.
@@ -109,10 +109,8 @@ class Remedies:
         # A plan shows FETCH ... WITH TIES as a plain Limit.
         if re.search("ROWS? WITH TIES", " ".join(token.word or "?" for token in self._tokens)):
             return None
-        id_ = self._entries.own_id(table.search)
-        if not id_ or [name for name, _ in ties] not in ([], [id_[0]]):
-            return None
-        if not (entry := self._entries.for_pages(table.search, order, tuple(dict(own.equal)))):
+        scope, ties = tuple(dict(own.equal)), [name for name, _ in later]
+        if not (entry := self._entries.for_pages(table.search, order, ties, scope)):
             return None
         entry.config = replace(entry.config, list=Listing(spell(order)))
         served = _served(table, visit.leaves, entry, kinds.LIST, (), _of_index(table, entry, order))
@@ -141,7 +139,7 @@ class Remedies:
             return _no_help(visit, f"it would need seals, and {entry.unsealable}")
         kind = _kind(visit, entry, action)
         if kind in CONDITIONS:
-            if not (keys := self._entries.untestable(table.search, entry.id, entry.scope)):
+            if not (keys := entry.untestable):
                 why = "the condition cannot prune by this partition key; see docs/sql.md"
                 return _no_help(visit, why)
             if tests_key(self._tokens, keys):

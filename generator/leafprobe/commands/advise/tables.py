@@ -11,6 +11,7 @@ from leafprobe.catalog.entries import Relation
 from leafprobe.catalog.tree import Branch, Key, Leaf
 from leafprobe.database import Session
 from leafprobe.proposal.candidates import IdSearch
+from leafprobe.sampling.survey import parent_locks
 from leafprobe.sqltext.names import Name
 
 _CLOSE = 0.8
@@ -26,8 +27,7 @@ class Partitioned:
         self.indexes = {
             index.name: index for own in catalog.indexes(oids).values() for index in own
         }
-        # How many it takes to plan a statement that visits every leaf
-        self.locks = sum(1 for _ in self.root.walk()) + len(self.indexes)
+        self.locks = parent_locks(self.root, len(self.indexes))
         self.search = IdSearch(catalog, relation)
         row = session.row("advise/leaves", relation.oid, oids)
         self.descending = frozenset(row.descending)  # the indexes whose first key is DESC
@@ -47,12 +47,10 @@ class Partitioned:
 
 class Tables:
     def __init__(self, session: Session) -> None:
-        self._session = session
-        self.lock_timeout = "1s"  # reading a key's expression locks its table
-        self._read: dict[int, Partitioned] = {}
         rows = session.rows("advise/names")
         self._misspelt = {row.name: False for row in rows}
         self.roots = {r.oid: Relation(r.oid, Name(r.nspname, r.name)) for r in rows if r.is_root}
+        self.get = cache(lambda oid: Partitioned(session, self.roots[oid]))
         self._by_name = {root.name.name: oid for oid, root in self.roots.items()}
         self.leads = {row.name for row in rows if row.leads}
         self.indirect = self.leads - self._by_name.keys()  # such as views
@@ -62,12 +60,6 @@ class Tables:
             if not row.is_function:
                 schemas[row.name].add(row.nspname)
         self._homes = {name: min(found) for name, found in schemas.items() if len(found) == 1}
-
-    def get(self, oid: int) -> Partitioned:
-        if oid not in self._read:
-            self._session.set(lock_timeout=self.lock_timeout)
-            self._read[oid] = Partitioned(self._session, self.roots[oid])
-        return self._read[oid]
 
     def named(self, names: Collection[str | None]) -> list[Partitioned] | None:
         """The tables that these names stand for, if they can stand for nothing else."""
