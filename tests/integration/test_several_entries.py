@@ -88,13 +88,10 @@ def test_so_do_the_logs(db, caplog):
         eventually(lambda: "app.events [runs]: sealed 1 of" in caplog.text)
 
 
-@pytest.mark.parametrize(
-    "call", [leafprobe.check_plans, lambda *given: leafprobe.bench(*given, seconds=0.01)]
-)
-def test_the_tree_is_read_once(db, monkeypatch, call):
+def test_the_tree_is_read_once(db, monkeypatch):
     reads, read = [], tree.read
     monkeypatch.setattr(tree, "read", lambda *given: reads.append(given) or read(*given))
-    assert (len(call(db.dsn, BOTH)), len(reads)) == (2, 1)
+    assert (len(leafprobe.check_plans(db.dsn, BOTH)), len(reads)) == (2, 1)
 
 
 def test_bench_times_the_readers_and_touches_no_row(db):

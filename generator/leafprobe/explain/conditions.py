@@ -199,12 +199,14 @@ def usable_prefix(index: LeafIndex, condition: str, alias: str) -> list[str]:
     keys = list(index.shape.keys)
     texts = [_key_text(key) for key in keys]
     if index.shape.method != "btree":
-        return [label(key) for key, text in zip(keys, texts, strict=True) if text in equal | ranged]
+        return [
+            key_label(key) for key, text in zip(keys, texts, strict=True) if text in equal | ranged
+        ]
     n = next((i for i, text in enumerate(texts) if text not in equal), len(keys))
     # A row comparison is one range over several keys.
     spans = [len(row) for row in rows if texts[n : n + len(row)] == row]
     ranges = max([*spans, int(n < len(keys) and texts[n] in ranged)])
-    return [label(key) for key in keys[: n + ranges]]
+    return [key_label(key) for key in keys[: n + ranges]]
 
 
 def rejects_rows(condition: str) -> bool:
@@ -218,7 +220,7 @@ def pins_one_row(index: LeafIndex, condition: str, alias: str) -> bool:
     return index.unique and all(_key_text(key) in equal for key in index.shape.keys)
 
 
-def label(key: IndexKey) -> str:
+def key_label(key: IndexKey) -> str:
     return key.column or str(key.expression)
 
 

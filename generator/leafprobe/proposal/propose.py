@@ -201,8 +201,6 @@ def _of_one_row(search: IdSearch, found: Proposal, chosen: Candidate, asked_for:
 def _doubts(chosen: Candidate) -> list[str]:
     """What the rows say against this id, or why they say little."""
     sample, found = chosen.sample, chosen.repeats
-    if sample.budget.trouble and not sample.rows:
-        return [f"its rows could not be read: {sample.why_empty or sample.budget.trouble}"]
     if warnings := repeats.warnings(sample, found):
         return warnings
     if sample.rows and found.searched < _THOROUGH:

@@ -16,17 +16,15 @@ from leafprobe.codegen import stamps
 from leafprobe.commands.advise import statements
 from leafprobe.commands.advise.calls import OwnCalls, marked
 from leafprobe.commands.advise.planner import MARGIN, Planner, UnplannedError
-from leafprobe.commands.advise.remedies import Remedies, Remedy
-from leafprobe.commands.advise.rewrites import Rewrite, with_calls
+from leafprobe.commands.advise.remedies import AdvisedEntries, Remedies, Remedy
+from leafprobe.commands.advise.rewrites import Rewrite, Syntax, UnrewrittenError, with_calls
 from leafprobe.commands.advise.statements import GivenStatement
-from leafprobe.commands.advise.syntax import Syntax, UnrewrittenError
-from leafprobe.commands.advise.tables import Tables
 from leafprobe.commands.advise.text import HIDDEN, numbered, query_in, shown, to_paste
+from leafprobe.commands.advise.visits import Tables
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import BusyError, ConfigError, DeadlineError
 from leafprobe.proposal import toml
-from leafprobe.proposal.entries import AdvisedEntries
 from leafprobe.proposal.propose import no_table_error
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import spell

@@ -14,13 +14,15 @@ from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Kind
 from leafprobe.codegen.stamps import InstalledFunction, Stamp
 from leafprobe.commands.advise.remedies import CONDITIONS, OF_SEVERAL, Remedy
-from leafprobe.commands.advise.rewrites import Rewrite, listed, sql
-from leafprobe.commands.advise.syntax import (
+from leafprobe.commands.advise.rewrites import (
     FromItem,
+    Rewrite,
     Syntax,
     UnrewrittenError,
     is_given,
     joined,
+    listed,
+    sql,
     words,
 )
 from leafprobe.commands.advise.text import depths, tests_key

@@ -16,9 +16,8 @@ import psycopg
 from psycopg import errors
 
 from leafprobe.commands.advise import visits
-from leafprobe.commands.advise.tables import Partitioned, Tables
 from leafprobe.commands.advise.text import highest, number
-from leafprobe.commands.advise.visits import Visit
+from leafprobe.commands.advise.visits import Partitioned, Tables, Visit
 from leafprobe.database import Session
 from leafprobe.database.errors import is_mistake
 from leafprobe.database.session import milliseconds
