@@ -123,7 +123,7 @@ def _guess(search: IdSearch, found: Proposal, asked_for: bool) -> Proposal:
     if not (ids := search.ranked):
         reason = "no column looks like an id; if one is, name it with --table and --id"
         return replace(found, left_out=reason)
-    if (chosen := search.best()) is None:
+    if (chosen := search.best) is None:
         names, likeliest = ", ".join(spell(column.name) for column in ids), search.attempt(ids[0])
         return replace(
             found,
@@ -201,8 +201,6 @@ def _of_one_row(search: IdSearch, found: Proposal, chosen: Candidate, asked_for:
 def _doubts(chosen: Candidate) -> list[str]:
     """What the rows say against this id, or why they say little."""
     sample, found = chosen.sample, chosen.repeats
-    if sample.budget.trouble and not sample.rows:
-        return [f"its rows could not be read: {sample.why_empty or sample.budget.trouble}"]
     if warnings := repeats.warnings(sample, found):
         return warnings
     if sample.rows and found.searched < _THOROUGH:
