@@ -1,7 +1,10 @@
-"""The errors that leafprobe raises. Each names its cause and, where it can, the next step."""
+"""leafprobe's log, and its errors. Each names its cause and, where it can, the next step."""
 
 import difflib
+import logging
 from collections.abc import Iterable
+
+log = logging.getLogger("leafprobe")
 
 
 class LeafprobeError(Exception):

@@ -8,12 +8,10 @@ from functools import partial
 from leafprobe.catalog.entries import locate_all
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
-from leafprobe.errors import ConfigError, LeafprobeError
+from leafprobe.errors import ConfigError, LeafprobeError, log
 from leafprobe.readers.publish import Outcome, Publication, catch_up, inspect_readers, settled
 from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.watch.chores import IndexChore
-
-log = logging.getLogger("leafprobe")
 
 
 def on_startup(

@@ -19,10 +19,8 @@ from leafprobe.config import Config, Table, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.database.deadline import TimeLeft
 from leafprobe.database.dsn import holds_password
-from leafprobe.errors import ConfigError, LeafprobeError
+from leafprobe.errors import ConfigError, LeafprobeError, log
 from leafprobe.sqltext.names import Name, label, parse_identifier
-
-log = logging.getLogger("leafprobe")
 
 _OPTIONS = [
     click.option(

@@ -10,7 +10,8 @@ from dataclasses import asdict, replace
 import click
 
 import leafprobe
-from leafprobe.cli.options import Options, command, log
+from leafprobe.cli.options import Options, command
+from leafprobe.errors import log
 from leafprobe.sqltext.names import some
 from leafprobe.watch.watcher import Backoff
 

@@ -1,7 +1,6 @@
 """`bench`: timing reads of a table's own ids, and saying what the timings mean."""
 
 import itertools
-import logging
 import random
 import re
 import time
@@ -23,15 +22,14 @@ from leafprobe.codegen import kinds
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, connect, transact
 from leafprobe.database.deadline import positive
+from leafprobe.errors import log
 from leafprobe.probing.notes import needless
 from leafprobe.readers.publish import inspect_readers
 from leafprobe.readers.staleness import State
 from leafprobe.sampling.ids import IdChooser, Wanted
 from leafprobe.sampling.survey import LockBudget, Survey, parent_locks
-from leafprobe.sqltext.names import Name, label, spell
+from leafprobe.sqltext.names import Name, OfEntry, label, spell
 from leafprobe.sqltext.sqlfiles import template
-
-log = logging.getLogger("leafprobe")
 
 _Key = TypeVar("_Key", bound=Hashable)
 
@@ -67,7 +65,7 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Benchmark:
+class Benchmark(OfEntry):
     table: str
     leaves: int
     timings: tuple[Timing, ...]
@@ -75,10 +73,6 @@ class Benchmark:
     verdict: tuple[str, ...]
     warnings: tuple[str, ...] = ()
     prefix: str = ""
-
-    @property
-    def label(self) -> str:
-        return label(self.table, self.prefix)
 
 
 def bench(

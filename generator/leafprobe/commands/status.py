@@ -12,11 +12,11 @@ from leafprobe.errors import ConfigError
 from leafprobe.indexes.status import IndexStatus, read_index_status
 from leafprobe.readers.staleness import InstalledReaders, Reason, State
 from leafprobe.seals.status import SealStatus, read_seal_status
-from leafprobe.sqltext.names import label, some
+from leafprobe.sqltext.names import OfEntry, some
 
 
 @dataclass(frozen=True)
-class Status:
+class Status(OfEntry):
     table: str
     prefix: str
     state: State
@@ -29,10 +29,6 @@ class Status:
     unsafe: bool = False  # whether a store of seals could lend its owner's rights
     plain: bool = False  # whether the table is not partitioned
     unchecked: int = 0  # leaves of an enforced id that may have rows which nothing has checked
-
-    @property
-    def label(self) -> str:
-        return label(self.table, self.prefix)
 
 
 def status(

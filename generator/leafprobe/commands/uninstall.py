@@ -1,6 +1,5 @@
 """`uninstall`: removing what leafprobe made, and nothing else."""
 
-import logging
 import time
 from dataclasses import dataclass
 
@@ -14,14 +13,12 @@ from leafprobe.codegen.stamps import InstalledFunction
 from leafprobe.commands import install
 from leafprobe.config import Config, ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
-from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
+from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError, log
 from leafprobe.indexes.index import IndexRun
 from leafprobe.indexes.steps import removal_jobs, unneeded_indexes
 from leafprobe.seals.store import take_down
 from leafprobe.seals.unseal import describe_store, stores_of
 from leafprobe.sqltext.names import Name, configured_label, parse_identifier, some
-
-log = logging.getLogger("leafprobe")
 
 _MARGIN = 7 / 6  # for statements that are under way as an ORM's memory ends
 

@@ -25,7 +25,7 @@ from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.sampling import repeats
 from leafprobe.sampling.ids import IdChooser, Wanted
 from leafprobe.sampling.survey import Survey
-from leafprobe.sqltext.names import label
+from leafprobe.sqltext.names import OfEntry
 from leafprobe.sqltext.sqlfiles import template
 
 Fields = dict[str, str | None]
@@ -61,7 +61,7 @@ class Duplicate:
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(OfEntry):
     table: str
     compared: dict[str, int]  # ids by kind: sampled, boundary, live and absent
     shares: tuple[Share, ...]
@@ -69,10 +69,6 @@ class Verification:
     duplicates: tuple[Duplicate, ...]
     warnings: tuple[str, ...] = ()
     prefix: str = ""
-
-    @property
-    def label(self) -> str:
-        return label(self.table, self.prefix)
 
     @property
     def ok(self) -> bool:

@@ -1,6 +1,5 @@
 """The sample tables: a task history for the tour, and the tutorial's slow table."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import quote
@@ -9,6 +8,7 @@ import psycopg
 
 from leafprobe.config import Config, Live, Table
 from leafprobe.demo.server import Server
+from leafprobe.errors import log
 from leafprobe.sqltext.sqlfiles import template
 
 HISTORY = Config(
@@ -23,7 +23,6 @@ HISTORY = Config(
         )
     ]
 )
-log = logging.getLogger("leafprobe")
 
 
 def load_history(dsn: str, days: int, rows: int, ids: str = "uuid7") -> None:

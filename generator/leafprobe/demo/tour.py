@@ -1,7 +1,6 @@
 """What the demo does: load, publish, seal, and time four statements beside the plain ones."""
 
 import dataclasses
-import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from leafprobe.commands.bench import Benchmark, bench, race, warm
 from leafprobe.config import Config, Table
 from leafprobe.demo.samples import HISTORY, load_history
 from leafprobe.demo.server import Server
-from leafprobe.errors import LeafprobeError
+from leafprobe.errors import LeafprobeError, log
 from leafprobe.seals.seal import seal
 from leafprobe.sqltext.sqlfiles import query
 
@@ -24,8 +23,6 @@ Client = psycopg.Connection[dict[str, Any]]
 
 _ROUNDS = 15
 _GENERIC = "-c plan_cache_mode=force_generic_plan"
-log = logging.getLogger("leafprobe")
-
 _TASKS = dataclasses.replace(HISTORY.tables[0], seal=True)
 _CHILDREN = Table(_TASKS.name, "parent_id", prefix="children", unique=False, seal=True)
 

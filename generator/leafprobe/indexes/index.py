@@ -14,11 +14,9 @@ from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.config import Config, ConfigSource, load
 from leafprobe.database import Deadline, Session, connect, transact
 from leafprobe.database.errors import first_line
-from leafprobe.errors import BusyError, ConfigError, DatabaseError, DeadlineError
+from leafprobe.errors import BusyError, ConfigError, DatabaseError, DeadlineError, log
 from leafprobe.indexes.steps import Drop, IndexStep, Job, leaf_steps, plan_jobs
 from leafprobe.sqltext.names import Name
-
-log = logging.getLogger("leafprobe")
 
 TIMEOUT = 6 * 3600
 _ATTEMPTS = 3

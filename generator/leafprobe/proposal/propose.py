@@ -1,6 +1,5 @@
 """`init`: the entries that each partitioned table should have, and their prefixes."""
 
-import logging
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,7 +12,7 @@ from leafprobe.catalog.store import Store
 from leafprobe.codegen import kinds, stamps
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, transact
-from leafprobe.errors import ConfigError
+from leafprobe.errors import ConfigError, log
 from leafprobe.probing import notes
 from leafprobe.probing.notes import needless
 from leafprobe.probing.strategy import Strategy
@@ -21,8 +20,6 @@ from leafprobe.proposal.candidates import Candidate, IdSearch, stem
 from leafprobe.readers.prepare import MOST_LEAVES, PreparedPublication, prepare, route_hits
 from leafprobe.sampling import repeats
 from leafprobe.sqltext.names import Name, fit, parse_identifier, spell
-
-log = logging.getLogger("leafprobe")
 
 _OTHERS = 3
 _THOROUGH = 0.5

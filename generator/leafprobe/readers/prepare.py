@@ -1,6 +1,5 @@
 """From a config entry to the script that installs its readers, and the warnings about them."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from leafprobe.catalog.seals import Seals
 from leafprobe.codegen import kinds, lint, stamps
 from leafprobe.codegen.script import ReaderScript
 from leafprobe.database import Deadline, Session
-from leafprobe.errors import DatabaseError, LeafprobeError
+from leafprobe.errors import DatabaseError, LeafprobeError, log
 from leafprobe.probing import notes
 from leafprobe.probing import plan as probe_plan
 from leafprobe.probing.cover import Cover
@@ -21,8 +20,6 @@ from leafprobe.sampling import repeats
 from leafprobe.sampling.sample import PUBLICATION, Budget, Drawn, Sample
 from leafprobe.sampling.survey import Survey
 from leafprobe.sqltext.names import spell
-
-log = logging.getLogger("leafprobe")
 
 MOST_LEAVES = 20_000
 

@@ -1,7 +1,6 @@
 """`publish`, and publishing on behalf of one worker among many."""
 
 import enum
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,13 +13,11 @@ from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, locate, locate_all
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Connector, Deadline, Session, connect
-from leafprobe.errors import ConfigError
+from leafprobe.errors import ConfigError, log
 from leafprobe.readers import enforcement, trial, upgrade
 from leafprobe.readers.prepare import linted, prepare, require_rights
 from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State, serves
-from leafprobe.sqltext.names import label
-
-log = logging.getLogger("leafprobe")
+from leafprobe.sqltext.names import OfEntry, label
 
 PLAIN = "a plain table, so the functions run plain statements"
 
@@ -34,7 +31,7 @@ class Outcome(enum.StrEnum):
 
 
 @dataclass(frozen=True)
-class Publication:
+class Publication(OfEntry):
     table: str
     prefix: str
     outcome: Outcome
@@ -43,10 +40,6 @@ class Publication:
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     plain: bool = False  # whether the table is not partitioned
-
-    @property
-    def label(self) -> str:
-        return label(self.table, self.prefix)
 
     @classmethod
     def unchanged(

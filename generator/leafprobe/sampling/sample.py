@@ -1,6 +1,5 @@
 """A small sample from all over the table, read within a budget of time and locks."""
 
-import logging
 import time
 from bisect import bisect_left
 from collections import Counter
@@ -18,13 +17,12 @@ from leafprobe.catalog.tree import Leaf
 from leafprobe.database import Session
 from leafprobe.database.errors import first_line
 from leafprobe.database.session import milliseconds
+from leafprobe.errors import log
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.probes import Probe
 from leafprobe.sampling.survey import Survey, batches
 from leafprobe.sqltext.names import Name, spell
 from leafprobe.sqltext.sqlfiles import template
-
-log = logging.getLogger("leafprobe")
 
 _LEAVES_AT_ONCE = 32
 _WIDEST = 64  # leaves in a place

@@ -1,6 +1,5 @@
 """What the leaves' sizes and rows say. All of it is a hint, and may be missing."""
 
-import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,11 +15,10 @@ from leafprobe.catalog.tree import Branch, Leaf
 from leafprobe.database import Session
 from leafprobe.database.errors import first_line
 from leafprobe.database.session import milliseconds
+from leafprobe.errors import log
 from leafprobe.probing.ids import IdRange, Line, Sighting
 from leafprobe.probing.probes import Probe
 from leafprobe.sqltext.sqlfiles import query, template
-
-log = logging.getLogger("leafprobe")
 
 ROWS_PER_PAGE = 80  # for a leaf that has no statistics
 

@@ -18,7 +18,14 @@ from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.catalog.tree import Leaf
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, connect
-from leafprobe.errors import BusyError, ConfigError, DatabaseError, DeadlineError, LeafprobeError
+from leafprobe.errors import (
+    BusyError,
+    ConfigError,
+    DatabaseError,
+    DeadlineError,
+    LeafprobeError,
+    log,
+)
 from leafprobe.readers import enforcement, upgrade
 from leafprobe.readers.prepare import draw_sample
 from leafprobe.readers.publish import Publication, bring_up_to_date
@@ -29,9 +36,7 @@ from leafprobe.seals import store
 from leafprobe.seals.inventory import OpenLeaves, SealInventory
 from leafprobe.seals.ranges import Sampler
 from leafprobe.seals.sealer import AT_REST, WHILE_SEALING, Sealer
-from leafprobe.sqltext.names import Name, label
-
-log = logging.getLogger("leafprobe")
+from leafprobe.sqltext.names import Name, OfEntry
 
 _ROUNDS = 4
 _REPORT_EVERY = 2
@@ -60,7 +65,7 @@ class LeafSeal:
 
 
 @dataclass(frozen=True)
-class Sealing:
+class Sealing(OfEntry):
     table: str
     leaves: tuple[LeafSeal, ...]
     forgotten: int  # strays that were deleted, as their seals had gone
@@ -68,10 +73,6 @@ class Sealing:
     warnings: tuple[str, ...]
     prefix: str = ""
     open: tuple[OpenLeaves, ...] = ()  # why the other leaves have no seal
-
-    @property
-    def label(self) -> str:
-        return label(self.table, self.prefix)
 
     @property
     def ok(self) -> bool:

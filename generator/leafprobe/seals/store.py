@@ -1,6 +1,5 @@
 """Making a store, and taking one down with its triggers, of any format, in nobody's way."""
 
-import logging
 import secrets
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,13 +14,18 @@ from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal, Seals, read_fuse, read_triggers, read_words
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.database import Session
-from leafprobe.errors import BusyError, ConfigError, DatabaseError, DeadlineError, LeafprobeError
+from leafprobe.errors import (
+    BusyError,
+    ConfigError,
+    DatabaseError,
+    DeadlineError,
+    LeafprobeError,
+    log,
+)
 from leafprobe.probing.cover import Cover
 from leafprobe.sqltext.names import Name, parse_identifier, some, spell
 from leafprobe.sqltext.quoting import identifier
 from leafprobe.sqltext.sqlfiles import template
-
-log = logging.getLogger("leafprobe")
 
 _T = TypeVar("_T")
 _POLL = 0.25

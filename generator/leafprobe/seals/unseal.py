@@ -14,20 +14,16 @@ from leafprobe.readers.publish import bring_up_to_date, inspect_readers
 from leafprobe.readers.staleness import State
 from leafprobe.seals.seal import TIMEOUT
 from leafprobe.seals.store import check_store, disarm, store_contents, take_down
-from leafprobe.sqltext.names import label, some
+from leafprobe.sqltext.names import OfEntry, some
 from leafprobe.sqltext.sqlfiles import template
 
 
 @dataclass(frozen=True)
-class Unsealing:
+class Unsealing(OfEntry):
     table: str
     leaves: int
     removed: tuple[str, ...]
     prefix: str = ""
-
-    @property
-    def label(self) -> str:
-        return label(self.table, self.prefix)
 
 
 def unseal(

@@ -113,6 +113,17 @@ def label(table: str, prefix: str | None) -> str:
     return f"{table} [{spell(prefix)}]"
 
 
+class OfEntry:
+    """A result that is about one entry."""
+
+    table: str
+    prefix: str
+
+    @property
+    def label(self) -> str:
+        return label(self.table, self.prefix)
+
+
 def configured_label(table: str, prefix: str | None) -> str:
     """The same for a prefix that is spelled as in the config."""
     return label(table, prefix and parse_identifier(prefix))

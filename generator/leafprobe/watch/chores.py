@@ -12,7 +12,7 @@ from typing import ClassVar
 from leafprobe.catalog.entries import locate
 from leafprobe.config import Config, Table
 from leafprobe.database import Deadline, connect
-from leafprobe.errors import LeafprobeError
+from leafprobe.errors import LeafprobeError, log
 from leafprobe.indexes.index import TIMEOUT as INDEX_TIMEOUT
 from leafprobe.indexes.index import IndexRun
 from leafprobe.indexes.steps import Drop
@@ -22,8 +22,6 @@ from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.seals.seal import TIMEOUT as SEAL_TIMEOUT
 from leafprobe.seals.seal import SealRun
 from leafprobe.sqltext.names import configured_label
-
-log = logging.getLogger("leafprobe")
 
 _RETRY_AFTER = 60
 _LONGEST_PAUSE = 3600

@@ -1,6 +1,5 @@
 """Following partition changes, whoever makes them, and noticing when sweeps jump."""
 
-import logging
 import random
 import statistics
 import threading
@@ -21,13 +20,11 @@ from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.database import dsn as dsn_parsing
 from leafprobe.database.deadline import positive
-from leafprobe.errors import LeafprobeError
+from leafprobe.errors import LeafprobeError, log
 from leafprobe.readers import enforcement
 from leafprobe.readers.publish import Outcome, Publication, catch_up, inspect_readers, settled
 from leafprobe.sqltext.names import configured_label, label, parse_qualified
 from leafprobe.watch.chores import CheckChore, Chore, IndexChore, SealChore
-
-log = logging.getLogger("leafprobe")
 
 _LONGEST_BACKOFF = 30
 _POLL_TIMEOUT = 15

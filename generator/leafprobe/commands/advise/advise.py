@@ -1,6 +1,5 @@
 """`advise`: going through the statements, the costliest first, for as long as there is time."""
 
-import logging
 import os
 import re
 from collections import Counter
@@ -23,14 +22,12 @@ from leafprobe.commands.advise.text import HIDDEN, numbered, query_in, shown, to
 from leafprobe.commands.advise.visits import Tables
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, connect
-from leafprobe.errors import BusyError, ConfigError, DeadlineError
+from leafprobe.errors import BusyError, ConfigError, DeadlineError, log
 from leafprobe.proposal import toml
 from leafprobe.proposal.propose import no_table_error
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import spell
 from leafprobe.sqltext.tokens import Token
-
-log = logging.getLogger("leafprobe")
 
 LEFT_OUT = {
     "pruned": "PostgreSQL prunes already",

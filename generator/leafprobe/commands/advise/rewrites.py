@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from leafprobe.codegen import kinds
+from leafprobe.codegen.signatures import Asked
 from leafprobe.commands.advise.remedies import CONDITIONS, OF_SEVERAL, WantedCall
 from leafprobe.commands.advise.text import is_positional
 from leafprobe.sqltext import parser, tokens
@@ -253,7 +254,7 @@ def with_calls(syntax: Syntax, wanted: Sequence[WantedCall]) -> Rewrite:
     rewrite, done = Rewrite(syntax), set[int]()
     for call in wanted:
         sources = syntax.of_table(call.table.name)
-        if sources[1:] and call.kind is kinds.LIST:
+        if sources[1:] and call.kind.asked is Asked.FOR_A_PAGE:
             raise UnrewrittenError("it reads the table in several places, and one is a page")
         served = [s for s in sources if s.is_locked == (call.kind in CONDITIONS)]
         # Where PostgreSQL prunes some, it is those that test the key.
@@ -270,7 +271,7 @@ def with_calls(syntax: Syntax, wanted: Sequence[WantedCall]) -> Rewrite:
 
 
 def _serve(rewrite: Rewrite, source: FromItem, call: WantedCall) -> bool:
-    syntax, is_page = rewrite.syntax, call.kind is kinds.LIST
+    syntax, is_page = rewrite.syntax, call.kind.asked is Asked.FOR_A_PAGE
     names = call.entry.scope if is_page else (call.entry.id, *call.entry.scope)
     tests, arguments = [], []
     for n, name in enumerate(names):

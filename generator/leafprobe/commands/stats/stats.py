@@ -22,7 +22,7 @@ from leafprobe.database.errors import explain
 from leafprobe.errors import BusyError, ConfigError, LeafprobeError
 from leafprobe.readers.staleness import InstalledReaders, State
 from leafprobe.seals.status import SealStatus, read_seal_status
-from leafprobe.sqltext.names import Name, label, parse_qualified, some, spell
+from leafprobe.sqltext.names import Name, OfEntry, parse_qualified, some, spell
 
 _T = TypeVar("_T")
 
@@ -31,7 +31,7 @@ _LONGEST_INTERVAL = 86400
 
 
 @dataclass(frozen=True)
-class Stats:
+class Stats(OfEntry):
     table: str
     prefix: str
     error: str | None = None  # why the entry could not be read; it then has no figures
@@ -42,10 +42,6 @@ class Stats:
     traffic: Traffic | None = None
     seals: SealStatus | None = None
     notes: tuple[str, ...] = ()  # what the figures leave out, and why
-
-    @property
-    def label(self) -> str:
-        return label(self.table, self.prefix)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """`migrate` takes down what is in a migration's way, and keeps the readers right and quick."""
 
-import logging
 import os
 import tomllib
 from collections.abc import Callable, Iterator
@@ -17,10 +16,8 @@ from django.db.models.signals import post_migrate, pre_migrate
 from leafprobe.config import Config, load
 from leafprobe.contrib import served
 from leafprobe.database import Connector
-from leafprobe.errors import ConfigError
+from leafprobe.errors import ConfigError, log
 from leafprobe.migrations.run import MigrationRun, text_of
-
-log = logging.getLogger("leafprobe")
 
 
 @cache
