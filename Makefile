@@ -44,7 +44,7 @@ $(VENV)/with-%: $(VENV)/installed
 	@touch $@
 
 postgres: $(VENV)/installed
-	@$(BIN)/python -m leafprobe.demo.binaries >/dev/null 2>&1 || scripts/install-postgres
+	@$(BIN)/python -c 'from leafprobe.demo.server import Server; Server()' >/dev/null 2>&1 || scripts/install-postgres
 
 demo: postgres
 	@$(BIN)/leafprobe demo

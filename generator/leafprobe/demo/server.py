@@ -2,28 +2,39 @@
 
 import os
 import pwd
+import re
 import shutil
 import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
 import psycopg
 from psycopg.conninfo import make_conninfo
 
-from leafprobe.demo import binaries
+from leafprobe.database.session import OLDEST_SERVER
 from leafprobe.errors import LeafprobeError
 
 _PATIENCE = 120
+_USUAL_PLACES = [
+    ("/usr/lib/postgresql", "*/bin"),
+    ("/usr", "pgsql-*/bin"),
+    ("/opt/homebrew/opt", "postgresql*/bin"),
+    ("/usr/local/opt", "postgresql*/bin"),
+    # Where scripts/install-postgres puts conda-forge's build, for root and for others.
+    ("/var/cache/leafprobe", "postgresql-*/bin"),
+    ("~/.cache/leafprobe", "postgresql-*/bin"),
+]
 
 
 class Server:
     """Use it in a `with` block, which removes it again."""
 
     def __init__(self, programs: Path | None = None, **settings: str) -> None:
-        self.programs = programs or binaries.find()
+        self.programs = programs or _find_programs()
         self.settings = {"listen_addresses": "", "port": "5432", "fsync": "off", **settings}
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -99,3 +110,30 @@ class Server:
             return {}
         nobody = pwd.getpwnam("nobody")
         return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
+def _find_programs() -> Path:
+    for directory in _candidates():
+        if all(os.access(directory / program, os.X_OK) for program in ("postgres", "initdb")):
+            return directory
+    chosen = os.environ.get("LEAFPROBE_PG_BIN")
+    raise LeafprobeError(
+        f"found no PostgreSQL server programs{f' in {chosen}' if chosen else ''}",
+        f"install PostgreSQL {OLDEST_SERVER} or later, or set LEAFPROBE_PG_BIN to where initdb is",
+    )
+
+
+def _candidates() -> Iterator[Path]:
+    if chosen := os.environ.get("LEAFPROBE_PG_BIN"):
+        yield Path(chosen)
+        return
+    if on_path := shutil.which("postgres"):
+        yield Path(on_path).resolve().parent
+    for root, pattern in _USUAL_PLACES:
+        found = sorted(Path(root).expanduser().glob(pattern), key=_version, reverse=True)
+        yield from (directory for directory in found if _version(directory) >= OLDEST_SERVER)
+
+
+def _version(directory: Path) -> int:
+    match = re.search(r"\d+", directory.parent.name)
+    return int(match[0]) if match else OLDEST_SERVER
