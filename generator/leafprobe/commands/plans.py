@@ -19,8 +19,7 @@ from leafprobe.database.errors import is_mistake
 from leafprobe.errors import ConfigError
 from leafprobe.explain import match
 from leafprobe.explain.conditions import key_label, pins_one_row, rejects_rows, usable_prefix
-from leafprobe.explain.nodes import PlanNode
-from leafprobe.explain.prepared import prepared
+from leafprobe.explain.plan import PlanNode, prepared
 from leafprobe.probing.probes import Probe
 from leafprobe.readers.prepare import prepare
 from leafprobe.readers.staleness import InstalledReaders

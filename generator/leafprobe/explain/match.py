@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from leafprobe.codegen import kinds
 from leafprobe.codegen.stamps import Stamp
 from leafprobe.database import Session
-from leafprobe.explain.nodes import PlanNode
+from leafprobe.explain.plan import PlanNode
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.notes import FEW_LEAVES
 from leafprobe.readers.staleness import InstalledReaders, State

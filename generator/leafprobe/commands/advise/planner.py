@@ -21,8 +21,7 @@ from leafprobe.commands.advise.visits import Partitioned, Tables, Visit
 from leafprobe.database import Session
 from leafprobe.database.errors import is_mistake
 from leafprobe.database.session import milliseconds
-from leafprobe.explain.nodes import PlanNode
-from leafprobe.explain.prepared import NAME, Prepared, prepared
+from leafprobe.explain.plan import NAME, PlanNode, Prepared, prepared
 from leafprobe.sampling.survey import LockBudget
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.quoting import identifier

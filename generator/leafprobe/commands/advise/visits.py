@@ -14,7 +14,7 @@ from leafprobe.catalog.tree import Branch, Key, Leaf
 from leafprobe.database import Session
 from leafprobe.explain import conditions
 from leafprobe.explain.conditions import OWN, ScanConditions
-from leafprobe.explain.nodes import PlanNode
+from leafprobe.explain.plan import PlanNode
 from leafprobe.proposal.candidates import IdSearch
 from leafprobe.sampling.survey import parent_locks
 from leafprobe.sqltext.names import Name
