@@ -26,13 +26,16 @@ def init(options: Options, dry_run: bool, force: bool) -> None:
         raise ConfigError("init takes no --prefix", "set prefix in the file that it writes")
     path = Path(options.path or "leafprobe.toml")
     if not dry_run:
-        toml.check_free(path, force)
+        _check_free(path, force)
     found = leafprobe.propose(
         options.dsn, table=options.table, id=options.id_, timeout=options.timeout
     )
     content = toml.config_text(found)
     if not dry_run:
-        toml.write(path, content)
+        try:
+            path.write_text(content, encoding="utf-8")
+        except OSError as error:
+            raise ConfigError(f"cannot write {path}: {error.strerror}", "check the path") from None
     output.as_json({"tables": found, "path": None if dry_run else str(path), "config": content})
     if dry_run:
         output.text(content.removesuffix("\n"))
@@ -47,3 +50,18 @@ def init(options: Options, dry_run: bool, force: bool) -> None:
     steps = "check it, then run leafprobe publish, leafprobe seal and leafprobe bench"
     steps += f" with --config {path}" if options.path else ""
     output.text(f"wrote {path}; {steps if usable else 'every entry in it is commented out'}")
+
+
+def _check_free(path: Path, force: bool) -> None:
+    if path.name == "pyproject.toml":
+        raise ConfigError(
+            "init does not write into pyproject.toml",
+            "print the entries with --dry-run, and head each with [[tool.leafprobe.table]]",
+        )
+    project = path.with_name("pyproject.toml")
+    hides = path.name == "leafprobe.toml" and project.is_file()
+    hint = "print the proposal with --dry-run, or write it anyway with --force"
+    if not force and path.exists():
+        raise ConfigError(f"{path} is already there", hint)
+    if not force and hides and b"[tool.leafprobe" in project.read_bytes():
+        raise ConfigError(f"{path} would hide the config in {project}", hint)

@@ -1,7 +1,7 @@
 """The `seal` command."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import click
 from rich.filesize import decimal
@@ -47,15 +47,14 @@ def _show_sealing(result: leafprobe.Sealing, dry_run: bool) -> None:
     for leaf in result.leaves:
         if not leaf.kind:
             output.items([f"{leaf.leaf}: {leaf.outcome}{leaf.detail and ': '}{leaf.detail}"])
-    show_open(result.open)
+    output.items(open_lines(result.open))
     if result.forgotten:
         output.items([f"deleted {output.count(result.forgotten, 'old stray', 'old strays')}"])
     if result.publication:
         output.items([f"readers: {result.publication.outcome}"])
 
 
-def show_open(groups: Iterable[leafprobe.OpenLeaves]) -> None:
+def open_lines(groups: Iterable[leafprobe.OpenLeaves]) -> Iterator[str]:
     for group in groups:
-        output.items(
-            [f"{group.count:,} open ({group.leaves}): {group.reason}", f"  {group.remedy}"]
-        )
+        yield f"{group.count:,} open ({group.leaves}): {group.reason}"
+        yield f"  {group.remedy}"

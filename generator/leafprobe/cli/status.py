@@ -1,13 +1,16 @@
 """The `status` command."""
 
+from collections.abc import Iterator
+
 from rich.filesize import decimal
 
 import leafprobe
 from leafprobe import State
 from leafprobe.cli import output
 from leafprobe.cli.options import Options, command
+from leafprobe.cli.output import count
 from leafprobe.cli.publish import NEWER, size
-from leafprobe.cli.seal import show_open
+from leafprobe.cli.seal import open_lines
 from leafprobe.commands.status import with_indexes
 
 
@@ -26,8 +29,10 @@ def status(options: Options) -> None:
         output.headline(result.label, verdict, result.state in fine, size(result))
         output.items(reason.text for reason in result.reasons)
         output.items([] if result.state in fine else ["next: leafprobe publish"])
-        if result.seals:
-            _show_seals(result.label, result.seals)
+        if seals := result.seals:
+            sealed = f"{seals.sealed:,} of {seals.closed:,} closed leaves sealed"
+            output.headline(result.label, sealed, seals.ok)
+            output.items(_seal_lines(seals))
         output.warnings(result.label, result.warnings)
     for coverage in covered:
         _show_indexes(coverage)
@@ -40,29 +45,20 @@ def status(options: Options) -> None:
     output.exit_unless(current and all(coverage.ok for coverage in covered))
 
 
-def _show_seals(label: str, status: leafprobe.SealStatus) -> None:
-    output.headline(
-        label, f"{status.sealed:,} of {status.closed:,} closed leaves sealed", status.ok
-    )
-    output.items(
-        [
-            f"{status.sealed - status.directories:,} by range, {status.directories:,} by directory",
-            f"{output.count(status.strays, 'stray', 'strays')}, {decimal(status.bytes)}",
-        ]
-    )
-    faults = {"broken": status.broken, "in the format of an older leafprobe": status.outdated}
-    output.items(
-        f"{output.count(count, 'seal is', 'seals are')} {fault}"
-        for fault, count in faults.items()
-        if count
-    )
-    if status.reopened:
-        output.items([f"{output.count(status.reopened, 'leaf is', 'leaves are')} reopened"])
-    show_open(status.open)
-    if not status.wanted:
-        output.items(["next: add seal = true to the config, or run leafprobe unseal"])
-    elif not status.ok:
-        output.items(["next: leafprobe seal"])
+def _seal_lines(seals: leafprobe.SealStatus) -> Iterator[str]:
+    yield f"{seals.sealed - seals.directories:,} by range, {seals.directories:,} by directory"
+    yield f"{count(seals.strays, 'stray', 'strays')}, {decimal(seals.bytes)}"
+    if seals.broken:
+        yield f"{count(seals.broken, 'seal is', 'seals are')} broken"
+    if seals.outdated:
+        yield f"{count(seals.outdated, 'seal is', 'seals are')} in the format of an older leafprobe"
+    if seals.reopened:
+        yield f"{count(seals.reopened, 'leaf is', 'leaves are')} reopened"
+    yield from open_lines(seals.open)
+    if not seals.wanted:
+        yield "next: add seal = true to the config, or run leafprobe unseal"
+    elif not seals.ok:
+        yield "next: leafprobe seal"
 
 
 def _show_indexes(status: leafprobe.IndexStatus) -> None:

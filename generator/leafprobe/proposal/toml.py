@@ -4,10 +4,8 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
-from pathlib import Path
 
 from leafprobe.config import Table
-from leafprobe.errors import ConfigError
 from leafprobe.proposal.propose import Proposal
 from leafprobe.sqltext.names import configured_label
 
@@ -40,28 +38,6 @@ def advised_text(table: Table, proposal: Proposal, replaces: bool) -> str:
     comments += [f"Note: {note}." for note in proposal.notes]
     keys = {f.name: value for f in fields(table) if (value := getattr(table, f.name)) != f.default}
     return _entry(comments, keys, {"id": proposal.id_kind})
-
-
-def check_free(path: Path, force: bool) -> None:
-    if path.name == "pyproject.toml":
-        raise ConfigError(
-            "init does not write into pyproject.toml",
-            "print the entries with --dry-run, and head each with [[tool.leafprobe.table]]",
-        )
-    project = path.with_name("pyproject.toml")
-    hides = path.name == "leafprobe.toml" and project.is_file()
-    hint = "print the proposal with --dry-run, or write it anyway with --force"
-    if not force and path.exists():
-        raise ConfigError(f"{path} is already there", hint)
-    if not force and hides and b"[tool.leafprobe" in project.read_bytes():
-        raise ConfigError(f"{path} would hide the config in {project}", hint)
-
-
-def write(path: Path, content: str) -> None:
-    try:
-        path.write_text(content, encoding="utf-8")
-    except OSError as error:
-        raise ConfigError(f"cannot write {path}: {error.strerror}", "check the path") from None
 
 
 def _proposed(found: Proposal) -> str:
