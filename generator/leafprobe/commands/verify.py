@@ -178,11 +178,10 @@ def _is_a_must(function: Function) -> bool:
     return not (function.kind.is_helper or function.kind.gives_way)
 
 
-@dataclass(frozen=True)
 class _OracleCheck:
-    session: Session
-    layout: TableLayout
-    wanted: list[Wanted]
+    def __init__(self, session: Session, layout: TableLayout, wanted: list[Wanted]) -> None:
+        self.session, self.layout, self.wanted = session, layout, wanted
+        self._most_rows = _SPARE_ROWS + _ROWS_FOR_AN_ID * len(wanted)
 
     @cached_property
     def leaves(self) -> Mapping[int, list[str]]:
@@ -227,10 +226,6 @@ class _OracleCheck:
         for page, same in row._asdict().items():
             if not same:
                 yield f"differs from the parent on a {page.replace('_', ' ')}"
-
-    @property
-    def _most_rows(self) -> int:
-        return _SPARE_ROWS + _ROWS_FOR_AN_ID * len(self.wanted)
 
     def _ask_the_table(self, question: str) -> list[tuple[int, Any]]:
         context = {"layout": self.layout, "most_rows": self._most_rows, "question": question}

@@ -128,22 +128,17 @@ def _guess(search: IdSearch, found: Proposal, asked_for: bool) -> Proposal:
             notes=tuple(repeats.warnings(likeliest.sample, likeliest.repeats)),
         )
     position = ids.index(chosen.sample.layout.id)
-    found = replace(
-        found,
-        other_ids=_others(ids[position:], chosen),
-        notes=tuple(_passed_over(search.attempt(column)) for column in ids[:position]),
-    )
+    passed_over = []
+    for candidate in map(search.attempt, ids[:position]):
+        cause = "it is NULL in most rows" if candidate.mostly_null else "its values repeat"
+        passed_over.append(f"{candidate.entry.config.id} is not the id, as {cause}")
+    found = replace(found, other_ids=_others(ids[position:], chosen), notes=tuple(passed_over))
     return _of_one_row(search, found, chosen, asked_for)
 
 
 def _others(ids: list[Column], chosen: Candidate) -> tuple[str, ...]:
     layout = chosen.sample.layout
     return tuple(spell(c.name) for c in ids if c not in (layout.id, *layout.scope))[:_OTHERS]
-
-
-def _passed_over(candidate: Candidate) -> str:
-    cause = "it is NULL in most rows" if candidate.mostly_null else "its values repeat"
-    return f"{candidate.entry.config.id} is not the id, as {cause}"
 
 
 def _of_many_rows(

@@ -18,7 +18,7 @@ from leafprobe.commands.advise.planner import MARGIN, Planner, UnplannedError
 from leafprobe.commands.advise.remedies import AdvisedEntries, Remedies, Remedy
 from leafprobe.commands.advise.rewrites import Rewrite, Syntax, UnrewrittenError, with_calls
 from leafprobe.commands.advise.statements import GivenStatement
-from leafprobe.commands.advise.text import HIDDEN, numbered, query_in, shown, to_paste
+from leafprobe.commands.advise.text import HIDDEN, numbered, positionals, query_in, shown, to_paste
 from leafprobe.commands.advise.visits import Tables
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, connect
@@ -226,12 +226,13 @@ class _Review:
     ) -> tuple[str | None, tuple[str, ...]]:
         if not self._planner.accepts(rewrite.result(trial=True)):
             return None, ("it is not rewritten, as PostgreSQL would refuse the call in that place",)
-        text = to_paste(rewrite.result(), is_own=statement.is_own)
-        notes = {
-            f"put your own strings back where it has {HIDDEN}": HIDDEN in text,
-            "pass its values again for the new placeholders": rewrite.repeats_a_value,
-        }
-        return text, (*rewrite.notes, *(note for note, applies in notes.items() if applies))
+        result, notes = rewrite.result(), list(rewrite.notes)
+        text = to_paste(result, is_own=statement.is_own)
+        if HIDDEN in text:
+            notes.append(f"put your own strings back where it has {HIDDEN}")
+        if positionals(result) > positionals(rewrite.syntax.tokens):
+            notes.append("pass its values again for the new placeholders")
+        return text, tuple(notes)
 
     def _upserts(self, syntax: Syntax, remedies: Remedies) -> Iterator[Remedy]:
         tables = [root for root in self._tables.roots.values() if self._only in (None, root.name)]

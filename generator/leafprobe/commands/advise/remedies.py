@@ -97,11 +97,6 @@ class AdvisedEntries:
         unique = unique and not search.exactly(column, scope).repeats.repeated
         return self._of_proposal(search, column, proposal, unique)
 
-    def for_upsert(self, search: IdSearch, column: str, scope: tuple[str, ...]) -> AdvisedEntry:
-        entry = next(self._of_one_row(search, column, scope))
-        entry.config = replace(entry.config, unique="enforced", write=True)
-        return entry
-
     def for_pages(
         self, search: IdSearch, order: str, ties: Sequence[str | None], scope: tuple[str, ...]
     ) -> AdvisedEntry | None:
@@ -111,12 +106,12 @@ class AdvisedEntries:
         if list(ties) not in ([], [own[0]]):
             return None
         # With the whole partition key in the scope, `init` sees no use in an entry. Pages do.
-        for entry in self._of_one_row(search, own[0], scope):
+        for entry in self.of_one_row(search, own[0], scope):
             if not entry.config.list or entry.config.list.order_by == spell(order):
                 return entry
         return self._of_proposal(search, own[0], self._proposal(search, own[0], scope), True, order)
 
-    def _of_one_row(
+    def of_one_row(
         self, search: IdSearch, column: str, scope: tuple[str, ...]
     ) -> Iterator[AdvisedEntry]:
         """The published entries with just this scope, and then a new one."""
@@ -242,7 +237,8 @@ class Remedies:
         if not columns or set(search.in_key) <= set(columns) or set(columns) - set(search.columns):
             return None
         id_ = next((c.name for c in search.ranked if c.name in columns), columns[0])
-        entry = self._entries.for_upsert(search, id_, tuple(c for c in columns if c != id_))
+        entry = next(self._entries.of_one_row(search, id_, tuple(c for c in columns if c != id_)))
+        entry.config = replace(entry.config, unique="enforced", write=True)
         seals = () if entry.unsealable else ("each insert has to prove that its id is in no leaf",)
         return _served(table, len(table.leaves), entry, kinds.CLAIM, seals, [_OF_UPSERTS])
 

@@ -11,7 +11,6 @@ from functools import cached_property
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Asked
 from leafprobe.commands.advise.remedies import CONDITIONS, OF_SEVERAL, WantedCall
-from leafprobe.commands.advise.text import is_positional
 from leafprobe.sqltext import parser, tokens
 from leafprobe.sqltext.names import Name, parse_identifier, spell
 from leafprobe.sqltext.parser import Node
@@ -225,12 +224,6 @@ class Rewrite:
                 new = [new[0]._replace(gap=found[start].gap), *new[1:]]
             found[start:end] = new
         return found
-
-    @property
-    def repeats_a_value(self) -> bool:
-        """Whether the caller has to pass one more, as with `%s` and `?`."""
-        before = sum(is_positional(token.spelt) for token in self.syntax.tokens)
-        return sum(is_positional(token.spelt) for token in self.result()) > before
 
 
 def sql(*pieces: str | Sequence[Token]) -> list[Token]:

@@ -125,7 +125,8 @@ def numbered(given: Sequence[Token]) -> list[Token]:
             place += 1
             continue
         spelt = tokens.joined(given[place : (place := place + length)])
-        n = numbers.setdefault(place if is_positional(spelt) else spelt, first + len(numbers))
+        is_positional = re.fullmatch(_POSITIONAL, spelt)
+        n = numbers.setdefault(place if is_positional else spelt, first + len(numbers))
         value = Token("parameter", f"${n}", token.gap, spelt)
         # In a list, one placeholder may stand for many values.
         if found[-1].word == "IN":
@@ -136,8 +137,9 @@ def numbered(given: Sequence[Token]) -> list[Token]:
     return found
 
 
-def is_positional(spelt: str | None) -> bool:
-    return bool(spelt and re.fullmatch(_POSITIONAL, spelt))
+def positionals(given: Iterable[Token]) -> int:
+    """How many placeholders are like `%s` and `?`, for each of which the caller passes a value."""
+    return sum(bool(re.fullmatch(_POSITIONAL, token.spelt or "")) for token in given)
 
 
 def _may_start_one(token: Token, before: Sequence[Token]) -> bool:

@@ -28,6 +28,7 @@ _T = TypeVar("_T")
 
 _LOCK_TIMEOUT = "250ms"
 _LONGEST_INTERVAL = 86400
+_BY_ID = [kind for kind in kinds.PUBLIC if kind.asked in (Asked.BY_ID, Asked.TO_WRITE)]
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,7 @@ def _meter(catalog: Catalog, table: Table) -> _Metered:
     session = catalog.session
     entry = locate(session, table)
     meter = Meter.of(catalog, entry)
-    by_id = {
-        k.function_name(entry.prefix)
-        for k in kinds.PUBLIC
-        if k.asked in (Asked.BY_ID, Asked.TO_WRITE)
-    }
+    by_id = {kind.function_name(entry.prefix) for kind in _BY_ID}
     functions = [f.oid for f in stamps.read(session, entry) if f.ours and f.name in by_id]
     return _Metered(entry, meter, meter.read(session, functions))
 
@@ -138,16 +135,24 @@ def _report(
     catalog: Catalog, now: _Metered, then: _Metered | None, entries: list[LocatedEntry]
 ) -> Stats:
     entry = now.entry
+
+    def with_seals() -> tuple[InstalledReaders, SealStatus | None]:
+        installed = InstalledReaders.read(catalog.session, entry)
+        return installed, read_seal_status(catalog, installed)
+
     measured = traffic.measure(now.meter, now.reading, then.reading if then else None)
     notes = list(_traffic_notes(now, measured, entries))
-    found = _attempt(catalog.session, partial(_with_seals, catalog, entry))
+    found = _attempt(catalog.session, with_seals)
     if isinstance(found, LeafprobeError):
         unsealed = replace(entry, config=replace(entry.config, seal=False))
         installed = replace(InstalledReaders.read(catalog.session, unsealed), entry=entry)
         seals, state = None, installed.state
         if state is State.STALE and all(reason.code == "seals" for reason in installed.reasons()):
             state = State.CURRENT
-        notes.append(_why_no_seals(entry, found))
+        note = f"the seals are left out, also of whether the readers are current: {found.message}"
+        if not isinstance(found, BusyError):
+            note += f"; seeing them takes USAGE on the schema {spell(entry.table.name.schema)}"
+        notes.append(note)
     else:
         (installed, seals), state = found, found[0].state
     published = next((f.published_at for f in installed.functions if f.published_at), None)
@@ -163,20 +168,6 @@ def _report(
         seals=seals,
         notes=tuple(notes),
     )
-
-
-def _with_seals(
-    catalog: Catalog, entry: LocatedEntry
-) -> tuple[InstalledReaders, SealStatus | None]:
-    installed = InstalledReaders.read(catalog.session, entry)
-    return installed, read_seal_status(catalog, installed)
-
-
-def _why_no_seals(entry: LocatedEntry, error: LeafprobeError) -> str:
-    note = f"the seals are left out, also of whether the readers are current: {error.message}"
-    if isinstance(error, BusyError):
-        return note
-    return f"{note}; seeing them takes USAGE on the schema {spell(entry.table.name.schema)}"
 
 
 def _traffic_notes(
