@@ -8,7 +8,7 @@ WORKERS := $(if $(LEAFPROBE_TEST_SERVER),,--numprocesses auto --maxprocesses 4) 
 PYTEST := $(BIN)/pytest $(WORKERS)
 BENCH := --timeout 3600 --benchmark-quiet
 USE_PG := $(if $(PG),programs=$$(scripts/install-postgres $(PG)) && LEAFPROBE_PG_BIN=$$programs)
-QUICK := promise readers writes
+QUICK := readers writes claims condition
 VERSIONS ?= oldest newest
 CALLS ?= 1000000
 SEED ?= 1
