@@ -1,7 +1,7 @@
 import psycopg
 import pytest
 
-from leafprobe.codegen.search import MOST_IDS
+from leafprobe.codegen.kinds import MOST_IDS
 from tests.support import day, uuid7
 
 A, B, ABSENT = uuid7(day(-3, 4, 30)), uuid7(day(-1, 12, 45)), uuid7(day(-2), 9)

@@ -8,7 +8,7 @@ import pytest
 
 import leafprobe
 from leafprobe import Config, ConfigError, Listing, Table
-from leafprobe.codegen import search
+from leafprobe.codegen.kinds import MOST_HELD
 from tests.support import bounds, day, in_thread, leaf, plain
 from tests.writable import assert_rows_agree, assert_writes_agree, outcome, statements
 
@@ -271,8 +271,8 @@ def test_a_sweep_gives_its_locks_back(db, key):
 def test_an_id_with_more_rows_than_the_search_holds(db, seal):
     what = build(db, seal=seal)
     db(f"""
-        INSERT INTO app.t SELECT 7, 'a', '{day(0)}'::timestamptz - i % 3 * interval '24h' FROM generate_series(1, {search.MOST_HELD + 1}) i;
-        INSERT INTO app.t SELECT 8, 'b', '{day(-4)}' FROM generate_series(1, {3 * search.MOST_HELD})
+        INSERT INTO app.t SELECT 7, 'a', '{day(0)}'::timestamptz - i % 3 * interval '24h' FROM generate_series(1, {MOST_HELD + 1}) i;
+        INSERT INTO app.t SELECT 8, 'b', '{day(-4)}' FROM generate_series(1, {3 * MOST_HELD})
     """)
     (leafprobe.seal if seal else leafprobe.publish)(db.dsn, what)
     assert_rows_agree(db, [7, 8, 9, id_on(-1)], id="id")

@@ -69,16 +69,9 @@ class Run(NamedTuple):
     seals: tuple[int | None, ...]  # by slot, and None where the seal has gone
     counts: tuple[int, ...]  # of each slot's strays
 
-    @staticmethod
-    def stamp(
-        tag: str, turn: int, buckets: int, strays: Mapping[int | None, int]
-    ) -> dict[str, object]:
-        """The fields that `listed` reads. `strays` are by seal, in the order of the slots."""
-        return {"run": tag, "turn": turn, "buckets": buckets, "seals": list(strays.items())}
-
     @classmethod
     def listed(cls, parts: StoreParts, part: StorePart) -> "Run | None":
-        """None unless readers could use it, going by its stamp."""
+        """None unless readers could use it, going by the stamp that its sealer gave it."""
         stamp, store = part.stamp, parts.store
         try:
             strays = {int(seal): int(count) for seal, count in stamp["seals"]}

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from leafprobe.catalog.layout import TableLayout
-from leafprobe.codegen.search import MOST_PARTS, SearchFlag
 from leafprobe.codegen.signatures import (
     Argument,
     Asked,
@@ -14,11 +13,19 @@ from leafprobe.codegen.signatures import (
     Kind,
     Output,
     Scan,
+    SearchFlag,
     builtin,
     takes,
 )
 from leafprobe.config import Table
 
+PART_SIZE = 32  # probes in one function, unless that would take more than
+MOST_PARTS = 32
+MOST_HELD = 256  # rows of an id in the search's answer; more are read with a plan of their own
+WORTH_A_PLAN = 32  # ids of a batch that share a route
+MOST_PINS = 128  # probes in one statement
+MOST_IDS = 100_000  # in a batch
+ATTEMPTS = 5  # at rows that keep moving, before a write visits every leaf
 MOST_ROWS = 10_000  # in a page
 REMEMBERED = 30  # seconds for which an ORM goes by what it has seen published
 

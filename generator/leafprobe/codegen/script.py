@@ -14,8 +14,8 @@ from leafprobe.catalog.entries import CatalogFacts, LocatedEntry
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Run, Seal, Seals, hashed
 from leafprobe.catalog.tree import KeyPart, Leaf
-from leafprobe.codegen import kinds, search, stamps
-from leafprobe.codegen.signatures import Function, Scan
+from leafprobe.codegen import kinds, stamps
+from leafprobe.codegen.signatures import Function, Scan, SearchFlag, returned_type
 from leafprobe.probing.ids import Line
 from leafprobe.probing.plan import NO_PROBES, Plan
 from leafprobe.probing.probes import Probe, lanes_of
@@ -27,6 +27,30 @@ from leafprobe.sqltext.sqlfiles import macro, template
 _READABLE = 64  # probes
 _MOST_NAMED = 600  # branches
 _LEAVES_KEPT = 32  # whose locks a call keeps, each with those of its indexes
+_SMALL = ("uuid", "int2", "int4", "int8")
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column in the search's answer."""
+
+    number: int
+    column: Column
+    live: Column | None
+    wanted: SearchFlag
+
+    @property
+    def type(self) -> Name:
+        return returned_type(self.column, self.live)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether to fetch it even when it is not wanted: it has no TOAST, or a domain to keep."""
+        return (
+            self.type != self.column.base
+            or self.column.category in "BDE"
+            or self.column.builtin in _SMALL
+        )
 
 
 @dataclass(frozen=True)
@@ -90,7 +114,7 @@ class ReaderScript:
     def parts(self) -> list[range]:
         """The numbers of the statements in each function of the tree."""
         count = len(self.statements)
-        size = max(search.PART_SIZE, math.ceil(count / search.MOST_PARTS))
+        size = max(kinds.PART_SIZE, math.ceil(count / kinds.MOST_PARTS))
         return [range(n, min(n + size, count + 1)) for n in range(1, count + 1, size)]
 
     @property
@@ -98,10 +122,15 @@ class ReaderScript:
         return [part.start for part in self.parts]
 
     @cached_property
-    def fields(self) -> list[search.Field]:
-        return search.fields(self.layout)
+    def fields(self) -> list[Field]:
+        layout = self.layout
+        wanted = dict.fromkeys((layout.id, *layout.keys, *layout.lookup), SearchFlag.LOOKUP)
+        for column in layout.provenance:
+            wanted[column] = wanted.get(column, SearchFlag.NOTHING) | SearchFlag.PROVENANCE
+        live = layout.live.columns if layout.live else {}
+        return [Field(n, c, live.get(c.name), wanted[c]) for n, c in enumerate(wanted, 1)]
 
-    def field_of(self, column: Column) -> search.Field:
+    def field_of(self, column: Column) -> Field:
         return next(field for field in self.fields if field.column == column)
 
     @cached_property
@@ -246,8 +275,8 @@ class ReaderScript:
             "pinned": self.pinned,
             "route_rows": [(*map(numbers.get, r), *[0] * (width - len(r))) for r in plan.routes],
             "large": len(plan.probes) > _READABLE,
-            "SearchFlag": search.SearchFlag,
-            "limits": search,
+            "SearchFlag": SearchFlag,
+            "limits": kinds,
             "most_rows": kinds.MOST_ROWS,
             "mark": stamps.MARK,
         }
@@ -365,9 +394,8 @@ class _SealTables:
     @cached_property
     def members(self) -> list[_Member]:
         found = (
-            _Member(oid, version, seal.armed if oid == seal.oid else None, self.numbers[probe])
-            for probe, own in self.skipping.sealed.items()
-            for seal in own
+            _Member(oid, version, seal.armed if oid == seal.oid else None, probe)
+            for seal, probe in self._probes
             for oid, version in seal.attached
         )
         return list(dict.fromkeys(found))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.layout import TableLayout
-from leafprobe.codegen.search import SearchFlag, returned_type
 from leafprobe.config import Table
 from leafprobe.sqltext import names
 from leafprobe.sqltext.names import Name
@@ -52,6 +51,24 @@ class Output:
     column: Column | None = None  # None for one of our own
     live: Column | None = None  # what stands in for it in a live row
     checked: bool = True  # whether a plain query can say what it should be
+
+
+class SearchFlag(enum.IntFlag):
+    """What a function can want of its entry's one search."""
+
+    NOTHING = 0
+    ROW = 1
+    LOOKUP = 2  # the columns of that reader
+    PROVENANCE = 4
+    LIVE = 8  # a look at the live table first
+    PLACES = 16  # the numbers of the probes that have the id, in place of a row
+    EVERY_LEAF = 32  # going on after a hit
+    NO_SWEEP = 64  # the stage "unknown" where only a sweep could tell
+    THIS_SNAPSHOT = 128  # the stage "outdated" where only a new snapshot could tell
+    REPEATED = 256  # it has started over once, to catch up with a publication
+    PLAINLY = 512
+    BRIEFLY = 1024  # no lock kept but those of a hit, for the later ids of a batch
+    SECOND = 2048  # of a probe: the row after its first
 
 
 class Scan(enum.Enum):
@@ -170,6 +187,11 @@ class Function:
             return [*arguments, self.scalar]
         results = [] if self.scalar else [output.type for output in self.outputs]
         return arguments + [identifier(type_) for type_ in results or [table]]
+
+
+def returned_type(column: Column, live: Column | None) -> Name:
+    """A live value need not satisfy the table's domain."""
+    return column.base if live and live.type != column.type else column.type
 
 
 def _scope(layout: TableLayout, beside: Sequence[Argument]) -> list[Argument]:

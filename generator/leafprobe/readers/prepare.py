@@ -56,7 +56,7 @@ def prepare(
     session, survey, plan = catalog.session, Survey.of(catalog, layout), probe_plan.NO_PROBES
     if not layout.root.plain:
         holding, now = seals.holding if seals else {}, session.row("session/server").now
-        plan = probe_plan.make(layout, survey.rows(), holding, survey.ranges, now)
+        plan = probe_plan.make(layout, survey.cover.rows, holding, survey.ranges, now)
     taken = stamps.taken(session, entry)
     return PreparedPublication(ReaderScript(entry, layout, facts, plan, seals, taken), survey)
 

@@ -60,7 +60,11 @@ class InstalledReaders:
 
     @property
     def dangers(self) -> list[str]:
-        return [function.warning for function in self.unsafe[:1]]
+        return [
+            f"{function.signature} is unsafe: a role that may execute it can run code as its "
+            "owner; run leafprobe seal or leafprobe publish as that owner"
+            for function in self.unsafe[:1]
+        ]
 
     @property
     def can_secure(self) -> bool:

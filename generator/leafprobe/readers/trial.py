@@ -6,7 +6,7 @@ from leafprobe.database import Session
 from leafprobe.errors import LeafprobeError
 from leafprobe.probing.probes import Probe
 from leafprobe.readers.prepare import PreparedPublication
-from leafprobe.sampling.survey import ids_query
+from leafprobe.sampling.survey import Survey, ids_query
 
 _SMALL_LEAF_PAGES = 1000
 _CANDIDATES = 6
@@ -25,7 +25,7 @@ def run(session: Session, prepared: PreparedPublication) -> None:
     script = prepared.script
     with session.scratch():
         session.execute(script.render("trial/pins"))
-    can_sweep = _can_sweep(prepared)
+    can_sweep = _can_sweep(prepared.survey)
     # Even for NULL, a reader of many rows would lock every leaf.
     if can_sweep or script.layout.one_row:
         _expect(session, script, (None,) * (1 + len(script.layout.scope)), 0)
@@ -57,9 +57,8 @@ def _asked(script: ReaderScript, how: Asked) -> list[Function]:
     return [function for function in script.functions.values() if function.kind.asked is how]
 
 
-def _can_sweep(prepared: PreparedPublication) -> bool:
+def _can_sweep(survey: Survey) -> bool:
     """A sweep must not fill the lock table, scan big leaves whole, or need another server."""
-    survey = prepared.survey
     return (
         survey.sweep_fits()
         and not any(leaf.foreign for leaf in survey.pages)

@@ -20,13 +20,6 @@ class UnsafeFunction(NamedTuple):
     is_trigger: bool
     may_change: bool
 
-    @property
-    def warning(self) -> str:
-        return (
-            f"{self.signature} is unsafe: a role that may execute it can run code as its "
-            "owner; run leafprobe seal or leafprobe publish as that owner"
-        )
-
 
 def unsafe_functions(session: Session, entry: LocatedEntry) -> list[UnsafeFunction]:
     """In the entry's schema, and this role's own in any."""

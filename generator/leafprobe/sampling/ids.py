@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from leafprobe.probing.cover import Cover
 from leafprobe.probing.probes import Probe
 from leafprobe.sampling.sample import PROPOSAL, Budget, Sample
 from leafprobe.sampling.survey import Survey, ids_query
@@ -90,9 +89,8 @@ class IdChooser:
 
     @cached_property
     def _filled(self) -> list[Probe]:
-        cover = Cover(self.survey.layout, self.survey.rows())
-        probes = [probe for probe in cover.probes() if probe.leaves]
-        return [p for p in probes or [cover.probe((), self.survey.pages)] if p.rows]
+        probes = [probe for probe in self.survey.cover.probes() if probe.leaves]
+        return [p for p in probes or [self.survey.cover.probe((), self.survey.pages)] if p.rows]
 
     def _ids(self, probe: Probe, order: str | None, *values: object) -> list[Wanted]:
         return self._fetch(ids_query(self.survey.layout, probe, order), *values)

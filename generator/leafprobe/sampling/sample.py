@@ -18,7 +18,6 @@ from leafprobe.database import Session
 from leafprobe.database.errors import first_line
 from leafprobe.database.session import milliseconds
 from leafprobe.errors import log
-from leafprobe.probing.cover import Cover
 from leafprobe.probing.probes import Probe
 from leafprobe.sampling.survey import Survey, batches
 from leafprobe.sqltext.names import Name, spell
@@ -168,8 +167,7 @@ class Sample:
 
 def _places(survey: Survey) -> Iterator[Place]:
     """Those on this server, in key order."""
-    cover = Cover(survey.layout, survey.rows())
-    unindexed = set(survey.indexes.lacking)
+    cover, unindexed = survey.cover, set(survey.indexes.lacking)
     probes = [probe for probe in cover.probes() if probe.leaves]
     listed = {leaf for probe in probes for leaf in probe.leaves}
     unpinned = cover.probe((), (leaf for leaf in survey.pages if leaf not in listed))

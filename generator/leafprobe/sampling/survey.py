@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 import psycopg
@@ -16,6 +16,7 @@ from leafprobe.database import Session
 from leafprobe.database.errors import first_line
 from leafprobe.database.session import milliseconds
 from leafprobe.errors import log
+from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import IdRange, Line, Sighting
 from leafprobe.probing.probes import Probe
 from leafprobe.sqltext.sqlfiles import query, template
@@ -48,8 +49,9 @@ class Survey:
         pages = catalog.once(_pages, layout.root)
         return cls(catalog.session, layout, pages, IdIndexes.read(catalog, layout))
 
-    def rows(self) -> dict[Leaf, float]:
-        return {leaf: _rows(leaf, pages) for leaf, pages in self.pages.items()}
+    @cached_property
+    def cover(self) -> Cover:
+        return Cover(self.layout, {leaf: _rows(leaf, pages) for leaf, pages in self.pages.items()})
 
     def pages_of(self, leaves: Iterable[Leaf]) -> int:
         return sum(self.pages[leaf] for leaf in leaves)

@@ -14,7 +14,6 @@ from leafprobe.catalog.seals import Seal, Seals, read_triggers
 from leafprobe.catalog.store import StoreParts
 from leafprobe.catalog.tree import Leaf
 from leafprobe.config.model import seconds
-from leafprobe.probing.cover import Cover
 from leafprobe.probing.seals import Closing, Open
 from leafprobe.sampling.survey import Survey
 from leafprobe.seals.store import restamp
@@ -63,8 +62,7 @@ class SealInventory:
         self._reopened = {oid: seal for oid, seal in self.marked.items() if oid in self.holding}
 
         self._now: float = survey.session.row("session/server").now
-        self._cover = Cover(survey.layout, survey.rows())
-        self._closing = closing = Closing.of(self._cover, self._now - self._seal_after)
+        self._closing = closing = Closing.of(survey.cover, self._now - self._seal_after)
         # These have to be quiet first. A leaf whose seal was broken has been so before.
         timed = [[x for x in own if x.oid not in self._found] for own in closing.if_quiet]
         timed += [[leaf] for leaf in survey.pages if leaf.oid in self._reopened]
@@ -88,7 +86,7 @@ class SealInventory:
     def overdue(self, grace: float) -> list[Leaf]:
         """Those that have had no seal, though they have been closed for this long."""
         before = self._now - self._seal_after - grace
-        early = {leaf.oid for leaf in Closing.of(self._cover, before).closed}
+        early = {leaf.oid for leaf in Closing.of(self.survey.cover, before).closed}
         early |= {oid for oid, since in self._quiet_since.items() if since <= before}
         return [leaf for leaf in self.due if leaf.oid in early and leaf.oid not in self.holding]
 

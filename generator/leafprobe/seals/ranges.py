@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 import psycopg
 
@@ -32,11 +31,6 @@ _DIGITS = 64
 _HUGE = 10**200
 
 
-class Choice(NamedTuple):
-    ends: Ends | None
-    strays: int  # an estimate
-
-
 @dataclass(frozen=True)
 class Sampler:
     survey: Survey
@@ -45,23 +39,23 @@ class Sampler:
     def line(self) -> Line | None:
         return Line.for_seals(self.survey.layout.id)
 
-    def choose(self, leaf: Leaf) -> Choice:
-        """Raises if row-level security would hide any of the leaf's rows from this role."""
+    def choose(self, leaf: Leaf) -> tuple[Ends | None, int]:
+        """The range, and about how many strays it leaves. Raises if row security hides any row."""
         if self._plainly_random(leaf):
-            return Choice(None, round(self._rows[leaf]))
+            return None, round(self.survey.cover.rows[leaf])
         sample = self._ids(leaf, "random", _SAMPLE, _PAGES)
         whole = len(sample) < _SAMPLE and self.survey.pages[leaf] <= _PAGES
-        rows = len(sample) if whole else self._rows[leaf]
+        rows = len(sample) if whole else self.survey.cover.rows[leaf]
         if self.line is None:
-            return Choice(None, round(rows))
+            return None, round(rows)
         orders = ("ASC", "DESC") if not whole and leaf in self.survey.indexes.in_id_order else ()
         extremes = [point for order in orders for point in self._ids(leaf, order, _AT_EACH_END)]
         ends = choose_range(self.line, sample, extremes, self._elsewhere(leaf))
         if ends is None:
-            return Choice(None, round(rows))
+            return None, round(rows)
         low, high = map(self.line.point, ends)
         inside = sum(low <= point < high for point in sample) / len(sample)
-        return Choice(ends, round(rows * (1 - inside)))
+        return ends, round(rows * (1 - inside))
 
     def _plainly_random(self, leaf: Leaf) -> bool:
         """A full sample of a leaf can cost more than its whole directory."""
@@ -73,10 +67,6 @@ class Sampler:
 
     def _elsewhere(self, leaf: Leaf) -> list[Point]:
         return [p for other, points in self._others.items() if other != leaf for p in points]
-
-    @cached_property
-    def _rows(self) -> dict[Leaf, float]:
-        return self.survey.rows()
 
     @cached_property
     def _others(self) -> dict[Leaf, list[Point]]:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -211,7 +211,7 @@ class SealRun:
                 armed.append(leaf)
 
         published, sealed = time.monotonic(), 0
-        for batch in _batches(due, inventory.survey.rows() if due else {}):
+        for batch in _batches(due, inventory.survey.cover.rows):
             # A leaf with new triggers is visited by every miss until the next publication.
             if time.monotonic() > published + _PUBLISH_EVERY:
                 self.publish()
@@ -359,7 +359,7 @@ class SealRun:
             self.leaves.append(LeafSeal(str(leaf), "failed", detail=error.message))
 
 
-def _batches(leaves: Sequence[Leaf], rows: dict[Leaf, float]) -> Iterator[list[Leaf]]:
+def _batches(leaves: Sequence[Leaf], rows: Mapping[Leaf, float]) -> Iterator[list[Leaf]]:
     batch: list[Leaf] = []
     for leaf in leaves:
         batch.append(leaf)

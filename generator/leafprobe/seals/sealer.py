@@ -73,7 +73,7 @@ class Sealer:
         if any(old is None or now.number != old.number for now in self.unbroken([leaf.oid])):
             return True
         session, id_ = self.session, self.sampler.survey.layout.id.name
-        ends, mark = self.sampler.choose(leaf).ends, self._spare_mark()
+        (ends, _), mark = self.sampler.choose(leaf), self._spare_mark()
         parts, index = self.parts, marks.word_of(mark)
         names, word = list(parts.store.triggers.values()), parts.words[index].oid
         given = leaf.oid, self.entry.table.oid, id_, names, parts.trigger_functions, parts.tag, word
@@ -235,8 +235,8 @@ class Sealer:
         (made,) = session.execute(template("seals/packed", name=store.run(tag)))
         counts = dict(zip(made.slots, made.counts, strict=True))
         strays = {seal: counts.get(slot, 0) for slot, seal in enumerate(seals, 1)}
-        stamp = Run.stamp(tag, maker.turn, made.buckets, strays)
-        restamp(session, entry, RUN, store.run(tag), **stamp)
+        stamp = {"run": tag, "turn": maker.turn, "buckets": made.buckets}
+        restamp(session, entry, RUN, store.run(tag), **stamp, seals=list(strays.items()))
         return strays
 
     def _store_changed(self) -> LeafprobeError:
