@@ -24,6 +24,8 @@ _CREDENTIALS = {"dsn", "url", "database_url", "host", "user", "password"}
 _MOST_MEGABYTES = 16
 _MOST_LEVELS = 100
 _MOST_BITS = 14_000  # Python prints no longer number
+_TOO_DEEP = "it is nested too deeply", f"use at most {_MOST_LEVELS} levels"
+_TOO_LONG = "it has a number that is too long", "write the number as a string"
 _LONGEST_MESSAGE = 600
 # The parser's time and memory grow with the square of a dotted key's length.
 _DEEP_KEY = re.compile(
@@ -71,15 +73,15 @@ def _find() -> Path:
 def _section(path: Path) -> Any:
     text = _text(path)
     if _DEEP_KEY.search(text):
-        raise _too_deep()
+        raise ConfigError(*_TOO_DEEP)
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"not valid TOML: {error}", "mend the file at that place") from None
     except RecursionError:
-        raise _too_deep() from None
+        raise ConfigError(*_TOO_DEEP) from None
     except ValueError:
-        raise _too_long() from None
+        raise ConfigError(*_TOO_LONG) from None
     tools = document.get("tool")
     if isinstance(tools, dict) and "leafprobe" in tools:
         return tools["leafprobe"]
@@ -93,20 +95,12 @@ def _section(path: Path) -> Any:
 
 def _check_size(value: Any, level: int = 0) -> None:
     if level > _MOST_LEVELS:
-        raise _too_deep()
+        raise ConfigError(*_TOO_DEEP)
     if isinstance(value, int) and value.bit_length() > _MOST_BITS:
-        raise _too_long()
+        raise ConfigError(*_TOO_LONG)
     if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             _check_size(inner, level + 1)
-
-
-def _too_deep() -> ConfigError:
-    return ConfigError("it is nested too deeply", f"use at most {_MOST_LEVELS} levels")
-
-
-def _too_long() -> ConfigError:
-    return ConfigError("it has a number that is too long", "write the number as a string")
 
 
 def _text(path: Path) -> str:

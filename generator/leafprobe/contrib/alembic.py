@@ -1,7 +1,6 @@
 """Alembic: `attach(context)` in env.py, after `context.configure(...)`."""
 
 import logging
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -22,8 +21,6 @@ log = logging.getLogger("alembic.leafprobe")
 _DRIVERS = ("psycopg", "psycopg2", "asyncpg")
 _ARBITER = ["held", "witness", "writer"]  # the columns of the table behind an enforced id
 
-_attached: "weakref.WeakSet[Any]" = weakref.WeakSet()
-
 
 def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOUT) -> None:
     """Have migrations pass the readers and seals, and autogenerate overlook what leafprobe made.
@@ -36,7 +33,7 @@ def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOU
     if migration.as_sql or migration.dialect.name != "postgresql":
         return
     # Not noted in the options, which an env.py that configures several databases shares among them.
-    if migration in _attached:
+    if hasattr(migration, "_leafprobe"):
         return
     if migration.dialect.driver not in _DRIVERS:
         raise ConfigError(
@@ -82,8 +79,8 @@ def attach(context: Any, config: ConfigSource = None, *, timeout: float = TIMEOU
 
     migration.on_version_apply_callbacks = (after_revision, *migration.on_version_apply_callbacks)
     migration.run_migrations, migration.begin_transaction = watched, begin
-    _attached.add(migration)
-    migration.opts["include_object"] = _overlooking(migration.opts.get("include_object"))
+    migration._leafprobe = run
+    migration.opts["include_object"] = partial(_include, migration.opts.get("include_object"))
 
 
 class _Transaction:
@@ -147,13 +144,12 @@ def _watching(connection: Connection, run: MigrationRun) -> Iterator[None]:
         yield
 
 
-def _overlooking(theirs: Callable[..., bool] | None) -> Callable[..., bool]:
-    def include(object_: Any, name: str, type_: str, reflected: bool, compare_to: Any) -> bool:
-        if reflected and compare_to is None:
-            if type_ == "index" and name and tag_in(name):
-                return False
-            if type_ == "table" and [column.name for column in object_.columns] == _ARBITER:
-                return False
-        return theirs is None or theirs(object_, name, type_, reflected, compare_to)
-
-    return include
+def _include(
+    theirs: Any, object_: Any, name: str, type_: str, reflected: bool, compare_to: Any
+) -> bool:
+    if reflected and compare_to is None:
+        if type_ == "index" and name and tag_in(name):
+            return False
+        if type_ == "table" and [column.name for column in object_.columns] == _ARBITER:
+            return False
+    return theirs is None or theirs(object_, name, type_, reflected, compare_to)

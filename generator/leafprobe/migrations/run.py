@@ -13,7 +13,7 @@ import psycopg
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Connector, Deadline, Session
 from leafprobe.database.errors import diagnose, first_line
-from leafprobe.errors import ConfigError
+from leafprobe.errors import ConfigError, log
 from leafprobe.migrations import published
 from leafprobe.migrations.published import Key, Published
 from leafprobe.migrations.settlement import Backlog, Migration, Settlement, fitting, require_fit
@@ -59,7 +59,7 @@ def migrating(
         )
     tables = () if config is None else load(config).tables
     connector = Connector(connection)
-    run = MigrationRun(lambda: connector, tables, logging.getLogger("leafprobe"), timeout)
+    run = MigrationRun(lambda: connector, tables, log, timeout)
     # Without joining, psycopg would take the block for the outermost one, and commit it.
     run.defers = not connector.join()
     with connection.transaction():
@@ -314,16 +314,13 @@ class MigrationRun:
                 self._connector().command(f"RELEASE {savepoint}")
                 return result
             self._connector().undo(savepoint)
-            if not self._clear(detail):
+            if not self.transact(partial(self._clear, detail), keep=True):
                 return send()
 
-    def _clear(self, detail: str) -> bool:
-        def clear(session: Session) -> bool:
-            now = published.all_readers(session).values()
-            self._before = {key: old.regranted(now) for key, old in (self._before or {}).items()}
-            return published.take_down_blamed(session, detail)
-
-        return self.transact(clear, keep=True)
+    def _clear(self, detail: str, session: Session) -> bool:
+        now = published.all_readers(session).values()
+        self._before = {key: old.regranted(now) for key, old in (self._before or {}).items()}
+        return published.take_down_blamed(session, detail)
 
     def _alone(self, send: Callable[[], _T]) -> _T:
         """In autocommit, a statement commits together with the readers that it calls for."""

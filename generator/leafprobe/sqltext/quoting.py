@@ -1,4 +1,4 @@
-"""Template filters that turn names and values into SQL text.
+"""Turning names and values into SQL text. Each function here is also a template filter.
 
 The text means the same under any session settings, and never spans lines, so it is also safe in
 a `--` comment.

@@ -4,6 +4,7 @@ A subject's file has a section for each statement. `seals/arm.sql.j2` is the sec
 with the line `-- name: arm` in `seals.sql.j2`.
 """
 
+import inspect
 import re
 from collections.abc import Callable
 from functools import cache
@@ -44,19 +45,7 @@ environment = jinja2.Environment(
     keep_trailing_newline=True,
     auto_reload=False,
 )
-environment.filters.update(
-    array=quoting.array,
-    dedent=quoting.dedent,
-    dollar_quoted=quoting.dollar_quoted,
-    expression=quoting.expression,
-    indent=quoting.indent,
-    identifier=quoting.identifier,
-    literal=quoting.literal,
-    margin=quoting.margin,
-    one_line=quoting.one_line,
-    operator=quoting.operator,
-    pattern=quoting.pattern,
-)
+environment.filters.update(inspect.getmembers(quoting, inspect.isfunction))
 
 
 @cache

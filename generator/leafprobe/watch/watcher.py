@@ -223,7 +223,11 @@ class Watcher:
             # While leaves are being sealed, each would bring a publication. The sealer makes one.
             if table.config.seal and [reason.code for reason in installed.reasons()] == ["seals"]:
                 result = Publication.unchanged(installed, Outcome.KEPT)
-            self._report(table, result or catch_up(session, table.config, defer=defer))
+            result = result or catch_up(session, table.config, defer=defer)
+            if result.outcome is Outcome.NEWER and table.outcome is not Outcome.NEWER:
+                log.info("%s: left alone, as a newer leafprobe published its readers", result.label)
+            table.outcome = result.outcome
+            self._announce(result)
 
     def _count_sweeps(self, session: Session) -> None:
         counted = set()
@@ -236,12 +240,6 @@ class Watcher:
                 counted.add(column)
                 with self._attempt(session, table.counting, _COUNT_TIMEOUT):
                     table.alarm.look(session, entry)
-
-    def _report(self, table: _Followed, result: Publication) -> None:
-        before, table.outcome = table.outcome, result.outcome
-        if result.outcome is Outcome.NEWER and before is not Outcome.NEWER:
-            log.info("%s: left alone, as a newer leafprobe published its readers", result.label)
-        self._announce(result)
 
     def _announce(self, result: Publication) -> None:
         if result.outcome is Outcome.PUBLISHED:

@@ -20,7 +20,8 @@ from django.db.transaction import TransactionManagementError
 import leafprobe
 from leafprobe.codegen import kinds
 from leafprobe.contrib import served
-from leafprobe.contrib.django import assert_few_leaves, checks
+from leafprobe.contrib.django import assert_few_leaves
+from leafprobe.contrib.django.apps import check_readers
 from tests.frameworks.django_orm.project import CONFIG, plain, point, probed
 from tests.frameworks.django_orm.twins import assert_same, changed
 from tests.integration.test_condition_races import PAUSE, between_plan_and_run
@@ -290,7 +291,7 @@ def test_a_migration_makes_the_table_plain(db):
         assert Event.objects.filter(run=5).update(n=F("n")) == 4
         served.forget()
     assert db.value("SELECT n FROM events WHERE id = 51") == 8
-    assert [c for c in checks.check_readers(databases=["default"]) if "events" in c.msg] == []
+    assert [c for c in check_readers(databases=["default"]) if "events" in c.msg] == []
 
 
 def test_an_error_from_a_trigger_is_not_taken_for_ours(db):

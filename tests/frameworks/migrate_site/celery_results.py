@@ -5,6 +5,7 @@ import os
 
 import django
 import pytest
+from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
@@ -38,7 +39,7 @@ lint.problem = lambda shape: None  # as the fixture `unlinted` does
 
 from django_celery_results.models import TaskResult  # noqa: E402
 
-from leafprobe.contrib.django import assert_few_leaves, tables  # noqa: E402
+from leafprobe.contrib.django import assert_few_leaves  # noqa: E402
 
 db = Client(
     make_conninfo(dbname=SHOP["NAME"], host=SHOP["HOST"], port=SHOP["PORT"], user=SHOP["USER"])
@@ -79,5 +80,5 @@ call_command("makemigrations", check=True, dry_run=True)
 
 for mistake in "shop.Order", ["django_celery_results.Missing"], ["TaskResult"]:
     with override_settings(LEAFPROBE_MODELS=mistake), pytest.raises(ImproperlyConfigured):
-        list(tables.listed_models())
+        apps.get_app_config("leafprobe").ready()
 connection.close()

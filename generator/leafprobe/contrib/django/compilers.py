@@ -5,8 +5,7 @@ into a view or a migration, stay plain.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, wraps
@@ -101,7 +100,6 @@ class _Matching(SQLCompiler):
 
     _statement: _Outgoing | None = None
     _around = ""  # the SQL outside the WHERE that may test a column
-    _replaced: Mapping[str, ServedTable] = {}  # by alias
 
     def _own_where(self) -> tuple[Any, Any]:
         """The WHERE clause of the statement, and the query that has its tables."""
@@ -124,14 +122,15 @@ class _Matching(SQLCompiler):
         if self._statement and node is self._own_where()[0]:
             given, text = conditions.confined(self, node), sql + self._around
             for alias in self._aliases():
-                if alias not in self._replaced:
-                    with self._saying_why(alias):
-                        more, values = self._condition(alias, given.get(alias, {}), text)
-                        sql, params = f"({sql} AND {more})", [*params, *values]
+                try:
+                    more, values = self._condition(alias, given.get(alias, {}), text)
+                    sql, params = f"({sql} AND {more})", [*params, *values]
+                except UnchangedError as reason:
+                    log.debug("%s: sent unchanged, as %s", self._table_name(alias), reason)
         return sql, params
 
     def _condition(self, alias: str, columns: Confined, text: str) -> Sql:
-        table = self._table(alias)
+        table = tables.served(self.connection, self._table_name(alias))
         entry, (ids, *scope) = conditions.choose(table, columns)
         tested = [c for c in entry.untestable if re.search(word(c), unescape(text), re.I)]
         entry.check_condition(tested, len(ids))
@@ -144,21 +143,13 @@ class _Matching(SQLCompiler):
         quote = getattr(self, "quote_name", None) or self.quote_name_unless_alias
         return str(quote(alias))
 
-    def _table(self, alias: str) -> ServedTable:
-        return tables.served(self.connection, self._own_where()[1].alias_map[alias].table_name)
+    def _table_name(self, alias: str) -> str:
+        return str(self._own_where()[1].alias_map[alias].table_name)
 
     def _note(self, table: ServedTable, how: str, entry: ServedEntry) -> None:
         assert self._statement
         self._statement.is_rewritten = True
         log.debug("%s: %s %s", table.name, how, entry.columns[0])
-
-    @contextmanager
-    def _saying_why(self, alias: str) -> Iterator[None]:
-        try:
-            yield
-        except UnchangedError as reason:
-            name = self._own_where()[1].alias_map[alias].table_name
-            log.debug("%s: sent unchanged, as %s", name, reason)
 
 
 class _Deleting(_Matching):
@@ -178,12 +169,13 @@ class _Selecting(_Matching):
 
     where: Any = None
     _may_replace = True
+    _replaced: Mapping[str, ServedTable] = {}  # by alias
 
     def _own_where(self) -> tuple[Any, Any]:
         return self.where, self.query
 
     def _aliases(self) -> list[str]:
-        return tables.probed_aliases(self.query)
+        return [a for a in tables.probed_aliases(self.query) if a not in self._replaced]
 
     def as_sql(self, *args: Any, **kwargs: Any) -> tuple[str, Any]:
         self._replaced = {}
@@ -219,7 +211,7 @@ class _Selecting(_Matching):
         if query.select_for_update or alias not in tables.probed_aliases(query):
             return sql, params
         try:
-            table = self._table(alias)
+            table = tables.served(self.connection, node.table_name)
             entry, arguments = self._one_id(node, table)
         except UnchangedError as reason:
             if node.join_type or not self.where:
@@ -234,8 +226,8 @@ class _Selecting(_Matching):
         return sql.replace(name, source, 1), [*values, *params]
 
     def _one_id(self, node: Any, table: ServedTable) -> tuple[ServedEntry, Sequence[Sequence[Sql]]]:
-        assert self._statement
-        query, own = self.query, node.table_name
+        sent, query, own = self._statement, self.query, node.table_name
+        assert sent
         if query.extra or query.extra_tables or query.extra_order_by:
             raise UnchangedError("it uses extra()")
         if any(t != own and tables.split(t)[1] == table.name.name for t in query.table_map):
@@ -247,12 +239,10 @@ class _Selecting(_Matching):
         given = conditions.confined(self, self.where)
         columns = given.get(node.table_alias, {})
         if not any(entry.columns[0] in columns for entry in table.entries):
-            sent = self._statement
             joined = conditions.joined_ids(
                 self, node, table, given, sent.compiler, sent.is_streamed
             )
-            columns = {**columns, **joined}
-            return conditions.choose(table, columns)
+            return conditions.choose(table, {**columns, **joined})
         entry, arguments = conditions.choose(table, columns)
         # The condition lets a LIMIT stop among an id's many rows, and serves several ids at once.
         if len(arguments[0]) > 1 or (entry.untestable and not entry.one_row):

@@ -1,31 +1,15 @@
 """From Django's names for a database, a table and a column to what is known of them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
 
-from django.apps import apps
-from django.conf import settings
-from django.core.exceptions import FieldDoesNotExist, ImproperlyConfigured
+from django.core.exceptions import FieldDoesNotExist
 
 from leafprobe.contrib.served import OfferCache, ServedTable, UnchangedError
 
 _offers: dict[tuple[str, ...], OfferCache] = {}
-
-
-def listed_models() -> Iterator[Any]:
-    labels = getattr(settings, "LEAFPROBE_MODELS", ())
-    if not isinstance(labels, list | tuple):
-        raise ImproperlyConfigured('LEAFPROBE_MODELS must be a list, such as ["shop.Order"]')
-    for label in labels:
-        try:
-            yield apps.get_model(str(label))._meta.concrete_model
-        except (LookupError, ValueError) as error:
-            raise ImproperlyConfigured(
-                f"LEAFPROBE_MODELS has {label!r}, which is not the app_label.ModelName of an "
-                "installed model"
-            ) from error
 
 
 def is_probed(model: Any) -> bool:
