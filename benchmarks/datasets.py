@@ -9,7 +9,7 @@ import psycopg
 
 import leafprobe
 from benchmarks.racing import Contender, in_new_process
-from leafprobe.demo import samples
+from leafprobe.demo.tour import HISTORY, load_history
 from leafprobe.sqltext.sqlfiles import query
 
 ROWS = 600_000
@@ -17,7 +17,7 @@ GENERIC = "-c plan_cache_mode=force_generic_plan"
 PARENT = "SELECT task_id, class, ended_at, fingerprint FROM app.task_history WHERE task_id = $1"
 PARENT_MANY = "SELECT * FROM app.task_history WHERE task_id = ANY($1::{}[])"
 
-SEALED = leafprobe.Config([replace(samples.HISTORY.tables[0], prefix="sealed", seal=True)])
+SEALED = leafprobe.Config([replace(HISTORY.tables[0], prefix="sealed", seal=True)])
 CONFIG = """
 [[table]]
 name = "app.task_history"
@@ -82,7 +82,7 @@ class Dataset:
     def build(self):
         with psycopg.connect(self.server.dsn(), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {self.ids}_{self.leaves}")
-        samples.load_history(self.dsn, self.leaves // 3, ROWS, self.ids)
+        load_history(self.dsn, self.leaves // 3, ROWS, self.ids)
         self.column(FLOOR.format(type=self.type, leaf=self.floor_leaf))
         self.column(LIVE_FLOOR.format(type=self.type, leaf=self.floor_leaf))
         self.publish_seconds, self.publish_megabytes = self._publish()

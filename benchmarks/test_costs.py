@@ -7,7 +7,7 @@ import pytest
 
 import leafprobe
 from benchmarks.racing import Client, warm
-from leafprobe.demo.samples import HISTORY
+from leafprobe.demo.tour import HISTORY
 
 
 @pytest.mark.parametrize(("leaves", "share"), [(510, 1 / 4), (5100, 1 / 10)])

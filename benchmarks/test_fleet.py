@@ -10,7 +10,7 @@ import pytest
 import leafprobe
 from benchmarks.datasets import GENERIC
 from benchmarks.racing import Client, Contender
-from leafprobe.demo.samples import HISTORY
+from leafprobe.demo.tour import HISTORY
 from leafprobe.sqltext.sqlfiles import query
 from tests.shards import sharded
 from tests.support import bounds, eventually, plain

@@ -10,8 +10,8 @@ import leafprobe
 from benchmarks.datasets import GENERIC
 from benchmarks.racing import Contender
 from leafprobe.config import load
-from leafprobe.demo.samples import load_history
 from leafprobe.demo.server import Server
+from leafprobe.demo.tour import load_history
 from tests.support import Client
 
 EXAMPLES = load(Path(__file__).parents[1] / "examples/indexes.toml")

@@ -15,8 +15,8 @@ from benchmarks.datasets import CONFIG, SEALED
 from benchmarks.racing import CORES, Client, Contender, in_new_process, warm
 from benchmarks.test_costs import read_everything
 from benchmarks.test_reads import assert_same_rows, best_parent, rounds_for
-from leafprobe.demo.samples import load_history
 from leafprobe.demo.server import Server
+from leafprobe.demo.tour import load_history
 from tests.support import Client as Writer
 from tests.support import bounds, day
 

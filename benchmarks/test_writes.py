@@ -9,10 +9,10 @@ import pytest
 import leafprobe
 from benchmarks.racing import Client, Contender, warm
 from benchmarks.test_reads import assert_same_rows, best_parent, rounds_for
-from leafprobe.demo import samples
+from leafprobe.demo.tour import HISTORY
 from tests.support import Client as Admin
 
-VOUCHED = replace(samples.HISTORY.tables[0], prefix="vouched", write=True, unique=True)
+VOUCHED = replace(HISTORY.tables[0], prefix="vouched", write=True, unique=True)
 SEALED = replace(VOUCHED, prefix="sealed", unique=None, seal=True)
 RUNS = leafprobe.Table("app.task_history", "run_id", "runs", unique=False)
 SIZES = [510, 5100]

@@ -45,7 +45,7 @@ def _no_outside_database(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _no_wait_for_orms(monkeypatch):
-    monkeypatch.setattr("leafprobe.commands.uninstall._MARGIN", 0)
+    monkeypatch.setattr("leafprobe.commands.install._MARGIN", 0)
 
 
 @pytest.fixture(scope="session")

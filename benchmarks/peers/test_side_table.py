@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks.peers import side_table, twin
 from benchmarks.racing import Client, Contender
-from leafprobe.demo.samples import load_history
 from leafprobe.demo.server import Server
+from leafprobe.demo.tour import load_history
 
 INSERT = """
 INSERT INTO app.task_history

@@ -2,12 +2,10 @@
 
 from leafprobe.commands.advise.advise import Advice, advise
 from leafprobe.commands.bench import Benchmark, bench
-from leafprobe.commands.install import Installation, install
+from leafprobe.commands.install import Installation, Removal, install, uninstall
 from leafprobe.commands.plans import Verdict, assert_plan, check_plans
-from leafprobe.commands.stats.prometheus import prometheus_text
-from leafprobe.commands.stats.stats import Stats, stats
+from leafprobe.commands.stats.stats import Stats, prometheus_text, stats
 from leafprobe.commands.status import Status, status
-from leafprobe.commands.uninstall import Removal, uninstall
 from leafprobe.commands.verify import Verification, verify
 from leafprobe.config import Config, Index, Listing, Live, Query, Table
 from leafprobe.errors import (
@@ -18,17 +16,15 @@ from leafprobe.errors import (
     LeafprobeError,
     LintError,
 )
-from leafprobe.indexes.index import Indexing, index
-from leafprobe.indexes.status import IndexStatus, index_status
+from leafprobe.indexes.index import Indexing, IndexStatus, index, index_status
 from leafprobe.migrations.run import migrating
 from leafprobe.migrations.settlement import Migration
 from leafprobe.proposal.propose import Proposal, propose
 from leafprobe.readers.publish import Outcome, Publication, publish
 from leafprobe.readers.render import render
 from leafprobe.readers.staleness import Reason, State
-from leafprobe.seals.inventory import OpenLeaves
+from leafprobe.seals.inventory import OpenLeaves, SealStatus
 from leafprobe.seals.seal import Sealing, seal
-from leafprobe.seals.status import SealStatus
 from leafprobe.seals.unseal import Unsealing, unseal
 from leafprobe.startup import on_startup, on_startup_async
 from leafprobe.watch.watcher import Watcher

@@ -6,7 +6,7 @@ import pytest
 
 import leafprobe
 from leafprobe import Config, ConfigError, Index, Listing, Table
-from leafprobe.indexes.wants import index_name, tag_in
+from leafprobe.indexes.steps import index_name, tag_in
 from leafprobe.sqltext.quoting import identifier
 from tests.integration.test_cli import run
 from tests.support import HISTORY, config, eventually

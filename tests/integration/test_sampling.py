@@ -36,7 +36,7 @@ def sampled(db, what=None, limits=PUBLICATION, dsn=None):
     with connect(dsn or db.dsn, Deadline(600)) as session, session.transaction():
         entry = locate(session, (what or plain()).tables[0])
         catalog = Catalog(session)
-        survey = Survey.of(catalog, layout.describe(catalog, entry))
+        survey = Survey.of(catalog, layout.read_layout(catalog, entry))
         yield Sample.draw(survey, Budget(session, limits._replace(seconds=60), False))
 
 
@@ -202,7 +202,7 @@ def test_a_check_that_fails_says_so_and_leaves_the_transaction_sound(db, policy,
     """)
     with connect(db.dsn, Deadline(60)) as session, session.transaction():
         catalog = Catalog(session)
-        survey = Survey.of(catalog, layout.describe(catalog, locate(session, plain().tables[0])))
+        survey = Survey.of(catalog, layout.read_layout(catalog, locate(session, plain().tables[0])))
         sample = Sample.draw(survey, Budget(session, PUBLICATION._replace(seconds=1), True))
         (warning,) = repeats.warnings(sample, repeats.find(sample))
         session.execute("CREATE TABLE app.kept ()")

@@ -6,8 +6,8 @@ import psycopg
 import pytest
 
 from leafprobe import Config, LeafprobeError
-from leafprobe.demo import samples
 from leafprobe.demo.server import Server
+from leafprobe.demo.tour import HISTORY, load_history
 from leafprobe.readers import prepare as preparing
 from leafprobe.sqltext.sqlfiles import query
 from tests.support import Database, assert_pins_hold, day, sole_database, uuid7
@@ -18,7 +18,7 @@ def test_publishing_and_hits_need_no_more_locks_than_a_small_tree(ids):
     # The lock table is shrunk, so that 1,200 leaves outgrow it as 5,100 do the default one.
     with Server(autovacuum="off") as server:
         with sole_database(server) as db:
-            samples.load_history(db.dsn, days=400, rows=20_000, ids=ids)
+            load_history(db.dsn, days=400, rows=20_000, ids=ids)
         server.stop()
         server.settings.update(max_connections="10", max_locks_per_transaction="20")
         server.start()
@@ -26,21 +26,21 @@ def test_publishing_and_hits_need_no_more_locks_than_a_small_tree(ids):
         sample = db.column("SELECT app.new_id(n, now()) FROM generate_series(1, 1) n")
         with pytest.raises(psycopg.errors.OutOfMemory):
             db("SELECT * FROM app.task_history WHERE task_id = $1", *sample)
-        assert db.publish(samples.HISTORY).leaves == 1200
-        assert len(db.script(samples.HISTORY).plan.probes) <= 450
+        assert db.publish(HISTORY).leaves == 1200
+        assert len(db.script(HISTORY).plan.probes) <= 450
         leaves = db.column(
             "SELECT oid::regclass FROM pg_class WHERE relkind = 'r' AND relispartition"
         )
         for leaf in leaves[::23]:
             for id_ in db.column(f"SELECT task_id FROM {leaf} ORDER BY enqueued_at DESC LIMIT 1"):
                 assert db.where(id_, prefix="app.task").leaf == leaf
-        assert_pins_hold(db, samples.HISTORY)
+        assert_pins_hold(db, HISTORY)
         db.close()
 
 
 def test_ten_open_transactions_that_miss_fit_the_default_lock_table(db):
-    samples.load_history(db.dsn, days=244, rows=20_000)
-    what = Config([dataclasses.replace(samples.HISTORY.tables[0], seal=True)])
+    load_history(db.dsn, days=244, rows=20_000)
+    what = Config([dataclasses.replace(HISTORY.tables[0], seal=True)])
     assert db.seal(what).publication.leaves == 732
     for n in range(10):
         client = db.client()

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import pytest
 
-from leafprobe.demo import samples
 from leafprobe.demo.server import Server
+from leafprobe.demo.tour import load_history
 from tests.stack.test_recipes import ABSENT, CONFIG, PATIENCE, RECIPES
 from tests.support import Client, day, in_thread, sole_database
 
@@ -56,7 +56,7 @@ class LoopbackServer(Server):
 @pytest.fixture(scope="module")
 def tasks():
     with LoopbackServer() as server, sole_database(server) as db:
-        samples.load_history(db.dsn, days=DAYS, rows=6000)
+        load_history(db.dsn, days=DAYS, rows=6000)
         db.publish(CONFIG)
         yield db
 

@@ -20,7 +20,7 @@ import psycopg
 import pytest
 
 import leafprobe
-from leafprobe.demo import samples
+from leafprobe.demo.tour import HISTORY, load_history
 from tests.support import Client, Database, assert_agree, day, eventually, plain, uuid7
 
 ROOT = Path(__file__).parents[2]
@@ -35,7 +35,7 @@ LOCKED_LEAVES = """
 
 
 def load(db):
-    samples.load_history(db.dsn, days=4, rows=400)
+    load_history(db.dsn, days=4, rows=400)
     return db
 
 
@@ -277,7 +277,7 @@ def add_awkward_leaf(db):
 
 def test_alembic(new_db, tmp_path):
     source, online, offline = load(new_db()), add_awkward_leaf(load(new_db())), new_db()
-    samples.load_history(offline.dsn, days=2, rows=100)
+    load_history(offline.dsn, days=2, rows=100)
     before = online.column("SELECT proname FROM pg_proc ORDER BY 1")
 
     def alembic(db, *arguments):
@@ -311,7 +311,7 @@ def test_alembic(new_db, tmp_path):
     assert online.value("SELECT status FROM app.task_detail($1)", uuid7(day(0))) == "AWKWARD"
     assert_agree(offline, [ABSENT], "app.task_history", "app.task", "task_id")
 
-    online.seal(leafprobe.Config([replace(samples.HISTORY.tables[0], seal=True, seal_after="0s")]))
+    online.seal(leafprobe.Config([replace(HISTORY.tables[0], seal=True, seal_after="0s")]))
     assert online("SELECT tgname FROM pg_trigger")
     alembic(online, "downgrade", "base")
     by_script("downgrade", "head:base")

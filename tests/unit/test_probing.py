@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from leafprobe.catalog.bounds import Hash, Limit
+from leafprobe.catalog.tree import Hash, Limit
 from leafprobe.probing.cover import MOST_PROBES
 from leafprobe.probing.ids import IdRange
 from leafprobe.probing.seals import Closing

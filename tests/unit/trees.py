@@ -4,11 +4,10 @@ import itertools
 import operator
 from datetime import UTC, datetime, timedelta
 
-from leafprobe.catalog.bounds import Default, Limit, Range, Values
 from leafprobe.catalog.columns import Column, Operators
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal
-from leafprobe.catalog.tree import Branch, Key, KeyPart, Leaf
+from leafprobe.catalog.tree import Branch, Default, Key, KeyPart, Leaf, Limit, Range, Values
 from leafprobe.codegen.signatures import builtin
 from leafprobe.probing import plan
 from leafprobe.probing.cover import Cover

@@ -59,7 +59,7 @@ def named_columns(catalog: Catalog, entry: LocatedEntry) -> dict[str, Column]:
     return columns
 
 
-def describe(catalog: Catalog, entry: LocatedEntry) -> TableLayout:
+def read_layout(catalog: Catalog, entry: LocatedEntry) -> TableLayout:
     config, name = entry.config, entry.table.name
     columns = named_columns(catalog, entry)
     pick = partial(_pick, name, columns)

@@ -1,19 +1,105 @@
-"""The partition tree."""
+"""The partition tree, with its bounds parsed from the text that pg_get_expr prints."""
 
+import enum
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from leafprobe.catalog import bounds
 from leafprobe.catalog.columns import Operators
 from leafprobe.database import Session
 from leafprobe.errors import BusyError
 from leafprobe.sqltext.names import Name, spell
 
+_TOKEN = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|[][(),]|[^][(),'"]+""")
 # An untyped constant cannot stand for these, or reads differently from session to session.
 _NO_CONSTANTS = {"anyarray": "an array", "record": "a row", "money": "money", "oid": "an OID"}
 _VANISHED = "a table was dropped while leafprobe was reading it"
+
+
+class Limit(enum.Enum):
+    MIN = "MINVALUE"
+    MAX = "MAXVALUE"
+
+
+End = tuple[str | Limit, ...]
+
+
+@dataclass(frozen=True)
+class Range:
+    low: End
+    high: End
+
+    @property
+    def fixed(self) -> int:
+        """How many leading key columns have one value throughout the range."""
+        count = 0
+        while count < len(self.low) - 1 and self.low[count] == self.high[count]:
+            count += 1
+        return count
+
+
+@dataclass(frozen=True)
+class Values:
+    values: tuple[str, ...]
+    null: bool = False
+
+
+@dataclass(frozen=True)
+class Hash:
+    modulus: int
+
+
+@dataclass(frozen=True)
+class Default:
+    pass
+
+
+Bound = Range | Values | Hash | Default
+
+
+def parse_bound(text: str) -> Bound:
+    if text == "DEFAULT":
+        return Default()
+    lists = _lists(text)
+    if text.startswith("FOR VALUES WITH"):
+        return Hash(int(lists[0][0].split()[1]))
+    if text.startswith("FOR VALUES IN"):
+        return Values(
+            tuple(_value(item) for item in lists[0] if item != "NULL"), "NULL" in lists[0]
+        )
+    low, high = (tuple(map(_end, items)) for items in lists)
+    return Range(low, high)
+
+
+def _split(expressions: str) -> list[str]:
+    """The items of a comma-separated list of SQL expressions."""
+    return _lists(f"({expressions})")[0]
+
+
+def _lists(text: str) -> list[list[str]]:
+    """The items of each outermost parenthesised list."""
+    lists: list[list[str]] = []
+    item, depth = "", 0
+    for token in _TOKEN.findall(text):
+        if depth == 1 and token in (",", ")"):
+            lists[-1].append(item.strip())
+            item = ""
+        elif depth:
+            item += token
+        elif token == "(":
+            lists.append([])
+        depth += (token in ("(", "[")) - (token in (")", "]"))
+    return lists
+
+
+def _end(item: str) -> str | Limit:
+    return Limit(item) if item in ("MINVALUE", "MAXVALUE") else _value(item)
+
+
+def _value(item: str) -> str:
+    return item[1:-1].replace("''", "'") if item.startswith("'") else item
 
 
 @dataclass(frozen=True)
@@ -47,7 +133,7 @@ _NO_KEY = Key((), (), "it is a plain table")
 class Leaf:
     oid: int
     name: Name
-    bound: bounds.Bound
+    bound: Bound
     foreign: bool
     # As of the last VACUUM or ANALYZE, if there was one.
     counted_rows: float
@@ -62,7 +148,7 @@ class Branch:
     """A partitioned table, or a plain one as a root that has no key and is its own only leaf."""
 
     name: Name
-    bound: bounds.Bound
+    bound: Bound
     key: Key
     children: tuple["Branch | Leaf", ...]
     oid: int = 0
@@ -89,7 +175,7 @@ class Branch:
 def read(session: Session, oid: int) -> Branch:
     children: dict[int, list[Branch | Leaf]] = defaultdict(list)
     for row in session.rows("catalog/tree", oid):
-        name, bound = Name(row.nspname, row.relname), bounds.parse(row.bound or "DEFAULT")
+        name, bound = Name(row.nspname, row.relname), parse_bound(row.bound or "DEFAULT")
         node: Branch | Leaf
         if row.kind == "p":
             parts = _parts(row.key_parts, row.expressions)
@@ -106,7 +192,7 @@ def read(session: Session, oid: int) -> Branch:
 
 
 def _parts(parts: list[dict[str, Any]], printed: str | None) -> tuple[KeyPart, ...]:
-    expressions, found = iter(bounds.split(printed) if printed else ()), []
+    expressions, found = iter(_split(printed) if printed else ()), []
     for part in parts:
         expression = None if part["column"] else next(expressions, None)
         if not part["column"] and not expression:

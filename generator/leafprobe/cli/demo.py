@@ -10,8 +10,8 @@ import click
 from leafprobe.cli import output
 from leafprobe.cli.bench import show
 from leafprobe.cli.options import Options, command
-from leafprobe.demo import samples, tour
-from leafprobe.demo.tour import Comparison
+from leafprobe.demo import tour
+from leafprobe.demo.tour import Comparison, serving
 
 
 @command
@@ -45,7 +45,7 @@ def demo(options: Options, days: int | None, rows: int, serve: bool) -> None:
 
 
 def _serve(days: int, rows: int) -> None:
-    with samples.serving(days, rows) as url, contextlib.suppress(KeyboardInterrupt):
+    with serving(days, rows) as url, contextlib.suppress(KeyboardInterrupt):
         click.echo("ready: paste this into another terminal, and end with Ctrl-C here", err=True)
         output.text(f"export DATABASE_URL={shlex.quote(url)}")
         output.as_json({"url": url})

@@ -14,10 +14,9 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg.rows import tuple_row
 
-from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, locate_all
-from leafprobe.catalog.layout import TableLayout
+from leafprobe.catalog.layout import TableLayout, read_layout
 from leafprobe.codegen import kinds
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, connect, transact
@@ -96,7 +95,10 @@ class _EntryBench:
 
     def __init__(self, session: Session, entry: LocatedEntry) -> None:
         installed, catalog = inspect_readers(session, entry, defer=True), Catalog(session)
-        self._installed, self._layout = installed, catalog_layout.describe(catalog, installed.entry)
+        self._installed, self._layout = (
+            installed,
+            read_layout(catalog, installed.entry),
+        )
         survey = Survey.of(catalog, self._layout)
         chooser = IdChooser(survey)
         hits = chooser.sampled(_IDS)

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 
-from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import locate_all
-from leafprobe.catalog.layout import IdIndexes
+from leafprobe.catalog.layout import IdIndexes, read_layout
 from leafprobe.config import Config, ConfigSource, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
-from leafprobe.indexes.status import IndexStatus, read_index_status
+from leafprobe.indexes.index import IndexStatus, read_index_status
 from leafprobe.readers.staleness import InstalledReaders, Reason, State
-from leafprobe.seals.status import SealStatus, read_seal_status
+from leafprobe.seals.inventory import SealStatus, read_seal_status
 from leafprobe.sqltext.names import OfEntry, some
 
 
@@ -67,7 +66,7 @@ def _status(catalog: Catalog, installed: InstalledReaders) -> Status:
     ]
     warnings += installed.warnings
     try:
-        warnings += IdIndexes.read(catalog, catalog_layout.describe(catalog, entry)).warnings
+        warnings += IdIndexes.read(catalog, read_layout(catalog, entry)).warnings
     except ConfigError as error:
         # A column that the readers knew has changed under them: that is a finding, not a typo.
         if not installed.columns_changed:

@@ -9,10 +9,9 @@ from typing import Any
 
 import psycopg
 
-from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, locate, locate_all
-from leafprobe.catalog.layout import TableLayout
+from leafprobe.catalog.layout import TableLayout, read_layout
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Asked, Function
 from leafprobe.config import ConfigSource, load
@@ -94,7 +93,7 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
     if installed.stamp and installed.stamp.config.name == entry.config.name:
         entry = locate(session, installed.stamp.config)
     catalog = Catalog(session)
-    layout = catalog_layout.describe(catalog, entry)
+    layout = read_layout(catalog, entry)
     functions = kinds.functions(entry.config, layout)
     mismatches = [
         Mismatch(str(function.name), None, "is not published")

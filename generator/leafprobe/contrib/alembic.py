@@ -12,7 +12,7 @@ from leafprobe.config import ConfigSource, load
 from leafprobe.contrib import served
 from leafprobe.database import Connector
 from leafprobe.errors import ConfigError
-from leafprobe.indexes.wants import tag_in
+from leafprobe.indexes.steps import tag_in
 from leafprobe.migrations.run import TIMEOUT, MigrationRun
 
 # env.py's fileConfig switches off every logger that alembic.ini does not name, but for this family.

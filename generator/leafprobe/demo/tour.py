@@ -1,24 +1,36 @@
-"""What the demo does: load, publish, seal, and time four statements beside the plain ones."""
+"""What the demo does: load a sample table, and then time statements on it or serve it."""
 
 import dataclasses
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from statistics import median
 from typing import Any
+from urllib.parse import quote
 
 import psycopg
 from psycopg.rows import dict_row
 
 from leafprobe.commands.bench import Benchmark, bench, race, warm
-from leafprobe.config import Config, Table
-from leafprobe.demo.samples import HISTORY, load_history
+from leafprobe.config import Config, Live, Table
 from leafprobe.demo.server import Server
 from leafprobe.errors import LeafprobeError, log
 from leafprobe.seals.seal import seal
-from leafprobe.sqltext.sqlfiles import query
+from leafprobe.sqltext.sqlfiles import query, template
 
+HISTORY = Config(
+    [
+        Table(
+            name="app.task_history",
+            id="task_id",
+            prefix="task",
+            lookup=["fingerprint"],
+            provenance=["status", "ended_at"],
+            live=Live("app.tasks", "id"),
+        )
+    ]
+)
 Client = psycopg.Connection[dict[str, Any]]
 
 _ROUNDS = 15
@@ -37,6 +49,27 @@ _ROWS = (
 _CANCEL = "UPDATE app.task_history h SET status = 'CANCELLED' WHERE task_id = $1{} RETURNING status"
 _UPDATE = _CANCEL.format(""), _CANCEL.format(" AND app.task_match(h, $1)")
 _OTHER_READERS = "SELECT * FROM app.task_lookup($1)", "SELECT * FROM app.task_provenance($1)"
+
+
+def load_history(dsn: str, days: int, rows: int, ids: str = "uuid7") -> None:
+    """`ids` is uuid7, uuid4 or bigint."""
+    with psycopg.connect(dsn, autocommit=True) as connection:
+        connection.execute(template("demo/history", days=days, rows=rows, ids=ids).encode())
+        connection.execute("VACUUM ANALYZE")
+
+
+@contextmanager
+def serving(days: int, rows: int) -> Iterator[str]:
+    """Gives its URL, in a form that both libpq and SQLAlchemy read."""
+    log.info("starting a throwaway PostgreSQL")
+    with Server(shared_preload_libraries="pg_stat_statements") as server:
+        log.info("loading %s events of %d days into app.events", f"{rows:,}", days)
+        with psycopg.connect(server.dsn(), autocommit=True) as connection:
+            connection.execute(template("demo/events", days=days, rows=rows).encode())
+            connection.execute("VACUUM ANALYZE")
+            connection.execute("CREATE EXTENSION pg_stat_statements")
+            connection.execute("SELECT pg_stat_statements_reset()")
+        yield f"postgresql://postgres@/postgres?host={quote(str(server.directory))}&port=5432"
 
 
 @dataclass(frozen=True)

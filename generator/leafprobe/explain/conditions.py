@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from leafprobe.catalog.bounds import split
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.indexes import IndexKey, LeafIndex
-from leafprobe.catalog.tree import Key
+from leafprobe.catalog.tree import Key, _split
 
 # Stands for the scan's alias and its dot, so that all leaves' conditions read alike.
 OWN = "\0"
@@ -191,7 +190,7 @@ def usable_prefix(index: LeafIndex, condition: str, alias: str) -> list[str]:
     equal, ranged, rows = set(), set(), []
     for left, operator, _ in _of_index(condition):
         if left.startswith("ROW("):
-            rows.append([_normal(part, alias) for part in split(left[4:-1])])
+            rows.append([_normal(part, alias) for part in _split(left[4:-1])])
         elif operator in ("=", "IS NULL"):
             equal.add(_normal(left, alias))
         elif operator != "IS NOT NULL":

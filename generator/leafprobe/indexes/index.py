@@ -1,4 +1,4 @@
-"""`index`: bringing every leaf to the indexes that it should have."""
+"""`index` and `index_status`: bringing every leaf to its indexes, and saying how far that is."""
 
 import logging
 import threading
@@ -11,11 +11,25 @@ from functools import partial
 import psycopg
 
 from leafprobe.catalog import indexes as catalog_indexes
+from leafprobe.catalog.cache import Catalog
+from leafprobe.catalog.indexes import LeafIndex
 from leafprobe.config import Config, ConfigSource, load
 from leafprobe.database import Deadline, Session, connect, transact
 from leafprobe.database.errors import first_line
 from leafprobe.errors import BusyError, ConfigError, DatabaseError, DeadlineError, log
-from leafprobe.indexes.steps import Drop, IndexStep, Job, leaf_steps, plan_jobs
+from leafprobe.indexes.steps import (
+    Drop,
+    IndexInventory,
+    IndexStep,
+    Job,
+    cover,
+    definition_tag,
+    leaf_steps,
+    plan_jobs,
+    surplus,
+    tag_in,
+    take_inventories,
+)
 from leafprobe.sqltext.names import Name
 
 TIMEOUT = 6 * 3600
@@ -228,3 +242,63 @@ class _Builder:
 
 def _action(step: IndexStep, outcome: str, detail: str = "") -> Action:
     return Action(str(step.leaf), str(step.index), step.sql, step.reason, outcome, detail)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    name: str
+    definition: str
+    covered: int  # leaves that have a valid one
+    invalid: int  # leftovers of ours, and builds under way
+    bytes: int
+    scans: int
+
+
+@dataclass(frozen=True)
+class IndexStatus:
+    table: str
+    leaves: int
+    indexes: tuple[Coverage, ...]
+    surplus: tuple[Coverage, ...]  # ours that are replaced or no longer declared
+    warnings: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(index.covered == self.leaves and not index.invalid for index in self.indexes)
+
+
+def index_status(
+    dsn: str | None = None, config: ConfigSource = None, *, timeout: float = 60
+) -> list[IndexStatus]:
+    """Coverage, validity, size and scans of each required and declared index."""
+    loaded = load(config)
+
+    def work(session: Session) -> list[IndexStatus]:
+        return read_index_status(Catalog(session, whole_indexes=True), loaded)
+
+    return transact(dsn, Deadline(timeout), work, rollback=True)
+
+
+def read_index_status(catalog: Catalog, config: Config) -> list[IndexStatus]:
+    inventories = take_inventories(catalog, config, lenient=True)
+    return [_status(catalog.session, str(table.name), own) for table, own in inventories.items()]
+
+
+def _status(session: Session, table: str, inventory: IndexInventory) -> IndexStatus:
+    def coverage(name: str, definition: str, found: list[LeafIndex], invalid: int) -> Coverage:
+        usage = session.row("indexes/usage", [index.oid for index in found])
+        return Coverage(name, definition, len(found), invalid, usage.bytes, usage.scans)
+
+    wants, by_leaf, indexes = inventory.wants.values(), inventory.leaves.values(), []
+    invalid = [tag_in(index.name.name) for own in by_leaf for index in own if not index.valid]
+    for want in wants:
+        found = [index for own in by_leaf if (index := cover(want, own))]
+        leftovers = invalid.count(definition_tag(want.name))
+        indexes.append(coverage(want.name, want.definition, found, leftovers))
+    spare = {i: why for own in by_leaf for i, why in surplus(wants, own).items()}
+    extra = [
+        coverage(kind.name.lower(), "", found, 0)
+        for kind in (Drop.REPLACED, Drop.UNDECLARED)
+        if (found := [index for index, why in spare.items() if why is kind])
+    ]
+    return IndexStatus(table, len(by_leaf), tuple(indexes), tuple(extra), tuple(inventory.warnings))

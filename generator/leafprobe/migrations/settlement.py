@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, existing, find_readable, locate, read_facts
+from leafprobe.catalog.layout import read_layout
 from leafprobe.codegen import kinds, lint, stamps
 from leafprobe.codegen.script import PortableScript
 from leafprobe.config import Table
@@ -37,7 +37,7 @@ class Migration:
 def require_fit(session: Session, config: Table) -> LocatedEntry:
     """Raises unless the entry's tables and columns are there now."""
     entry = locate(session, config)
-    catalog_layout.describe(Catalog(session), entry)
+    read_layout(Catalog(session), entry)
     return entry
 
 
@@ -219,7 +219,7 @@ class Settlement:
         """This reads no leaf, and its SQL is as short for any number of them."""
         session = self.session
         require_rights(session, entry)
-        layout = catalog_layout.describe(Catalog(session), entry)
+        layout = read_layout(Catalog(session), entry)
         facts, taken = read_facts(session, entry), stamps.taken(session, entry)
         sql = PortableScript.of(entry, layout, facts, taken).sql(
             ("vet", "arm") if vets else ("arm",)

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
-from leafprobe.catalog.bounds import Default, Limit, Range, Values
 from leafprobe.catalog.layout import TableLayout
-from leafprobe.catalog.tree import Branch, Key, Leaf
+from leafprobe.catalog.tree import Branch, Default, Key, Leaf, Limit, Range, Values
 from leafprobe.probing.probes import Lanes, Others, Pin, Probe, lanes_of, rows_in, sibling_order
 
 FEW_PROBES = 200

@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from leafprobe.catalog.bounds import End, Limit, Range, Values
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal
-from leafprobe.catalog.tree import Key, KeyPart, Leaf
+from leafprobe.catalog.tree import End, Key, KeyPart, Leaf, Limit, Range, Values
 from leafprobe.probing import notes, strategy
 from leafprobe.probing.cover import Cover, joined
 from leafprobe.probing.ids import Line, Sighting

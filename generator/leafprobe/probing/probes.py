@@ -9,8 +9,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from leafprobe.catalog.bounds import Bound, End, Limit, Range, Values
-from leafprobe.catalog.tree import Key, KeyPart, Leaf
+from leafprobe.catalog.tree import Bound, End, Key, KeyPart, Leaf, Limit, Range, Values
 from leafprobe.probing.ids import Point
 
 DAY = 86400  # seconds

@@ -12,10 +12,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from leafprobe.catalog.bounds import End, Limit, Range, Values
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal, hashed
-from leafprobe.catalog.tree import Key, KeyPart
+from leafprobe.catalog.tree import End, Key, KeyPart, Limit, Range, Values
 from leafprobe.probing.probes import (
     DAY,
     Others,

@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain, islice, pairwise, zip_longest
 
-from leafprobe.catalog.bounds import Values
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.layout import TableLayout
+from leafprobe.catalog.tree import Values
 from leafprobe.probing import ids, strategy
 from leafprobe.probing.ids import Line, Point, Sighting
 from leafprobe.probing.probes import (

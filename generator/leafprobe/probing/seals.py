@@ -6,9 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
-from leafprobe.catalog.bounds import Default, Hash, Range, Values
 from leafprobe.catalog.seals import Seal
-from leafprobe.catalog.tree import Branch, Leaf
+from leafprobe.catalog.tree import Branch, Default, Hash, Leaf, Range, Values
 from leafprobe.probing.cover import MOST_PROBES, Cover, Pins, joined
 from leafprobe.probing.probes import (
     Others,

@@ -4,8 +4,8 @@ import enum
 from collections.abc import Mapping
 from itertools import pairwise
 
-from leafprobe.catalog.bounds import Range
 from leafprobe.catalog.layout import TableLayout
+from leafprobe.catalog.tree import Range
 from leafprobe.probing import ids
 from leafprobe.probing.ids import IdRange, Line
 from leafprobe.probing.probes import Probe, Span, in_time, lanes_of

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import CatalogFacts, LocatedEntry, Relation, locate, read_facts
+from leafprobe.catalog.layout import read_layout
 from leafprobe.config import Table
 from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import Line
@@ -86,7 +86,7 @@ class IdSearch:
         if names not in self._tried:
             config = Table(str(self.table.name), spell(id_), scope=list(map(spell, names[1:])))
             entry = locate(session, config)
-            survey = Survey.of(self.catalog, catalog_layout.describe(self.catalog, entry))
+            survey = Survey.of(self.catalog, read_layout(self.catalog, entry))
             facts = read_facts(session, entry)
             sample = Sample.draw(survey, Budget(session, PROPOSAL, facts.row_security))
             self._tried[names] = Candidate(entry, facts, sample, repeats.find(sample))

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import BY_INHERITANCE, Relation, find, inheritance_error, locate
-from leafprobe.catalog.layout import IdIndexes
+from leafprobe.catalog.layout import IdIndexes, read_layout
 from leafprobe.catalog.store import Store
 from leafprobe.codegen import kinds, stamps
 from leafprobe.config import Table
@@ -95,7 +94,7 @@ def _propose(
         return [replace(bare, left_out=reason)]
     search = IdSearch(catalog, table)
     if given:
-        id_ = catalog_layout.describe(catalog, locate(session, Table(bare.table, given))).id
+        id_ = read_layout(catalog, locate(session, Table(bare.table, given))).id
         found = [by_column(search, bare, search.named(id_))]
     else:
         found = [_guess(search, bare, asked_for)]

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry
+from leafprobe.catalog.layout import read_layout
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Kind
 from leafprobe.database import Session
@@ -151,7 +151,7 @@ def _scan(session: Session, state: Enforcement, due: list[str], rows: int) -> No
     entry, by_row = state.entry, rows <= state.worth_searching
     ids, every_row = name_of(entry, kinds.UNIQUE_IDS), name_of(entry, kinds.EVERY_ROW)
     with session.transaction():
-        layout = catalog_layout.describe(Catalog(session), entry)
+        layout = read_layout(Catalog(session), entry)
         leaves = due if by_row else list(state.tokens)
         given = {"ids": ids, "leaves": leaves, "every_row": by_row and every_row}
         session.set(row_security="off")

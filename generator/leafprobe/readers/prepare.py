@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import CatalogFacts, LocatedEntry
+from leafprobe.catalog.layout import read_layout
 from leafprobe.catalog.seals import Seals
 from leafprobe.codegen import kinds, lint, stamps
 from leafprobe.codegen.script import ReaderScript
@@ -52,7 +52,7 @@ def prepare(
             f"{entry.table.name} has {facts.leaves:,} leaves, and the limit is {MOST_LEAVES:,}",
             "use wider partitions, or detach old ones",
         )
-    layout = catalog_layout.describe(catalog, entry)
+    layout = read_layout(catalog, entry)
     session, survey, plan = catalog.session, Survey.of(catalog, layout), probe_plan.NO_PROBES
     if not layout.root.plain:
         holding, now = seals.holding if seals else {}, session.row("session/server").now

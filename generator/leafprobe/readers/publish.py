@@ -8,9 +8,9 @@ from typing import Any
 
 import psycopg
 
-from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, locate, locate_all
+from leafprobe.catalog.layout import named_columns
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Connector, Deadline, Session, connect
 from leafprobe.errors import ConfigError, log
@@ -183,7 +183,7 @@ def inspect_readers(
         return installed
     try:
         theirs = locate(session, stamp.config)
-        catalog_layout.named_columns(Catalog(session), theirs)
+        named_columns(Catalog(session), theirs)
     except ConfigError:
         return installed
     return InstalledReaders.read(session, theirs)

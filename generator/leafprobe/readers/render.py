@@ -4,7 +4,7 @@ import re
 
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import find, locate_all, possible_names, read_facts
-from leafprobe.catalog.layout import describe
+from leafprobe.catalog.layout import read_layout
 from leafprobe.codegen import removal, stamps
 from leafprobe.codegen.script import PortableScript, ReaderScript
 from leafprobe.config import Config, ConfigSource, Table, load
@@ -53,7 +53,7 @@ def _scripts(session: Session, config: Config, portable: bool) -> list[ReaderScr
     if not portable:
         return [prepare(catalog, entry, facts).script for entry, facts in found]
     return [
-        PortableScript.of(entry, describe(catalog, entry), facts, stamps.taken(session, entry))
+        PortableScript.of(entry, read_layout(catalog, entry), facts, stamps.taken(session, entry))
         for entry, facts in found
     ]
 

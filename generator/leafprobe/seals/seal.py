@@ -10,9 +10,9 @@ from threading import Event, Thread
 
 import psycopg
 
-from leafprobe.catalog import layout as catalog_layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, locate_all
+from leafprobe.catalog.layout import read_layout
 from leafprobe.catalog.seals import Ends, Seal, Seals
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.catalog.tree import Leaf
@@ -181,7 +181,7 @@ class SealRun:
         session, entry = self.session, self.entry
         parts = StoreParts.read(session, Store.of(entry))
         catalog = Catalog(session)
-        survey = Survey.of(catalog, catalog_layout.describe(catalog, entry))
+        survey = Survey.of(catalog, read_layout(catalog, entry))
         store.check_id(session, entry, survey.layout.id)
         store.check_store(session, entry, parts)
         seals = Seals.read(session, entry, parts)

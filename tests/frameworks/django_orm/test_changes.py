@@ -50,7 +50,7 @@ def use_in_a_transaction():
 
 def test_a_program_runs_through_uninstall(db, log, monkeypatch):
     monkeypatch.setattr(kinds, "REMEMBERED", 1)
-    monkeypatch.setattr("leafprobe.commands.uninstall._MARGIN", 2)
+    monkeypatch.setattr("leafprobe.commands.install._MARGIN", 2)
     served.forget()
     use_in_a_transaction()
     assert "with the condition" in log.text

@@ -142,7 +142,7 @@ def sql_names():
 
 def main(steps):
     found = {"python": python_names(), "flags": flags(), "runs": []}
-    if uninstall := sys.modules.get("leafprobe.commands.uninstall"):
+    if uninstall := sys.modules.get("leafprobe.commands.install"):
         uninstall._MARGIN = 0  # no ORM is running
     for step in steps:
         if step.startswith("sql "):

@@ -7,10 +7,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
-from leafprobe.catalog.bounds import Range
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import Relation
-from leafprobe.catalog.tree import Branch, Key, Leaf
+from leafprobe.catalog.tree import Branch, Key, Leaf, Range
 from leafprobe.database import Session
 from leafprobe.explain import conditions
 from leafprobe.explain.conditions import OWN, ScanConditions

@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
-from leafprobe.catalog import layout as catalog_layout
-from leafprobe.catalog.bounds import Range
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry
-from leafprobe.catalog.layout import IdIndexes, TableLayout
-from leafprobe.catalog.tree import Branch, Leaf
+from leafprobe.catalog.layout import IdIndexes, TableLayout, read_layout
+from leafprobe.catalog.tree import Branch, Leaf, Range
 from leafprobe.database import Session
 from leafprobe.probing.cover import Cover
 
@@ -65,7 +63,7 @@ class Meter:
 
     @classmethod
     def of(cls, catalog: Catalog, entry: LocatedEntry) -> "Meter":
-        layout = catalog_layout.describe(catalog, entry)
+        layout = read_layout(catalog, entry)
         id_, scope = layout.id.name, [column.name for column in layout.scope]
         found = catalog.indexes(leaf.oid for leaf in layout.root.leaves() if not leaf.foreign)
         # The planner may also take a hash index or a partial one.
