@@ -88,7 +88,7 @@ def test_publish_says_how_to_make_writes_quick(db):
     assert db.publish(Config([replace(what.tables[0], unique=True)])).warnings == ()
 
 
-def test_a_first_publication_refuses_ids_that_repeat(db):
+def test_a_first_publication_refuses_ids_that_repeat(db, monkeypatch):
     db(
         "CREATE TABLE app.t (id uuid, plan int, at timestamptz) PARTITION BY RANGE (at); CREATE INDEX ON app.t (id)"
     )
@@ -101,6 +101,10 @@ def test_a_first_publication_refuses_ids_that_repeat(db):
     for command in db.publish, db.seal:
         with pytest.raises(ConfigError, match=r"(?s)ids repeat.*unique = false.*unique = true"):
             command(plain(seal=True))
+    with monkeypatch.context() as patch:
+        patch.delattr("leafprobe.readers.prepare.route_hits")  # which could use up the time
+        with pytest.raises(ConfigError, match="ids repeat"):
+            db.publish(plain())
     assert db.functions() == db("SELECT 1 FROM pg_trigger") == []
     assert db.publish(plain(unique=True)).outcome == "published"
     # Programs rely on it by now.

@@ -36,10 +36,10 @@ class PreparedPublication:
         if not script.layout.one_row:
             return [*always, *plan.notes]
         sample = draw_sample(self.survey, script.facts)
-        slow = notes.after_trial(plan.notes, route_hits(sample, script), plan.unordered)
-        found = repeats.find(sample)
+        found = repeats.find(sample)  # first, as the checks share one budget of time
         if refuse_repeats:
             repeats.refuse(script.layout, found)
+        slow = notes.after_trial(plan.notes, route_hits(sample, script), plan.unordered)
         return [*always, *slow, *repeats.warnings(sample, found)]
 
 

@@ -171,6 +171,10 @@ def after_the_commit():
         apply(leaf(2027))
     assert (seen()[6:], db.value("SELECT note FROM t_detail(60)")) == ([], "old")
 
+    with connection.schema_editor():
+        transaction.on_commit(lambda: apply(migrations.RunSQL("ALTER TABLE t RENAME id TO n")))
+    assert db.value("SELECT note FROM t_detail(60)") == "old"
+
 
 def second_alias():
     db = outside()

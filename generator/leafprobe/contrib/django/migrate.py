@@ -98,14 +98,13 @@ def _migration(connection: Any) -> Iterator[MigrationRun]:
     # With autocommit off, the commit is the caller's, and `on_commit` does not follow it.
     in_block = connection.in_atomic_block
     run.defers = connection.commit_on_exit if in_block else connection.get_autocommit()
-    connection.leafprobe_watched, failure = True, None
+    failure = None
     try:
         yield run
     except BaseException as error:
         connection.leafprobe_run, failure = None, error  # a `migrate` that fails sends no signal
         raise
     finally:
-        connection.leafprobe_watched = False
         run.abandon()
         served.forget()
         # What was committed before a failure is published too, but an interrupt is obeyed.
@@ -125,11 +124,15 @@ def _statements(editor: Any, run: MigrationRun) -> Iterator[None]:
         text = text_of(sql, connection.connection)
         return run.execute(text, send, may_commit=not editor.atomic_migration)
 
-    with connection.execute_wrapper(execute):
-        yield
-        # The editor would send these just before its commit, which is too late for us.
-        while editor.deferred_sql:
-            editor.execute(editor.deferred_sql.pop(0), None)
+    connection.leafprobe_watched = True
+    try:
+        with connection.execute_wrapper(execute):
+            yield
+            # The editor would send these just before its commit, which is too late for us.
+            while editor.deferred_sql:
+                editor.execute(editor.deferred_sql.pop(0), None)
+    finally:
+        connection.leafprobe_watched = False  # the commit's hooks may open an editor
     if not connection.needs_rollback:
         run.settle()
 
