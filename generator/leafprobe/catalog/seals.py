@@ -16,7 +16,6 @@ from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.store import RUN, Store, StorePart, StoreParts
 from leafprobe.database import Session
 from leafprobe.sqltext.names import Name, parse_identifier
-from leafprobe.sqltext.sqlfiles import template
 
 Ends = tuple[str, str]  # of a range, as SQL constants; the second is not in it
 
@@ -194,7 +193,7 @@ def needed_runs(session: Session, parts: StoreParts, seals: Iterable[Seal]) -> l
 
 def read_fuse(session: Session, store: Store) -> int:
     """It equals the store's tag until it blows."""
-    return int(session.execute(template("seals/fuse", store=store))[0].tag)
+    return int(session.run("seals/fuse", store=store)[0].tag)
 
 
 def read_words(session: Session, parts: StoreParts) -> dict[int, int]:

@@ -5,7 +5,6 @@ import click
 import leafprobe
 from leafprobe.cli import output
 from leafprobe.cli.options import Options, command
-from leafprobe.indexes.index import TIMEOUT
 
 
 @command
@@ -25,7 +24,7 @@ def index(options: Options, dry_run: bool, prune: bool, everywhere: bool) -> Non
         dry_run=dry_run,
         prune=prune,
         everywhere=everywhere,
-        timeout=options.within(TIMEOUT),
+        timeout=options.long_timeout,
     )
     lines = [f"{action.sql};" if dry_run else action.summary() for action in result.actions]
     output.text("\n".join(lines) or "-- " * dry_run + "all indexes are in place")

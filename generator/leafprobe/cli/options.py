@@ -16,7 +16,7 @@ from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, existing, locate
 from leafprobe.codegen import kinds, stamps
 from leafprobe.config import Config, Table, load
-from leafprobe.database import Deadline, Session, transact
+from leafprobe.database import LONG_TIMEOUT, Deadline, Session, transact
 from leafprobe.database.deadline import TimeLeft
 from leafprobe.database.dsn import holds_password
 from leafprobe.errors import ConfigError, LeafprobeError, log
@@ -61,9 +61,13 @@ class Options:
 
     @property
     def timeout(self) -> float:
-        return self.within(120)
+        return self._left_of(120)
 
-    def within(self, default: float) -> float:
+    @property
+    def long_timeout(self) -> float:
+        return self._left_of(LONG_TIMEOUT)
+
+    def _left_of(self, default: float) -> float:
         """The seconds left for the command's next step, as all steps share one deadline."""
         total = default if self.given_timeout is None else self.given_timeout
         return TimeLeft.of(total, time.monotonic() - self.started)

@@ -9,7 +9,6 @@ from rich.filesize import decimal
 import leafprobe
 from leafprobe.cli import output
 from leafprobe.cli.options import Options, command
-from leafprobe.seals.seal import TIMEOUT
 
 
 @command
@@ -24,7 +23,7 @@ def seal(options: Options, dry_run: bool) -> None:
     config = options.config()
     if options.table:
         config = leafprobe.Config([dataclasses.replace(config.tables[0], seal=True)])
-    results = leafprobe.seal(options.dsn, config, dry_run=dry_run, timeout=options.within(TIMEOUT))
+    results = leafprobe.seal(options.dsn, config, dry_run=dry_run, timeout=options.long_timeout)
     for result in results:
         _show_sealing(result, dry_run)
         output.warnings(result.label, result.warnings)

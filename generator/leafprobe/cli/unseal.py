@@ -7,7 +7,6 @@ import click
 import leafprobe
 from leafprobe.cli import output
 from leafprobe.cli.options import Options, command
-from leafprobe.seals.seal import TIMEOUT
 
 
 @command
@@ -20,13 +19,11 @@ def unseal(options: Options, dry_run: bool) -> None:
       leafprobe unseal --table app.events --id id
     """
     config = options.config()
-    results = leafprobe.unseal(
-        options.dsn, config, dry_run=dry_run, timeout=options.within(TIMEOUT)
-    )
+    results = leafprobe.unseal(options.dsn, config, dry_run=dry_run, timeout=options.long_timeout)
     if options.table and config.tables[0].seal and not dry_run:
         # With no file to take seal = true out of, later commands would go on asking for seals.
         unsealed = leafprobe.Config([dataclasses.replace(config.tables[0], seal=False)])
-        leafprobe.publish(options.dsn, unsealed, timeout=options.within(TIMEOUT))
+        leafprobe.publish(options.dsn, unsealed, timeout=options.long_timeout)
     for table, result in zip(config.tables, results, strict=True):
         verdict = f"{'would unseal' if dry_run else 'unsealed'} {output.leaves(result.leaves)}"
         output.headline(result.label, verdict if result.removed else "has no seals", True)

@@ -110,13 +110,13 @@ def _remove_schema(session: Session) -> tuple[list[str], list[str]]:
         return removed, ["the schema leafprobe stays, as another role owns it"]
     session.rows("install/drop_objects")
     if state.remark.endswith(_LENT):
-        _remark(session, None)
+        session.run("install/remark", remark=None)
         return [*removed, "the status view"], ["the schema leafprobe stays, as it was there before"]
     try:
         with session.block():
             session.rows("install/drop_schema")
     except psycopg.errors.DependentObjectsStillExist:
-        _remark(session, f"{_REMARK}0")
+        session.run("install/remark", remark=f"{_REMARK}0")
         return [*removed, "the status view"], [
             "the schema leafprobe holds other objects, and stays"
         ]
@@ -143,7 +143,7 @@ def _install(session: Session, event_trigger: bool) -> Installation:
         if not state.has_schema:
             session.rows("install/create_schema")
         lent = state.has_schema and (version is None or state.remark.endswith(_LENT))
-        _remark(session, f"{_REMARK}{VERSION}{_LENT if lent else ''}")
+        session.run("install/remark", remark=f"{_REMARK}{VERSION}{_LENT if lent else ''}")
         session.execute(sql)
     if add_trigger:
         session.rows("install/event_trigger")
@@ -163,10 +163,6 @@ def _objects() -> str:
         settings=PINNED_SETTINGS,
         helper_endings=kinds.helper_names(""),
     )
-
-
-def _remark(session: Session, remark: str | None) -> None:
-    session.execute(sqlfiles.template("install/remark", remark=remark))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import json
 import math
 import os
 import re
-import threading
 import time
 from collections import namedtuple
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +23,7 @@ from psycopg.pq import ExecStatus, Format, TransactionStatus
 from psycopg.rows import namedtuple_row
 
 from leafprobe.database import dsn as dsn_parsing
-from leafprobe.database.deadline import Deadline
+from leafprobe.database.deadline import Deadline, in_background
 from leafprobe.database.errors import as_psycopg_errors, first_line
 from leafprobe.errors import ConfigError, DatabaseError, DeadlineError
 from leafprobe.sqltext import tokens
@@ -207,10 +206,7 @@ def open_connection(dsn: str | None, deadline: Deadline) -> psycopg.Connection[A
     deadline.check()
     started = time.monotonic()
     # The driver's timeout starts anew for each address, and does not cover looking up a name.
-    attempt: Future[psycopg.Connection[Any]] = Future()
-    threading.Thread(
-        target=_open, args=(parameters, attempt), name="leafprobe-connect", daemon=True
-    ).start()
+    attempt = in_background("connect", lambda: _open(parameters))
     try:
         while not wait([attempt], _POLL).done:
             if not deadline.remaining:
@@ -229,19 +225,14 @@ def open_connection(dsn: str | None, deadline: Deadline) -> psycopg.Connection[A
     raise failure
 
 
-def _open(parameters: dict[str, Any], attempt: Future[psycopg.Connection[Any]]) -> None:
-    try:
-        connection = psycopg.connect(
-            autocommit=True,
-            prepare_threshold=None,
-            cursor_factory=psycopg.RawCursor,
-            row_factory=namedtuple_row,
-            **parameters,
-        )
-    except Exception as error:
-        attempt.set_exception(error)
-    else:
-        attempt.set_result(connection)
+def _open(parameters: dict[str, Any]) -> psycopg.Connection[Any]:
+    return psycopg.connect(
+        autocommit=True,
+        prepare_threshold=None,
+        cursor_factory=psycopg.RawCursor,
+        row_factory=namedtuple_row,
+        **parameters,
+    )
 
 
 def _discard(late: Future[psycopg.Connection[Any]]) -> None:

@@ -5,11 +5,14 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import TypeVar
 
 from leafprobe.errors import BusyError, ConfigError, DeadlineError
 
 _T = TypeVar("_T")
+
+LONG_TIMEOUT = 6 * 3600  # for work that reads whole leaves
 
 
 class TimeLeft(float):
@@ -47,6 +50,9 @@ class Deadline:
         if not self.remaining:
             raise self.error()
 
+    def sleep(self, seconds: float) -> None:
+        self.stop.wait(min(seconds, self.remaining))
+
     def retry(self, attempt: Callable[[], _T]) -> _T:
         """Repeat `attempt` while other sessions are in its way and time remains."""
         busy: BusyError | None = None
@@ -59,7 +65,7 @@ class Deadline:
                 if busy is None:
                     raise
             # The jitter keeps a fleet from coming back all at once.
-            self.stop.wait(min(random.uniform(0.1, 0.5), self.remaining))
+            self.sleep(random.uniform(0.1, 0.5))
             if not self.remaining:
                 raise BusyError(f"{self.error().message}: {busy.message}", busy.hint) from busy
 
@@ -68,3 +74,17 @@ def positive(what: str, seconds: float) -> float:
     if not (isinstance(seconds, int | float) and seconds > 0 and math.isfinite(seconds)):
         raise ConfigError(f"the {what} must be a positive number of seconds, not {seconds!r}")
     return seconds
+
+
+def in_background(name: str, work: Callable[[], _T]) -> Future[_T]:
+    """For work that may have to be given up. An executor's thread would be waited for at exit."""
+    outcome: Future[_T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name=f"leafprobe-{name}", daemon=True).start()
+    return outcome

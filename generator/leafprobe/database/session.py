@@ -18,7 +18,7 @@ from leafprobe.database.connector import Connector, open_connection
 from leafprobe.database.deadline import Deadline
 from leafprobe.database.errors import explain
 from leafprobe.errors import DatabaseError
-from leafprobe.sqltext.sqlfiles import query
+from leafprobe.sqltext.sqlfiles import query, template
 
 _T = TypeVar("_T")
 
@@ -84,6 +84,10 @@ class Session:
 
     def rows(self, name: str, *values: object) -> list[Any]:
         return self.execute(query(name), *values)
+
+    def run(self, name: str, /, **context: object) -> list[Any]:
+        """A template, where `rows` takes a static statement."""
+        return self.execute(template(name, **context))
 
     def row(self, name: str, *values: object) -> Any:
         return self.rows(name, *values)[0]
@@ -151,12 +155,18 @@ class Session:
         return self._connector.transaction(rollback=rollback)
 
     @contextmanager
-    def scratch(self, **settings: str) -> Iterator[None]:
+    def scratch(self, search_path: str | None = None, **settings: str) -> Iterator[None]:
         """Read the user's rows in a savepoint whose rollback gives the locks back."""
+        # A row-level security policy may count on the user's own search_path.
+        path = self._search_path if search_path is None else search_path
         with self.block(rollback=True):
-            # A row-level security policy may count on the user's own search_path.
-            self.set(search_path=self._search_path, **settings)
+            self.set(search_path=path, **settings)
             yield
+
+    def peek(self, statement: str, *values: object, **settings: str) -> list[Any]:
+        """One statement in a `scratch` of its own."""
+        with self.scratch(**settings):
+            return self.execute(statement, *values)
 
     def briefly(self, lock_timeout: str) -> AbstractContextManager[None]:
         """Wait only this long for each lock in the block."""

@@ -178,8 +178,8 @@ def prepared(
     session: Session, sql: str, types: Sequence[str] = (), settings: Mapping[str, str] | None = None
 ) -> Iterator[Prepared]:
     """The block runs under the user's search_path and `settings`, and gives its locks back."""
-    with ExitStack() as afterwards, session.scratch():
-        session.set(**{**(settings or {}), "plan_cache_mode": "force_generic_plan"})
+    generic = {**(settings or {}), "plan_cache_mode": "force_generic_plan"}
+    with ExitStack() as afterwards, session.scratch(**generic):
         session.execute_one(template("plans/prepare", name=NAME, types=types, sql=sql))
         afterwards.callback(_deallocate, session)
         yield Prepared(session)

@@ -1,7 +1,6 @@
 """`index` and `index_status`: bringing every leaf to its indexes, and saying how far that is."""
 
 import logging
-import threading
 import time
 from collections import Counter
 from concurrent.futures import Future, wait
@@ -14,7 +13,8 @@ from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.indexes import LeafIndex
 from leafprobe.config import Config, ConfigSource, load
-from leafprobe.database import Deadline, Session, connect, transact
+from leafprobe.database import LONG_TIMEOUT, Deadline, Session, connect, transact
+from leafprobe.database.deadline import in_background
 from leafprobe.database.errors import first_line
 from leafprobe.errors import BusyError, ConfigError, DatabaseError, DeadlineError, log
 from leafprobe.indexes.steps import (
@@ -32,7 +32,6 @@ from leafprobe.indexes.steps import (
 )
 from leafprobe.sqltext.names import Name
 
-TIMEOUT = 6 * 3600
 _ATTEMPTS = 3
 _CLAIMS = int.from_bytes(b"lpix")
 _POLL = 0.1
@@ -74,7 +73,7 @@ def index(
     dry_run: bool = False,
     prune: bool = False,
     everywhere: bool = False,
-    timeout: float = TIMEOUT,
+    timeout: float = LONG_TIMEOUT,
 ) -> Indexing:
     """Build what is missing and repair what is invalid, without blocking writes.
 
@@ -149,7 +148,7 @@ class _Builder:
             except BusyError as error:
                 cause = error.message
                 self._report(cause)
-                self.run.deadline.stop.wait(min(1, self.run.deadline.remaining))
+                self.run.deadline.sleep(1)
         self._give_up("failed", cause)
         return self.actions
 
@@ -178,9 +177,7 @@ class _Builder:
         """Raises BusyError if it gave way to DDL, behind which all reads and writes would queue."""
         self._report(f"{'building' if step.definition else 'dropping'} {step.index}")
         self.overseer.rows("indexes/let_go")
-        work: Future[None] = Future()
-        # An executor's thread would keep the process from exiting until the build had ended.
-        threading.Thread(target=self._execute, args=(step, work), daemon=True).start()
+        work = in_background("index", partial(self._execute, step))
         try:
             gave_way = self._oversee(work)
         finally:
@@ -201,18 +198,16 @@ class _Builder:
         self.run.failures[self.job.leaf.oid, step.sql] += 1
         return _action(step, "failed", error.message)
 
-    def _execute(self, step: IndexStep, work: Future[None]) -> None:
+    def _execute(self, step: IndexStep) -> None:
         try:
             with self.worker.guarded():
                 self.worker.execute(step.sql)
-        except Exception as error:
+        except DatabaseError as error:
             # Someone's cancel request, or a timeout of the role, ends this build and not the run.
             cause = error.__cause__
             if isinstance(cause, psycopg.errors.QueryCanceled) and self.worker.deadline.remaining:
-                error = DatabaseError(first_line(cause))
-            work.set_exception(error)
-        else:
-            work.set_result(None)
+                raise DatabaseError(first_line(cause)) from cause
+            raise
 
     def _oversee(self, work: Future[None]) -> bool:
         next_report = time.monotonic() + _REPORT_EVERY

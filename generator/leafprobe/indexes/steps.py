@@ -183,7 +183,7 @@ def _declared(session: Session, table: Relation, declared: configuration.Index) 
 def _try(session: Session, table: Relation, definition: str) -> tuple[str, IndexDefinition]:
     """Build it on an empty copy of the table, and see what the server makes of it."""
     with session.scratch():
-        session.execute(template("indexes/trial_table", table=table.name))
+        session.run("indexes/trial_table", table=table.name)
         session.execute_one(template("indexes/trial_index", definition=definition))
         session.set(search_path=PINNED_SETTINGS["search_path"])
         row = session.row("indexes/trial_result")

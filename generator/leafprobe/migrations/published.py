@@ -225,8 +225,6 @@ def drop(session: Session, readers: Readers, functions: Iterable[StampedFunction
 def _blamed(
     session: Session, detail: str, path: str | None, catalog: str, oids: Sequence[int]
 ) -> list[int]:
-    with session.scratch():
-        if path:
-            session.set(search_path=path)
+    with session.scratch(search_path=path):
         rows = session.rows("migrations/blamed", f"pg_catalog.{catalog}", list(oids), detail)
     return [row.oid for row in rows]

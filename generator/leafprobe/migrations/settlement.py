@@ -19,7 +19,6 @@ from leafprobe.readers.publish import Outcome, Publication, bring_up_to_date
 from leafprobe.readers.staleness import InstalledReaders, State
 from leafprobe.seals.unseal import discard
 from leafprobe.sqltext.names import some
-from leafprobe.sqltext.sqlfiles import template
 
 # Readers that are stale for these reasons are still right.
 _HARMLESS = {"tree", "detach", "index", "seals", "release"}
@@ -252,8 +251,8 @@ class Settlement:
             if old is None or old.oid == new.oid:
                 continue
             if (old.owner_name, old.grants) != (new.owner_name, new.grants):
-                self.session.execute(
-                    template("migrations/grants", new=new, owner=old.owner_name, grants=old.grants)
+                self.session.run(
+                    "migrations/grants", new=new, owner=old.owner_name, grants=old.grants
                 )
 
     def _report(self, old: Published, entry: LocatedEntry | None) -> None:

@@ -52,8 +52,7 @@ class Enforcement:
         """Where the trigger has noted a row that it could not check, or a crash has lost that."""
         if self.is_standby or not self.is_whole:  # a standby reads no unlogged table
             return []
-        with session.scratch(enable_seqscan="off"):
-            return [row.place for row in session.execute(self.sql("lapses"))]
+        return [row.place for row in session.peek(self.sql("lapses"), enable_seqscan="off")]
 
     def unchecked(self, lapses: list[str]) -> list[str]:
         """The leaves that may have rows which neither the trigger nor a check has seen."""
@@ -126,9 +125,8 @@ def _count_rows(session: Session, state: Enforcement, due: list[str]) -> int:
     wanted, found, most = set(map(int, due)), 0, state.worth_searching + 1
     for leaf in Catalog(session).tree(state.entry.table.oid).leaves() if due else ():
         if leaf.oid in wanted and found < most:
-            with session.scratch(row_security="off"):
-                statement = template("enforcement/count", leaf=leaf.name, most=most - found)
-                found += session.execute(statement)[0].found
+            statement = template("enforcement/count", leaf=leaf.name, most=most - found)
+            found += session.peek(statement, row_security="off")[0].found
     return found
 
 
@@ -155,4 +153,4 @@ def _scan(session: Session, state: Enforcement, due: list[str], rows: int) -> No
         leaves = due if by_row else list(state.tokens)
         given = {"ids": ids, "leaves": leaves, "every_row": by_row and every_row}
         session.set(row_security="off")
-        session.execute(template("enforcement/check", layout=layout, **given))
+        session.run("enforcement/check", layout=layout, **given)

@@ -23,16 +23,14 @@ Arguments = tuple[str | None, ...]
 
 def run(session: Session, prepared: PreparedPublication) -> None:
     script = prepared.script
-    with session.scratch():
-        session.execute(script.render("trial/pins"))
+    session.peek(script.render("trial/pins"))
     can_sweep = _can_sweep(prepared.survey)
     # Even for NULL, a reader of many rows would lock every leaf.
     if can_sweep or script.layout.one_row:
         _expect(session, script, (None,) * (1 + len(script.layout.scope)), 0)
     if script.plan.skipping:
         # A reader would take a fault in these for doubt, and sweep.
-        with session.scratch():
-            session.execute(script.render("trial/seals"))
+        session.peek(script.render("trial/seals"))
     for probe in _candidates(prepared, can_sweep):
         if _try_hit(session, script, probe, can_sweep):
             break
@@ -45,8 +43,7 @@ def run(session: Session, prepared: PreparedPublication) -> None:
     unsorted = prepared.survey.pages_of(prepared.survey.indexes.lacking_order)
     rows = int(can_sweep and unsorted <= _SMALL_LEAF_PAGES)
     for reader in _asked(script, Asked.FOR_A_PAGE):
-        with session.scratch():
-            session.execute(script.part(reader, "trial"), rows)
+        session.peek(script.part(reader, "trial"), rows)
     with session.scratch():
         conditions = [f for f in _asked(script, Asked.IN_A_STATEMENT) if not f.kind.is_helper]
         for sql in {script.part(f, "trial") for f in _asked(script, Asked.TO_WRITE) + conditions}:
@@ -83,8 +80,7 @@ def _candidates(prepared: PreparedPublication, can_sweep: bool) -> list[Probe | 
 
 def _try_hit(session: Session, script: ReaderScript, probe: Probe | None, can_sweep: bool) -> bool:
     def some_row() -> Arguments | None:
-        with session.scratch():
-            rows = session.execute(ids_query(script.layout, probe), 1)
+        rows = session.peek(ids_query(script.layout, probe), 1)
         return tuple(rows[0]) if rows else None
 
     row = some_row()
@@ -120,5 +116,4 @@ def _expect(session: Session, script: ReaderScript, arguments: Arguments, rows: 
 
 
 def _call(session: Session, script: ReaderScript, reader: Function, arguments: Arguments) -> int:
-    with session.scratch():
-        return int(session.execute(script.part(reader, "trial"), *arguments)[0].found)
+    return int(session.peek(script.part(reader, "trial"), *arguments)[0].found)

@@ -11,7 +11,6 @@ from leafprobe.catalog.seals import read_triggers
 from leafprobe.catalog.store import MARK, StorePart, StoreParts, read_stamp, stamp
 from leafprobe.database import Session
 from leafprobe.sqltext.names import some
-from leafprobe.sqltext.sqlfiles import template
 
 
 class UnsafeFunction(NamedTuple):
@@ -35,7 +34,7 @@ def disable(session: Session, entry: LocatedEntry) -> list[str]:
         if function.may_change:
             old = read_stamp(function.body)
             given = {"function": function, "stamp": stamp(old["table"], old["prefix"])}
-            session.execute(template("upgrade/disable", **given))
+            session.run("upgrade/disable", **given)
             tables.add(old["table"])
     note = (
         f"the functions of the seals on {some(tables)} were made safe; misses visit every leaf "
@@ -58,5 +57,5 @@ def drop(session: Session, parts: StoreParts) -> list[str]:
             "on the publisher, refresh the subscription, and run it here again"
         ]
     for part in old_parts(parts):
-        session.execute(template("seals/drop", part=part))
+        session.run("seals/drop", part=part)
     return []

@@ -96,8 +96,7 @@ class IdChooser:
         return self._fetch(ids_query(self.survey.layout, probe, order), *values)
 
     def _fetch(self, sql: str, *values: object) -> list[Wanted]:
-        with self.survey.session.scratch():
-            return [tuple(row) for row in self.survey.session.execute(sql, *values)]
+        return [tuple(row) for row in self.survey.session.peek(sql, *values)]
 
 
 def _neighbour(builtin: str | None, category: str, id_: str) -> str:

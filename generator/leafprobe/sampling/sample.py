@@ -83,8 +83,7 @@ class Budget:
             return None
         timeout = milliseconds(max(_SHORTEST, self._end - time.monotonic()))
         try:
-            with self.session.scratch(**self._settings, statement_timeout=timeout):
-                return self.session.execute(sql, *values)
+            return self.session.peek(sql, *values, **self._settings, statement_timeout=timeout)
         except psycopg.Error as error:
             status = self.session.connection.info.transaction_status
             if status != TransactionStatus.INTRANS or not self.session.deadline.remaining:

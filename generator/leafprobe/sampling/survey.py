@@ -158,8 +158,7 @@ def _pages(session: Session, root: Branch) -> dict[Leaf, int]:
     for again in False, True:
         barred = {row.relation for row in session.rows("sampling/barred")} if again else set()
         try:
-            with session.scratch(lock_timeout=_LOCK_TIMEOUT):
-                session.set(search_path="pg_catalog, pg_temp")
+            with session.scratch(search_path="pg_catalog, pg_temp", lock_timeout=_LOCK_TIMEOUT):
                 pages |= dict(session.execute(query("sampling/pages"), list(pages.keys() - barred)))
             break
         except psycopg.errors.LockNotAvailable:

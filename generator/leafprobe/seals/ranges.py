@@ -82,8 +82,7 @@ class Sampler:
         session, columns = self.survey.session, [self.survey.layout.id]
         sql = template("sampling/ids", table=leaf.name, columns=columns, probe=None, order=order)
         percent = [min(100, 100 * pages / max(1, self.survey.pages[leaf]))] if pages else []
-        with session.scratch(row_security="off"):
-            texts = [row.c1 for row in session.execute(sql, count, *percent)]
+        texts = [row.c1 for row in session.peek(sql, count, *percent, row_security="off")]
         return list(map(self.line.point, texts)) if self.line else texts
 
 

@@ -17,7 +17,7 @@ from leafprobe.catalog.seals import Ends, Seal, Seals
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.catalog.tree import Leaf
 from leafprobe.config import ConfigSource, load
-from leafprobe.database import Deadline, Session, connect
+from leafprobe.database import LONG_TIMEOUT, Deadline, Session, connect
 from leafprobe.errors import (
     BusyError,
     ConfigError,
@@ -46,7 +46,6 @@ _BYTES_PER_STRAY = 8
 _BATCH_ROWS = 2_000_000
 _BATCH_LEAVES = 64
 _PUBLISH_EVERY = 20
-TIMEOUT = 6 * 3600
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ def seal(
     config: ConfigSource = None,
     *,
     dry_run: bool = False,
-    timeout: float = TIMEOUT,
+    timeout: float = LONG_TIMEOUT,
 ) -> list[Sealing]:
     """Seal the closed leaves of each table with `seal = true`, and publish readers that skip them.
 
@@ -136,10 +135,6 @@ class SealRun:
     _sealer: Sealer = field(init=False)
     _sealed: set[int] = field(default_factory=set)
     _next_report: float = 0
-
-    @property
-    def next_look(self) -> float | None:
-        return self.inventory.next_look
 
     def rehearse(self) -> None:
         inventory = self.session.transact(self._take_inventory)
@@ -349,7 +344,7 @@ class SealRun:
                         self._fail(leaf, error)
             if not (work := busy):
                 return
-            self.session.deadline.stop.wait(min(turn / 2, self.session.deadline.remaining))
+            self.session.deadline.sleep(turn / 2)
 
     def _fail(self, leaf: Name, error: DatabaseError) -> None:
         out_of_time = isinstance(error, DeadlineError) and not isinstance(error, BusyError)

@@ -30,7 +30,6 @@ from leafprobe.probing.ids import Line
 from leafprobe.seals.ranges import Sampler
 from leafprobe.seals.store import BRIEFLY, make_sequence, restamp
 from leafprobe.sqltext.names import spell
-from leafprobe.sqltext.sqlfiles import template
 
 AT_REST = 4
 WHILE_SEALING = 12
@@ -88,18 +87,16 @@ class Sealer:
             )
         numbers = parts.tag, mark, row.seal, word, row.made_at, reopenings
         session.set(lock_timeout=BRIEFLY)
-        session.execute(
-            self._render(
-                "seals/arm",
-                leaf=leaf.name,
-                ends=ends,
-                replaced=row.triggers,
-                may_call=row.may_call,
-                word=word,
-                label=marks.label(parts.tag, index),
-                mask=marks.mask(mark),
-                arguments=TriggerArguments(*numbers, *(ends or ())),
-            )
+        self._run(
+            "seals/arm",
+            leaf=leaf.name,
+            ends=ends,
+            replaced=row.triggers,
+            may_call=row.may_call,
+            word=word,
+            label=marks.label(parts.tag, index),
+            mask=marks.mask(mark),
+            arguments=TriggerArguments(*numbers, *(ends or ())),
         )
         # Nothing locked the leaf until now, and DDL goes by names. A trigger on another table, or
         # for another column, would miss late rows, so it must not be committed.
@@ -121,7 +118,7 @@ class Sealer:
         if not (due := [seal for seal in seals if seal.number not in done]):
             return []
         # The snapshot that reads the leaves has to be younger than their locks.
-        session.execute(template("seals/lock_leaves", seals=due))
+        session.run("seals/lock_leaves", seals=due)
         if not session.value("seals/readable", [str(s.leaf) for s in due], [s.oid for s in due]):
             raise _leaf_changed()
         self._check_ground()
@@ -150,7 +147,7 @@ class Sealer:
         session = self.session
         self.hold_store()
         runs = filled_runs(session, self.read_parts())
-        empty = [r for r in runs if not session.execute(template("seals/packed", name=r.name))]
+        empty = [r for r in runs if not session.run("seals/packed", name=r.name)]
         for run in empty:
             restamp(session, self.entry, RUN, run.name)
         return bool(empty)
@@ -165,7 +162,7 @@ class Sealer:
             return 0
         session.set(lock_timeout=BRIEFLY)
         for part in unused:
-            session.execute(template("seals/drop", part=part))
+            session.run("seals/drop", part=part)
         live = {seal for run in needed for seal in run.seals}
         gone = (run for run in listed_runs(self.parts) if run.name not in used)
         pairs = {pair for run in gone for pair in run.strays_by_seal.items()}
@@ -176,7 +173,7 @@ class Sealer:
         runs = {part.oid: part.name for part in parts.ours if part.kind == RUN}
         for size in session.rows("seals/sizes", list(runs), self.entry.table.oid, parts.column):
             if roles := size.outsiders:
-                session.execute(template("seals/revoke", name=runs[size.oid], grantees=roles))
+                session.run("seals/revoke", name=runs[size.oid], grantees=roles)
 
     def _check_ground(self) -> None:
         """A sealer must not go on once the store is void, or the id is not what it was.
@@ -193,9 +190,9 @@ class Sealer:
         if not same or read_fuse(session, self.parts.store) != self.parts.tag:
             raise self._store_changed()
 
-    def _render(self, name: str, /, **context: object) -> str:
+    def _run(self, name: str, /, **context: object) -> None:
         id_, line = self.sampler.survey.layout.id, self.sampler.line
-        return template(name, store=self.parts.store, id=id_, line=line, marks=marks, **context)
+        self.session.run(name, store=self.parts.store, id=id_, line=line, marks=marks, **context)
 
     def _spare_mark(self) -> int:
         """One that is clear, and that no seal has."""
@@ -231,8 +228,8 @@ class Sealer:
         maker = session.row("seals/maker", parts.oid(store.fuse))
         given = {"table": entry.table.oid, "column": parts.column, "stamp": store.stamp(entry)}
         session.set(work_mem="32MB", cursor_tuple_fraction="1")
-        session.execute(self._render("seals/pack", tag=tag, maker=maker, **given, **source))
-        (made,) = session.execute(template("seals/packed", name=store.run(tag)))
+        self._run("seals/pack", tag=tag, maker=maker, **given, **source)
+        (made,) = session.run("seals/packed", name=store.run(tag))
         counts = dict(zip(made.slots, made.counts, strict=True))
         strays = {seal: counts.get(slot, 0) for slot, seal in enumerate(seals, 1)}
         stamp = {"run": tag, "turn": maker.turn, "buckets": made.buckets}

@@ -54,8 +54,7 @@ def _unsealable(session: Session, table_oid: int, id_: Column) -> str | None:
     """Why this column can have no seals, if it cannot."""
     column = session.row("seals/id_column", table_oid, id_.name)
     try:
-        with session.scratch():
-            session.execute(template("seals/hashable", id=id_))
+        session.peek(template("seals/hashable", id=id_))
     except errors.UndefinedFunction:
         return f"its type, {id_.type_text}, has no hash function"
     if column.is_generated:
@@ -114,7 +113,7 @@ def create_store(session: Session, entry: LocatedEntry) -> None:
     id_ = session.row("seals/id_column", entry.table.oid, parse_identifier(entry.config.id))
     body = StoreParts.read(session, store).body(entry, tag, maker.turn % 2**32, id_.attnum)
     given = {"store": store, "body": body, "stamp": store.stamp(entry), "maker": maker}
-    session.execute(template("seals/function", **given))
+    session.run("seals/function", **given)
 
 
 def make_sequence(
@@ -122,13 +121,13 @@ def make_sequence(
 ) -> None:
     maker = session.row("seals/maker", parts.oid(parts.store.fuse))
     given = {"name": name, "old": parts.named(name), "is_fuse": name == parts.store.fuse}
-    session.execute(template("seals/sequence", value=value, maker=maker, **given))
+    session.run("seals/sequence", value=value, maker=maker, **given)
     restamp(session, entry, "SEQUENCE", name, filenode=session.value("seals/filenode", str(name)))
 
 
 def restamp(session: Session, entry: LocatedEntry, kind: str, name: Name, **fields: object) -> None:
     stamp = Store.of(entry).stamp(entry, **fields)
-    session.execute(template("seals/stamp", kind=kind, name=name, stamp=stamp))
+    session.run("seals/stamp", kind=kind, name=name, stamp=stamp)
 
 
 def unmark(session: Session, parts: StoreParts) -> None:
@@ -146,7 +145,7 @@ def unmark(session: Session, parts: StoreParts) -> None:
     if any(values[index] & ~bits for index, bits in {0: summary, **kept}.items()):
         words = [(index, parts.words[index].oid, bits) for index, bits in kept.items()]
         given = {"store": parts.store, "summary": parts.words[0].oid, "kept": words}
-        session.execute(template("seals/unmark", marks=marks, **given))
+        session.run("seals/unmark", marks=marks, **given)
 
 
 def store_contents(session: Session, store: Store) -> tuple[StoreParts, list[Seal]]:
@@ -170,7 +169,7 @@ def take_down(session: Session, store: Store) -> None:
         seals = [seal for seal in found if seal.may_change]
         session.set(lock_timeout=BRIEFLY)
         for part in () if seals else parts.ours:
-            session.execute(template("seals/drop", part=part))
+            session.run("seals/drop", part=part)
         return parts, seals
 
     parts, _ = session.transact(partial(store_contents, session, store))
@@ -193,7 +192,7 @@ def disarm(session: Session, parts: StoreParts, leaf: int) -> None:
             # DROP TRIGGER would wait with a weaker lock in hand, and deadlock a reader that goes on
             # to drop the leaf. An owner that has given up its right to write cannot avoid that.
             if own.may_lock:
-                session.execute(template("seals/lock_table", table=identifier(name)))
+                session.run("seals/lock_table", table=identifier(name))
             held = session.row("seals/hold_trigger", own.oid, own.tgfoid, *name, own.tgname)
         except (errors.InvalidSchemaName, errors.UndefinedTable, errors.UndefinedObject):
             raise BusyError(changed) from None
@@ -201,7 +200,7 @@ def disarm(session: Session, parts: StoreParts, leaf: int) -> None:
             raise BusyError(changed)
         # One that has been given another function is no longer ours.
         if held.is_ours:
-            session.execute(template("seals/disarm", leaf=name, trigger=own.tgname))
+            session.run("seals/disarm", leaf=name, trigger=own.tgname)
             # Nobody else could drop it, so if it is gone, DROP took the right one.
             if own.oid in (left.oid for left in look()):
                 raise BusyError(changed)
@@ -233,13 +232,13 @@ def transact_when_free(session: Session, work: Callable[[], _T], relations: Sequ
             except BusyError as error:
                 cause = cause or error.message
             first = {holder.virtualtransaction for holder in holders()}
-            session.deadline.stop.wait(min(_POLL, session.deadline.remaining))
+            session.deadline.sleep(_POLL)
             while left := {str(h) for h in holders() if h.virtualtransaction in first}:
                 if (now := f"waiting for {some(left)}") != cause:
                     cause = now
                     log.warning("%s", cause)
-                session.deadline.stop.wait(min(_POLL, session.deadline.remaining))
-            session.deadline.stop.wait(min(pause - _POLL, session.deadline.remaining))
+                session.deadline.sleep(_POLL)
+            session.deadline.sleep(pause - _POLL)
             pause = min(2 * pause, _LONGEST_PAUSE)
     except DeadlineError as error:
         if not cause:

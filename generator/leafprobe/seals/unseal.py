@@ -9,13 +9,11 @@ from leafprobe.catalog.entries import LocatedEntry, locate_all, possible_names
 from leafprobe.catalog.seals import read_triggers
 from leafprobe.catalog.store import Store, StoreParts, all_stores
 from leafprobe.config import Config, ConfigSource, load
-from leafprobe.database import Deadline, Session, connect
+from leafprobe.database import LONG_TIMEOUT, Deadline, Session, connect
 from leafprobe.readers.publish import bring_up_to_date, inspect_readers
 from leafprobe.readers.staleness import State
-from leafprobe.seals.seal import TIMEOUT
 from leafprobe.seals.store import check_store, disarm, store_contents, take_down
 from leafprobe.sqltext.names import OfEntry, some
-from leafprobe.sqltext.sqlfiles import template
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ def unseal(
     config: ConfigSource = None,
     *,
     dry_run: bool = False,
-    timeout: float = TIMEOUT,
+    timeout: float = LONG_TIMEOUT,
 ) -> list[Unsealing]:
     """Remove each table's seals and strays, and publish its readers without them."""
     loaded = load(config)
@@ -96,7 +94,7 @@ def discard(session: Session, schema: str, prefix: str) -> bool:
         # deadlock would fail it if that came while we wait, so we hardly do.
         with session.briefly("1ms"):
             for part in parts.ours:
-                session.execute(template("seals/drop", part=part))
+                session.run("seals/drop", part=part)
     return bool(parts.ours)
 
 
@@ -106,7 +104,7 @@ def _disarm(session: Session, store: Store, leaves: set[int]) -> None:
     triggers = session.rows("seals/armed", parts.trigger_functions)
     # Queries lock a table before its leaves.
     for root in sorted({row.root for row in triggers if row.leaf in leaves}):
-        session.execute(template("seals/lock_table", table=root))
+        session.run("seals/lock_table", table=root)
     for leaf in sorted(leaves):
         disarm(session, parts, leaf)
 

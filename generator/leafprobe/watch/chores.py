@@ -11,15 +11,13 @@ from typing import ClassVar
 
 from leafprobe.catalog.entries import locate
 from leafprobe.config import Config, Table
-from leafprobe.database import Deadline, connect
+from leafprobe.database import LONG_TIMEOUT, Deadline, connect
 from leafprobe.errors import LeafprobeError, log
-from leafprobe.indexes.index import TIMEOUT as INDEX_TIMEOUT
 from leafprobe.indexes.index import IndexRun
 from leafprobe.indexes.steps import Drop
 from leafprobe.readers import enforcement
 from leafprobe.readers.publish import Publication, catch_up, inspect_readers
 from leafprobe.readers.staleness import InstalledReaders
-from leafprobe.seals.seal import TIMEOUT as SEAL_TIMEOUT
 from leafprobe.seals.seal import SealRun
 from leafprobe.sqltext.names import configured_label
 
@@ -90,7 +88,7 @@ class SealChore(Chore):
         return [(f"{label}: seals", partial(self._seal, table, label)) for table, label in sealed]
 
     def _seal(self, table: Table, label: str) -> float:
-        with connect(self.dsn, Deadline(SEAL_TIMEOUT, self.stop)) as session:
+        with connect(self.dsn, Deadline(LONG_TIMEOUT, self.stop)) as session:
             installed = session.transact(
                 lambda: inspect_readers(session, locate(session, table), defer=True)
             )
@@ -110,7 +108,8 @@ class SealChore(Chore):
         for message in (*run.warnings, *failed):
             self._warn_once(f"{label}: {message}")
         pause = _RETRY_AFTER if failed else _LONGEST_PAUSE
-        return pause if run.next_look is None else min(pause, max(_SOONEST, run.next_look))
+        next_look = run.inventory.next_look
+        return pause if next_look is None else min(pause, max(_SOONEST, next_look))
 
 
 @dataclass
@@ -125,7 +124,7 @@ class IndexChore(Chore):
         return [("indexes", partial(self._build, part)) for part in parts]
 
     def _build(self, part: Config) -> float:
-        run = IndexRun(self.dsn, Deadline(INDEX_TIMEOUT, self.stop), self._failures, logging.DEBUG)
+        run = IndexRun(self.dsn, Deadline(LONG_TIMEOUT, self.stop), self._failures, logging.DEBUG)
         actions = run.carry_out(run.plan(part, Drop.INVALID)[0])
         for action in actions:
             if action.outcome == "done":

@@ -108,8 +108,7 @@ def advise(
 
 def _schemas(session: Session, search_path: str) -> list[str]:
     if all(token.name or token.word in (",", "$") for token in tokens.of(search_path)):
-        with suppress(InvalidParameterValue), session.scratch():
-            session.set(search_path=search_path)
+        with suppress(InvalidParameterValue), session.scratch(search_path=search_path):
             return list(session.row("session/search_path").schema_names)
     raise ConfigError("--search-path is not a list of schemas", "write it as app,public")
 

@@ -9,7 +9,6 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -20,11 +19,11 @@ import webencodings
 
 from leafprobe.commands.advise.text import depths, is_plannable, numbered, query_in
 from leafprobe.database import Deadline, Session
+from leafprobe.database.deadline import in_background
 from leafprobe.database.dsn import holds_password
 from leafprobe.errors import ConfigError, DeadlineError
 from leafprobe.sqltext import parser, tokens
 from leafprobe.sqltext.names import spell
-from leafprobe.sqltext.sqlfiles import template
 from leafprobe.sqltext.tokens import Token
 
 _PRELOAD = (
@@ -81,7 +80,7 @@ def recorded(session: Session) -> list[GivenStatement]:
             f"{', '.join(steps)}, and {_OTHERWISE}",
         )
     try:
-        rows = session.execute(template("advise/statements", schema=found.nspname))
+        rows = session.run("advise/statements", schema=found.nspname)
     except psycopg.errors.InsufficientPrivilege:
         raise ConfigError(
             f"this role may not read {spell(found.nspname)}.pg_stat_statements",
@@ -145,16 +144,7 @@ def _too_much(message: str) -> ConfigError:
 
 
 def _text(name: str, deadline: Deadline) -> str:
-    outcome = Future[bytes]()
-
-    def fetch() -> None:
-        try:
-            outcome.set_result(_bytes(name))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    # A pipe or a terminal may never end, and a pool's thread would be waited for at exit.
-    threading.Thread(target=fetch, daemon=True).start()
+    outcome = in_background("statements", lambda: _bytes(name))  # a pipe may never end
     try:
         data = outcome.result(min(deadline.remaining, threading.TIMEOUT_MAX))
     except TimeoutError:
