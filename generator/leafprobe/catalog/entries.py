@@ -1,15 +1,14 @@
 """The relations that a config entry names, and the facts about them that its readers rest on."""
 
-import dataclasses
 import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from leafprobe.config import Config, Listing, Live, Table
 from leafprobe.database import Session
 from leafprobe.errors import ConfigError, closest
-from leafprobe.sqltext.names import Name, parse_identifier, parse_qualified, spell
+from leafprobe.sqltext.names import Name, parse_identifier, parse_qualified, respell, spell
 
 BY_INHERITANCE = "partitioned by inheritance, which is not supported"
 
@@ -46,6 +45,9 @@ class CatalogFacts:
     row_security: bool
     rival_index: bool
 
+    def without_tree(self) -> "CatalogFacts":
+        return replace(self, leaves=0, detaching=[], tree="", enum_labels=[], rival_index=False)
+
 
 def lock_key(schema: str, prefix: str) -> int:
     """The advisory lock that is held while these readers are changed."""
@@ -74,31 +76,24 @@ def locate(session: Session, config: Table) -> LocatedEntry:
         raise ConfigError(f"{table.name} cannot be its own live table", "leave out `live`")
     prefix = parse_identifier(config.prefix) if config.prefix else table.name.name
     live_id = (config.live.id if config.live else None) or config.id
-    canonical = dataclasses.replace(
+    canonical = replace(
         config,
         name=str(table.name),
-        id=_respell(config.id),
+        id=respell(config.id),
         prefix=spell(prefix),
-        scope=list(dict.fromkeys(map(_respell, config.scope))),
-        lookup=list(dict.fromkeys(map(_respell, config.lookup))),
-        provenance=list(dict.fromkeys(map(_respell, config.provenance))),
-        list=config.list and Listing(_respell(config.list.order_by)),
-        live=Live(str(live.name), _respell(live_id)) if live else None,
+        scope=list(dict.fromkeys(map(respell, config.scope))),
+        lookup=list(dict.fromkeys(map(respell, config.lookup))),
+        provenance=list(dict.fromkeys(map(respell, config.provenance))),
+        list=config.list and Listing(respell(config.list.order_by)),
+        live=Live(str(live.name), respell(live_id)) if live else None,
     )
     return LocatedEntry(canonical, table, live, prefix)
 
 
-def possible_names(session: Session, table: Table) -> tuple[str, list[Name]]:
-    """The prefix, and what the table's name may stand for. It may have been renamed or dropped."""
+def possible_names(session: Session, table: Table) -> list[Name]:
+    """What the table's name may stand for. It may have been renamed or dropped."""
     schema, name = parse_qualified(table.name)
-    prefix = parse_identifier(table.prefix) if table.prefix else name
-    return prefix, [
-        Name(candidate, name) for candidate in ([schema] if schema else session.schemas)
-    ]
-
-
-def _respell(text: str) -> str:
-    return spell(parse_identifier(text))
+    return [Name(candidate, name) for candidate in ([schema] if schema else session.schemas)]
 
 
 def existing(session: Session, tables: Iterable[str], kind: str = "pr") -> list[Relation]:
@@ -120,7 +115,7 @@ def find(session: Session, text: str, kind: str, *, for_readers: bool = False) -
     schema, name = parse_qualified(text)
     rows = session.rows("catalog/relation", [schema] if schema else session.schemas, name)
     if not rows:
-        raise _not_found(session, str(Name(schema, name)) if schema else spell(name), name, kind)
+        raise _not_found(session, respell(text), name, kind)
     row = rows[0]
     found = Relation(row.oid, Name(row.nspname, row.relname), plain=row.kind == "r")
     if row.by_inheritance and (kind == "p" or for_readers):

@@ -9,7 +9,7 @@ from leafprobe.cli import output
 from leafprobe.cli.options import Options, command
 from leafprobe.errors import ConfigError
 from leafprobe.proposal import toml
-from leafprobe.sqltext.names import configured_label
+from leafprobe.sqltext.names import label, parse_identifier
 
 
 @command
@@ -42,7 +42,7 @@ def init(options: Options, dry_run: bool, force: bool) -> None:
         return
     for entry in found:
         verdict = "left out" if entry.left_out else f"by {entry.id}"
-        subject = configured_label(entry.table, entry.prefix)
+        subject = label(entry.table, entry.prefix and parse_identifier(entry.prefix))
         detail = entry.left_out or f"{entry.id_kind}; {output.leaves(entry.leaves)}"
         output.headline(subject, verdict, not entry.left_out, f" ({detail})")
         output.items(entry.notes)

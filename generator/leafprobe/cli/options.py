@@ -20,7 +20,7 @@ from leafprobe.database import LONG_TIMEOUT, Deadline, Session, transact
 from leafprobe.database.deadline import TimeLeft
 from leafprobe.database.dsn import holds_password
 from leafprobe.errors import ConfigError, LeafprobeError, log
-from leafprobe.sqltext.names import Name, label, parse_identifier
+from leafprobe.sqltext.names import parse_identifier
 
 _OPTIONS = [
     click.option(
@@ -168,7 +168,7 @@ def _as_published(session: Session, named: Table) -> Table:
         found = replace(found, name=own.name, id=own.id)
     if kept := _further_settings(found, own):
         message = "%s: using the published settings for %s; a config file can change them"
-        log.info(message, label(own.name, entry.prefix), ", ".join(kept))
+        log.info(message, own.label, ", ".join(kept))
     return found
 
 
@@ -183,12 +183,11 @@ def _warn_of_replacing(published: Table, entry: LocatedEntry) -> None:
     if keys := _further_settings(published, own):
         losses.append(f"loses the settings for {', '.join(keys)}")
     if gone := [kind for kind in kinds.wanted(published) if not kind.wanted(own)]:
-        names = (Name(entry.table.name.schema, kind.function_name(entry.prefix)) for kind in gone)
-        losses.append(f"drops {', '.join(map(str, names))}")
+        losses.append(f"drops {', '.join(str(kind.name_for(entry)) for kind in gone)}")
     log.warning(
         "warning: %s: the readers with this prefix are for %s by %s; %s; "
         "to keep them, give another --prefix",
-        label(own.name, entry.prefix),
+        own.label,
         published.name,
         published.id,
         ", and ".join(losses),

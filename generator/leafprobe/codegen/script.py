@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import ClassVar, NamedTuple
@@ -223,7 +223,7 @@ class ReaderScript:
 
     @property
     def trigger(self) -> Name:
-        return Name(self.layout.name.schema, kinds.UNIQUE_CHECK.function_name(self.layout.prefix))
+        return kinds.UNIQUE_CHECK.name_for(self.entry)
 
     def sql(self, steps: Sequence[str] = ("vet", "arm")) -> str:
         """`steps` are those of enforcement that it takes in."""
@@ -298,16 +298,7 @@ class PortableScript(ReaderScript):
         named = {parse_identifier(text) for text in (entry.config.id, *entry.config.columns)}
         # A column may be a key here and none on a database that has no branches yet.
         columns = {name: type_ for name, type_ in facts.columns.items() if name in named}
-        anywhere = CatalogFacts(
-            leaves=0,
-            detaching=[],
-            tree="",
-            columns=columns,
-            live_columns=facts.live_columns,
-            enum_labels=[],
-            row_security=False,
-            rival_index=False,
-        )
+        anywhere = replace(facts.without_tree(), columns=columns, row_security=False)
         return cls(entry, layout, anywhere, NO_PROBES, None, taken)
 
     def settings(self, function: Function) -> dict[str, str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from leafprobe.catalog.columns import Column
+from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.config import Table
 from leafprobe.sqltext import names
@@ -122,6 +123,9 @@ class Kind:
 
     def function_name(self, prefix: str) -> str:
         return names.fit(prefix, f"_{self.name}")
+
+    def name_for(self, entry: LocatedEntry) -> Name:
+        return Name(entry.table.name.schema, self.function_name(entry.prefix))
 
 
 @dataclass(frozen=True)

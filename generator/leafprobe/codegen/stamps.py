@@ -14,7 +14,6 @@ from leafprobe.config import Table
 from leafprobe.config.file import build
 from leafprobe.database import Session
 from leafprobe.errors import ConfigError
-from leafprobe.sqltext.names import parse_identifier
 
 FORMAT = 1  # of the stamp
 REVISION = 7  # of the generated SQL: raise it with every change to sql/readers/
@@ -39,7 +38,7 @@ class Stamp:
     untestable: Sequence[str] = ()
 
     def has(self, kind: Kind) -> bool:
-        name = kind.function_name(parse_identifier(self.config.prefix or ""))
+        name = kind.function_name(self.config.bare_prefix)
         return name in self.functions and name not in self.spare
 
     def json(self) -> str:

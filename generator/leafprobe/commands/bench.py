@@ -27,7 +27,7 @@ from leafprobe.readers.publish import inspect_readers
 from leafprobe.readers.staleness import State
 from leafprobe.sampling.ids import IdChooser, Wanted
 from leafprobe.sampling.survey import LockBudget, Survey, parent_locks
-from leafprobe.sqltext.names import Name, OfEntry, label, spell
+from leafprobe.sqltext.names import Name, OfEntry, spell
 from leafprobe.sqltext.sqlfiles import template
 
 _Key = TypeVar("_Key", bound=Hashable)
@@ -95,10 +95,7 @@ class _EntryBench:
 
     def __init__(self, session: Session, entry: LocatedEntry) -> None:
         installed, catalog = inspect_readers(session, entry, defer=True), Catalog(session)
-        self._installed, self._layout = (
-            installed,
-            read_layout(catalog, installed.entry),
-        )
+        self._installed, self._layout = installed, read_layout(catalog, installed.entry)
         survey = Survey.of(catalog, self._layout)
         chooser = IdChooser(survey)
         hits = chooser.sampled(_IDS)
@@ -142,7 +139,7 @@ class _EntryBench:
         layout, fits = self._layout, self._room.fits
         if self._obstacle:
             return self._result((), None, [f"not timed: {self._obstacle}"])
-        log.info("%s: timing for about %g s", label(str(layout.name), layout.prefix), seconds)
+        log.info("%s: timing for about %g s", self._installed.entry.config.label, seconds)
         try:
             with ExitStack() as stack:
                 contenders = {}
@@ -170,7 +167,7 @@ class _EntryBench:
             yield "parent, generic plan", None, True, "force_generic_plan"
         if self._installed.usable:
             kind = kinds.DETAIL if self._layout.one_row else kinds.ROWS
-            reader = Name(self._layout.name.schema, kind.function_name(self._layout.prefix))
+            reader = kind.name_for(self._installed.entry)
             yield str(reader), reader, self._direct, "auto"
 
     def _verdict(self, timings: Sequence[Timing], repeats: bool) -> tuple[bool | None, list[str]]:

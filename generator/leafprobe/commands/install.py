@@ -22,7 +22,7 @@ from leafprobe.indexes.steps import removal_jobs, unneeded_indexes
 from leafprobe.seals.store import take_down
 from leafprobe.seals.unseal import describe_store, stores_of
 from leafprobe.sqltext import sqlfiles
-from leafprobe.sqltext.names import Name, configured_label, parse_identifier, some
+from leafprobe.sqltext.names import Name, some
 
 VERSION = 3
 
@@ -228,11 +228,11 @@ def _remove(
 ) -> tuple[Removal, list[Store], dict[Name, Relation]]:
     """Drop the functions. Stores and indexes are only found, as they take many transactions."""
     stamped = ((f.schema, f.stamp.config) for f in _doomed(session, config) if f.stamp)
-    session.lock({lock_key(schema, parse_identifier(c.prefix or "")) for schema, c in stamped})
+    session.lock({lock_key(schema, c.bare_prefix) for schema, c in stamped})
     try:
         removed = [_drop(session, function) for function in _doomed(session, config)]
         left = [function.stamp.config for function in stamps.read_all(session) if function.stamp]
-        if others := sorted({configured_label(table.name, table.prefix) for table in left}):
+        if others := sorted({table.label for table in left}):
             notes = [f"there are still readers for {', '.join(others)}; --all removes every one"]
         else:
             more, notes = _remove_schema(session)
@@ -255,9 +255,8 @@ def _doomed(session: Session, config: Config | None) -> list[InstalledFunction]:
 def _of_table(
     session: Session, table: Table, found: list[InstalledFunction]
 ) -> list[InstalledFunction]:
-    prefix, candidates = possible_names(session, table)
-    names = kinds.all_names(prefix)
-    for candidate in candidates:
+    names = kinds.all_names(table.bare_prefix)
+    for candidate in possible_names(session, table):
         own = [
             function
             for function in found

@@ -7,7 +7,7 @@ from typing import Literal
 
 from leafprobe.errors import ConfigError
 from leafprobe.sqltext import tokens
-from leafprobe.sqltext.names import parse_column, parse_identifier, parse_qualified
+from leafprobe.sqltext.names import label, parse_column, parse_identifier, parse_qualified
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _NEED_A_UNIQUE_ID = {
@@ -93,6 +93,15 @@ class Table:
                     f"{key} cannot go with unique = false, as {reason}",
                     f"leave out {key}, or move it to an entry for the table's unique id",
                 )
+
+    @property
+    def bare_prefix(self) -> str:
+        """The prefix as the catalog has it. By default it is the table's name."""
+        return parse_identifier(self.prefix) if self.prefix else parse_qualified(self.name)[1]
+
+    @property
+    def label(self) -> str:
+        return label(self.name, self.bare_prefix)
 
     @property
     def one_row(self) -> bool:

@@ -188,6 +188,6 @@ def _entry(schema: str, remark: str) -> ServedEntry | None:
     stamp = stamps.parse(remark)
     if not (stamp and stamp.config.prefix and stamp.has(kinds.ORM_OFFER)):
         return None
-    config, prefix = stamp.config, parse_identifier(stamp.config.prefix)
+    config, prefix = stamp.config, stamp.config.bare_prefix
     columns = tuple(map(parse_identifier, (config.id, *config.scope)))
     return ServedEntry(schema, prefix, columns, config.one_row, tuple(stamp.untestable))

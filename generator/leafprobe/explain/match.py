@@ -47,7 +47,7 @@ def for_roles(session: Session, oid: int, is_vouched: bool, function: Name) -> l
 
 def notes(installed: InstalledReaders, survey: Survey) -> Iterator[str]:
     stamp, layout = installed.stamp, survey.layout
-    function = Name(layout.name.schema, kinds.MATCH.function_name(layout.prefix))
+    function = kinds.MATCH.name_for(installed.entry)
     if not (stamp and function.name in stamp.functions and installed.usable):
         return
     if Cover(layout, {}).finds_one_leaf:
@@ -66,7 +66,7 @@ def _tried(installed: InstalledReaders, survey: Survey, function: Name) -> str:
     if not sample.rows:
         return f"was not tried: {sample.why_empty or 'the table has no rows'}"
     given = {"layout": layout, "values": list(sample.rows[len(sample.rows) // 2].values)}
-    chooser = Name(layout.name.schema, kinds.MATCH_PLAN.function_name(layout.prefix))
+    chooser = kinds.MATCH_PLAN.name_for(installed.entry)
     # Ask the helper first, as a plan of every leaf could fill the lock table.
     rows = budget.read(template("plans/condition", function=chooser, explain=False, **given))
     if rows and rows[0].chosen:

@@ -15,7 +15,7 @@ from leafprobe.config import Listing, Live, Table
 from leafprobe.database import Session
 from leafprobe.errors import DatabaseError
 from leafprobe.seals.unseal import give_way, sealed_leaves
-from leafprobe.sqltext.names import Name, label, parse_identifier, spell
+from leafprobe.sqltext.names import Name, parse_identifier, spell
 from leafprobe.sqltext.quoting import identifier
 
 Key = tuple[str, str]  # the readers' schema and prefix
@@ -54,10 +54,6 @@ class Readers:
     config: Table
     newer: bool = False
     functions: tuple[StampedFunction, ...] = ()
-
-    @property
-    def label(self) -> str:
-        return label(self.config.name, self.key[1])
 
     @property
     def lock_key(self) -> int:
@@ -115,17 +111,14 @@ class Published:
         """What answers rest on. The rest is a matter of speed."""
         relations = [table and table.relation for table in (self.table, self.live)]
         names = {function.oid: function.signature for function in self.readers.functions}
-        facts = self.facts and replace(
-            self.facts, leaves=0, detaching=[], tree="", rival_index=False, enum_labels=[]
-        )
-        return names, relations, facts
+        return names, relations, self.facts and self.facts.without_tree()
 
 
 def all_readers(session: Session) -> dict[Key, Readers]:
     found: dict[Key, Readers] = {}
     for function in session.read(StampedFunction, "migrations/functions"):
         if (stamp := stamps.parse(function.remark)) and stamp.config.prefix:
-            key = function.nspname, parse_identifier(stamp.config.prefix)
+            key = function.nspname, stamp.config.bare_prefix
             readers = found.setdefault(key, Readers(key, stamp.config))
             readers.newer |= stamp.revision > stamps.REVISION
             readers.functions += (function,)

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, existing, find_readable, locate, read_facts
 from leafprobe.catalog.layout import read_layout
-from leafprobe.codegen import kinds, lint, stamps
+from leafprobe.catalog.store import Store
+from leafprobe.codegen import kinds, stamps
 from leafprobe.codegen.script import PortableScript
 from leafprobe.config import Table
 from leafprobe.database import Session
 from leafprobe.errors import BusyError, ConfigError
 from leafprobe.migrations import published
 from leafprobe.migrations.published import Key, Published, Readers, all_readers, followed
-from leafprobe.readers.prepare import require_rights
+from leafprobe.readers.prepare import linted, require_rights
 from leafprobe.readers.publish import Outcome, Publication, bring_up_to_date
 from leafprobe.readers.staleness import InstalledReaders, State
 from leafprobe.seals.unseal import discard
@@ -220,17 +221,14 @@ class Settlement:
         require_rights(session, entry)
         layout = read_layout(Catalog(session), entry)
         facts, taken = read_facts(session, entry), stamps.taken(session, entry)
-        sql = PortableScript.of(entry, layout, facts, taken).sql(
-            ("vet", "arm") if vets else ("arm",)
-        )
-        lint.check(sql, deadline=session.deadline)
-        session.execute(sql)
+        script = PortableScript.of(entry, layout, facts, taken)
+        session.execute(linted(script, session.deadline, ("vet", "arm") if vets else ("arm",)))
         self.backlog.stale.add(_key(entry))
 
     def _discard_seals(self, old: Published, key: Key) -> None:
         try:
             with self.session.transaction():
-                discard(self.session, *key)
+                discard(self.session, Store(*key))
         except BusyError:
             # Its holder may be waiting for the migration's own locks, so no retry would help.
             self._note(
@@ -280,7 +278,7 @@ class Settlement:
             )
 
     def _note(self, old: Published, text: str) -> None:
-        self.done.notes.append(f"{old.readers.label}: {text}")
+        self.done.notes.append(f"{old.readers.config.label}: {text}")
 
 
 def _configured_twin(

@@ -7,7 +7,6 @@ from dataclasses import fields, is_dataclass
 
 from leafprobe.config import Table
 from leafprobe.proposal.propose import Proposal
-from leafprobe.sqltext.names import configured_label
 
 _HEAD = """\
 # leafprobe's config. Check each id, and then run: leafprobe publish, and leafprobe seal
@@ -33,8 +32,7 @@ def config_text(proposals: Sequence[Proposal]) -> str:
 
 def advised_text(table: Table, proposal: Proposal, replaces: bool) -> str:
     """An entry with each key that is not at its default."""
-    label = configured_label(table.name, table.prefix)
-    comments = [f"This replaces the entry for {label}."] if replaces else []
+    comments = [f"This replaces the entry for {table.label}."] if replaces else []
     comments += [f"Note: {note}." for note in proposal.notes]
     keys = {f.name: value for f in fields(table) if (value := getattr(table, f.name)) != f.default}
     return _entry(comments, keys, {"id": proposal.id_kind})

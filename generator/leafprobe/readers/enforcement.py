@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.layout import read_layout
-from leafprobe.codegen import kinds
-from leafprobe.codegen.signatures import Kind
+from leafprobe.codegen.kinds import EVERY_ROW, UNIQUE_CHECK, UNIQUE_IDS
 from leafprobe.database import Session
 from leafprobe.errors import BusyError, DatabaseError
-from leafprobe.sqltext.names import Name, parse_identifier
+from leafprobe.sqltext.names import parse_identifier
 from leafprobe.sqltext.sqlfiles import macro, template
 
 _PREFIX = "leafprobe "
@@ -21,6 +20,8 @@ _MOST_BYTES = 16 << 20  # of an arbiter at rest
 
 @dataclass(frozen=True)
 class Enforcement:
+    """The trigger and the arbiter have the name of the trigger function."""
+
     entry: LocatedEntry
     is_standby: bool
     is_armed: bool  # every leaf has the trigger, enabled
@@ -34,7 +35,7 @@ class Enforcement:
 
     @classmethod
     def read(cls, session: Session, entry: LocatedEntry) -> "Enforcement":
-        name, config = name_of(entry), entry.config
+        name, config = UNIQUE_CHECK.name_for(entry), entry.config
         columns = [parse_identifier(column) for column in (config.id, *config.scope)]
         state = template("enforcement/state", name=name)
         (row,) = session.execute(state, entry.table.oid, str(name), columns)
@@ -42,7 +43,7 @@ class Enforcement:
 
     def damage(self) -> Iterator[str]:
         """What a publication mends."""
-        name = name_of(self.entry)
+        name = UNIQUE_CHECK.name_for(self.entry)
         if not self.is_armed:
             yield f"the trigger {name.name} is missing or disabled"
         if not self.is_whole:
@@ -78,12 +79,9 @@ class Enforcement:
         return int(self.row_count / max(1, cost))
 
     def sql(self, statement: str, *arguments: object) -> str:
-        return macro("enforcement/arbiter", statement)(name_of(self.entry), *arguments)
-
-
-def name_of(entry: LocatedEntry, kind: Kind = kinds.UNIQUE_CHECK) -> Name:
-    """Of a function. The trigger and the arbiter have the name of the trigger function."""
-    return Name(entry.table.name.schema, kind.function_name(entry.prefix))
+        return macro("enforcement/arbiter", statement)(
+            UNIQUE_CHECK.name_for(self.entry), *arguments
+        )
 
 
 def check_rows(session: Session, entry: LocatedEntry) -> int:
@@ -147,7 +145,7 @@ def _outlast_writers(session: Session, state: Enforcement) -> None:
 
 def _scan(session: Session, state: Enforcement, due: list[str], rows: int) -> None:
     entry, by_row = state.entry, rows <= state.worth_searching
-    ids, every_row = name_of(entry, kinds.UNIQUE_IDS), name_of(entry, kinds.EVERY_ROW)
+    ids, every_row = UNIQUE_IDS.name_for(entry), EVERY_ROW.name_for(entry)
     with session.transaction():
         layout = read_layout(Catalog(session), entry)
         leaves = due if by_row else list(state.tokens)

@@ -1,7 +1,7 @@
 """From a config entry to the script that installs its readers, and the warnings about them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from leafprobe.catalog.cache import Catalog
@@ -61,9 +61,9 @@ def prepare(
     return PreparedPublication(ReaderScript(entry, layout, facts, plan, seals, taken), survey)
 
 
-def linted(script: ReaderScript, deadline: Deadline, *, whole: bool = True) -> str:
+def linted(script: ReaderScript, deadline: Deadline, steps: Sequence[str] = ("vet", "arm")) -> str:
     log.debug("%s: rendering %d probes", script.layout.name, len(script.plan.probes))
-    sql = script.sql() if whole else script.sql(steps=())
+    sql = script.sql(steps)
     log.debug("%s: linting", script.layout.name)
     lint.check(sql, script.expressions, deadline)
     return sql

@@ -17,7 +17,7 @@ from leafprobe.errors import ConfigError, log
 from leafprobe.readers import enforcement, trial, upgrade
 from leafprobe.readers.prepare import linted, prepare, require_rights
 from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State, serves
-from leafprobe.sqltext.names import OfEntry, label
+from leafprobe.sqltext.names import OfEntry
 
 PLAIN = "a plain table, so the functions run plain statements"
 
@@ -132,11 +132,11 @@ def bring_up_to_date(
     if result and (result.outcome is Outcome.NEWER or not force):
         return Publication.unchanged(installed, result.outcome, *notes)
     require_rights(session, entry)
-    subject = label(str(entry.table.name), entry.prefix)
+    subject = entry.config.label
     log.debug("%s: reading the tree", subject)
     prepared = prepare(catalog, entry, installed.facts, installed.seals)
     reasons = installed.explain(catalog)
-    sql = linted(prepared.script, session.deadline, whole=False)
+    sql = linted(prepared.script, session.deadline, steps=())
     log.debug("%s: installing", subject)
     session.execute(sql)
     log.debug("%s: trying the new readers", subject)

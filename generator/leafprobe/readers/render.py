@@ -12,7 +12,7 @@ from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
 from leafprobe.readers.prepare import linted, prepare
 from leafprobe.sqltext import quoting
-from leafprobe.sqltext.names import Name, parse_identifier, parse_qualified
+from leafprobe.sqltext.names import Name, parse_qualified
 
 _WIDTH = 160
 # No name or value spans lines, so each line can be read by itself.
@@ -62,8 +62,7 @@ def _removal(dsn: str | None, config: Config, deadline: Deadline) -> str:
     def target(table: Table) -> removal.Target:
         schema, name = parse_qualified(table.name)
         schema = schema or transact(dsn, deadline, lambda session: _schema_of(session, table))
-        prefix = parse_identifier(table.prefix) if table.prefix else name
-        return removal.Target(Name(schema, name), prefix)
+        return removal.Target(Name(schema, name), table.bare_prefix)
 
     targets = [target(table) for table in config.tables]
     return _without_placeholders(removal.sql(targets)) if targets else ""
@@ -72,7 +71,7 @@ def _removal(dsn: str | None, config: Config, deadline: Deadline) -> str:
 def _schema_of(session: Session, table: Table) -> str:
     """The stamps still know a table that has been renamed or dropped."""
     stamped = {f.stamp.config.name for f in stamps.read_all(session) if f.stamp}
-    _, candidates = possible_names(session, table)
+    candidates = possible_names(session, table)
     known = next((name for name in candidates if str(name) in stamped), None)
     try:
         found = find(session, table.name, "pr").name

@@ -15,7 +15,7 @@ from leafprobe.config import Table
 from leafprobe.database import Session
 from leafprobe.readers import upgrade
 from leafprobe.readers.enforcement import Enforcement
-from leafprobe.sqltext.names import Name, some, spell
+from leafprobe.sqltext.names import some, spell
 
 UNUSED_SEALS = (
     "the readers do not use the seals, as no short list of probes covers the other leaves; "
@@ -85,8 +85,8 @@ class InstalledReaders:
     @property
     def readers(self) -> tuple[str, ...]:
         present = {function.name for function in self.functions if function.ours}
-        names = (kind.function_name(self.entry.prefix) for kind in kinds.PUBLIC)
-        return tuple(str(Name(self.entry.table.name.schema, n)) for n in names if n in present)
+        names = (kind.name_for(self.entry) for kind in kinds.PUBLIC)
+        return tuple(str(name) for name in names if name.name in present)
 
     @property
     def state(self) -> State:

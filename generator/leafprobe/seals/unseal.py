@@ -74,7 +74,7 @@ def give_way(session: Session, blamed: Callable[[str, Sequence[int]], list[int]]
         if any(
             blamed("pg_class" if p in parts.relations else "pg_proc", [p.oid]) for p in parts.ours
         ):
-            found = discard(session, store.schema, store.prefix) or found
+            found = discard(session, store) or found
         elif named := blamed("pg_trigger", [row.oid for row in triggers]):
             # The server names only the first leaf that is in the way. The store can stay, which
             # spares us a lock that a reader could hold while it waits for the table.
@@ -84,9 +84,8 @@ def give_way(session: Session, blamed: Callable[[str, Sequence[int]], list[int]]
     return found
 
 
-def discard(session: Session, schema: str, prefix: str) -> bool:
+def discard(session: Session, store: Store) -> bool:
     """Remove these readers' seals in the caller's transaction, if there are any."""
-    store = Store(schema, prefix)
     parts, seals = store_contents(session, store)
     if parts.ours:
         _disarm(session, store, {seal.oid for seal in seals if seal.may_change})
@@ -114,8 +113,9 @@ def stores_of(session: Session, config: Config | None) -> list[Store]:
     if config is None:
         return list(found)
     own = []
-    for prefix, names in (possible_names(session, table) for table in config.tables):
-        stores = {Store(name.schema, prefix): str(name) for name in names}
+    for table in config.tables:
+        names = possible_names(session, table)
+        stores = {Store(name.schema, table.bare_prefix): str(name) for name in names}
         own += [store for store, name in stores.items() if found.get(store) == name][:1]
     return list(dict.fromkeys(own))
 

@@ -36,6 +36,11 @@ def spell(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def respell(text: str) -> str:
+    """One spelling for all that stand for the same name, which may have a schema."""
+    return ".".join(map(spell, _parse(text, most=2)))
+
+
 def parse_identifier(text: str) -> str:
     """The name that `text` stands for in SQL."""
     return _parse(text, most=1)[0]
@@ -122,8 +127,3 @@ class OfEntry:
     @property
     def label(self) -> str:
         return label(self.table, self.prefix)
-
-
-def configured_label(table: str, prefix: str | None) -> str:
-    """The same for a prefix that is spelled as in the config."""
-    return label(table, prefix and parse_identifier(prefix))

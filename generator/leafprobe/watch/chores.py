@@ -19,7 +19,6 @@ from leafprobe.readers import enforcement
 from leafprobe.readers.publish import Publication, catch_up, inspect_readers
 from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.seals.seal import SealRun
-from leafprobe.sqltext.names import configured_label
 
 _RETRY_AFTER = 60
 _LONGEST_PAUSE = 3600
@@ -84,10 +83,9 @@ class SealChore(Chore):
     report: Callable[[Publication], object]
 
     def jobs(self) -> list[_Job]:
-        sealed = ((t, configured_label(t.name, t.prefix)) for t in self.config.tables if t.seal)
-        return [(f"{label}: seals", partial(self._seal, table, label)) for table, label in sealed]
+        return [(f"{t.label}: seals", partial(self._seal, t)) for t in self.config.tables if t.seal]
 
-    def _seal(self, table: Table, label: str) -> float:
+    def _seal(self, table: Table) -> float:
         with connect(self.dsn, Deadline(LONG_TIMEOUT, self.stop)) as session:
             installed = session.transact(
                 lambda: inspect_readers(session, locate(session, table), defer=True)
@@ -103,10 +101,10 @@ class SealChore(Chore):
             run = SealRun(session, installed.entry, self.dsn, publish, unasked=True)
             run.carry_out()
         if sealed := sum(leaf.outcome == "sealed" for leaf in run.leaves):
-            log.info("%s: sealed %d of its leaves", label, sealed)
+            log.info("%s: sealed %d of its leaves", table.label, sealed)
         failed = [f"{x.leaf}: not sealed: {x.detail}" for x in run.leaves if x.detail]
         for message in (*run.warnings, *failed):
-            self._warn_once(f"{label}: {message}")
+            self._warn_once(f"{table.label}: {message}")
         pause = _RETRY_AFTER if failed else _LONGEST_PAUSE
         next_look = run.inventory.next_look
         return pause if next_look is None else min(pause, max(_SOONEST, next_look))

@@ -21,9 +21,8 @@ from leafprobe.database import Deadline, Session, connect
 from leafprobe.database import dsn as dsn_parsing
 from leafprobe.database.deadline import positive
 from leafprobe.errors import LeafprobeError, log
-from leafprobe.readers import enforcement
 from leafprobe.readers.publish import Outcome, Publication, catch_up, inspect_readers, settled
-from leafprobe.sqltext.names import configured_label, label, parse_qualified
+from leafprobe.sqltext.names import parse_qualified
 from leafprobe.watch.chores import CheckChore, Chore, IndexChore, SealChore
 
 _LONGEST_BACKOFF = 30
@@ -72,7 +71,7 @@ class _Followed:
         self.entry: LocatedEntry | None = None
         self.outcome: Outcome | None = None
         self.alarm = _SweepAlarm()
-        self.backoff = Backoff(configured_label(config.name, config.prefix))
+        self.backoff = Backoff(config.label)
         self.counting = Backoff(f"{self.backoff.subject}: the count of sweeps")
 
 
@@ -179,7 +178,7 @@ class Watcher:
         named += [index.table for index in self._config.indexes]
         oids = [r.oid for entry in entries for r in (entry.table, entry.live) if r] + self._indexed
         tables = [parse_qualified(name)[1] for name in named] + self._stored
-        tables += [enforcement.name_of(entry).name for entry in entries if entry.config.enforced]
+        tables += [kinds.UNIQUE_CHECK.name_for(e).name for e in entries if e.config.enforced]
         tables += [store.fuse.name for store in stores]
         functions = [name for entry in entries for name in kinds.all_names(entry.prefix)]
         functions += [store.reopen.name for store in stores]
@@ -324,7 +323,7 @@ class _SweepAlarm:
             self._say(entry, *change)
 
     def _say(self, entry: LocatedEntry, before: float, after: float) -> None:
-        subject = label(str(entry.table.name), entry.prefix)
+        subject = entry.config.label
         if self.trend.reported is None:
             log.info("%s: sweeps are back to normal, at about %.1f a second", subject, after)
             return

@@ -32,7 +32,7 @@ from leafprobe.explain import match
 from leafprobe.explain.conditions import FIRST_MARK
 from leafprobe.probing.notes import FEW_LEAVES
 from leafprobe.sqltext import tokens
-from leafprobe.sqltext.names import Name, parse_identifier, spell
+from leafprobe.sqltext.names import Name, spell
 from leafprobe.sqltext.parser import Node
 from leafprobe.sqltext.quoting import identifier
 from leafprobe.sqltext.sqlfiles import template
@@ -53,7 +53,7 @@ class OwnCall(NamedTuple):
 
     def sibling(self, kind: Kind) -> Name:
         """Another function of its entry."""
-        return Name(self.function.schema, _name(kind, self.stamp))
+        return Name(self.function.schema, kind.function_name(self.stamp.config.bare_prefix))
 
     def remedy(self, leaves: int, of_leaves: int, function: Name) -> Remedy:
         config = self.stamp.config
@@ -69,7 +69,7 @@ class OwnCalls:
             Name(f.schema, f.name): (kind, f.stamp)
             for f in functions
             for kind in (*_READERS, *_WRITERS, *CONDITIONS)
-            if f.stamp and f.name == _name(kind, f.stamp)
+            if f.stamp and f.name == kind.function_name(f.stamp.config.bare_prefix)
         }
         self.condition_names = {n.name for n, (k, _) in self._published.items() if k in CONDITIONS}
         self._immutable = cache(lambda: {row.proname for row in session.rows("advise/immutable")})
@@ -154,10 +154,6 @@ def marked(syntax: Syntax, calls: Mapping[int, OwnCall]) -> list[Token]:
         rewrite.edit(start, start, sql(" ("))
         rewrite.edit(end, end, sql(f" AND {test})"))
     return rewrite.result()
-
-
-def _name(kind: Kind, stamp: Stamp) -> str:
-    return kind.function_name(parse_identifier(stamp.config.prefix or ""))
 
 
 def _cast(node: Node) -> str:

@@ -358,8 +358,7 @@ def _served(
 ) -> Remedy:
     sealed = entry.config.seal or bool(seals) or not (entry.published or entry.unsealable)
     entry.config, entry.used = replace(entry.config, seal=sealed), True
-    prefix = parse_identifier(entry.config.prefix) if entry.config.prefix else table.name.name
-    lacks, name = [], kind.function_name(prefix)
+    lacks, name = [], kind.function_name(entry.config.bare_prefix)
     if stamp := entry.published:
         if not kind.wanted(stamp.config):
             lacks.append("write" if kind.wanted(replace(stamp.config, write=True)) else "list")

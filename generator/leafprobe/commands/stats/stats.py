@@ -14,7 +14,7 @@ from typing import TypeVar
 import psycopg
 
 from leafprobe.catalog.cache import Catalog
-from leafprobe.catalog.entries import LocatedEntry, locate, locate_all, possible_names
+from leafprobe.catalog.entries import LocatedEntry, locate, locate_all
 from leafprobe.codegen import kinds, stamps
 from leafprobe.codegen.signatures import Asked
 from leafprobe.commands.stats import traffic
@@ -26,7 +26,7 @@ from leafprobe.database.errors import explain
 from leafprobe.errors import BusyError, ConfigError, LeafprobeError
 from leafprobe.readers.staleness import InstalledReaders, State
 from leafprobe.seals.inventory import SealStatus, read_seal_status
-from leafprobe.sqltext.names import Name, OfEntry, parse_qualified, some, spell
+from leafprobe.sqltext.names import OfEntry, respell, some, spell
 
 _T = TypeVar("_T")
 
@@ -135,9 +135,7 @@ def _report_all(
         else:
             result = _attempt(session, partial(_report, catalog, now, then, entries))
         if isinstance(result, LeafprobeError):
-            schema, name = parse_qualified(table.name)
-            spelt = str(Name(schema, name)) if schema else spell(name)
-            result = Stats(spelt, possible_names(session, table)[0], error=result.message)
+            result = Stats(respell(table.name), table.bare_prefix, error=result.message)
         results.append(result)
     return results
 

@@ -97,7 +97,7 @@ def _findings(session: Session, alias: str, models: list[Any]) -> list[Any]:
             found.append(checks.Warning(message, hint=mend, obj=model, id="leafprobe.W002"))
         for readers in own:
             if reasons := "; ".join(_staleness(session, readers)):
-                message = f"The readers of {readers.label} are stale: {reasons}."
+                message = f"The readers of {readers.config.label} are stale: {reasons}."
                 found.append(checks.Warning(message, hint=hint, obj=model, id="leafprobe.W003"))
     return found
 
