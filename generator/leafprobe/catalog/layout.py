@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from leafprobe.catalog import tree
 from leafprobe.catalog.cache import Catalog
@@ -48,6 +48,16 @@ class TableLayout:
     @property
     def partitioned_by_id(self) -> bool:
         return {key.parts[0].column for key in self.root.all_keys()} == {self.id.name}
+
+    @cached_property
+    def narrowed(self) -> frozenset[tree.Key]:
+        """The keys by which the server can pick one partition from a reader's arguments alone."""
+        known, keys = {column.name for column in (self.id, *self.scope)}, self.root.all_keys()
+        return frozenset(key for key in keys if all(part.column in known for part in key.parts))
+
+    @property
+    def finds_one_leaf(self) -> bool:
+        return self.narrowed.issuperset(self.root.all_keys())
 
 
 def named_columns(catalog: Catalog, entry: LocatedEntry) -> dict[str, Column]:

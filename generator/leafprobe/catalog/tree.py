@@ -3,7 +3,7 @@
 import enum
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -170,6 +170,14 @@ class Branch:
 
     def all_keys(self) -> list[Key]:
         return list(dict.fromkeys(branch.key for branch in self.branches() if not branch.plain))
+
+    def reach(self, among: Container[Leaf], bounded: Container[Key]) -> int:
+        """How many of these leaves remain, at most, once these keys have values."""
+        counts = [
+            child.reach(among, bounded) if isinstance(child, Branch) else int(child in among)
+            for child in self.children
+        ]
+        return max(counts, default=0) if self.key in bounded else sum(counts)
 
 
 def read(session: Session, oid: int) -> Branch:

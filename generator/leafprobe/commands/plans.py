@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import psycopg
 
-from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import locate_all
 from leafprobe.catalog.indexes import LeafIndex
@@ -239,7 +238,7 @@ class _Judge:
         given = [name.schema for name in names], [name.name for name in names], ROWS_PER_PAGE
         rows = session.read(_Scanned, "plans/relations", *given)
         self.relations = {Name(row.nspname, row.relname): row for row in rows}
-        self.indexes = catalog_indexes.read(session, (row.oid for row in rows), in_full=True)
+        self.indexes = Catalog(session, whole_indexes=True).indexes(row.oid for row in rows)
 
     def seeks(self, plan: PlanNode, choices: Sequence[Sequence[str]]) -> Iterator[Finding]:
         """Only the scans of tables that have such columns are judged."""

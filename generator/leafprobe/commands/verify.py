@@ -19,7 +19,6 @@ from leafprobe.database import Deadline, Session, transact
 from leafprobe.database.errors import first_line
 from leafprobe.errors import ConfigError
 from leafprobe.probing import notes
-from leafprobe.probing.cover import Cover
 from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.sampling import repeats
 from leafprobe.sampling.ids import IdChooser, Wanted
@@ -134,7 +133,7 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
         groups = {kind: [] for kind in groups}
         warnings.append("the ids have too many rows to fetch, so the readers were not compared")
     swept = sum(count for (_, stage), count in ways.items() if stage == "sweep")
-    if not Cover(layout, {}).finds_one_leaf:
+    if not layout.finds_one_leaf:
         slow = notes.after_trial((), notes.Hits(ways.total(), swept), unordered=False)
         warnings += [f"{note}, or after a backfill run publish --force" for note in slow]
     return Verification(

@@ -6,7 +6,6 @@ from leafprobe.codegen import kinds
 from leafprobe.codegen.stamps import Stamp
 from leafprobe.database import Session
 from leafprobe.explain.plan import PlanNode
-from leafprobe.probing.cover import Cover
 from leafprobe.probing.notes import FEW_LEAVES
 from leafprobe.readers.staleness import InstalledReaders, State
 from leafprobe.sampling.sample import PROPOSAL, Budget, Sample
@@ -50,7 +49,7 @@ def notes(installed: InstalledReaders, survey: Survey) -> Iterator[str]:
     function = kinds.MATCH.name_for(installed.entry)
     if not (stamp and function.name in stamp.functions and installed.usable):
         return
-    if Cover(layout, {}).finds_one_leaf:
+    if layout.finds_one_leaf:
         return  # the server needs no help, as with a plain table
     if why := obstacle(stamp):
         yield f"{function} prunes nothing: {why}"

@@ -9,7 +9,6 @@ from functools import partial
 
 import psycopg
 
-from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.indexes import LeafIndex
 from leafprobe.config import Config, ConfigSource, load
@@ -17,19 +16,8 @@ from leafprobe.database import LONG_TIMEOUT, Deadline, Session, connect, transac
 from leafprobe.database.deadline import in_background
 from leafprobe.database.errors import first_line
 from leafprobe.errors import BusyError, ConfigError, DatabaseError, DeadlineError, log
-from leafprobe.indexes.steps import (
-    Drop,
-    IndexInventory,
-    IndexStep,
-    Job,
-    cover,
-    definition_tag,
-    leaf_steps,
-    plan_jobs,
-    surplus,
-    tag_in,
-    take_inventories,
-)
+from leafprobe.indexes import steps
+from leafprobe.indexes.steps import Drop, IndexInventory, IndexStep, Job
 from leafprobe.sqltext.names import Name
 
 _ATTEMPTS = 3
@@ -101,7 +89,7 @@ class IndexRun:
     def plan(
         self, config: Config, drop: Drop, everywhere: bool = False
     ) -> tuple[list[Job], list[str]]:
-        work = partial(plan_jobs, config=config, drop=drop, everywhere=everywhere)
+        work = partial(steps.plan_jobs, config=config, drop=drop, everywhere=everywhere)
         return transact(self.dsn, self.deadline, work, rollback=True)
 
     def carry_out(self, work: list[Job]) -> list[Action]:
@@ -159,10 +147,10 @@ class _Builder:
         # The claim lasts until the overseer's transaction ends.
         while (leaf := self.overseer.rows("indexes/claim", oid, _CLAIMS)) and leaf[0].claimed:
             with self.overseer.block(rollback=True):
-                present = catalog_indexes.read(self.overseer, [oid], in_full=True)[oid]
+                present = Catalog(self.overseer, whole_indexes=True).indexes([oid])[oid]
             name = Name(leaf[0].nspname, leaf[0].relname)
-            steps = leaf_steps(name, job.wants, present, drop, job.taken)
-            step = next((s for s in steps if s.sql not in tried and self.run.hopeful(job, s)), None)
+            due = steps.leaf_steps(name, job.wants, present, drop, job.taken)
+            step = next((s for s in due if s.sql not in tried and self.run.hopeful(job, s)), None)
             if step is None:
                 return
             tried.add(step.sql)
@@ -275,7 +263,7 @@ def index_status(
 
 
 def read_index_status(catalog: Catalog, config: Config) -> list[IndexStatus]:
-    inventories = take_inventories(catalog, config, lenient=True)
+    inventories = steps.take_inventories(catalog, config, lenient=True)
     return [_status(catalog.session, str(table.name), own) for table, own in inventories.items()]
 
 
@@ -285,12 +273,12 @@ def _status(session: Session, table: str, inventory: IndexInventory) -> IndexSta
         return Coverage(name, definition, len(found), invalid, usage.bytes, usage.scans)
 
     wants, by_leaf, indexes = inventory.wants.values(), inventory.leaves.values(), []
-    invalid = [tag_in(index.name.name) for own in by_leaf for index in own if not index.valid]
+    invalid = [steps.tag_in(index.name.name) for own in by_leaf for index in own if not index.valid]
     for want in wants:
-        found = [index for own in by_leaf if (index := cover(want, own))]
-        leftovers = invalid.count(definition_tag(want.name))
+        found = [index for own in by_leaf if (index := steps.cover(want, own))]
+        leftovers = invalid.count(steps.definition_tag(want.name))
         indexes.append(coverage(want.name, want.definition, found, leftovers))
-    spare = {i: why for own in by_leaf for i, why in surplus(wants, own).items()}
+    spare = {i: why for own in by_leaf for i, why in steps.surplus(wants, own).items()}
     extra = [
         coverage(kind.name.lower(), "", found, 0)
         for kind in (Drop.REPLACED, Drop.UNDECLARED)

@@ -14,14 +14,12 @@ from itertools import count
 
 import psycopg
 
-from leafprobe import config as configuration
-from leafprobe.catalog import indexes as catalog_indexes
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, Relation, existing, find, locate
 from leafprobe.catalog.indexes import IndexDefinition, LeafIndex
 from leafprobe.catalog.layout import named_columns
 from leafprobe.codegen import stamps
-from leafprobe.config import Config
+from leafprobe.config import Config, Index
 from leafprobe.database import Session
 from leafprobe.database.errors import first_line, is_mistake
 from leafprobe.database.session import PINNED_SETTINGS
@@ -98,7 +96,7 @@ class IndexInventory:
 
 
 def take_inventories(
-    catalog: Catalog, config: configuration.Config, *, lenient: bool = False
+    catalog: Catalog, config: Config, *, lenient: bool = False
 ) -> dict[Relation, IndexInventory]:
     """`lenient` carries on where the session may not create a temporary table."""
     session = catalog.session
@@ -160,7 +158,7 @@ def _required(catalog: Catalog, entry: LocatedEntry) -> list[Required]:
     return found
 
 
-def _declared(session: Session, table: Relation, declared: configuration.Index) -> Declared:
+def _declared(session: Session, table: Relation, declared: Index) -> Declared:
     declared.check_sql()
     include = [parse_identifier(text) for text in declared.include]
     written = template("indexes/declared", entry=declared, include=include)
@@ -187,7 +185,7 @@ def _try(session: Session, table: Relation, definition: str) -> tuple[str, Index
         session.execute_one(template("indexes/trial_index", definition=definition))
         session.set(search_path=PINNED_SETTINGS["search_path"])
         row = session.row("indexes/trial_result")
-        (index,) = catalog_indexes.read(session, [row.oid], in_full=True)[row.oid]
+        (index,) = Catalog(session, whole_indexes=True).indexes([row.oid])[row.oid]
     return row.definition.partition(" USING btree ")[2], index.shape
 
 

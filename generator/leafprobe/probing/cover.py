@@ -67,11 +67,6 @@ class Cover:
     def exact(self) -> bool:
         return all(self.pinned(b) and len(b.key.parts) == 1 for b in self.layout.root.branches())
 
-    @property
-    def finds_one_leaf(self) -> bool:
-        """Whether the server can pick the leaf from a reader's arguments alone."""
-        return all(map(self.narrowed, self.layout.root.all_keys()))
-
     def pinned(self, branch: Branch) -> bool:
         """Whether probes carry this branch's bounds."""
         if branch.key.obstacle:
@@ -85,18 +80,6 @@ class Cover:
     def scoped(self, key: Key) -> bool:
         scope = {column.name for column in self.layout.scope}
         return all(part.column in scope for part in key.parts)
-
-    def narrowed(self, key: Key) -> bool:
-        """Whether the server can pick one partition from a reader's arguments alone."""
-        known = {column.name for column in (self.layout.id, *self.layout.scope)}
-        return all(part.column in known for part in key.parts)
-
-    def reach(self, node: Branch | Leaf, among: frozenset[Leaf]) -> int:
-        """How many of these leaves a query on the id and the scope has to visit, at most."""
-        if isinstance(node, Leaf):
-            return int(node in among)
-        counts = [self.reach(child, among) for child in node.children]
-        return max(counts, default=0) if self.narrowed(node.key) else sum(counts)
 
     def _axis_merit(self, pin: Pin) -> tuple[bool, ...]:
         ranged = isinstance(pin.listed[0], Range)

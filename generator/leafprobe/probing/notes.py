@@ -1,12 +1,10 @@
 """What a publication should say about how fast its readers will be."""
 
 from collections.abc import Iterator
-from itertools import filterfalse
 from typing import NamedTuple
 
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.probing import ids
-from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import Line
 from leafprobe.probing.strategy import Ranges, Strategy
 
@@ -53,7 +51,7 @@ def after_trial(notes: tuple[str, ...], hits: Hits, unordered: bool) -> tuple[st
 
 def on_ids(layout: TableLayout, chosen: Strategy, seen: Ranges, probes: int) -> list[str]:
     if not layout.one_row:
-        return [] if Cover(layout, {}).finds_one_leaf else [_NO_SEALS]
+        return [] if layout.finds_one_leaf else [_NO_SEALS]
     if chosen is Strategy.BIRTH:
         births = [ids.birth(end) for found in seen.values() for end in found]
         random = bool(seen) and all(birth is None or birth > _LAST_BIRTH for birth in births)
@@ -76,8 +74,8 @@ def on_ids(layout: TableLayout, chosen: Strategy, seen: Ranges, probes: int) -> 
     return []
 
 
-def on_pruning(cover: Cover) -> Iterator[str]:
-    for key in filterfalse(cover.narrowed, cover.layout.root.all_keys()):
+def on_pruning(layout: TableLayout) -> Iterator[str]:
+    for key in (key for key in layout.root.all_keys() if key not in layout.narrowed):
         if key.obstacle:
             yield f"pruning on ({key}) is loose, as {key.obstacle}: a probe visits them all"
         elif len(key.parts) > 1:

@@ -85,10 +85,10 @@ def make(
         probes = list(dict.fromkeys([*probes, *skipping.open]))
     listed = {leaf for probe in used for leaf in probe.leaves}
     leaves = layout.root.leaves()
-    narrow_sweep = _narrow(cover, leaves)
+    narrow_sweep = _narrow(layout, leaves)
     numbered = tuple(probe for probe in probes if probe in used)
     slices = () if narrow_sweep else _sweep_slices(finest, len(leaves))
-    finds_leaves = (skipping or layout.unique) and not cover.finds_one_leaf
+    finds_leaves = (skipping or layout.unique) and not layout.finds_one_leaf
     return Plan(
         strategy=chosen,
         probes=numbered,
@@ -99,11 +99,11 @@ def make(
         skipping=skipping,
         page_cuts=_page_cuts(layout.order, finest, len(leaves)) if layout.order else (),
         exact=cover.exact,
-        narrow_probes=_narrow(cover, max((p.leaves for p in probes), key=len, default=())),
+        narrow_probes=_narrow(layout, max((p.leaves for p in probes), key=len, default=())),
         narrow_sweep=narrow_sweep,
         notes=(
             *(() if skipping else notes.on_ids(layout, chosen, seen, len(probes))),
-            *notes.on_pruning(cover),
+            *notes.on_pruning(layout),
         ),
         unordered=chosen in (Strategy.BIRTH, Strategy.RECENCY)
         and len(seen) > 1
@@ -111,8 +111,8 @@ def make(
     )
 
 
-def _narrow(cover: Cover, leaves: Sequence[Leaf]) -> bool:
-    return len(leaves) > _NARROW * cover.reach(cover.layout.root, frozenset(leaves))
+def _narrow(layout: TableLayout, leaves: Sequence[Leaf]) -> bool:
+    return len(leaves) > _NARROW * layout.root.reach(frozenset(leaves), layout.narrowed)
 
 
 def _sweep_slices(probes: list[Probe], leaves: int) -> tuple[Probe, ...]:

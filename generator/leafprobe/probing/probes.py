@@ -189,6 +189,21 @@ class Probe:
             if isinstance(bound, Values)
         )
 
+    def along_axis(self, convert: Callable[[str], Point]) -> list["Span"]:
+        """What the probe's bounds say of where it lies on its axis."""
+        found: list[_Interval] = [(None, None)]
+        for pin in self.pins:
+            if self.axis and pin.key == self.axis.key:
+                found = [_overlap(a, b) for a in found for b in _intervals(pin, convert)]
+        return [Span(self, low, high) for low, high in found if None in (low, high) or low < high]
+
+    def in_time(self) -> list["Span"]:
+        """Where the probe lies in seconds since 1970. A leaf with no time bound is always there."""
+        axis = self.axis
+        if axis and axis.timed:
+            return self.along_axis(lambda value: moment(axis.part, value))
+        return [Span(self, None, None)] if self.leaves else []
+
 
 Lanes = dict[Hashable, list[Probe]]
 
@@ -266,23 +281,6 @@ class Span(NamedTuple):
     low: Point
     high: Point
     spare: bool = False  # a second guess
-
-
-def along_axis(probe: Probe, convert: Callable[[str], Point]) -> list[Span]:
-    """What the probe's bounds say of where it lies on its axis."""
-    found: list[_Interval] = [(None, None)]
-    for pin in probe.pins:
-        if probe.axis and pin.key == probe.axis.key:
-            found = [_overlap(a, b) for a in found for b in _intervals(pin, convert)]
-    return [Span(probe, low, high) for low, high in found if None in (low, high) or low < high]
-
-
-def in_time(probe: Probe) -> list[Span]:
-    """Where the probe lies in seconds since 1970. A leaf with no time bound is always there."""
-    axis = probe.axis
-    if axis and axis.timed:
-        return along_axis(probe, lambda value: moment(axis.part, value))
-    return [Span(probe, None, None)] if probe.leaves else []
 
 
 def _intervals(pin: Pin, convert: Callable[[str], Point]) -> list[_Interval]:

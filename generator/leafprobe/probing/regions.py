@@ -15,17 +15,7 @@ from itertools import pairwise
 from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal, hashed
 from leafprobe.catalog.tree import End, Key, KeyPart, Limit, Range, Values
-from leafprobe.probing.probes import (
-    DAY,
-    Others,
-    Probe,
-    Rank,
-    Span,
-    in_time,
-    lanes_of,
-    last_filled,
-    rank,
-)
+from leafprobe.probing.probes import DAY, Others, Probe, Rank, Span, lanes_of, last_filled, rank
 
 _ZONES = 14 * 3600  # how far a key with no time zone can be from UTC
 _FEW = 16  # open probes that can all count as current
@@ -204,7 +194,7 @@ def _by_clock(
             math.inf if span.high is None else span.high + doubt,
         )
         for probe in probes
-        for span in in_time(probe)
+        for span in probe.in_time()
     ]
     found.sort(key=lambda span: span.high, reverse=True)
     start = now - DAY

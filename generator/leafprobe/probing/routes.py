@@ -15,18 +15,7 @@ from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.tree import Values
 from leafprobe.probing import ids, strategy
 from leafprobe.probing.ids import Line, Point, Sighting
-from leafprobe.probing.probes import (
-    DAY,
-    TIMES,
-    Lanes,
-    Probe,
-    Span,
-    along_axis,
-    in_time,
-    lanes_of,
-    last_filled,
-    rows_in,
-)
+from leafprobe.probing.probes import DAY, TIMES, Lanes, Probe, Span, lanes_of, last_filled, rows_in
 from leafprobe.probing.strategy import Ranges, Strategy
 
 # Times outside the years 1970 to 9999 are of no use to a clock.
@@ -185,7 +174,7 @@ class Router:
         found: list[Span] = []
         for probe in self.probes:
             if line and strategy.by_id(self.layout, probe):
-                found += along_axis(probe, line.point)
+                found += probe.along_axis(line.point)
             else:
                 found.append(Span(probe, None, None))
         return self._walk.steps(found)
@@ -221,7 +210,7 @@ class Router:
         def real(wall: float | None) -> float | None:
             return None if wall is None else wall - self.zone_offset
 
-        found = [span for probe in self.probes for span in in_time(probe)]
+        found = [span for probe in self.probes for span in probe.in_time()]
         return [Span(s.probe, real(s.low), real(s.high)) for s in found if s.low != math.inf]
 
     def _ending(self, probes: list[Probe]) -> Route:

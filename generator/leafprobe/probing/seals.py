@@ -9,15 +9,7 @@ from fractions import Fraction
 from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.tree import Branch, Default, Hash, Leaf, Range, Values
 from leafprobe.probing.cover import MOST_PROBES, Cover, Pins, joined
-from leafprobe.probing.probes import (
-    Others,
-    Pin,
-    Probe,
-    in_time,
-    lanes_of,
-    last_filled,
-    sibling_order,
-)
+from leafprobe.probing.probes import Others, Pin, Probe, lanes_of, last_filled, sibling_order
 
 # The furthest that the wall time of a key with no zone can run behind UTC.
 _WEST = 12 * 3600
@@ -64,7 +56,7 @@ class Closing:
         root = cover.layout.root
         default = Open.PLAIN if root.plain else Open.UNPINNED
         found = cls([], [], dict.fromkeys(root.leaves(), default))
-        probes, needless = cover.probes(), cover.finds_one_leaf
+        probes, needless = cover.probes(), cover.layout.finds_one_leaf
         for lane in lanes_of(p for p in probes if not p.remainder).values():
             last = last_filled(lane)
             for n, probe in enumerate(lane):
@@ -102,7 +94,7 @@ def _ended(probe: Probe, before: float) -> bool:
     if not (probe.axis and probe.axis.timed):
         return False
     before -= 0 if probe.axis.part.type == "timestamptz" else _WEST
-    return all(span.high is not None and span.high <= before for span in in_time(probe))
+    return all(span.high is not None and span.high <= before for span in probe.in_time())
 
 
 def _in_series(cover: Cover, probe: Probe) -> bool:

@@ -8,7 +8,7 @@ from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.tree import Range
 from leafprobe.probing import ids
 from leafprobe.probing.ids import IdRange, Line
-from leafprobe.probing.probes import Probe, Span, in_time, lanes_of
+from leafprobe.probing.probes import Probe, Span, lanes_of
 
 Ranges = Mapping[Probe, IdRange]
 
@@ -68,7 +68,7 @@ def zone_offset(seen: Ranges) -> float:
         (span, moment)
         for probe, found in seen.items()
         if probe.axis and probe.axis.part.type != "timestamptz"
-        for span in in_time(probe)
+        for span in probe.in_time()
         for moment in map(ids.birth, found)
         if moment is not None
     ]
@@ -79,7 +79,7 @@ def zone_offset(seen: Ranges) -> float:
 def _born_near(probe: Probe, found: IdRange, shift: float) -> bool:
     """Whether a walk that starts at these ids' birth would reach the probe soon."""
     moments = [moment + shift for moment in map(ids.birth, found) if moment is not None]
-    return any(_within(span, moment) for span in in_time(probe) for moment in moments)
+    return any(_within(span, moment) for span in probe.in_time() for moment in moments)
 
 
 def _within(span: Span, moment: float) -> bool:

@@ -9,12 +9,11 @@ from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import CatalogFacts, LocatedEntry, Relation, locate, read_facts
 from leafprobe.catalog.layout import read_layout
 from leafprobe.config import Table
-from leafprobe.probing.cover import Cover
 from leafprobe.probing.ids import Line
 from leafprobe.sampling import repeats
 from leafprobe.sampling.sample import PROPOSAL, Budget, Sample
 from leafprobe.sampling.survey import Survey
-from leafprobe.seals.store import seal_obstacle
+from leafprobe.seals.inventory import seal_obstacle
 from leafprobe.sqltext.names import spell
 
 # Fewer repeats than this are accidents in an id, and more are the nature of the column.
@@ -42,7 +41,7 @@ class Candidate:
     @property
     def holds_the_key(self) -> bool:
         """Whether whoever knows the id and the scope knows the leaf."""
-        return Cover(self.sample.layout, {}).finds_one_leaf
+        return self.sample.layout.finds_one_leaf
 
 
 class IdSearch:
@@ -135,7 +134,7 @@ class IdSearch:
 
     def unsealable(self, candidate: Candidate) -> str | None:
         """Why it can have no seals."""
-        return seal_obstacle(self.catalog.session, self.table.oid, candidate.sample.layout)
+        return seal_obstacle(self.catalog.session, candidate.sample.layout)
 
     def _identifying(self) -> Iterator[Candidate]:
         keys = self._usable(self.in_key)

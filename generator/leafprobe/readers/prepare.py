@@ -14,7 +14,6 @@ from leafprobe.database import Deadline, Session
 from leafprobe.errors import DatabaseError, LeafprobeError, log
 from leafprobe.probing import notes
 from leafprobe.probing import plan as probe_plan
-from leafprobe.probing.cover import Cover
 from leafprobe.probing.notes import Hits
 from leafprobe.sampling import repeats
 from leafprobe.sampling.sample import PUBLICATION, Budget, Drawn, Sample
@@ -123,7 +122,7 @@ def _warnings(script: ReaderScript) -> Iterator[str]:
             "a foreign leaf is read under the snapshot of the transaction's first visit to its "
             "server, so only a claim that is made before that visit is sure to see a rival's row"
         )
-    if not (script.pins_writes or layout.root.plain or Cover(layout, {}).finds_one_leaf):
+    if not (script.pins_writes or layout.root.plain or layout.finds_one_leaf):
         if config.enforced:
             yield (
                 "each insert visits every leaf, to look for a second row of its id; to make it "

@@ -9,19 +9,24 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import psycopg
+
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry
-from leafprobe.catalog.layout import read_layout
+from leafprobe.catalog.layout import TableLayout, read_layout
 from leafprobe.catalog.seals import Seal, Seals, read_triggers
 from leafprobe.catalog.store import StoreParts
 from leafprobe.catalog.tree import Leaf
 from leafprobe.config.model import seconds
+from leafprobe.database import Session
 from leafprobe.errors import ConfigError
+from leafprobe.probing.cover import Cover
 from leafprobe.probing.seals import Closing, Open
 from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.sampling.survey import Survey
 from leafprobe.seals.store import restamp
-from leafprobe.sqltext.names import some
+from leafprobe.sqltext.names import some, spell
+from leafprobe.sqltext.sqlfiles import template
 
 _HOUR, _DAY = 3600, 86400
 # A leaf is restless once it has reopened this many seals in a row, each within a day.
@@ -220,3 +225,34 @@ def read_seal_status(catalog: Catalog, installed: InstalledReaders) -> SealStatu
         reopened=len(reopened),
         open=inventory.open(),
     )
+
+
+def seal_obstacle(session: Session, layout: TableLayout) -> str | None:
+    """Why seals cannot help this table, if they cannot."""
+    if all(p.remainder for p in Cover(layout, dict.fromkeys(layout.root.leaves(), 0)).probes()):
+        return "no condition on the key selects a leaf, so readers could skip none"
+    cause = _unsealable(session, layout)
+    return cause and f"{spell(layout.id.name)} can have none, as {cause}"
+
+
+def check_id(session: Session, layout: TableLayout) -> None:
+    if cause := _unsealable(session, layout):
+        raise ConfigError(
+            f"{layout.name} cannot be sealed on {spell(layout.id.name)}: {cause}",
+            "leave out seal = true; the readers work without it",
+        )
+
+
+def _unsealable(session: Session, layout: TableLayout) -> str | None:
+    """Why the id can have no seals, if it cannot."""
+    id_ = layout.id
+    column = session.row("seals/id_column", layout.root.oid, id_.name)
+    try:
+        session.peek(template("seals/hashable", id=id_))
+    except psycopg.errors.UndefinedFunction:
+        return f"its type, {id_.type_text}, has no hash function"
+    if column.is_generated:
+        return "it is a generated column, which can change without a trigger firing"
+    if id_.category in "AC" or (id_.category == "R" and not id_.builtin):
+        return f"its type, {id_.type_text}, is made of others, and its hashes could change"
+    return "its collation is not deterministic" if column.is_loose else None

@@ -33,7 +33,7 @@ from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.sampling import repeats
 from leafprobe.sampling.survey import Survey
 from leafprobe.seals import store
-from leafprobe.seals.inventory import OpenLeaves, SealInventory
+from leafprobe.seals.inventory import OpenLeaves, SealInventory, check_id
 from leafprobe.seals.ranges import Sampler
 from leafprobe.seals.sealer import AT_REST, WHILE_SEALING, Sealer
 from leafprobe.sqltext.names import Name, OfEntry
@@ -177,7 +177,7 @@ class SealRun:
         parts = StoreParts.read(session, Store.of(entry))
         catalog = Catalog(session)
         survey = Survey.of(catalog, read_layout(catalog, entry))
-        store.check_id(session, entry, survey.layout.id)
+        check_id(session, survey.layout)
         store.check_store(session, entry, parts)
         seals = Seals.read(session, entry, parts)
         self.inventory = SealInventory(survey, entry, parts, seals, unasked=self.unasked)

@@ -8,60 +8,19 @@ from typing import NamedTuple, TypeVar
 from psycopg import errors
 
 from leafprobe.catalog import marks
-from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import LocatedEntry, existing
-from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal, Seals, read_fuse, read_triggers, read_words
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.database import Session
-from leafprobe.errors import (
-    BusyError,
-    ConfigError,
-    DatabaseError,
-    DeadlineError,
-    LeafprobeError,
-    log,
-)
-from leafprobe.probing.cover import Cover
-from leafprobe.sqltext.names import Name, parse_identifier, some, spell
+from leafprobe.errors import BusyError, DatabaseError, DeadlineError, LeafprobeError, log
+from leafprobe.sqltext.names import Name, parse_identifier, some
 from leafprobe.sqltext.quoting import identifier
-from leafprobe.sqltext.sqlfiles import template
 
 _T = TypeVar("_T")
 _POLL = 0.25
 _LONGEST_PAUSE = 8
 # Whoever queues behind a change to a leaf's triggers waits this long at most.
 BRIEFLY = "250ms"
-
-
-def seal_obstacle(session: Session, oid: int, layout: TableLayout) -> str | None:
-    """Why seals cannot help this table, if they cannot."""
-    if all(p.remainder for p in Cover(layout, dict.fromkeys(layout.root.leaves(), 0)).probes()):
-        return "no condition on the key selects a leaf, so readers could skip none"
-    cause = _unsealable(session, oid, layout.id)
-    return cause and f"{spell(layout.id.name)} can have none, as {cause}"
-
-
-def check_id(session: Session, entry: LocatedEntry, id_: Column) -> None:
-    if cause := _unsealable(session, entry.table.oid, id_):
-        raise ConfigError(
-            f"{entry.table.name} cannot be sealed on {spell(id_.name)}: {cause}",
-            "leave out seal = true; the readers work without it",
-        )
-
-
-def _unsealable(session: Session, table_oid: int, id_: Column) -> str | None:
-    """Why this column can have no seals, if it cannot."""
-    column = session.row("seals/id_column", table_oid, id_.name)
-    try:
-        session.peek(template("seals/hashable", id=id_))
-    except errors.UndefinedFunction:
-        return f"its type, {id_.type_text}, has no hash function"
-    if column.is_generated:
-        return "it is a generated column, which can change without a trigger firing"
-    if id_.category in "AC" or (id_.category == "R" and not id_.builtin):
-        return f"its type, {id_.type_text}, is made of others, and its hashes could change"
-    return "its collation is not deterministic" if column.is_loose else None
 
 
 def check_store(session: Session, entry: LocatedEntry, parts: StoreParts) -> None:

@@ -9,7 +9,7 @@ from functools import cache, partial
 
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import Relation
-from leafprobe.catalog.tree import Branch, Key, Leaf, Range
+from leafprobe.catalog.tree import Range
 from leafprobe.database import Session
 from leafprobe.explain import conditions
 from leafprobe.explain.conditions import OWN, ScanConditions
@@ -52,15 +52,14 @@ class Partitioned:
         self.descending = frozenset(row.descending)  # the indexes whose first key is DESC
         # A leaf that this role may read, in the table's own schema
         self.stand_in = Name(self.name.schema, row.stand_in) if row.stand_in else None
-        self.least = cache(partial(_least_leaves, self.root, self.leaves))
+        self.least = cache(partial(self.root.reach, frozenset(self.leaves.values())))
 
     def is_ranged_by(self, column: str) -> bool:
         """Whether some level is partitioned by ranges of that column alone."""
         return any(
             [part.column for part in node.key.parts] == [column]
             and any(isinstance(child.bound, Range) for child in node.children)
-            for node in self.root.walk()
-            if isinstance(node, Branch)
+            for node in self.root.branches()
         )
 
 
@@ -98,14 +97,6 @@ class Tables:
         return sorted({self._homes[name] for name in names if name in self._homes})
 
 
-def _least_leaves(node: Branch | Leaf, present: Collection[Name], bounded: Collection[Key]) -> int:
-    """How many remain once these keys have values: a bounded level is its largest partition."""
-    if isinstance(node, Leaf):
-        return int(node.name in present)
-    counts = [_least_leaves(child, present, bounded) for child in node.children]
-    return max(counts, default=0) if node.key in bounded else sum(counts)
-
-
 @dataclass(frozen=True)
 class Visit:
     table: Partitioned
@@ -124,13 +115,13 @@ def of_plan(
     owners = {leaf: table for table in tables for leaf in table.leaves}
     found = []
     for (table, _, own), scans in _groups(plan, owners).items():
-        present = {scan.relation for scan in scans}
+        present = {table.leaves[scan.relation] for scan in scans}
         # A bound that looks good may be of no use, as with a volatile value. The server decides.
         # A constant has pruned what it can. A parameter's value is not known, so it is trusted.
         unknown = _has_a_key_parameter(table, scans[0])
         trusted = pruned or (unknown and len(present) < len(table.leaves))
         keys = own.bounded if trusted else own.bounded_late
-        found.append(_visit(plan, table, scans, own, _least_leaves(table.root, present, keys)))
+        found.append(_visit(plan, table, scans, own, table.root.reach(present, keys)))
     return found
 
 

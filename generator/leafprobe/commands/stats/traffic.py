@@ -13,7 +13,6 @@ from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.layout import IdIndexes, TableLayout, read_layout
 from leafprobe.catalog.tree import Branch, Leaf, Range
 from leafprobe.database import Session
-from leafprobe.probing.cover import Cover
 
 BUSIEST = 5
 
@@ -131,11 +130,10 @@ def measure(meter: Meter, now: Counters, before: Counters | None = None) -> Traf
     if not now.counts_scans or (before and _was_reset(now, before)):
         return None
     counts = dict(_grown(now, before)) if before else now.leaves
-    cover = Cover(meter.layout, {})
     leaves = [leaf for leaf in meter.layout.root.leaves() if leaf.oid in counts]
     sweeps = fruitless = None
-    if cover.reach(meter.layout.root, frozenset(leaves)) > 1:
-        tally = _Tally(cover, counts, older_half=before is None)
+    if meter.layout.root.reach(frozenset(leaves), meter.layout.narrowed) > 1:
+        tally = _Tally(meter.layout, counts, older_half=before is None)
         sweeps = tally.over(lambda leaf: leaf.visits, min)
         # Healthy reads of recent rows also look into the empty leaves ahead, which may be most.
         filled = {oid: own for oid, own in counts.items() if oid in now.filled}
@@ -187,7 +185,7 @@ class _Witness(NamedTuple):
 
 @dataclass(frozen=True)
 class _Tally:
-    cover: Cover
+    layout: TableLayout
     counts: Mapping[int, LeafCounts]
     older_half: bool  # a total says nothing of the sweeps from before its leaf or index was made
 
@@ -212,13 +210,13 @@ class _Tally:
             total = sum(part.figure for part in parts)
             return [_Witness(min(part.made for part in parts), total)] if parts else []
 
-        whole = chosen([self.cover.layout.root])
+        whole = chosen([self.layout.root])
         return whole.figure if whole else None
 
     def _visited_together(self, branch: Branch) -> list[Sequence[Branch | Leaf]]:
-        if self.cover.narrowed(branch.key):
+        layout = self.layout
+        if branch.key in layout.narrowed:
             return [[child] for child in branch.children]
-        layout = self.cover.layout
         if branch.key.parts[0].column not in {column.name for column in (layout.id, *layout.scope)}:
             return [branch.children]
         # RANGE (tenant, at) is pruned by its first column. HASH needs them all.

@@ -7,7 +7,6 @@ into a view or a migration, stay plain.
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import cache, wraps
 from typing import Any
 
@@ -16,35 +15,18 @@ from django.db.models.sql import Query
 from django.db.models.sql.compiler import SQLCompiler, SQLUpdateCompiler
 from django.db.models.sql.datastructures import BaseTable, Join
 
+from leafprobe.contrib import served
 from leafprobe.contrib.django import conditions, tables
-from leafprobe.contrib.django.conditions import Confined, Sql
+from leafprobe.contrib.django.conditions import Confined, Outgoing, Sql
 from leafprobe.contrib.django.tables import column_name, unescape
-from leafprobe.contrib.served import (
-    ServedEntry,
-    ServedTable,
-    UnchangedError,
-    filled,
-    log,
-    mixed,
-    needs_tables,
-    word,
-)
+from leafprobe.contrib.served import ServedEntry, ServedTable, UnchangedError, log
 from leafprobe.sqltext.quoting import identifier
 
 # From libpq, where the server binds the parameters, and ours have made them too many
 _UNSENT = "number of parameters must be between"
 
 
-@dataclass(slots=True)
-class _Outgoing:
-    """A statement that is being sent. Each of its subqueries has a compiler of its own."""
-
-    compiler: Any
-    is_streamed: bool
-    is_rewritten: bool = False
-
-
-_outgoing: ContextVar[_Outgoing | None] = ContextVar("leafprobe_statement", default=None)
+_outgoing: ContextVar[Outgoing | None] = ContextVar("leafprobe_statement", default=None)
 
 
 @cache
@@ -60,7 +42,7 @@ def install() -> None:
             and query.compiler in _MIXINS
             and compiler.connection.vendor == "postgresql"
         ):
-            compiler.__class__ = mixed(_MIXINS[query.compiler], compiler.__class__)
+            compiler.__class__ = served.mixed(_MIXINS[query.compiler], compiler.__class__)
         return compiler
 
     Query.get_compiler = get_compiler
@@ -75,7 +57,7 @@ def install() -> None:
 def _rewritten(send: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(send)
     def execute(compiler: Any, *args: Any, **kwargs: Any) -> Any:
-        statement = _Outgoing(compiler, kwargs.get("chunked_fetch", False))
+        statement = Outgoing(compiler, kwargs.get("chunked_fetch", False))
         token = _outgoing.set(statement)
         try:
             return send(compiler, *args, **kwargs)
@@ -98,7 +80,7 @@ def _rewritten(send: Callable[..., Any]) -> Callable[..., Any]:
 class _Matching(SQLCompiler):
     """Adds the condition to a WHERE clause."""
 
-    _statement: _Outgoing | None = None
+    _statement: Outgoing | None = None
     _around = ""  # the SQL outside the WHERE that may test a column
 
     def _own_where(self) -> tuple[Any, Any]:
@@ -132,7 +114,7 @@ class _Matching(SQLCompiler):
     def _condition(self, alias: str, columns: Confined, text: str) -> Sql:
         table = tables.served(self.connection, self._table_name(alias))
         entry, (ids, *scope) = conditions.choose(table, columns)
-        tested = [c for c in entry.untestable if re.search(word(c), unescape(text), re.I)]
+        tested = [c for c in entry.untestable if re.search(served.word(c), unescape(text), re.I)]
         entry.check_condition(tested, len(ids))
         row = unescape(self._quoted(alias), quotes=False)
         self._note(table, "sent with the condition on", entry)
@@ -184,7 +166,7 @@ class _Selecting(_Matching):
             # An alias cannot have a schema, which Django puts before each column.
             if '"."' in (name := self._quoted(alias)):
                 sql = sql.replace(f"{name}.", f"{_bare(table)}.")
-        if needs_tables(sql, self._replaced.values()):
+        if served.needs_tables(sql, self._replaced.values()):
             self._may_replace = False
             return self.as_sql(*args, **kwargs)
         return sql, params
@@ -239,9 +221,7 @@ class _Selecting(_Matching):
         given = conditions.confined(self, self.where)
         columns = given.get(node.table_alias, {})
         if not any(entry.columns[0] in columns for entry in table.entries):
-            joined = conditions.joined_ids(
-                self, node, table, given, sent.compiler, sent.is_streamed
-            )
+            joined = conditions.joined_ids(self, node, table, given, sent)
             return conditions.choose(table, {**columns, **joined})
         entry, arguments = conditions.choose(table, columns)
         # The condition lets a LIMIT stop among an id's many rows, and serves several ids at once.
@@ -259,7 +239,9 @@ _MIXINS = {
 
 def _call(around: Sequence[str], arguments: Sequence[Sequence[Sql]]) -> Sql:
     lists = [", ".join(sql for sql, _ in values) for values in arguments]
-    return filled(around, lists), tuple(p for each in arguments for _, some in each for p in some)
+    return served.filled(around, lists), tuple(
+        p for each in arguments for _, some in each for p in some
+    )
 
 
 def _bare(table: ServedTable) -> str:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from django.core.exceptions import EmptyResultSet
@@ -23,6 +24,15 @@ _Found = dict[tuple[str, str], Sequence[object]]  # by alias and column
 _EQUALS = {lookups.Exact, lookups.IntegerFieldExact, RelatedExact, TupleExact}
 _AMONG = {lookups.In, RelatedIn, TupleIn}
 _EXACT = ("smallint", "integer", "bigint", "uuid")
+
+
+@dataclass(slots=True)
+class Outgoing:
+    """A statement that is being sent. Each of its subqueries has a compiler of its own."""
+
+    compiler: Any
+    is_streamed: bool
+    is_rewritten: bool = False
 
 
 def confined(compiler: Any, where: Any) -> Mapping[str, Confined]:
@@ -118,21 +128,17 @@ def _once(values: Sequence[object]) -> Sequence[object]:
 
 
 def joined_ids(
-    compiler: Any,
-    node: Any,
-    table: ServedTable,
-    given: Mapping[str, Confined],
-    top: Any,
-    is_streamed: bool,
+    compiler: Any, node: Any, table: ServedTable, given: Mapping[str, Confined], sent: Outgoing
 ) -> Confined:
     """The other table's columns with which to call a reader for each of its rows, if that pays.
 
-    For a table whose id has no given value. `top` is the compiler of the whole statement.
+    For a table whose id has no given value.
     """
+    top = sent.compiler
     if node.join_type:
         pairs = [(inner, Col(node.parent_alias, outer)) for outer, inner in node.join_fields]
         has_few = _has_few_rows(compiler.query, given)
-        if not has_few and (is_streamed or _may_lead(compiler, node, top.query)):
+        if not has_few and (sent.is_streamed or _may_lead(compiler, node, top.query)):
             raise UnchangedError("it filters, orders, aggregates or streams many rows by this join")
     else:
         pairs = list(_correlated(compiler, node.table_alias))
