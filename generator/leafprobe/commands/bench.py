@@ -16,7 +16,7 @@ from psycopg.rows import tuple_row
 
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, locate_all
-from leafprobe.catalog.layout import TableLayout, read_layout
+from leafprobe.catalog.layout import TableLayout
 from leafprobe.codegen import kinds
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, connect, transact
@@ -94,9 +94,9 @@ class _EntryBench:
     """It is set up in one transaction, and then runs on a connection for each way to read."""
 
     def __init__(self, session: Session, entry: LocatedEntry) -> None:
-        installed, catalog = inspect_readers(session, entry, defer=True), Catalog(session)
-        self._installed, self._layout = installed, read_layout(catalog, installed.entry)
-        survey = Survey.of(catalog, self._layout)
+        self._installed = installed = inspect_readers(session, entry, defer=True)
+        survey = Survey.of(Catalog(session), installed.entry)
+        self._layout = survey.layout
         chooser = IdChooser(survey)
         hits = chooser.sampled(_IDS)
         self._ids: dict[str, Sequence[Wanted]] = {"hit": hits, "miss": chooser.neighbours(hits)}

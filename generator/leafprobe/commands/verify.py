@@ -11,7 +11,7 @@ import psycopg
 
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, locate, locate_all
-from leafprobe.catalog.layout import TableLayout, read_layout
+from leafprobe.catalog.layout import TableLayout
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Asked, Function
 from leafprobe.config import ConfigSource, load
@@ -91,14 +91,13 @@ def _verify(session: Session, entry: LocatedEntry, sample: int) -> Verification:
     installed = InstalledReaders.read(session, entry)
     if installed.stamp and installed.stamp.config.name == entry.config.name:
         entry = locate(session, installed.stamp.config)
-    catalog = Catalog(session)
-    layout = read_layout(catalog, entry)
+    survey = Survey.of(Catalog(session), entry)
+    layout, chooser = survey.layout, IdChooser(survey)
     functions = kinds.functions(entry.config, layout)
     mismatches = [
         Mismatch(str(function.name), None, "is not published")
         for function in _missing(functions, installed, layout)
     ]
-    chooser = IdChooser(Survey.of(catalog, layout))
     with session.scratch():
         sampled = list(dict.fromkeys(chooser.sampled(sample)))
         groups = {"sampled": sampled, "boundary": chooser.boundary(), "live": chooser.live()}

@@ -8,7 +8,7 @@ from leafprobe.database import Session
 from leafprobe.explain.plan import PlanNode
 from leafprobe.probing.notes import FEW_LEAVES
 from leafprobe.readers.staleness import InstalledReaders, State
-from leafprobe.sampling.sample import PROPOSAL, Budget, Sample
+from leafprobe.sampling.sample import PROPOSAL, Sample
 from leafprobe.sampling.survey import Survey
 from leafprobe.sqltext.names import Name, some, spell
 from leafprobe.sqltext.sqlfiles import template
@@ -60,8 +60,8 @@ def notes(installed: InstalledReaders, survey: Survey) -> Iterator[str]:
 
 def _tried(installed: InstalledReaders, survey: Survey, function: Name) -> str:
     layout, total = survey.layout, installed.facts.leaves
-    budget = Budget(survey.session, PROPOSAL, installed.facts.row_security)
-    sample = Sample.draw(survey, budget)
+    sample = Sample.draw(survey, PROPOSAL, installed.facts.row_security)
+    budget = sample.budget
     if not sample.rows:
         return f"was not tried: {sample.why_empty or 'the table has no rows'}"
     given = {"layout": layout, "values": list(sample.rows[len(sample.rows) // 2].values)}

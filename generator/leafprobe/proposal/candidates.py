@@ -7,11 +7,10 @@ from functools import cached_property
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import CatalogFacts, LocatedEntry, Relation, locate, read_facts
-from leafprobe.catalog.layout import read_layout
 from leafprobe.config import Table
 from leafprobe.probing.ids import Line
 from leafprobe.sampling import repeats
-from leafprobe.sampling.sample import PROPOSAL, Budget, Sample
+from leafprobe.sampling.sample import PROPOSAL, Sample
 from leafprobe.sampling.survey import Survey
 from leafprobe.seals.inventory import seal_obstacle
 from leafprobe.sqltext.names import spell
@@ -85,9 +84,9 @@ class IdSearch:
         if names not in self._tried:
             config = Table(str(self.table.name), spell(id_), scope=list(map(spell, names[1:])))
             entry = locate(session, config)
-            survey = Survey.of(self.catalog, read_layout(self.catalog, entry))
+            survey = Survey.of(self.catalog, entry)
             facts = read_facts(session, entry)
-            sample = Sample.draw(survey, Budget(session, PROPOSAL, facts.row_security))
+            sample = Sample.draw(survey, PROPOSAL, facts.row_security)
             self._tried[names] = Candidate(entry, facts, sample, repeats.find(sample))
         return self._tried[names]
 

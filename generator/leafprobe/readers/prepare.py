@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import CatalogFacts, LocatedEntry
-from leafprobe.catalog.layout import read_layout
 from leafprobe.catalog.seals import Seals
 from leafprobe.codegen import kinds, lint, stamps
 from leafprobe.codegen.script import ReaderScript
@@ -16,7 +15,7 @@ from leafprobe.probing import notes
 from leafprobe.probing import plan as probe_plan
 from leafprobe.probing.notes import Hits
 from leafprobe.sampling import repeats
-from leafprobe.sampling.sample import PUBLICATION, Budget, Drawn, Sample
+from leafprobe.sampling.sample import PUBLICATION, Drawn, Sample
 from leafprobe.sampling.survey import Survey
 from leafprobe.sqltext.names import spell
 
@@ -34,7 +33,7 @@ class PreparedPublication:
         always = [*self.survey.indexes.warnings, *_warnings(script)]
         if not script.layout.one_row:
             return [*always, *plan.notes]
-        sample = draw_sample(self.survey, script.facts)
+        sample = Sample.draw(self.survey, PUBLICATION, script.facts.row_security)
         found = repeats.find(sample)  # first, as the checks share one budget of time
         if refuse_repeats:
             repeats.refuse(script.layout, found)
@@ -51,8 +50,8 @@ def prepare(
             f"{entry.table.name} has {facts.leaves:,} leaves, and the limit is {MOST_LEAVES:,}",
             "use wider partitions, or detach old ones",
         )
-    layout = read_layout(catalog, entry)
-    session, survey, plan = catalog.session, Survey.of(catalog, layout), probe_plan.NO_PROBES
+    survey = Survey.of(catalog, entry)
+    session, layout, plan = catalog.session, survey.layout, probe_plan.NO_PROBES
     if not layout.root.plain:
         holding, now = seals.holding if seals else {}, session.row("session/server").now
         plan = probe_plan.make(layout, survey.cover.rows, holding, survey.ranges, now)
@@ -66,10 +65,6 @@ def linted(script: ReaderScript, deadline: Deadline, steps: Sequence[str] = ("ve
     log.debug("%s: linting", script.layout.name)
     lint.check(sql, script.expressions, deadline)
     return sql
-
-
-def draw_sample(survey: Survey, facts: CatalogFacts) -> Sample:
-    return Sample.draw(survey, Budget(survey.session, PUBLICATION, facts.row_security))
 
 
 def require_rights(session: Session, entry: LocatedEntry) -> None:

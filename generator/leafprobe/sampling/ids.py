@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from leafprobe.probing.probes import Probe
-from leafprobe.sampling.sample import PROPOSAL, Budget, Sample
+from leafprobe.sampling.sample import PROPOSAL, Sample
 from leafprobe.sampling.survey import Survey, ids_query
 
 # An id and its scope, as text.
@@ -85,7 +85,7 @@ class IdChooser:
     @cached_property
     def _second_draw(self) -> Sample:
         """It copes with pages that show no rows, and gives up in time."""
-        return Sample.draw(self.survey, Budget(self.survey.session, PROPOSAL, row_security=True))
+        return Sample.draw(self.survey, PROPOSAL, row_security=True)
 
     @cached_property
     def _filled(self) -> list[Probe]:

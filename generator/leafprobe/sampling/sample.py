@@ -136,9 +136,10 @@ class Sample:
     why_empty: str | None = None  # None too if the table has no rows
 
     @classmethod
-    def draw(cls, survey: Survey, budget: Budget) -> "Sample":
+    def draw(cls, survey: Survey, limits: Limits, row_security: bool) -> "Sample":
+        budget = Budget(survey.session, limits, row_security)
         everywhere = [place for place in _places(survey) if place.pages]
-        quotas = _quotas(everywhere, budget.limits.leaves)
+        quotas = _quotas(everywhere, limits.leaves)
         first = list(_read(survey, budget, quotas, _PAGES))
         filled = fmean(row.filled for row in first) if first else 1
         found = {row.version: row for row in first if row.values}

@@ -10,7 +10,8 @@ from typing import TypeVar
 import psycopg
 
 from leafprobe.catalog.cache import Catalog
-from leafprobe.catalog.layout import IdIndexes, LiveTable, TableLayout
+from leafprobe.catalog.entries import LocatedEntry
+from leafprobe.catalog.layout import IdIndexes, LiveTable, TableLayout, read_layout
 from leafprobe.catalog.tree import Branch, Leaf
 from leafprobe.database import Session
 from leafprobe.database.errors import first_line
@@ -45,7 +46,8 @@ class Survey:
     indexes: IdIndexes
 
     @classmethod
-    def of(cls, catalog: Catalog, layout: TableLayout) -> "Survey":
+    def of(cls, catalog: Catalog, entry: LocatedEntry) -> "Survey":
+        layout = read_layout(catalog, entry)
         pages = catalog.once(_pages, layout.root)
         return cls(catalog.session, layout, pages, IdIndexes.read(catalog, layout))
 

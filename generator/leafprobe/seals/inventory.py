@@ -205,7 +205,7 @@ def read_seal_status(catalog: Catalog, installed: InstalledReaders) -> SealStatu
         return None
     # The same seals that the readers were judged by: a second read could show newer ones.
     seals = installed.seals if entry.config.seal else Seals.read(session, entry, parts)
-    inventory = SealInventory(Survey.of(catalog, layout), entry, parts, seals)
+    inventory = SealInventory(Survey.of(catalog, entry), entry, parts, seals)
     id_ = session.row("seals/id_column", entry.table.oid, layout.id.name).attnum
     sizes = session.rows("seals/sizes", [p.oid for p in parts.relations], entry.table.oid, id_)
     reopened = inventory.marked.keys() & (seals.complete if seals else ())

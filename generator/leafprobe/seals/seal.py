@@ -12,7 +12,6 @@ import psycopg
 
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, locate_all
-from leafprobe.catalog.layout import read_layout
 from leafprobe.catalog.seals import Ends, Seal, Seals
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.catalog.tree import Leaf
@@ -27,10 +26,10 @@ from leafprobe.errors import (
     log,
 )
 from leafprobe.readers import enforcement, upgrade
-from leafprobe.readers.prepare import draw_sample
 from leafprobe.readers.publish import Publication, bring_up_to_date
 from leafprobe.readers.staleness import InstalledReaders
 from leafprobe.sampling import repeats
+from leafprobe.sampling.sample import PUBLICATION, Sample
 from leafprobe.sampling.survey import Survey
 from leafprobe.seals import store
 from leafprobe.seals.inventory import OpenLeaves, SealInventory, check_id
@@ -175,8 +174,7 @@ class SealRun:
     def _take_inventory(self) -> SealInventory:
         session, entry = self.session, self.entry
         parts = StoreParts.read(session, Store.of(entry))
-        catalog = Catalog(session)
-        survey = Survey.of(catalog, read_layout(catalog, entry))
+        survey = Survey.of(Catalog(session), entry)
         check_id(session, survey.layout)
         store.check_store(session, entry, parts)
         seals = Seals.read(session, entry, parts)
@@ -187,8 +185,8 @@ class SealRun:
         """As the first publication would, but before any leaf has its triggers."""
         installed = InstalledReaders.read(self.session, self.entry)
         if installed.is_unvouched_and_new:
-            survey = self.inventory.survey
-            repeats.refuse(survey.layout, repeats.find(draw_sample(survey, installed.facts)))
+            sample = Sample.draw(self.inventory.survey, PUBLICATION, installed.facts.row_security)
+            repeats.refuse(sample.layout, repeats.find(sample))
 
     def _seal(self) -> None:
         inventory, due = self.inventory, self.inventory.due
