@@ -10,7 +10,7 @@ from leafprobe.catalog.indexes import LeafIndex
 from leafprobe.database import Session
 
 _T = TypeVar("_T")
-_Key = TypeVar("_Key", bound=Hashable)
+_K = TypeVar("_K", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Catalog:
             self._indexes.update({oid: found[oid] for oid in unread})
         return {oid: self._indexes[oid] for oid in wanted}
 
-    def once(self, read: Callable[[Session, _Key], _T], key: _Key) -> _T:
+    def once(self, read: Callable[[Session, _K], _T], key: _K) -> _T:
         if (read, key) not in self._known:
             self._known[read, key] = read(self.session, key)
         found: _T = self._known[read, key]

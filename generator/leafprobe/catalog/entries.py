@@ -70,8 +70,9 @@ def locate_all(session: Session, config: Config) -> list[LocatedEntry]:
 
 
 def locate(session: Session, config: Table) -> LocatedEntry:
-    table = find_readable(session, config.name)
-    live = find(session, config.live.name, "r") if config.live else None
+    # A plain table can have readers too, so that a program runs in development.
+    table = find_table(session, config.name, "pr", for_readers=True)
+    live = find_table(session, config.live.name, "r") if config.live else None
     if live == table:
         raise ConfigError(f"{table.name} cannot be its own live table", "leave out `live`")
     prefix = parse_identifier(config.prefix) if config.prefix else table.name.name
@@ -96,21 +97,16 @@ def possible_names(session: Session, table: Table) -> list[Name]:
     return [Name(candidate, name) for candidate in ([schema] if schema else session.schemas)]
 
 
-def existing(session: Session, tables: Iterable[str], kind: str = "pr") -> list[Relation]:
-    """Those of these tables that `find` finds."""
+def existing_tables(session: Session, tables: Iterable[str], kind: str = "pr") -> list[Relation]:
+    """Those of these tables that `find_table` finds."""
     found = []
     for text in tables:
         with suppress(ConfigError):
-            found.append(find(session, text, kind))
+            found.append(find_table(session, text, kind))
     return found
 
 
-def find_readable(session: Session, text: str) -> Relation:
-    """A table that can have readers. A plain one may, so that a program runs in development."""
-    return find(session, text, "pr", for_readers=True)
-
-
-def find(session: Session, text: str, kind: str, *, for_readers: bool = False) -> Relation:
+def find_table(session: Session, text: str, kind: str, *, for_readers: bool = False) -> Relation:
     """`kind` is "p" for a partitioned table, "r" for a plain one, or "pr" for either."""
     schema, name = parse_qualified(text)
     rows = session.rows("catalog/relation", [schema] if schema else session.schemas, name)

@@ -9,7 +9,7 @@ from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.entries import LocatedEntry
 from leafprobe.catalog.tree import Leaf
-from leafprobe.config.model import seconds
+from leafprobe.config.model import parse_seconds
 from leafprobe.errors import ConfigError, closest
 from leafprobe.sqltext.names import Name, parse_identifier, some, spell
 
@@ -88,7 +88,7 @@ def read_layout(catalog: Catalog, entry: LocatedEntry) -> TableLayout:
         provenance=provenance,
         live=_live(catalog, entry, [id_, *scope], lookup + provenance),
         order=_comparable(name, pick(config.list.order_by)) if config.list else None,
-        skew=seconds(config.skew),
+        skew=parse_seconds(config.skew),
         one_row=config.one_row,
         unique=config.vouched,
     )

@@ -73,7 +73,7 @@ def parse_bound(text: str) -> Bound:
     return Range(low, high)
 
 
-def _split(expressions: str) -> list[str]:
+def split_expressions(expressions: str) -> list[str]:
     """The items of a comma-separated list of SQL expressions."""
     return _lists(f"({expressions})")[0]
 
@@ -200,7 +200,7 @@ def read(session: Session, oid: int) -> Branch:
 
 
 def _parts(parts: list[dict[str, Any]], printed: str | None) -> tuple[KeyPart, ...]:
-    expressions, found = iter(_split(printed) if printed else ()), []
+    expressions, found = iter(split_expressions(printed) if printed else ()), []
     for part in parts:
         expression = None if part["column"] else next(expressions, None)
         if not part["column"] and not expression:

@@ -20,12 +20,12 @@ def bench(options: Options, seconds: float) -> None:
         options.dsn, options.config(), seconds=seconds, timeout=options.timeout
     )
     for result in results:
-        show(result)
+        show_benchmark(result)
         output.warnings(result.label, result.warnings)
     output.as_json({"tables": results})
 
 
-def show(result: leafprobe.Benchmark) -> None:
+def show_benchmark(result: leafprobe.Benchmark) -> None:
     verdict, *details = result.verdict
     output.headline(f"{result.label} ({output.leaves(result.leaves)})", verdict, bool(result.helps))
     if result.timings:

@@ -8,7 +8,7 @@ import sys
 import click
 
 from leafprobe.cli import output
-from leafprobe.cli.bench import show
+from leafprobe.cli.bench import show_benchmark
 from leafprobe.cli.options import Options, command
 from leafprobe.demo import tour
 from leafprobe.demo.tour import Comparison, serving
@@ -39,7 +39,7 @@ def demo(options: Options, days: int | None, rows: int, serve: bool) -> None:
         output.text("", click.style(shown.sql, bold=True))
         output.items(f"{column:<12} {value}" for column, value in shown.row.items())
     output.text("")
-    show(result.benchmark)
+    show_benchmark(result.benchmark)
     for comparison in result.comparisons:
         _show_comparison(comparison)
 

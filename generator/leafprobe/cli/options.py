@@ -13,7 +13,7 @@ from functools import partial
 import click
 
 from leafprobe.catalog.cache import Catalog
-from leafprobe.catalog.entries import LocatedEntry, existing, locate
+from leafprobe.catalog.entries import LocatedEntry, existing_tables, locate
 from leafprobe.codegen import kinds, stamps
 from leafprobe.config import Config, Table, load
 from leafprobe.database import LONG_TIMEOUT, Deadline, Session, transact
@@ -95,10 +95,10 @@ def command(run: Callable[..., None]) -> click.Command:
         run = option(run)
     # click would cut it off to fit one line.
     summary = (run.__doc__ or "").partition("\n")[0].partition(". ")[0].removesuffix(".")
-    return click.command(cls=_Command, short_help=f"{summary}.")(run)
+    return click.command(cls=_Subcommand, short_help=f"{summary}.")(run)
 
 
-class _Command(click.Command):
+class _Subcommand(click.Command):
     """It refuses a stray argument or connection string itself, as click would quote a password."""
 
     allow_extra_args = True
@@ -161,7 +161,7 @@ def _as_published(session: Session, named: Table) -> Table:
         if parse_identifier(own.id) not in columns:
             return named
         same_id = found.id == own.id or parse_identifier(found.id) not in columns
-        if not (same_id and (found.name == own.name or not existing(session, [found.name]))):
+        if not (same_id and (found.name == own.name or not existing_tables(session, [found.name]))):
             _warn_of_replacing(found, entry)
             return named
         # What they were published for has been renamed.

@@ -26,11 +26,11 @@ def publish(options: Options, dry_run: bool, force: bool) -> None:
     )
     for result in results:
         verdict = NEWER if result.outcome is Outcome.NEWER else result.outcome
-        output.headline(result.label, verdict, True, size(result))
+        output.headline(result.label, verdict, True, size_detail(result))
         output.items(result.readers if result.outcome is not Outcome.CURRENT else ())
         output.warnings(result.label, result.warnings)
     output.as_json({"tables": results})
 
 
-def size(result: leafprobe.Publication | leafprobe.Status) -> str:
+def size_detail(result: leafprobe.Publication | leafprobe.Status) -> str:
     return f" ({PLAIN if result.plain else output.leaves(result.leaves)})"

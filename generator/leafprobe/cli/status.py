@@ -9,7 +9,7 @@ from leafprobe import State
 from leafprobe.cli import output
 from leafprobe.cli.options import Options, command
 from leafprobe.cli.output import count
-from leafprobe.cli.publish import NEWER, size
+from leafprobe.cli.publish import NEWER, size_detail
 from leafprobe.cli.seal import open_lines
 from leafprobe.commands.status import with_indexes
 
@@ -26,7 +26,7 @@ def status(options: Options) -> None:
     fine = (State.CURRENT, State.NEWER)
     for result in results:
         verdict = NEWER if result.state is State.NEWER else result.state
-        output.headline(result.label, verdict, result.state in fine, size(result))
+        output.headline(result.label, verdict, result.state in fine, size_detail(result))
         output.items(reason.text for reason in result.reasons)
         output.items([] if result.state in fine else ["next: leafprobe publish"])
         if seals := result.seals:

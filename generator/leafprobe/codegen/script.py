@@ -24,6 +24,7 @@ from leafprobe.sqltext.names import Name, parse_identifier
 from leafprobe.sqltext.quoting import one_line
 from leafprobe.sqltext.sqlfiles import macro, template
 
+ALL_STEPS = ("vet", "arm")  # of enforcement
 _READABLE = 64  # probes
 _MOST_NAMED = 600  # branches
 _LEAVES_KEPT = 32  # whose locks a call keeps, each with those of its indexes
@@ -221,11 +222,7 @@ class ReaderScript:
                 found["enable_sort"] = "off"
         return found
 
-    @property
-    def trigger(self) -> Name:
-        return kinds.UNIQUE_CHECK.name_for(self.entry)
-
-    def sql(self, steps: Sequence[str] = ("vet", "arm")) -> str:
+    def sql(self, steps: Sequence[str] = ALL_STEPS) -> str:
         """`steps` are those of enforcement that it takes in."""
         functions = self.functions.values()
         digest = self.seals.digest if self.seals else ""
@@ -269,6 +266,7 @@ class ReaderScript:
             and _SealTables(self.seals, plan.skipping, numbers, line),
             "regions": plan.regions,
             "marks": marks,
+            "unique_trigger": kinds.UNIQUE_CHECK.name_for(self.entry),
             "layout": self.layout,
             "plan": plan,
             "ordered": self.ordered_search,

@@ -11,7 +11,7 @@ from leafprobe.catalog.entries import CatalogFacts, LocatedEntry
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Kind
 from leafprobe.config import Table
-from leafprobe.config.file import build
+from leafprobe.config.file import build_entry
 from leafprobe.database import Session
 from leafprobe.errors import ConfigError
 
@@ -128,7 +128,7 @@ def _fields(remark: str | None) -> dict[str, Any]:
 
 def _stamp(fields: dict[str, Any]) -> Stamp | None:
     try:
-        config = build(Table, fields["config"])
+        config = build_entry(Table, fields["config"])
         if config.unique and fields["revision"] < _FIRST_TO_VOUCH:
             config = dataclasses.replace(config, unique=None)
         facts, seals = CatalogFacts(**fields["facts"]), fields.get("seals", "")

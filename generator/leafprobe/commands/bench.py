@@ -20,9 +20,9 @@ from leafprobe.catalog.layout import TableLayout
 from leafprobe.codegen import kinds
 from leafprobe.config import ConfigSource, load
 from leafprobe.database import Deadline, Session, connect, transact
-from leafprobe.database.deadline import positive
+from leafprobe.database.deadline import require_positive
 from leafprobe.errors import log
-from leafprobe.probing.notes import needless
+from leafprobe.probing.notes import why_needless
 from leafprobe.readers.publish import inspect_readers
 from leafprobe.readers.staleness import State
 from leafprobe.sampling.ids import IdChooser, Wanted
@@ -30,7 +30,7 @@ from leafprobe.sampling.survey import LockBudget, Survey, parent_locks
 from leafprobe.sqltext.names import Name, OfEntry, spell
 from leafprobe.sqltext.sqlfiles import template
 
-_Key = TypeVar("_Key", bound=Hashable)
+_K = TypeVar("_K", bound=Hashable)
 
 _IDS = 200
 _SMALL_LEAF_PAGES = 10_000
@@ -79,7 +79,7 @@ def bench(
 ) -> list[Benchmark]:
     """Time `P_detail` or `P_rows` beside the parent. `seconds` and `timeout` are for each entry."""
     loaded = load(config)
-    positive("duration", seconds)
+    require_positive("duration", seconds)
     entries = transact(dsn, Deadline(timeout), lambda session: locate_all(session, loaded))
     results = []
     for entry in entries:
@@ -240,7 +240,7 @@ def judge(
     """Whether leafprobe helps, or None if that is not known yet, and what to tell the user."""
     hit = min((parent.hit for parent in parents if parent.hit), default=None)
     miss = min((parent.miss for parent in parents if parent.miss), default=None)
-    obstacle = needless(layout)
+    obstacle = why_needless(layout)
     if not (reader and reader.hit and hit):
         if obstacle and (hit or 0) < _QUICK:
             return False, [f"leafprobe will not help here: {obstacle}"]
@@ -327,14 +327,14 @@ def _rounds(seconds: float) -> Iterator[None]:
 
 
 def race(
-    entries: Mapping[_Key, tuple[Callable[[Any], object], Sequence[Any]]], rounds: Iterable[object]
-) -> dict[_Key, list[float]]:
+    entries: Mapping[_K, tuple[Callable[[Any], object], Sequence[Any]]], rounds: Iterable[object]
+) -> dict[_K, list[float]]:
     """Seconds for each call. An entry is a call, and the arguments to go round.
 
     In a round each entry, in a shuffled order, has 20 ms or one call.
     """
     turns = [(key, call, itertools.cycle(given)) for key, (call, given) in entries.items()]
-    samples: dict[_Key, list[float]] = {key: [] for key in entries}
+    samples: dict[_K, list[float]] = {key: [] for key in entries}
     shuffler = random.Random(0)
     for _ in rounds:
         shuffler.shuffle(turns)

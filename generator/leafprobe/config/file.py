@@ -142,13 +142,13 @@ def _entries(section: dict[str, Any], key: str, kind: type[_Entry]) -> list[_Ent
     built = []
     for number, entry in enumerate(entries, 1):
         try:
-            built.append(build(kind, entry))
+            built.append(build_entry(kind, entry))
         except ConfigError as error:
             raise ConfigError(f"[[{key}]] {number}: {error.message}", error.hint) from None
     return built
 
 
-def build(kind: type[_Entry], entry: Any, within: str = "") -> _Entry:
+def build_entry(kind: type[_Entry], entry: Any, within: str = "") -> _Entry:
     """A dataclass from the keys of a TOML or JSON entry."""
     fields = dataclasses.fields(kind)
     _check_keys(entry, [field.name for field in fields], within)
@@ -156,7 +156,7 @@ def build(kind: type[_Entry], entry: Any, within: str = "") -> _Entry:
         if field.default is dataclasses.MISSING and field.name not in entry:
             raise ConfigError(f"{within}{field.name} is missing", f'add {field.name} = "..."')
     nested = {
-        key: build(inner, entry[key], f"{key}.")
+        key: build_entry(inner, entry[key], f"{key}.")
         for key, inner in _NESTED.items()
         if isinstance(entry.get(key), dict)
     }

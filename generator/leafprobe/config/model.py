@@ -63,8 +63,8 @@ class Table:
     def __post_init__(self) -> None:
         _check("name", self.name, parse_qualified)
         _column("id", self.id, "an id")
-        _check("skew", self.skew, seconds)
-        _check("seal_after", self.seal_after, seconds)
+        _check("skew", self.skew, parse_seconds)
+        _check("seal_after", self.seal_after, parse_seconds)
         for key in "seal", "write":
             _flag(key, getattr(self, key))
         if not (isinstance(self.unique, bool | None) or self.enforced):
@@ -204,7 +204,7 @@ def _label(text: str) -> None:
         raise ConfigError(f"{text!r} is not a label", "use letters, digits, spaces, - and _")
 
 
-def seconds(duration: str) -> float:
+def parse_seconds(duration: str) -> float:
     match = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([a-z]+)\s*", duration)
     if not match or match[2] not in _SECONDS:
         raise ConfigError(

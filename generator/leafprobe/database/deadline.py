@@ -32,7 +32,7 @@ class Deadline:
     """Expires after `seconds`, or as soon as `stop` is set."""
 
     def __init__(self, seconds: float, stop: threading.Event | None = None) -> None:
-        self.seconds = positive("timeout", seconds)
+        self.seconds = require_positive("timeout", seconds)
         self.stop = stop or threading.Event()
         self._end = time.monotonic() + seconds
 
@@ -70,7 +70,7 @@ class Deadline:
                 raise BusyError(f"{self.error().message}: {busy.message}", busy.hint) from busy
 
 
-def positive(what: str, seconds: float) -> float:
+def require_positive(what: str, seconds: float) -> float:
     if not (isinstance(seconds, int | float) and seconds > 0 and math.isfinite(seconds)):
         raise ConfigError(f"the {what} must be a positive number of seconds, not {seconds!r}")
     return seconds

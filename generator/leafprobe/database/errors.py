@@ -58,7 +58,7 @@ def as_psycopg_errors() -> Iterator[None]:
         raise kind(str(error), info=info) from error
 
 
-def explain(error: psycopg.Error) -> DatabaseError:
+def explain_error(error: psycopg.Error) -> DatabaseError:
     message = error.diag.message_primary or first_line(error)
     if isinstance(error, errors.LockNotAvailable | errors.DeadlockDetected):
         return BusyError(

@@ -16,7 +16,7 @@ from psycopg.pq import TransactionStatus
 
 from leafprobe.database.connector import Connector, open_connection
 from leafprobe.database.deadline import Deadline
-from leafprobe.database.errors import explain
+from leafprobe.database.errors import explain_error
 from leafprobe.errors import DatabaseError
 from leafprobe.sqltext.sqlfiles import query, template
 
@@ -119,7 +119,7 @@ class Session:
         except psycopg.Error as error:
             if not self.deadline.remaining:
                 raise self.deadline.error() from None
-            raise explain(error) from error
+            raise explain_error(error) from error
 
     @contextmanager
     def transaction(self, *, rollback: bool = False, one_snapshot: bool = False) -> Iterator[None]:

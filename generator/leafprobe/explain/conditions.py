@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from leafprobe.catalog.columns import Column
 from leafprobe.catalog.indexes import IndexKey, LeafIndex
-from leafprobe.catalog.tree import Key, _split
+from leafprobe.catalog.tree import Key, split_expressions
 
 # Stands for the scan's alias and its dot, so that all leaves' conditions read alike.
 OWN = "\0"
@@ -190,7 +190,7 @@ def usable_prefix(index: LeafIndex, condition: str, alias: str) -> list[str]:
     equal, ranged, rows = set(), set(), []
     for left, operator, _ in _of_index(condition):
         if left.startswith("ROW("):
-            rows.append([_normal(part, alias) for part in _split(left[4:-1])])
+            rows.append([_normal(part, alias) for part in split_expressions(left[4:-1])])
         elif operator in ("=", "IS NULL"):
             equal.add(_normal(left, alias))
         elif operator != "IS NOT NULL":

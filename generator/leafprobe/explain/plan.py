@@ -169,8 +169,8 @@ class Prepared:
 
     def _explain(self, options: str, values: Sequence[object]) -> list[Any]:
         values = [json.dumps(value) if isinstance(value, dict) else value for value in values]
-        sql = template("plans/explain", name=NAME, options=options, values=values)
-        return [row[0] for row in self.session.execute(sql)]
+        rows = self.session.run("plans/explain", name=NAME, options=options, values=values)
+        return [row[0] for row in rows]
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from itertools import count
 import psycopg
 
 from leafprobe.catalog.cache import Catalog
-from leafprobe.catalog.entries import LocatedEntry, Relation, existing, find, locate
+from leafprobe.catalog.entries import LocatedEntry, Relation, existing_tables, find_table, locate
 from leafprobe.catalog.indexes import IndexDefinition, LeafIndex
 from leafprobe.catalog.layout import named_columns
 from leafprobe.codegen import stamps
@@ -105,7 +105,7 @@ def take_inventories(
     for entry in entries:
         found[entry.table].wants.update((want.name, want) for want in _required(catalog, entry))
     for declared in config.indexes:
-        table = find(session, declared.table, "pr")
+        table = find_table(session, declared.table, "pr")
         indexes, warnings = found[table].wants, found[table].warnings
         if declared.name in indexes:
             raise ConfigError(f'{table.name} has two indexes named "{declared.name}"', "rename one")
@@ -316,7 +316,7 @@ def unneeded_indexes(session: Session, config: Config | None) -> dict[Name, Rela
     """For `uninstall`: ours on the config's tables, but for those that other readers still read."""
 
     def leaves(tables: Iterable[str]) -> set[int]:
-        found = existing(session, tables)
+        found = existing_tables(session, tables)
         return {row.oid for table in found for row in session.rows("indexes/leaves", table.oid)}
 
     ours = _all_of_ours(session)

@@ -18,7 +18,7 @@ from leafprobe.seals.unseal import give_way, sealed_leaves
 from leafprobe.sqltext.names import Name, parse_identifier, spell
 from leafprobe.sqltext.quoting import identifier
 
-Key = tuple[str, str]  # the readers' schema and prefix
+EntryKey = tuple[str, str]  # the readers' schema and prefix
 
 
 class NumberedTable(NamedTuple):
@@ -50,7 +50,7 @@ class StampedFunction(NamedTuple):
 class Readers:
     """The functions of one entry."""
 
-    key: Key
+    key: EntryKey
     config: Table
     newer: bool = False
     functions: tuple[StampedFunction, ...] = ()
@@ -114,8 +114,8 @@ class Published:
         return names, relations, self.facts and self.facts.without_tree()
 
 
-def all_readers(session: Session) -> dict[Key, Readers]:
-    found: dict[Key, Readers] = {}
+def all_readers(session: Session) -> dict[EntryKey, Readers]:
+    found: dict[EntryKey, Readers] = {}
     for function in session.read(StampedFunction, "migrations/functions"):
         if (stamp := stamps.parse(function.remark)) and stamp.config.prefix:
             key = function.nspname, stamp.config.bare_prefix
@@ -125,7 +125,7 @@ def all_readers(session: Session) -> dict[Key, Readers]:
     return found
 
 
-def all_published(session: Session, *, with_seals: bool = True) -> dict[Key, Published]:
+def all_published(session: Session, *, with_seals: bool = True) -> dict[EntryKey, Published]:
     return {
         key: Published.read(session, found, with_seals=with_seals)
         for key, found in all_readers(session).items()
@@ -168,7 +168,7 @@ def followed(session: Session, old: Published) -> Table | None:
 
 def _find_table(session: Session, name: str | None, oid: int | None = None) -> NumberedTable | None:
     """The one with this name, or else the one with this OID."""
-    if name and (named := entries.existing(session, [name])):
+    if name and (named := entries.existing_tables(session, [name])):
         oid = named[0].oid
     found = session.read(NumberedTable, "migrations/relation", oid) if oid else []
     return found[0] if found else None

@@ -15,7 +15,7 @@ from leafprobe.database import Connector, Deadline, Session
 from leafprobe.database.errors import diagnose, first_line
 from leafprobe.errors import ConfigError, log
 from leafprobe.migrations import published
-from leafprobe.migrations.published import Key, Published
+from leafprobe.migrations.published import EntryKey, Published
 from leafprobe.migrations.settlement import Backlog, Migration, Settlement, fitting, require_fit
 from leafprobe.sqltext import tokens
 from leafprobe.sqltext.names import Name
@@ -152,8 +152,8 @@ class MigrationRun:
         self.defers = False
         self._connector, self._tables, self._log, self._timeout = connector, tables, log, timeout
         self._active = False  # whether any statement has come that could change something
-        self._before: dict[Key, Published] | None = None
-        self._unseen: set[Key] = set()
+        self._before: dict[EntryKey, Published] | None = None
+        self._unseen: set[EntryKey] = set()
         self._backlog = Backlog()
 
     def transact(self, work: Callable[[Session], _T], *, keep: bool = False) -> _T:

@@ -5,20 +5,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from leafprobe.catalog.cache import Catalog
-from leafprobe.catalog.entries import LocatedEntry, existing, find_readable, locate, read_facts
+from leafprobe.catalog.entries import LocatedEntry, existing_tables, find_table, locate, read_facts
 from leafprobe.catalog.layout import read_layout
 from leafprobe.catalog.store import Store
 from leafprobe.codegen import kinds, stamps
-from leafprobe.codegen.script import PortableScript
+from leafprobe.codegen.script import ALL_STEPS, PortableScript
 from leafprobe.config import Table
 from leafprobe.database import Session
 from leafprobe.errors import BusyError, ConfigError
 from leafprobe.migrations import published
-from leafprobe.migrations.published import Key, Published, Readers, all_readers, followed
-from leafprobe.readers.prepare import linted, require_rights
+from leafprobe.migrations.published import EntryKey, Published, Readers, all_readers
+from leafprobe.readers.prepare import linted_sql, require_rights
 from leafprobe.readers.publish import Outcome, Publication, bring_up_to_date
 from leafprobe.readers.staleness import InstalledReaders, State
-from leafprobe.seals.unseal import discard
+from leafprobe.seals.unseal import discard_seals
 from leafprobe.sqltext.names import some
 
 # Readers that are stale for these reasons are still right.
@@ -47,7 +47,7 @@ def fitting(session: Session, config: Table) -> LocatedEntry | None:
     return None
 
 
-def _key(entry: LocatedEntry) -> Key:
+def _key(entry: LocatedEntry) -> EntryKey:
     return entry.table.name.schema, entry.prefix
 
 
@@ -56,10 +56,10 @@ class Backlog:
     """What the steps of a run leave to later ones."""
 
     # Entries that a step renamed or removed. A later one may bring them back.
-    displaced: dict[Key, Published] = field(default_factory=dict)
+    displaced: dict[EntryKey, Published] = field(default_factory=dict)
     # Entries that were last seen as this, and are yet to be checked for speed.
-    unchecked: dict[Key, Published] = field(default_factory=dict)
-    stale: set[Key] = field(default_factory=set)  # right, and known to need a publication
+    unchecked: dict[EntryKey, Published] = field(default_factory=dict)
+    stale: set[EntryKey] = field(default_factory=set)  # right, and known to need a publication
 
     def copy(self) -> "Backlog":
         return Backlog(dict(self.displaced), dict(self.unchecked), set(self.stale))
@@ -75,7 +75,9 @@ class Settlement:
     portable: bool  # whether the migration holds locks, and quick readers can follow its commit
     done: Migration = field(default_factory=Migration)
 
-    def settle(self, before: Mapping[Key, Published], unseen: Set[Key], halfway: bool) -> None:
+    def settle(
+        self, before: Mapping[EntryKey, Published], unseen: Set[EntryKey], halfway: bool
+    ) -> None:
         """Queries may be waiting for this, so it leaves to `check` all that is about speed.
 
         The `unseen` entries may have been changed before they were noted.
@@ -121,7 +123,7 @@ class Settlement:
             elif is_due:
                 self.backlog.stale.add(key)
 
-    def check(self, keys: Iterable[Key]) -> None:
+    def check(self, keys: Iterable[EntryKey]) -> None:
         """Find out which of these entries the migrations have made slower, and say what is lost."""
         present = all_readers(self.session)
         for key in keys:
@@ -137,7 +139,7 @@ class Settlement:
                 self.backlog.stale.add(key)
                 self._report_seals(old, now)
 
-    def renew(self, key: Key) -> None:
+    def renew(self, key: EntryKey) -> None:
         """Make an entry's readers quick, unless someone has done so, or has removed them."""
         was = all_readers(self.session).get(key)
         entry = was and (self._configured().get(key) or fitting(self.session, was.config))
@@ -145,16 +147,16 @@ class Settlement:
             self._publish(entry)
             self._carry_grants(was, entry)
 
-    def _configured(self) -> dict[Key, LocatedEntry]:
+    def _configured(self) -> dict[EntryKey, LocatedEntry]:
         entries = filter(None, (fitting(self.session, table) for table in self.tables))
         return {_key(entry): entry for entry in entries}
 
     def _followed(self, old: Published, halfway: bool) -> LocatedEntry | None:
-        config = followed(self.session, old)
+        config = published.followed(self.session, old)
         if config is None:
             return None
         try:
-            find_readable(self.session, config.name)
+            find_table(self.session, config.name, "pr", for_readers=True)
         except ConfigError:
             return None
         if halfway:
@@ -197,7 +199,7 @@ class Settlement:
 
     def _replaceable(self, present: Readers, entry: LocatedEntry) -> bool:
         """A publication refuses to take over the readers of another table that is still there."""
-        stamped = existing(self.session, [present.config.name])
+        stamped = existing_tables(self.session, [present.config.name])
         return present.key == _key(entry) and stamped in ([], [entry.table])
 
     def _look(self, entry: LocatedEntry) -> InstalledReaders:
@@ -222,13 +224,13 @@ class Settlement:
         layout = read_layout(Catalog(session), entry)
         facts, taken = read_facts(session, entry), stamps.taken(session, entry)
         script = PortableScript.of(entry, layout, facts, taken)
-        session.execute(linted(script, session.deadline, ("vet", "arm") if vets else ("arm",)))
+        session.execute(linted_sql(script, session.deadline, ALL_STEPS if vets else ("arm",)))
         self.backlog.stale.add(_key(entry))
 
-    def _discard_seals(self, old: Published, key: Key) -> None:
+    def _discard_seals(self, old: Published, key: EntryKey) -> None:
         try:
             with self.session.transaction():
-                discard(self.session, Store(*key))
+                discard_seals(self.session, Store(*key))
         except BusyError:
             # Its holder may be waiting for the migration's own locks, so no retry would help.
             self._note(
@@ -282,7 +284,9 @@ class Settlement:
 
 
 def _configured_twin(
-    renamed: LocatedEntry, configured: Mapping[Key, LocatedEntry], taken: Mapping[Key, Published]
+    renamed: LocatedEntry,
+    configured: Mapping[EntryKey, LocatedEntry],
+    taken: Mapping[EntryKey, Published],
 ) -> LocatedEntry | None:
     """The config's entry for a renamed table, whose default prefix has changed with its name."""
     for key, entry in configured.items():

@@ -91,7 +91,7 @@ class Cover:
         children = sorted(branch.children, key=lambda child: sibling_order(key.parts, child.bound))
         listed = [child.bound for child in children if isinstance(child.bound, Range | Values)]
         pinned = bool(listed) and self.pinned(branch)
-        others = (*above, Pin(key, Others(joined(listed)))) if pinned else above
+        others = (*above, Pin(key, Others(join_bounds(listed)))) if pinned else above
         for child in children:
             pins = others
             if pinned and isinstance(child.bound, Range | Values):
@@ -111,7 +111,7 @@ def _deeper(above: Pins, pin: Pin) -> Pins:
     return (*(outer for outer in above if not (closed and outer.key == pin.key)), pin)
 
 
-def joined(bounds: Iterable[Range | Values]) -> tuple[Range | Values, ...]:
+def join_bounds(bounds: Iterable[Range | Values]) -> tuple[Range | Values, ...]:
     """The same key values in fewer bounds: neighbouring ranges and all lists become one."""
     runs: list[Range | Values] = []
     for bound in bounds:
@@ -172,7 +172,7 @@ def _neighbours(cover: Cover, run: list[Probe]) -> list[Probe]:
     # A probe opens a connection to the server of each foreign leaf in it.
     if axis is None or any(probe.foreign for probe in run) or len(bounds) < len(run):
         return run
-    first, *rest = joined(bounds)
+    first, *rest = join_bounds(bounds)
     # Bridging a gap trusts our reading of the key's order, and other pins might cut the run short.
     beside = {tuple(pin for pin in probe.pins if pin != probe.axis) for probe in run}
     if cover.sealed and (rest or len(beside) > 1):

@@ -85,7 +85,7 @@ def on_pruning(layout: TableLayout) -> Iterator[str]:
             )
 
 
-def needless(layout: TableLayout) -> str | None:
+def why_needless(layout: TableLayout) -> str | None:
     """Why the parent query should be quick enough as it is."""
     if layout.partitioned_by_id:
         return "the table is partitioned by the id, so PostgreSQL already reads one leaf"

@@ -11,7 +11,7 @@ from leafprobe.catalog.layout import TableLayout
 from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.tree import End, Key, KeyPart, Leaf, Limit, Range, Values
 from leafprobe.probing import notes, strategy
-from leafprobe.probing.cover import Cover, joined
+from leafprobe.probing.cover import Cover, join_bounds
 from leafprobe.probing.ids import Line, Sighting
 from leafprobe.probing.probes import NUMBERS, TIMES, Others, Pin, Probe, rank, ranks
 from leafprobe.probing.regions import Regions
@@ -157,8 +157,8 @@ def _of_lists(sizes: Counter[Values], size: int) -> list[Range | Values | Others
     groups: dict[int, list[Values]] = defaultdict(list)
     for bound, before in zip(sizes, accumulate(sizes.values(), initial=0), strict=False):
         groups[before // size].append(bound)
-    *whole, _ = (joined(group)[0] for group in groups.values())
-    return [*whole, Others(joined(whole))] if whole else []
+    *whole, _ = (join_bounds(group)[0] for group in groups.values())
+    return [*whole, Others(join_bounds(whole))] if whole else []
 
 
 def _size(key: Key, pruned: int, leaves: int) -> int | None:

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from leafprobe.catalog.seals import Seal
 from leafprobe.catalog.tree import Branch, Default, Hash, Leaf, Range, Values
-from leafprobe.probing.cover import MOST_PROBES, Cover, Pins, joined
+from leafprobe.probing.cover import MOST_PROBES, Cover, Pins, join_bounds
 from leafprobe.probing.probes import Others, Pin, Probe, lanes_of, last_filled, sibling_order
 
 # The furthest that the wall time of a key with no zone can run behind UTC.
@@ -160,7 +160,7 @@ def _shared(found: dict[Pins, list[Leaf]]) -> dict[Pins, list[Leaf]]:
     for first, *others in alike.values():
         leaves = [leaf for pins in (first, *others) for leaf in found[pins]]
         if others:
-            (values,) = joined(pins[0].listed[0] for pins in (first, *others))
+            (values,) = join_bounds(pins[0].listed[0] for pins in (first, *others))
             first = (Pin(first[0].key, values), *first[1:])
         shared[first] = leaves
     return shared
@@ -181,9 +181,9 @@ def _walk(
     if len(bounds) < len(held) or not cover.pinned(branch) or len(key.parts) > 1:
         raise _NoCover
     # Months that fill their year leave nothing over.
-    if not (above and above[-1].key == key and (above[-1].bound,) == joined(bounds)):
+    if not (above and above[-1].key == key and (above[-1].bound,) == join_bounds(bounds)):
         leaves = [leaf for c in set(branch.children).difference(held) for leaf in c.leaves()]
-        yield (*above, Pin(key, Others(joined(bounds)))), sorted(leaves, key=lambda x: x.name)
+        yield (*above, Pin(key, Others(join_bounds(bounds)))), sorted(leaves, key=lambda x: x.name)
     for child, bound in zip(held, bounds, strict=True):
         if isinstance(child, Branch):
             yield from _walk(cover, child, (*above, Pin(key, bound)), skipped)

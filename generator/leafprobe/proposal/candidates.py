@@ -188,7 +188,7 @@ class IdSearch:
         return any(_merit_of_name(table, name) > _merit_of_name(table, id_.name) for name in scope)
 
 
-def stem(column: str) -> str:
+def column_stem(column: str) -> str:
     """`run` for run_id, run_uuid or "runId"."""
     name = column.lower()
     if name in _NAMES:
@@ -201,7 +201,7 @@ def _merit_of_name(table: str, column: str) -> int:
         return 4
     if not _says_id(column):
         return 0
-    root = stem(column)[:-1]
+    root = column_stem(column)[:-1]
     return 3 if root and root in table.lower() else 1
 
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from leafprobe.catalog import entries
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.columns import Column
-from leafprobe.catalog.entries import BY_INHERITANCE, Relation, find, inheritance_error, locate
+from leafprobe.catalog.entries import Relation, find_table, locate
 from leafprobe.catalog.layout import IdIndexes, read_layout
 from leafprobe.catalog.store import Store
 from leafprobe.codegen import kinds, stamps
@@ -13,9 +14,9 @@ from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError, log
 from leafprobe.probing import notes
-from leafprobe.probing.notes import needless
+from leafprobe.probing.notes import why_needless
 from leafprobe.probing.strategy import Strategy
-from leafprobe.proposal.candidates import Candidate, IdSearch, stem
+from leafprobe.proposal.candidates import Candidate, IdSearch, column_stem
 from leafprobe.readers.prepare import MOST_LEAVES, PreparedPublication, prepare, route_hits
 from leafprobe.sampling import repeats
 from leafprobe.sqltext.names import Name, fit, parse_identifier, spell
@@ -54,20 +55,20 @@ def propose(
     def work(session: Session) -> list[Proposal]:
         prefixes = Prefixes(session)
         if table:
-            return _propose(prefixes, find(session, table, "p"), id, asked_for=True)
+            return _propose(prefixes, find_table(session, table, "p"), id, asked_for=True)
         if not (roots := session.rows("catalog/roots")):
             raise no_table_error(session)
         if all(row.by_inheritance for row in roots):
-            raise inheritance_error(Name(roots[0].nspname, roots[0].relname))
+            raise entries.inheritance_error(Name(roots[0].nspname, roots[0].relname))
         found = []
         for row in roots:
             name = str(Name(row.nspname, row.relname))
             if row.by_inheritance:
-                found.append(Proposal(name, left_out=f"it is {BY_INHERITANCE}"))
+                found.append(Proposal(name, left_out=f"it is {entries.BY_INHERITANCE}"))
             elif not row.may_read:
                 found.append(Proposal(name, left_out="this role may not read it"))
             else:
-                found += _propose(prefixes, find(session, name, "p"), None, asked_for=False)
+                found += _propose(prefixes, find_table(session, name, "p"), None, asked_for=False)
         return found
 
     return transact(dsn, Deadline(timeout), work, one_snapshot=True)
@@ -99,7 +100,7 @@ def _propose(
     else:
         found = [_guess(search, bare, asked_for)]
         for parent in search.parents([parse_identifier(name) for name in found[0].scope]):
-            if asked_for or not needless(parent.sample.layout):
+            if asked_for or not why_needless(parent.sample.layout):
                 found.append(_of_many_rows(search, bare, parent, is_all_over=False))
     return [
         each if each.unique else replace(each, prefix=prefixes.claim(table.name, str(each.id)))
@@ -144,7 +145,7 @@ def _of_many_rows(
     search: IdSearch, found: Proposal, chosen: Candidate, is_all_over: bool
 ) -> Proposal:
     layout, config = chosen.sample.layout, chosen.entry.config
-    little = needless(layout)
+    little = why_needless(layout)
     doubts = [little] if little else [ALL_OVER] if is_all_over else []
     return replace(
         found,
@@ -163,7 +164,7 @@ def _of_one_row(search: IdSearch, found: Proposal, chosen: Candidate, asked_for:
     layout, plan, config = prepared.script.layout, prepared.script.plan, chosen.entry.config
     kind, random = _kind(prepared, [row.values[0] for row in chosen.sample.rows])
     found = replace(found, id=config.id, id_kind=kind, scope=tuple(config.scope))
-    little, doubts = needless(layout), _doubts(chosen)
+    little, doubts = why_needless(layout), _doubts(chosen)
     if layout.partitioned_by_id:
         return replace(found, left_out=little)
     if chosen.holds_the_key and config.scope:
@@ -230,7 +231,7 @@ class Prefixes:
     def fresh(self, table: Name, column: str) -> str:
         """The same for a further entry, which may not share a published one's prefix."""
         taken = self._taken_in(table.schema)
-        short = stem(column)
+        short = column_stem(column)
         wish = f"{short}_{table.name}" if short else f"{table.name}_by_{column.lower()}"
         prefix, number = fit(wish), 1
         while not taken.isdisjoint(_names(table.schema, prefix)):

@@ -79,9 +79,8 @@ class Enforcement:
         return int(self.row_count / max(1, cost))
 
     def sql(self, statement: str, *arguments: object) -> str:
-        return macro("enforcement/arbiter", statement)(
-            UNIQUE_CHECK.name_for(self.entry), *arguments
-        )
+        arbiter = UNIQUE_CHECK.name_for(self.entry)
+        return macro("enforcement/arbiter", statement)(arbiter, *arguments)
 
 
 def check_rows(session: Session, entry: LocatedEntry) -> int:

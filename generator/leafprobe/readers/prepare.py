@@ -8,7 +8,7 @@ from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import CatalogFacts, LocatedEntry
 from leafprobe.catalog.seals import Seals
 from leafprobe.codegen import kinds, lint, stamps
-from leafprobe.codegen.script import ReaderScript
+from leafprobe.codegen.script import ALL_STEPS, ReaderScript
 from leafprobe.database import Deadline, Session
 from leafprobe.errors import DatabaseError, LeafprobeError, log
 from leafprobe.probing import notes
@@ -59,7 +59,7 @@ def prepare(
     return PreparedPublication(ReaderScript(entry, layout, facts, plan, seals, taken), survey)
 
 
-def linted(script: ReaderScript, deadline: Deadline, steps: Sequence[str] = ("vet", "arm")) -> str:
+def linted_sql(script: ReaderScript, deadline: Deadline, steps: Sequence[str] = ALL_STEPS) -> str:
     log.debug("%s: rendering %d probes", script.layout.name, len(script.plan.probes))
     sql = script.sql(steps)
     log.debug("%s: linting", script.layout.name)

@@ -11,11 +11,12 @@ import psycopg
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import LocatedEntry, locate, locate_all
 from leafprobe.catalog.layout import named_columns
+from leafprobe.codegen import kinds
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Connector, Deadline, Session, connect
 from leafprobe.errors import ConfigError, log
 from leafprobe.readers import enforcement, trial, upgrade
-from leafprobe.readers.prepare import linted, prepare, require_rights
+from leafprobe.readers.prepare import linted_sql, prepare, require_rights
 from leafprobe.readers.staleness import UNUSED_SEALS, InstalledReaders, State, serves
 from leafprobe.sqltext.names import OfEntry
 
@@ -136,7 +137,7 @@ def bring_up_to_date(
     log.debug("%s: reading the tree", subject)
     prepared = prepare(catalog, entry, installed.facts, installed.seals)
     reasons = installed.explain(catalog)
-    sql = linted(prepared.script, session.deadline, steps=())
+    sql = linted_sql(prepared.script, session.deadline, steps=())
     log.debug("%s: installing", subject)
     session.execute(sql)
     log.debug("%s: trying the new readers", subject)
@@ -147,9 +148,7 @@ def bring_up_to_date(
         anew = was and not renewal and (was.id, was.scope) != (now.id, now.scope)
         steps = ["vet", "anew"] if anew else ["vet"]
         session.execute(prepared.script.render("enforcement/step", steps=steps))
-    if entry.config.enforced or any(
-        f.name == prepared.script.trigger.name for f in installed.functions
-    ):
+    if entry.config.enforced or any(f.is_a(kinds.UNIQUE_CHECK) for f in installed.functions):
         (last or session.execute)(prepared.script.render("enforcement/step", steps=["arm"]))
     notes += installed.dangers
     if installed.seals and installed.seals.holding and not prepared.script.plan.skipping:

@@ -3,14 +3,14 @@
 import re
 
 from leafprobe.catalog.cache import Catalog
-from leafprobe.catalog.entries import find, locate_all, possible_names, read_facts
+from leafprobe.catalog.entries import find_table, locate_all, possible_names, read_facts
 from leafprobe.catalog.layout import read_layout
 from leafprobe.codegen import removal, stamps
 from leafprobe.codegen.script import PortableScript, ReaderScript
 from leafprobe.config import Config, ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, transact
 from leafprobe.errors import ConfigError
-from leafprobe.readers.prepare import linted, prepare
+from leafprobe.readers.prepare import linted_sql, prepare
 from leafprobe.sqltext import quoting
 from leafprobe.sqltext.names import Name, parse_qualified
 
@@ -43,7 +43,7 @@ def render(
     if remove:
         return _removal(dsn, loaded, deadline)
     scripts = transact(dsn, deadline, lambda session: _scripts(session, loaded, portable))
-    texts = [linted(script, deadline) for script in scripts]
+    texts = [linted_sql(script, deadline) for script in scripts]
     return "\n".join(_without_placeholders(_compact(sql)) if portable else sql for sql in texts)
 
 
@@ -74,7 +74,7 @@ def _schema_of(session: Session, table: Table) -> str:
     candidates = possible_names(session, table)
     known = next((name for name in candidates if str(name) in stamped), None)
     try:
-        found = find(session, table.name, "pr").name
+        found = find_table(session, table.name, "pr").name
     except ConfigError:
         if known is None:
             raise

@@ -93,7 +93,7 @@ def _try_hit(session: Session, script: ReaderScript, probe: Probe | None, can_sw
             return False
     try:
         _expect(session, script, row, 1)
-    except _Mismatch:
+    except _WrongAnswerError:
         # Someone may have deleted the row meanwhile.
         if some_row() == row:
             raise
@@ -101,14 +101,14 @@ def _try_hit(session: Session, script: ReaderScript, probe: Probe | None, can_sw
     return True
 
 
-class _Mismatch(LeafprobeError):
+class _WrongAnswerError(LeafprobeError):
     pass
 
 
 def _expect(session: Session, script: ReaderScript, arguments: Arguments, rows: int) -> None:
     for reader in _asked(script, Asked.BY_ID):
         if (found := _call(session, script, reader, arguments)) != rows:
-            raise _Mismatch(
+            raise _WrongAnswerError(
                 f"the new {reader.name} returned {found} rows where the table has {rows}, "
                 "so nothing was installed",
                 "this is a fault in leafprobe or in a changed template; please report it",

@@ -17,7 +17,7 @@ from leafprobe.catalog.layout import TableLayout, read_layout
 from leafprobe.catalog.seals import Seal, Seals, read_triggers
 from leafprobe.catalog.store import StoreParts
 from leafprobe.catalog.tree import Leaf
-from leafprobe.config.model import seconds
+from leafprobe.config.model import parse_seconds
 from leafprobe.database import Session
 from leafprobe.errors import ConfigError
 from leafprobe.probing.cover import Cover
@@ -64,7 +64,7 @@ class SealInventory:
         unasked: bool = False,
     ) -> None:
         self.survey, self.entry, self.parts, self.seals = survey, entry, parts, seals
-        self._unasked, self._seal_after = unasked, seconds(entry.config.seal_after)
+        self._unasked, self._seal_after = unasked, parse_seconds(entry.config.seal_after)
         found = seals.found if seals else read_triggers(survey.session, parts)
         self._found = {seal.oid: seal for seal in found}
         self.holding = seals.holding if seals else {}

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from psycopg import errors
 
 from leafprobe.catalog import marks
-from leafprobe.catalog.entries import LocatedEntry, existing
+from leafprobe.catalog.entries import LocatedEntry, existing_tables
 from leafprobe.catalog.seals import Seal, Seals, read_fuse, read_triggers, read_words
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.database import Session
@@ -31,9 +31,10 @@ def check_store(session: Session, entry: LocatedEntry, parts: StoreParts) -> Non
             "rename it, or give the readers another prefix",
         )
     _check_ours(parts)
-    if parts.table not in (None, entry.config.name) and existing(session, [str(parts.table)], "p"):
+    owner = parts.table
+    if owner not in (None, entry.config.name) and existing_tables(session, [str(owner)], "p"):
         raise LeafprobeError(
-            f"{parts.ours[0].signature} belongs to the seals of {parts.table}",
+            f"{parts.ours[0].signature} belongs to the seals of {owner}",
             "give the readers of this table another prefix",
         )
 
@@ -71,8 +72,7 @@ def create_store(session: Session, entry: LocatedEntry) -> None:
     maker = session.row("seals/maker", parts.oid(store.fuse))
     id_ = session.row("seals/id_column", entry.table.oid, parse_identifier(entry.config.id))
     body = StoreParts.read(session, store).body(entry, tag, maker.turn % 2**32, id_.attnum)
-    given = {"store": store, "body": body, "stamp": store.stamp(entry), "maker": maker}
-    session.run("seals/function", **given)
+    session.run("seals/function", store=store, body=body, stamp=store.stamp(entry), maker=maker)
 
 
 def make_sequence(

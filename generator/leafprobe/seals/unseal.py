@@ -74,7 +74,7 @@ def give_way(session: Session, blamed: Callable[[str, Sequence[int]], list[int]]
         if any(
             blamed("pg_class" if p in parts.relations else "pg_proc", [p.oid]) for p in parts.ours
         ):
-            found = discard(session, store) or found
+            found = discard_seals(session, store) or found
         elif named := blamed("pg_trigger", [row.oid for row in triggers]):
             # The server names only the first leaf that is in the way. The store can stay, which
             # spares us a lock that a reader could hold while it waits for the table.
@@ -84,7 +84,7 @@ def give_way(session: Session, blamed: Callable[[str, Sequence[int]], list[int]]
     return found
 
 
-def discard(session: Session, store: Store) -> bool:
+def discard_seals(session: Session, store: Store) -> bool:
     """Remove these readers' seals in the caller's transaction, if there are any."""
     parts, seals = store_contents(session, store)
     if parts.ours:

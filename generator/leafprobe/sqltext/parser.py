@@ -24,7 +24,7 @@ _KINDS = {
 }
 _POSITIONS = ("location", "_start", "_end", "stmt_len")
 
-Span = tuple[str, int, int]
+TokenSpan = tuple[str, int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Node:
         return f"{self.kind}{self.values}"
 
 
-def spans(text: str) -> Iterator[Span]:
+def spans(text: str) -> Iterator[TokenSpan]:
     """Each token's kind, start and end. A psql command is one token, and so is what is unclosed."""
     text, place, size = _ascii(text), 0, _WINDOW
     while place < len(text):
@@ -105,7 +105,7 @@ def _ascii(text: str) -> str:
     return _LETTERS.sub("_", _SPACES.sub(" ", text))
 
 
-def _scan(text: str) -> tuple[list[Span], int | None]:
+def _scan(text: str) -> tuple[list[TokenSpan], int | None]:
     """The tokens up to the first that cannot be read, and where that starts."""
     import postgast
 

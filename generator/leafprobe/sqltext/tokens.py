@@ -34,7 +34,7 @@ class Token(NamedTuple):
         return parse_identifier(self.text) if usable and self.text[1:3] != '&"' else None
 
 
-def _spans(text: str) -> Iterator[parser.Span]:
+def _spans(text: str) -> Iterator[parser.TokenSpan]:
     """Without the comments. An operator comes apart, as a placeholder may be stuck to it."""
     for kind, start, end in parser.spans(text):
         if kind == "mark":

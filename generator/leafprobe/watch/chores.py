@@ -26,7 +26,7 @@ _SOONEST = 1
 _CHECK_TIMEOUT = 24 * 3600  # a check may read the whole table
 
 # The subject of its warnings, and the work, which gives the seconds until it is due again.
-_Job = tuple[str, Callable[[], float]]
+_ChoreJob = tuple[str, Callable[[], float]]
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Chore(ABC):
     _after_a_failure: ClassVar[float] = _RETRY_AFTER
 
     @abstractmethod
-    def jobs(self) -> list[_Job]:
+    def jobs(self) -> list[_ChoreJob]:
         """One for each entry, so that a table that is missing does not hold up the others."""
 
     def start(self, *, once: bool = False) -> threading.Thread:
@@ -82,7 +82,7 @@ class SealChore(Chore):
     timeout: float  # for a publication
     report: Callable[[Publication], object]
 
-    def jobs(self) -> list[_Job]:
+    def jobs(self) -> list[_ChoreJob]:
         return [(f"{t.label}: seals", partial(self._seal, t)) for t in self.config.tables if t.seal]
 
     def _seal(self, table: Table) -> float:
@@ -116,7 +116,7 @@ class IndexChore(Chore):
 
     _failures: Counter[tuple[int, str]] = field(default_factory=Counter)
 
-    def jobs(self) -> list[_Job]:
+    def jobs(self) -> list[_ChoreJob]:
         parts = [Config(tables=[table]) for table in self.config.tables]
         parts += [Config(indexes=[entry]) for entry in self.config.indexes]
         return [("indexes", partial(self._build, part)) for part in parts]
@@ -137,7 +137,7 @@ class CheckChore(Chore):
 
     _after_a_failure = 900
 
-    def jobs(self) -> list[_Job]:
+    def jobs(self) -> list[_ChoreJob]:
         return [("unique ids", partial(self._check, t)) for t in self.config.tables if t.enforced]
 
     def _check(self, table: Table) -> float:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from leafprobe.catalog.cache import Catalog
-from leafprobe.catalog.entries import LocatedEntry, existing, locate
+from leafprobe.catalog.entries import LocatedEntry, existing_tables, locate
 from leafprobe.catalog.store import Store, StoreParts
 from leafprobe.codegen import kinds
 from leafprobe.commands.stats import traffic
@@ -19,7 +19,7 @@ from leafprobe.commands.stats.traffic import Counters, Meter
 from leafprobe.config import ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.database import dsn as dsn_parsing
-from leafprobe.database.deadline import positive
+from leafprobe.database.deadline import require_positive
 from leafprobe.errors import LeafprobeError, log
 from leafprobe.readers.publish import Outcome, Publication, catch_up, inspect_readers, settled
 from leafprobe.sqltext.names import parse_qualified
@@ -93,8 +93,8 @@ class Watcher:
         self._dsn = dsn
         self._config = load(config)
         self._tables = [_Followed(table) for table in self._config.tables]
-        self._interval = positive("interval", interval)
-        self._timeout = positive("timeout", timeout)
+        self._interval = require_positive("interval", interval)
+        self._timeout = require_positive("timeout", timeout)
         self._on_publish = on_publish
         self._stop = threading.Event()
         shared = dsn, self._config, self._stop
@@ -189,7 +189,7 @@ class Watcher:
     def _find_watched(self, session: Session) -> None:
         session.deadline = self._deadline(_POLL_TIMEOUT)
         with session.transaction():
-            indexed = existing(session, (index.table for index in self._config.indexes))
+            indexed = existing_tables(session, (index.table for index in self._config.indexes))
             self._indexed = [table.oid for table in indexed]
             stores = [StoreParts.read(session, Store.of(e)) for e in self._entries if e.config.seal]
             self._stored = [part.name.name for parts in stores for part in parts.relations]

@@ -10,16 +10,16 @@ from itertools import pairwise
 
 from psycopg.errors import InvalidParameterValue
 
-from leafprobe.catalog.entries import find
+from leafprobe.catalog.entries import find_table
 from leafprobe.codegen import stamps
 from leafprobe.commands.advise import statements
-from leafprobe.commands.advise.calls import OwnCalls, marked
+from leafprobe.commands.advise.calls import OwnCalls, with_marks
 from leafprobe.commands.advise.planner import MARGIN, Planner, UnplannedError
 from leafprobe.commands.advise.remedies import AdvisedEntries, Remedies, Remedy
 from leafprobe.commands.advise.rewrites import Rewrite, Syntax, UnrewrittenError, with_calls
 from leafprobe.commands.advise.statements import GivenStatement
 from leafprobe.commands.advise.text import HIDDEN, numbered, positionals, query_in, shown, to_paste
-from leafprobe.commands.advise.visits import Tables
+from leafprobe.commands.advise.visits import KnownTables
 from leafprobe.config import Table
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.errors import BusyError, ConfigError, DeadlineError, log
@@ -118,8 +118,8 @@ class _Review:
         self._session = session
         if search_path is not None:
             session.schemas = [*_schemas(session, search_path), *session.schemas]
-        self._only = find(session, table, "p").name if table else None
-        self._tables = Tables(session)
+        self._only = find_table(session, table, "p").name if table else None
+        self._tables = KnownTables(session)
         if not self._tables.roots:
             raise no_table_error(session)
         if self._only and self._only not in (root.name for root in self._tables.roots.values()):
@@ -200,7 +200,7 @@ class _Review:
             if not names.isdisjoint(self._calls.condition_names) and not syntax.tree:
                 return "served"  # it is too long or too deep for its conditions to be judged
             calls = self._calls.conditions(syntax) if calls_ours else {}
-            visits, pruned = self._planner.visits(marked(syntax, calls))
+            visits, pruned = self._planner.visits(with_marks(syntax, calls))
             wanted = [visit for visit in visits if self._only in (None, visit.table.name)]
             verdicts = []
             for visit in wanted:

@@ -13,18 +13,9 @@ from typing import NamedTuple
 from leafprobe.codegen import kinds
 from leafprobe.codegen.signatures import Kind
 from leafprobe.codegen.stamps import InstalledFunction, Stamp
+from leafprobe.commands.advise import rewrites
 from leafprobe.commands.advise.remedies import CONDITIONS, OF_SEVERAL, Remedy
-from leafprobe.commands.advise.rewrites import (
-    FromItem,
-    Rewrite,
-    Syntax,
-    UnrewrittenError,
-    is_given,
-    joined,
-    listed,
-    sql,
-    words,
-)
+from leafprobe.commands.advise.rewrites import FromItem, Rewrite, Syntax, UnrewrittenError, sql
 from leafprobe.commands.advise.text import depths, tests_key
 from leafprobe.commands.advise.visits import Visit
 from leafprobe.database import Session
@@ -112,7 +103,7 @@ class OwnCalls:
 
     def _among(self, nodes: Iterable[Node]) -> Iterator[OwnCall]:
         for node in nodes:
-            given = words(node.funcname)
+            given = rewrites.words(node.funcname)
             if name := next((n for n in self._published if given in (n, (n.name,))), None):
                 yield OwnCall(node, name, *self._published[name])
 
@@ -120,7 +111,8 @@ class OwnCalls:
         """Why it prunes nothing for this visit."""
         if why := match.obstacle(call.stamp):
             return why
-        if not all(is_given(argument, self._immutable()) for argument in call.node.args[1:]):
+        arguments = call.node.args[1:]
+        if not all(rewrites.is_given(each, self._immutable()) for each in arguments):
             return (
                 "the planner does not know its id; compute that first, and pass it as a parameter"
             )
@@ -142,7 +134,7 @@ class OwnCalls:
         return None
 
 
-def marked(syntax: Syntax, calls: Mapping[int, OwnCall]) -> list[Token]:
+def with_marks(syntax: Syntax, calls: Mapping[int, OwnCall]) -> list[Token]:
     """Each call gets a test beside it, which shows where the planner has put it."""
     rewrite = Rewrite(syntax)
     for number, call in calls.items():
@@ -160,7 +152,7 @@ def _cast(node: Node) -> str:
     """The type that it casts to, if it is a cast, with no schema."""
     if node.kind != "TypeCast":
         return ""
-    return words(node.type_name.names)[-1] + "[]" * bool(node.type_name.array_bounds)
+    return rewrites.words(node.type_name.names)[-1] + "[]" * bool(node.type_name.array_bounds)
 
 
 def _fault(syntax: Syntax, source: FromItem, kind: Kind) -> str | None:
@@ -182,7 +174,7 @@ def _fault(syntax: Syntax, source: FromItem, kind: Kind) -> str | None:
 def _locked(query: Node, is_inside: bool) -> Iterator[Node]:
     """The items that a query's locking clauses take in, also through subqueries in FROM."""
     named = [{rel.relname for rel in lock.locked_rels} for lock in query.locking_clause]
-    for item in (part for each in query.from_clause for part in joined(each)):
+    for item in (part for each in query.from_clause for part in rewrites.joined(each)):
         if is_inside or any(not n or (item.alias and item.alias.aliasname in n) for n in named):
             yield from _locked(item.subquery, True) if item.subquery else [item]
 
@@ -199,16 +191,16 @@ def _mend(rewrite: Rewrite, source: FromItem, call: OwnCall, condition: Name) ->
     is_bare = query.values.keys() <= _OF_A_PLAIN_SELECT and query.target_list
     is_simple = kind in _OF_ROWS or (kind in _DELETERS and is_bare)
     is_alone = query.from_clause == (node,) and not (node.alias and node.alias.colnames)
-    is_plain = all(is_given(each) and each.kind != "NamedArgExpr" for each in arguments)
+    is_plain = all(rewrites.is_given(each) and each.kind != "NamedArgExpr" for each in arguments)
     if not (is_simple and is_alone and is_plain and len(arguments) == 1 + len(config.scope)):
         return False
-    alias = spell(source.alias if node.alias else words(call.node.funcname)[-1])
+    alias = spell(source.alias if node.alias else rewrites.words(call.node.funcname)[-1])
     values = [syntax.text_of(argument) for argument in arguments]
     tests = sql(" WHERE")
     for n, (column, value) in enumerate(zip((config.id, *config.scope), values, strict=True)):
         given = sql("ANY(", value, ")") if kind in OF_SEVERAL and not n else value
         tests += sql(f" {alias}.{column} = ", given, " AND")
-    tests += sql(f" {condition}(", listed([sql(f"{alias}.*"), *values]), ")")
+    tests += sql(f" {condition}(", rewrites.listed([sql(f"{alias}.*"), *values]), ")")
     extent = syntax.extent(call.node)
     end = extent.stop + (1 + (syntax.tokens[extent.stop].word == "AS") if node.alias else 0)
     if query.where_clause:

@@ -16,8 +16,8 @@ import psycopg
 from psycopg import errors
 
 from leafprobe.commands.advise import visits
-from leafprobe.commands.advise.text import highest, number
-from leafprobe.commands.advise.visits import Partitioned, Tables, Visit
+from leafprobe.commands.advise.text import highest_parameter, number_of
+from leafprobe.commands.advise.visits import KnownTables, Partitioned, Visit
 from leafprobe.database import Session
 from leafprobe.database.errors import is_mistake
 from leafprobe.database.session import milliseconds
@@ -79,7 +79,7 @@ class _Preparable:
     @classmethod
     def of(cls, given: Sequence[Token]) -> "_Preparable":
         found: list[Token] = []
-        last = highest(given)
+        last = highest_parameter(given)
         for token in given:
             if token.kind == "more":
                 last += 1
@@ -93,7 +93,7 @@ class _Preparable:
     @property
     def declared(self) -> list[str]:
         """Each parameter's type. One that no longer occurs needs one too."""
-        used = set(map(number, self.tokens))
+        used = set(map(number_of, self.tokens))
         numbers = range(1, max(used) + 1)
         return [self.types.get(n, "unknown" if n in used else "text") for n in numbers]
 
@@ -117,7 +117,7 @@ class _Preparable:
         if isinstance(error, errors.SyntaxError):
             return self._with_cast(place)
         if isinstance(error, errors.AmbiguousParameter):
-            own = Token("parameter", f"${highest(self.tokens) + 1}")
+            own = Token("parameter", f"${highest_parameter(self.tokens) + 1}")
             return replace(self, tokens=[*self.tokens[:place], own, *self.tokens[place + 1 :]])
         return None
 
@@ -125,7 +125,7 @@ class _Preparable:
         """Types for the parameters around an operator or a function that the server cannot find."""
         if place is None or not isinstance(error, _OF_TYPES):
             return
-        spots = [(n, number(t)) for n, t in enumerate(self.tokens) if t.kind == "parameter"]
+        spots = [(n, number_of(t)) for n, t in enumerate(self.tokens) if t.kind == "parameter"]
         spots.sort(key=lambda spot: (spot[0] - place) * (1 if spot[0] >= place else -3))
         near = [n for _, n in spots if n not in self.types][:_NEAREST]
         groups = [[n] for n in near] + [near[:n] for n in range(2, len(near) + 1)]
@@ -138,7 +138,7 @@ class _Preparable:
         if place is None or place <= (former or 0):
             return False
         guessed = self.types.keys() - before.types.keys()
-        return guessed.isdisjoint(map(number, self.tokens[place - 1 : place + 2]))
+        return guessed.isdisjoint(map(number_of, self.tokens[place - 1 : place + 2]))
 
     def typed(self, types: Mapping[int, str]) -> "_Preparable":
         return replace(self, types={**self.types, **types})
@@ -174,7 +174,7 @@ class _Preparable:
 
 
 class Planner:
-    def __init__(self, session: Session, tables: Tables) -> None:
+    def __init__(self, session: Session, tables: KnownTables) -> None:
         self._session = session
         self._tables = tables
         may_hide = session.row("advise/extension").may_hide
@@ -248,7 +248,7 @@ class Planner:
         if not (room := LockBudget.of(self._session, locks)).fits:
             raise UnplannedError(str(room), errors.OutOfMemory.sqlstate)
         with self._preparing(query) as statement:
-            plan = statement.plan([None] * highest(query.tokens))
+            plan = statement.plan([None] * highest_parameter(query.tokens))
             found = visits.of_plan(plan, tables)
             # NULLs that prune one level leave nothing to be seen of the others.
             if plan.removed and not found and any(len(table.keys) > 1 for table in tables):
@@ -270,7 +270,7 @@ class Planner:
             return None
         with _unless_refused(), self._preparing(replace(query, tokens=renamed)) as statement:
             if alone or not self._session.row("advise/prepared", NAME).roots:
-                return statement.plan([None] * highest(renamed))
+                return statement.plan([None] * highest_parameter(renamed))
         return None
 
     def _mended(self, query: _Preparable) -> tuple[_Preparable, list[int]]:

@@ -100,20 +100,20 @@ def tests_key(given: Sequence[Token], keys: Collection[str]) -> bool:
     return False
 
 
-def number(token: Token) -> int:
+def number_of(token: Token) -> int:
     """A parameter's, or 0."""
     return int(token.text[1:]) if token.kind == "parameter" else 0
 
 
-def highest(given: Sequence[Token]) -> int:
-    return max(map(number, given), default=0)
+def highest_parameter(given: Sequence[Token]) -> int:
+    return max(map(number_of, given), default=0)
 
 
 def numbered(given: Sequence[Token]) -> list[Token]:
     """With a `$n` for each placeholder, which remembers how it was spelt."""
     found: list[Token] = []
     numbers: dict[object, int] = {}
-    first, place = highest(given) + 1, 0
+    first, place = highest_parameter(given) + 1, 0
     while place < len(given):
         token = given[place]
         if token.word in ("%", "?") and given[place + 1 : place + 2] == [token._replace(gap="")]:

@@ -63,7 +63,7 @@ class Partitioned:
         )
 
 
-class Tables:
+class KnownTables:
     def __init__(self, session: Session) -> None:
         rows = session.rows("advise/names")
         self._misspelt = {row.name: False for row in rows}

@@ -21,8 +21,8 @@ from leafprobe.commands.stats import traffic
 from leafprobe.commands.stats.traffic import Counters, Meter, Traffic
 from leafprobe.config import Config, ConfigSource, Table, load
 from leafprobe.database import Deadline, Session, connect
-from leafprobe.database.deadline import positive
-from leafprobe.database.errors import explain
+from leafprobe.database.deadline import require_positive
+from leafprobe.database.errors import explain_error
 from leafprobe.errors import BusyError, ConfigError, LeafprobeError
 from leafprobe.readers.staleness import InstalledReaders, State
 from leafprobe.seals.inventory import SealStatus, read_seal_status
@@ -39,7 +39,7 @@ _STANDS_OUT = 0.05
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 # The metric, its value, its help, and any labels of its own
-_Sample = tuple[str, float | None, str, *tuple[tuple[str, str], ...]]
+_Gauge = tuple[str, float | None, str, *tuple[tuple[str, str], ...]]
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,13 @@ def stats(
     This reads no leaf, and writes nothing. The interval comes on top of the timeout.
     """
     loaded = load(config)
-    pause = 0 if interval is None else positive("interval", interval)
+    pause = 0 if interval is None else require_positive("interval", interval)
     if pause > _LONGEST_INTERVAL:
         raise ConfigError(
             f"the interval must be at most a day, not {pause:g} seconds",
             "leave it out to get the totals",
         )
-    with connect(dsn, Deadline(positive("timeout", timeout) + pause)) as session:
+    with connect(dsn, Deadline(require_positive("timeout", timeout) + pause)) as session:
         before: list[_Metered | LeafprobeError | None] = [None] * len(loaded.tables)
         if pause:
             before[:] = session.transact(lambda: _meter_all(Catalog(session), loaded))
@@ -100,7 +100,7 @@ def _attempt(session: Session, work: Callable[[], _T]) -> _T | LeafprobeError:
     except psycopg.Error as error:
         if session.connection.closed:
             raise
-        return explain(error)
+        return explain_error(error)
 
 
 def _meter_all(catalog: Catalog, config: Config) -> list[_Metered | LeafprobeError]:
@@ -205,7 +205,7 @@ def prometheus_text(results: Iterable[Stats]) -> str:
     """What is not known has no sample. Rates need results that were taken with an interval."""
     metrics: dict[str, list[str]] = {}
     for result in results:
-        for short, value, help_, *own in _samples(result):
+        for short, value, help_, *own in _gauges(result):
             if value is not None:
                 name = f"leafprobe_{short}"
                 labels = [("table", result.table), ("prefix", result.prefix), *own]
@@ -215,7 +215,7 @@ def prometheus_text(results: Iterable[Stats]) -> str:
     return "".join(f"{line}\n" for lines in metrics.values() for line in lines)
 
 
-def _samples(result: Stats) -> Iterator[_Sample]:
+def _gauges(result: Stats) -> Iterator[_Gauge]:
     yield "up", int(result.error is None), "Whether the entry could be read."
     for state in State if result.state else ():
         help_ = "1 for the state that the readers are in, and 0 for the others."

@@ -10,7 +10,7 @@ from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections, router
 
-from leafprobe.catalog.entries import find, locate
+from leafprobe.catalog.entries import find_table, locate
 from leafprobe.contrib.django import compilers, migrate, tables
 from leafprobe.database import Deadline, Session
 from leafprobe.errors import ConfigError, DatabaseError, LeafprobeError
@@ -83,8 +83,9 @@ def _findings(session: Session, alias: str, models: list[Any]) -> list[Any]:
     hint = f"Run manage.py leafprobe --database {alias} publish."
     found = []
     for model in models:
+        name = connections[alias].ops.quote_name(model._meta.db_table)
         try:
-            table = find(session, connections[alias].ops.quote_name(model._meta.db_table), "p")
+            table = find_table(session, name, "p")
         except ConfigError:
             continue  # not made yet, or not partitioned
         own = [r for r in everything if any(f.root == table.oid for f in r.functions)]

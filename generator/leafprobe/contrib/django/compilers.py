@@ -239,9 +239,8 @@ _MIXINS = {
 
 def _call(around: Sequence[str], arguments: Sequence[Sequence[Sql]]) -> Sql:
     lists = [", ".join(sql for sql, _ in values) for values in arguments]
-    return served.filled(around, lists), tuple(
-        p for each in arguments for _, some in each for p in some
-    )
+    params = tuple(p for each in arguments for _, some in each for p in some)
+    return served.filled(around, lists), params
 
 
 def _bare(table: ServedTable) -> str:
