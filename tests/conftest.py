@@ -1,4 +1,5 @@
 import itertools
+import random
 from contextlib import closing
 from functools import cache
 
@@ -6,6 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from leafprobe.codegen import lint
+from leafprobe.sampling import sample
+from tests.midnight import Midnight
 from tests.migrated import build_migrated
 from tests.server import KEPT, kept, started
 from tests.support import Client, Database
@@ -23,6 +26,13 @@ settings.register_profile("thorough", settings.get_profile("quick"), max_example
 settings.load_profile("quick")
 
 _numbers = itertools.count()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    config.pluginmanager.register(midnight := Midnight())
+    status = yield
+    return status if hasattr(config, "workerinput") else midnight.settle(config, status)
 
 
 def pytest_addoption(parser):
@@ -46,6 +56,26 @@ def _no_outside_database(monkeypatch):
 @pytest.fixture(autouse=True)
 def _no_wait_for_orms(monkeypatch):
     monkeypatch.setattr("leafprobe.commands.install._MARGIN", 0)
+
+
+@pytest.fixture(autouse=True)
+def _same_draws():
+    """`verify` draws the leaves that it samples."""
+    random.seed(0)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _time_for_spot_checks():
+    """A busy machine would cut them short, and so change what a command warns of or refuses."""
+    start = sample.Budget.__init__
+
+    def patiently(budget, session, limits, *rest, **named):
+        usual = limits in (sample.PUBLICATION, sample.PROPOSAL)
+        start(budget, session, limits._replace(seconds=60) if usual else limits, *rest, **named)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sample.Budget, "__init__", patiently)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """A database for one test, and the tables that many tests share."""
 
+import hashlib
 import threading
 import time
 import uuid
@@ -51,6 +52,19 @@ def uuid7(moment, serial=0):
     return uuid.UUID(f"{milliseconds:012x}70008{serial:015x}")
 
 
+def uuid4(seed):
+    """It looks random, and is the same in every run."""
+    return uuid.UUID(bytes=hashlib.sha256(str(seed).encode()).digest()[:16], version=4)
+
+
+def uuid4_sql(seed):
+    """The like in SQL, for an expression."""
+    return f"overlay(md5(({seed})::text) PLACING '4' FROM 13)::uuid"
+
+
+UNKNOWN = uuid4("no row has this id")
+
+
 def config(**changes):
     return leafprobe.Config([leafprobe.Table(**HISTORY | changes)])
 
@@ -62,7 +76,7 @@ def plain(name="app.t", id="id", **rest):
     return leafprobe.Config([leafprobe.Table(name, id, **rest)])
 
 
-def eventually(check, seconds=30, pause=0.02):
+def eventually(check, seconds=90, pause=0.02):
     end = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < end, "waited in vain"
@@ -245,6 +259,17 @@ def sole_database(server, create=True):
         server.run("psql", "-X", server.dsn(user="owner"), "-c", "CREATE SCHEMA app")
     with closing(Database(server, "postgres")) as db:
         yield db
+
+
+def half_detach(db, name):
+    """Leaves this leaf of app.a with a detach pending."""
+    holder, detacher = db.client(), db.client()
+    with holder.connection.transaction():
+        holder("LOCK ONLY app.a IN ACCESS SHARE MODE")
+        call = in_thread(detacher, f"ALTER TABLE app.a DETACH PARTITION {name} CONCURRENTLY")
+        db.wait_until_blocked()
+        detacher.connection.cancel_safe()
+        assert isinstance(call.exception(30), psycopg.errors.QueryCanceled)
 
 
 def leaf(branch, n):

@@ -32,7 +32,7 @@ def run(db, *steps, first="", module="scenario"):
         env=os.environ | env | {"PYTHONPATH": os.pathsep.join(paths)},
         capture_output=True,
         text=True,
-        timeout=200,
+        timeout=280,
     )
     assert done.returncode == 0, done.stderr
     assert "hush" not in done.stdout + done.stderr

@@ -390,12 +390,12 @@ def test_costs_order_and_misses(site):
     web = site.client("web")
     for client, id_ in (site, there), (web, there), (web, there), (web, ID.strip("'")):
         client(f"{EVENTS} WHERE id = $1", str(id_))
-    site("SELECT count(*), pg_sleep(0.2) FROM app.events")
+    site("SELECT count(*), pg_sleep(1) FROM app.events")
     with psycopg.connect(site.server.dsn("bare")) as other:
         other.execute("CREATE SCHEMA app; CREATE TABLE app.events (id uuid, run_id uuid)")
         other.execute(f"{EVENTS} WHERE run_id = {ID}")
     slowest, by_id = leafprobe.advise(site.dsn).statements
-    assert slowest.total_ms > 200
+    assert slowest.total_ms > 1000
     assert (by_id.calls, by_id.rows) == (4, 3)
     assert by_id.remedies[0].seals == ("25% of the calls find no row",)
 

@@ -89,7 +89,9 @@ def test_no_definition_holds_a_rows_id(db, name):
 
 @pytest.mark.parametrize("per_day", [100, 5000], ids=["sampled", "from the index"])
 def test_late_and_wild_ids_do_not_spoil_the_order(db, per_day):
-    late = "CASE WHEN n % 100 = 7 THEN born - (born - '{}') * random() ELSE born END"
+    late = (
+        "CASE WHEN n % 100 = 7 THEN born - (born - '{}') * (n * 7919 % 1009 / 1009.0) ELSE born END"
+    )
     build(db, "bigint", "n", key=late.format(day(DAYS[0])), per_day=per_day)
     db("INSERT INTO app.t VALUES (9e18, $1), (-9e18, $2), (8e18, $3)", day(-20), day(-9), day(2))
     db.publish(plain())

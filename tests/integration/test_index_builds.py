@@ -49,7 +49,7 @@ def test_writes_go_on_and_progress_is_shown(db, writer, caplog):
 
 @pytest.mark.parametrize("how", ["deadline", "terminate"])
 def test_the_next_run_repairs_an_interrupted_build(db, writer, how):
-    call = in_thread(index, db, declared(NOTES), timeout=2 if how == "deadline" else 60)
+    call = in_thread(index, db, declared(NOTES), timeout=6 if how == "deadline" else 60)
     if how == "terminate":
         db("SELECT pg_terminate_backend($1)", builder(db))
     assert isinstance(

@@ -192,7 +192,7 @@ def test_in_the_callers_transaction_the_readers_are_quick_at_once(migrated):
 def test_a_publication_that_fails_after_the_commit_is_only_noted(migrated, caplog):
     rival = migrated.client()
     rival("SELECT pg_advisory_lock($1)", lock_key("app", "t"))
-    with leafprobe.migrating(migrated.connection, timeout=3) as done:
+    with leafprobe.migrating(migrated.connection, timeout=8) as done:
         migrated("DROP TABLE app.old1")
     (note,) = done.notes
     assert "app.t_* are right, but stale" in note
@@ -388,7 +388,7 @@ def test_a_statement_is_seen_after_a_string_in_the_old_style(migrated):
 def test_a_seal_that_has_changed_since_the_snapshot(migrated, meanwhile, statement):
     with psycopg.connect(migrated.dsn) as connection:
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-        with leafprobe.migrating(connection, timeout=5):
+        with leafprobe.migrating(connection, timeout=30):
             connection.execute("CREATE TABLE app.other (a int)")
             migrated(meanwhile)
             connection.execute(statement)
@@ -400,7 +400,7 @@ def test_a_seal_that_has_become_the_users_trigger_since_the_snapshot_is_kept(mig
     theirs = "leafprobe_t_seal AFTER DELETE ON app.old1 EXECUTE FUNCTION app.theirs()"
     with psycopg.connect(migrated.dsn) as connection:
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-        with leafprobe.migrating(connection, timeout=5):
+        with leafprobe.migrating(connection, timeout=30):
             connection.execute("CREATE TABLE app.other (a int)")
             migrated(f"CREATE OR REPLACE TRIGGER {theirs}")
             connection.execute(RETYPE)

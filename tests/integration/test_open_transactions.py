@@ -5,7 +5,7 @@ import pytest
 
 from leafprobe import Listing
 from tests.integration.test_promise import CALLS, ROW
-from tests.support import bounds, config, day, in_thread, uuid7
+from tests.support import bounds, config, day, half_detach, in_thread, uuid7
 
 NEW = uuid7(day(7, 1))
 READS = [f"SELECT 1 FROM {call}" for call in CALLS]
@@ -53,16 +53,6 @@ def test_a_leaf_that_is_being_detached_is_no_longer_read(listed):
     detaching.result(30)
 
 
-def half_detach(db):
-    holder, detacher = db.client(), db.client()
-    with holder.connection.transaction():
-        holder("LOCK ONLY app.a IN ACCESS SHARE MODE")
-        call = in_thread(detacher, f"{DETACH} CONCURRENTLY")
-        db.wait_until_blocked()
-        detacher.connection.cancel_safe()
-        assert isinstance(call.exception(30), psycopg.errors.QueryCanceled)
-
-
 @pytest.mark.parametrize("source", ["app.history WHERE id = $1", "app.history_detail($1)"])
 @pytest.mark.parametrize("old", ["snapshot", "plan"])
 def test_finalize_can_deadlock_with_the_parent_query_as_with_a_reader(published, source, old):
@@ -71,13 +61,15 @@ def test_finalize_can_deadlock_with_the_parent_query_as_with_a_reader(published,
     reader.connection.prepare_threshold = 5
     reader("SET plan_cache_mode = force_generic_plan; SET deadlock_timeout = '10ms'")
     reader("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
-    half_detach(published)
+    half_detach(published, "app.a_m3")
     if old == "plan":
         reader(sql, ROW, prepare=True)
         reader("COMMIT")
         reader("BEGIN ISOLATION LEVEL REPEATABLE READ")
         reader("SELECT 1")
-    finalizing = in_thread(published.client(), f"{DETACH} FINALIZE")
+    finalizer = published.client("postgres")
+    finalizer("SET deadlock_timeout = '1h'")  # so that the reader is the one to find it
+    finalizing = in_thread(finalizer, f"{DETACH} FINALIZE")
     published.wait_until_blocked()
     with pytest.raises(psycopg.errors.DeadlockDetected):
         reader(sql, ROW, prepare=True)
@@ -88,7 +80,7 @@ def test_finalize_can_deadlock_with_the_parent_query_as_with_a_reader(published,
 def test_finalize_is_safe_once_old_snapshots_and_plans_have_gone(published):
     reader = published.client()
     reader("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
-    half_detach(published)
+    half_detach(published, "app.a_m3")
     assert reader("SELECT 1 FROM app.history_detail($1)", ROW)
     reader("COMMIT")
     published("ALTER TABLE ONLY app.a ALTER at SET STATISTICS -1")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import bounds, config, day, uuid7
+from tests.support import bounds, config, day, uuid4_sql, uuid7
 
 INDEXES = [
     "",
@@ -34,7 +34,7 @@ def assert_few_pages(db, state):
         for call in CALLS:
             db(f"SELECT * FROM app.history_{call}", id_)
     db(FILL)
-    db("INSERT INTO app.tasks SELECT gen_random_uuid(), 'x' FROM generate_series(1, 10000)")
+    db(f"INSERT INTO app.tasks SELECT {uuid4_sql('n')}, 'x' FROM generate_series(1, 10000) n")
     assert db.where(id_).stage == "likely"
     for call in CALLS:
         assert db.pages(f"SELECT * FROM app.history_{call}", id_) <= 12, call

@@ -21,6 +21,9 @@ DATA = """
     CREATE INDEX ON app.runs (name, COALESCE(completed_at, failed_at, updated_at) DESC)
         WHERE status IN ('COMPLETED', 'FAILED');
     CREATE INDEX by_time ON app.message (topic, published, time, id);
+    -- With these, ANALYZE reads every row, so no plan rests on a sample.
+    ALTER TABLE app.message ALTER id SET STATISTICS 1000;
+    ALTER TABLE app.runs ALTER id SET STATISTICS 1000;
     ANALYZE;
 """
 TOPIC = "SELECT * FROM app.message WHERE topic = $1 AND published"

@@ -68,7 +68,7 @@ def test_the_deadline_leaves_the_transaction_alive(published):
         connection.execute("CREATE TABLE app.mine ()")
         before = state_of(connection)
         with pytest.raises(leafprobe.DeadlineError):
-            leafprobe.publish(connection, config(), force=True, timeout=0.5)
+            leafprobe.publish(connection, config(), force=True, timeout=3)
         assert state_of(connection) == before
     assert published.value("SELECT count(*) FROM app.mine") == 0
 

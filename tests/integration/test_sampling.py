@@ -16,7 +16,7 @@ from leafprobe.sampling.sample import PUBLICATION, Budget, Sample
 from leafprobe.sampling.survey import Survey
 from tests.integration.test_cli import run
 from tests.integration.test_ids import UUID7
-from tests.support import bounds, day, eventually, plain
+from tests.support import bounds, day, eventually, plain, uuid4_sql
 
 
 def table(db, id_="n", type_="bigint", leaves=40, each=50, index="id", at="born"):
@@ -192,7 +192,7 @@ def test_a_locked_leaf_is_passed_over(db):
 
 @pytest.mark.parametrize(
     ("policy", "cause"),
-    [("1 / (org - org) = 0", "division by zero"), ("pg_sleep(1) IS NULL", "statement timeout")],
+    [("1 / (org - org) = 0", "division by zero"), ("pg_sleep(60) IS NULL", "statement timeout")],
 )
 def test_a_check_that_fails_says_so_and_leaves_the_transaction_sound(db, policy, cause):
     table(db, leaves=2)
@@ -203,7 +203,7 @@ def test_a_check_that_fails_says_so_and_leaves_the_transaction_sound(db, policy,
     with connect(db.dsn, Deadline(60)) as session, session.transaction():
         catalog = Catalog(session)
         survey = Survey.of(catalog, layout.read_layout(catalog, locate(session, plain().tables[0])))
-        sample = Sample.draw(survey, Budget(session, PUBLICATION._replace(seconds=1), True))
+        sample = Sample.draw(survey, Budget(session, PUBLICATION._replace(seconds=3), True))
         (warning,) = repeats.warnings(sample, repeats.find(sample))
         session.execute("CREATE TABLE app.kept ()")
     assert re.match(f"could not check whether ids repeat .*{cause}", warning)
@@ -235,7 +235,7 @@ def test_select_on_the_parent_is_enough(db):
     [
         ("uuid", "md5(n::text)::uuid", "born", "the ids show no order"),
         ("uuid", f"{UUID7}::uuid", f"'{day(-40)}'::timestamptz + n % 40 * interval '24h'", "most hits will cost"),
-        ("uuid", f"CASE WHEN n < 1500 THEN gen_random_uuid() ELSE {UUID7}::uuid END", "born", "the ids show no order"),
+        ("uuid", f"CASE WHEN n < 1500 THEN {uuid4_sql('n')} ELSE {UUID7}::uuid END", "born", "the ids show no order"),
         ("bigint", "n % 25 * 10000 + n", "born", "most hits will cost"),
     ],
     ids=["hashes", "UUIDv7 under another key", "mostly UUIDv4", "many sequences"],

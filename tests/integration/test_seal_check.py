@@ -1,7 +1,5 @@
 """The check of the seals is planned once, and does not outlast what it found."""
 
-import uuid
-
 import pytest
 
 from tests.integration.test_seal_store import COSTLY
@@ -16,7 +14,7 @@ from tests.integration.test_seal_writes import (
     assert_found,
     old_snapshot,
 )
-from tests.support import bounds, in_thread, leaf, plain
+from tests.support import UNKNOWN, bounds, in_thread, leaf, plain, uuid4
 
 CATALOG_SCANS = """
     SELECT sum(pg_stat_get_xact_numscans(oid))::int FROM pg_class
@@ -28,7 +26,7 @@ def scans_for_a_miss(client):
     """Of the catalogs that have a row for each leaf, in the open transaction."""
     for _ in range(2):
         before = client.value(CATALOG_SCANS)
-        assert client(MISS, uuid.uuid4()) == []
+        assert client(MISS, UNKNOWN) == []
     return client.value(CATALOG_SCANS) - before
 
 
@@ -71,7 +69,7 @@ def test_a_change_that_is_rolled_back_leaves_no_doubt(sealed):
         sealed("ALTER TABLE app.a_m3 DISABLE TRIGGER USER")
         assert sealed(MISS, ABSENT) == reader(MISS, ABSENT) == []
     for client in sealed, reader:
-        assert client.visited(MISS, uuid.uuid4()) == OPEN
+        assert client.visited(MISS, UNKNOWN) == OPEN
 
 
 def test_a_check_planned_under_a_new_snapshot_does_not_serve_an_imported_one(sealed):
@@ -106,7 +104,7 @@ def test_a_miss_waits_for_a_swap_under_any_of_many_branches(db):
         db(f"CREATE TABLE {branch} PARTITION OF app.history {bounds(n)} PARTITION BY RANGE (at)")
         db(f"CREATE TABLE {leaf('a', n)} PARTITION OF {branch} {bounds(n)}")
     db.seal(plain("app.history", seal=True))
-    reader, id_ = db.client(), uuid.uuid4()
+    reader, id_ = db.client(), uuid4(1)
     db(LOADED.replace(str(STRAY), str(id_)))
     assert reader.visited(MISS, id_) == set()
     with db.connection.transaction():

@@ -1,5 +1,6 @@
 """Quiet leaves of any layout are sealed, and each other leaf has a reason."""
 
+import itertools
 import time
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 import leafprobe
 from tests.integration.test_cli import run
 from tests.integration.test_seal_writes import INSERT, assert_found
-from tests.support import SEALED, assert_agree, config, day, eventually, plain
+from tests.support import SEALED, assert_agree, config, day, eventually, plain, uuid4
 
 MISS = "SELECT * FROM app.t_lookup($1)"
 AT_ONCE = plain(seal=True, seal_after="0s")
@@ -126,8 +127,10 @@ def test_the_watcher_seals_a_reopened_leaf_once_it_is_quiet(sealed):
 
 
 def test_the_watcher_leaves_a_leaf_that_keeps_reopening(sealed):
+    ids = map(uuid4, itertools.count())
+
     def reopen(branch="b"):
-        sealed("INSERT INTO app.history VALUES (gen_random_uuid(), $1, $2)", branch, day(-3))
+        sealed.add(day(-3), branch, next(ids))
 
     def reopened():
         return sealed.status(SEALED).seals.reopened

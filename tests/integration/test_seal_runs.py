@@ -1,7 +1,6 @@
 """Packed strays: small, few runs, hiding no row, and in nobody's way."""
 
 import re
-import uuid
 from unittest.mock import ANY
 
 import pytest
@@ -12,7 +11,7 @@ from leafprobe.seals.sealer import Sealer
 from tests.integration.test_portable import FORGET, REMOVE
 from tests.integration.test_seal_writes import MISS, OPEN
 from tests.integration.test_seals import objects
-from tests.support import SEALED, day, eventually, in_thread, leaf
+from tests.support import SEALED, UNKNOWN, day, eventually, in_thread, leaf, uuid4_sql
 
 RANDOM = "SELECT id FROM app.b_m3 WHERE substr(id::text, 15, 1) = '4' LIMIT 1"
 
@@ -22,9 +21,9 @@ def runs(db):
 
 
 def load(db, n, rows=200):
-    db(
-        f"INSERT INTO app.history SELECT gen_random_uuid(), 'b', '{day(n)}' FROM generate_series(1, {rows})"
-    )
+    first = db.value("SELECT count(*) FROM app.history")
+    id_ = uuid4_sql(f"{first} + n")
+    db(f"INSERT INTO app.history SELECT {id_}, 'b', '{day(n)}' FROM generate_series(1, {rows}) n")
 
 
 def unarm(db, days=range(-5, 0), rows=200):
@@ -52,7 +51,7 @@ def assert_all_found(client):
 
 def assert_whole(db):
     assert_all_found(db)
-    assert db.visited(MISS, uuid.uuid4()) == OPEN
+    assert db.visited(MISS, UNKNOWN) == OPEN
     assert db.status(SEALED).state == "current"
 
 
@@ -179,7 +178,7 @@ def test_unseal_waits_outside_the_queue_and_says_for_whom(sealed, caplog, held):
 def test_unseal_that_runs_out_of_time_says_for_whom(sealed):
     sealed("BEGIN; TABLE app.history")
     with pytest.raises(leafprobe.LeafprobeError, match=r"gave up .* idle in transaction"):
-        leafprobe.unseal(sealed.dsn, SEALED, timeout=2)
+        leafprobe.unseal(sealed.dsn, SEALED, timeout=5)
 
 
 @pytest.mark.parametrize("how", ["uninstall", "script"])

@@ -1,7 +1,5 @@
 """Whatever a script does to the store, no write fails, no row is hidden and no id is given away."""
 
-import uuid
-
 import psycopg
 import pytest
 
@@ -17,7 +15,7 @@ from tests.integration.test_seal_writes import (
     assert_found,
     old_snapshot,
 )
-from tests.support import SEALED, assert_agree, plain
+from tests.support import SEALED, UNKNOWN, assert_agree, plain
 
 ACCESS = """
     GRANT USAGE ON SCHEMA app TO reader, other;
@@ -144,16 +142,16 @@ COSTLY = {
 def test_a_script_that_costs_nothing(sealed, script):
     sealed(ACCESS)
     reader = sealed.client("reader")
-    assert reader.visited(MISS, uuid.uuid4()) == OPEN
+    assert reader.visited(MISS, UNKNOWN) == OPEN
     sealed.client("postgres")(FREE[script])
     for client in reader, sealed.client("reader"):
-        assert client.visited(MISS, uuid.uuid4()) == OPEN
+        assert client.visited(MISS, UNKNOWN) == OPEN
     status = sealed.status(SEALED)
     assert (status.seals.sealed, status.warnings) == (10, ())
     assert [reason.code for reason in status.reasons] == ["rls"] * (script == "row security")
     reader(INSERT)
     assert_agree(reader)
-    assert reader.visited(MISS, uuid.uuid4()) == OPEN | {"a_m3"}
+    assert reader.visited(MISS, UNKNOWN) == OPEN | {"a_m3"}
     assert sealed.seal().ok != (script == "row security")
 
 
@@ -198,7 +196,7 @@ def test_a_script_that_costs_time_and_no_row(sealed, script, snapshot):
     assert_agree(reader)
     if snapshot == "new":
         assert sealed.seal().ok
-        assert reader.visited(MISS, uuid.uuid4()) == OPEN
+        assert reader.visited(MISS, UNKNOWN) == OPEN
         reader(INSERT.replace(str(STRAY), str(ABSENT)))
         assert_agree(reader)
         assert sealed.status(SEALED).seals.reopened == 1
@@ -255,8 +253,8 @@ def test_a_role_that_may_not_read_the_table_learns_nothing_of_its_ids(db):
     )
     ask = "SELECT app.history_seal_probes($1, $2, '{}', '{}')"
     present = db.value("SELECT id FROM app.b_m3")
-    assert db.value(ask, token, present) != db.value(ask, token, uuid.uuid4())
-    assert other.value(ask, token, present) is other.value(ask, token, uuid.uuid4()) is None
+    assert db.value(ask, token, present) != db.value(ask, token, UNKNOWN)
+    assert other.value(ask, token, present) is other.value(ask, token, UNKNOWN) is None
     assert other(f"TABLE app.{run.replace('_run_', '_gate_')}") == []
     assert other("SELECT * FROM app.history_seal_feed($1)", run) == []
     assert other("SELECT 1 FROM pg_stats WHERE tablename = $1", run) == []

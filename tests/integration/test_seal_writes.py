@@ -8,7 +8,7 @@ from psycopg.errors import SerializationFailure
 import leafprobe
 from leafprobe.catalog.store import Store
 from tests.integration.test_promise import CALLS, CHANGES, REWRITES, ROW
-from tests.support import SEALED, assert_agree, bounds, day, in_thread, plain, uuid7
+from tests.support import SEALED, UNKNOWN, assert_agree, bounds, day, in_thread, plain, uuid4, uuid7
 
 ABSENT = uuid7(day(-30))
 STRAY = uuid7(day(-40))
@@ -136,10 +136,10 @@ def test_a_late_write_reopens_its_leaf_until_it_is_sealed_again(sealed, name):
     status = sealed.status(SEALED)
     assert (status.state, status.seals.broken, status.seals.ok) == ("current", 0, True)
     assert status.seals.sealed == 10 - status.seals.reopened
-    assert len(sealed.client().visited(MISS, uuid.uuid4()) - OPEN) == status.seals.reopened <= 2
+    assert len(sealed.client().visited(MISS, UNKNOWN) - OPEN) == status.seals.reopened <= 2
     assert len(sealed.seal().leaves) == status.seals.reopened
     assert_found(sealed)
-    assert sealed.visited(MISS, uuid.uuid4()) == OPEN
+    assert sealed.visited(MISS, UNKNOWN) == OPEN
 
 
 @pytest.mark.parametrize("name", ONE_BROKEN | ALL_BROKEN)
@@ -329,7 +329,7 @@ def test_a_snapshot_from_before_a_leaf_was_sealed_again(sealed):
     sealed("DELETE FROM app.history WHERE id = $1", STRAY)
     sealed.seal()
     assert_found(reader)
-    assert sealed.visited(MISS, uuid.uuid4()) == OPEN
+    assert sealed.visited(MISS, UNKNOWN) == OPEN
 
 
 def test_a_snapshot_newer_than_the_seals_uses_them(sealed):
@@ -356,7 +356,7 @@ def test_an_old_snapshot_sees_a_loaded_leaf_that_is_attached_later(sealed, chang
 @pytest.mark.parametrize("rewrite", REWRITES)
 @pytest.mark.parametrize("leaf", ["sealed", "open"])
 def test_a_call_that_waits_behind_a_rewrite_finds_the_row(sealed, rewrite, leaf):
-    id_, sql = uuid.uuid4(), REWRITES[rewrite]
+    id_, sql = uuid4(1), REWRITES[rewrite]
     if leaf == "open":
         sql = sql.replace("a_m3", "a_0").replace("a_m2", "a_1")
         sql = sql.replace(bounds(-3), bounds(0)).replace(bounds(-3, 2), bounds(0, 2))
@@ -414,7 +414,7 @@ def test_row_level_security(db, forced):
 
 @pytest.mark.parametrize("level", ["READ COMMITTED", "REPEATABLE READ"])
 def test_a_check_that_is_planned_under_an_old_snapshot_does_not_outlive_it(sealed, level):
-    reader, writer, id_ = sealed.client(), sealed.client(), uuid.uuid4()
+    reader, writer, id_ = sealed.client(), sealed.client(), uuid4(1)
     writer("SELECT pg_advisory_lock(1)")
     reader(f"BEGIN ISOLATION LEVEL {level}")
     waiting = "SELECT * FROM (SELECT $1::uuid AS id, pg_advisory_lock(1) OFFSET 0) w, app.history_lookup(w.id)"
@@ -440,7 +440,7 @@ def test_a_planned_check_ends_with_a_swap_under_a_branch_that_no_probe_locks(db)
         CREATE TABLE app.a_m3 PARTITION OF app.a {bounds(-3)}; {LOADED}
     """)
     db.seal(plain("app.history", seal=True))
-    id_ = db.value("UPDATE app.x SET id = gen_random_uuid() RETURNING id")
+    id_ = db.value("UPDATE app.x SET id = $1 RETURNING id", uuid4(1))
     reader = db.client()
     reader("BEGIN")
     assert reader(MISS, id_) == reader(MISS, id_) == []
@@ -469,22 +469,20 @@ def test_racing_writers_lose_no_mark(db):
     def write(own):
         client = db.client()
         for n in own:
-            client("INSERT INTO app.history VALUES (gen_random_uuid(), 'b', $1)", day(n))
+            client("INSERT INTO app.history VALUES ($1, 'b', $2)", uuid4(n), day(n))
 
     for writer in [in_thread(write, days[n::6]) for n in range(5)]:
         writer.result(60)
     assert db.status(SEALED).seals.reopened == 75
     assert db.value("SELECT count(*) FROM app.history h, app.history_lookup(h.id)") == 75
-    assert len(db.visited(MISS, uuid.uuid4())) == 75
+    assert len(db.visited(MISS, UNKNOWN)) == 75
 
 
 def test_marks_are_used_again(db):
     db.history(range(-30, 0), "b").seal()
-    for _ in range(4):
-        db(
-            "INSERT INTO app.history SELECT gen_random_uuid(), 'b', unnest($1::timestamptz[])",
-            [*map(day, range(-9, 0))],
-        )
+    for turn in range(4):
+        for n in range(-9, 0):
+            db.add(day(n), "b", uuid4((turn, n)))
         assert len(db.seal().leaves) == 9
     assert db.value("SELECT count(*) FROM pg_sequences") == 3
     assert db.value("SELECT count(*) FROM app.history h, app.history_lookup(h.id)") == 36
@@ -516,4 +514,4 @@ def test_serializable_writers_cannot_both_find_an_id_absent(sealed):
     with pytest.raises(SerializationFailure):
         writers["b"]("COMMIT")
     sealed("BEGIN ISOLATION LEVEL SERIALIZABLE READ ONLY DEFERRABLE")
-    assert sealed.visited(MISS, uuid.uuid4()) == OPEN | {"a_m3", "b_m3"}
+    assert sealed.visited(MISS, UNKNOWN) == OPEN | {"a_m3", "b_m3"}

@@ -14,6 +14,7 @@ from tests.integration.test_cli import run
 from tests.integration.test_seal_writes import MISS, OPEN
 from tests.support import (
     SEALED,
+    UNKNOWN,
     assert_agree,
     bounds,
     config,
@@ -21,6 +22,8 @@ from tests.support import (
     eventually,
     in_thread,
     plain,
+    uuid4,
+    uuid4_sql,
     uuid7,
 )
 
@@ -128,20 +131,20 @@ def test_equal_ids_that_are_spelt_differently(db):
     "call", ["provenance($1)", "detail($1)", "record($1)", "detail_many(ARRAY[$1::uuid])"]
 )
 def test_every_reader_skips_sealed_leaves(sealed, call):
-    assert sealed.visited(f"SELECT * FROM app.history_{call}", uuid.uuid4()) == OPEN
+    assert sealed.visited(f"SELECT * FROM app.history_{call}", UNKNOWN) == OPEN
 
 
 def test_a_transaction_that_has_written_elsewhere_still_skips(sealed):
     client = sealed.client()
     client("BEGIN")
     client("INSERT INTO app.history VALUES (NULL, 'a', now())")
-    assert client.visited(MISS, uuid.uuid4()) == OPEN
+    assert client.visited(MISS, UNKNOWN) == OPEN
 
 
 def test_leaves_that_come_and_go_do_not_bring_the_sweep_back(sealed):
     sealed("DROP TABLE app.a_m5")
     sealed.leaf("a", 2)
-    assert sealed.visited(MISS, uuid.uuid4()) == OPEN | {"a_2"}
+    assert sealed.visited(MISS, UNKNOWN) == OPEN | {"a_2"}
 
 
 LAYOUTS = {
@@ -223,7 +226,7 @@ def test_merged_probes_take_in_all_their_leaves(db, monkeypatch):
     # As floats, these bounds cannot be told apart.
     for name, n in zip("qwertyuiopas", range(2**62, 2**62 + 24, 2), strict=True):
         db(f"CREATE TABLE app.{name}_ PARTITION OF app.t FOR VALUES FROM ({n}) TO ({n + 1})")
-        db("INSERT INTO app.t VALUES (gen_random_uuid(), $1)", n)
+        db("INSERT INTO app.t VALUES ($1, $2)", uuid4(n), n)
     db.seal(PLAIN)
     assert_agree(db, table="app.t")
 
@@ -292,7 +295,7 @@ def test_a_busy_leaf_fails_alone(db):
     result = db.seal()
     assert [leaf.leaf for leaf in result.leaves if leaf.outcome == "failed"] == ["app.a_m3"]
     assert not result.ok
-    assert db.visited(MISS, uuid.uuid4()) == OPEN | {"a_m3"}
+    assert db.visited(MISS, UNKNOWN) == OPEN | {"a_m3"}
 
 
 def test_retired_leaves_leave_nothing_behind(sealed):
@@ -304,7 +307,7 @@ def test_retired_leaves_leave_nothing_behind(sealed):
 
 
 def test_the_room_of_old_strays_is_used_again(db):
-    daily(db, "uuid", "gen_random_uuid()", rows=2000)
+    daily(db, "uuid", uuid4_sql("n"), rows=2000)
     db.seal(PLAIN)
     first = db.status(PLAIN).seals.bytes
     for n in range(1, 9):
@@ -320,7 +323,7 @@ def test_unseal_and_uninstall_remove_it_all(db):
     db.seal()
     assert leafprobe.unseal(db.dsn, SEALED, dry_run=True)[0].leaves == 10
     assert leafprobe.uninstall(db.dsn, SEALED, dry_run=True).removed
-    assert db.visited(MISS, uuid.uuid4()) == OPEN
+    assert db.visited(MISS, UNKNOWN) == OPEN
     leafprobe.unseal(db.dsn, SEALED)
     db.publish(SEALED, force=True)  # the condition's helpers stay for one publication
     assert objects(db) == unsealed
@@ -347,7 +350,7 @@ def test_seals_are_opt_in(sealed):
     with pytest.raises(ConfigError, match="seal = true"):
         sealed.seal(config())
     sealed.publish(config())
-    assert len(sealed.visited(MISS, uuid.uuid4())) == 14
+    assert len(sealed.visited(MISS, UNKNOWN)) == 14
     assert not sealed.status(config()).seals.ok
 
 
@@ -413,7 +416,7 @@ def test_the_watcher_seals_and_mends(db):
         eventually(quick, 90)
         db("ALTER TABLE app.a_m3 DISABLE TRIGGER USER")
         eventually(quick, 90)
-    assert db.visited(MISS, uuid.uuid4()) == OPEN
+    assert db.visited(MISS, UNKNOWN) == OPEN
 
 
 def test_the_command_line(db):

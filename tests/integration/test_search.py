@@ -1,6 +1,5 @@
 """The one search is exact for ids that repeat, safe under DDL, and keeps few locks."""
 
-import uuid
 from dataclasses import replace
 
 import psycopg
@@ -9,7 +8,7 @@ import pytest
 import leafprobe
 from leafprobe import Config, ConfigError, Listing, Table
 from leafprobe.codegen.kinds import MOST_HELD
-from tests.support import bounds, day, in_thread, leaf, plain
+from tests.support import UNKNOWN, bounds, day, in_thread, leaf, plain, uuid4, uuid4_sql
 from tests.writable import assert_rows_agree, assert_writes_agree, outcome, statements
 
 ONE = Table("app.t", "id", write=True, list=Listing("at"), seal_after="0s")
@@ -248,7 +247,7 @@ def test_a_sweep_gives_its_locks_back(db, key):
     for n in range(150):
         bound = f"FROM ({n}) TO ({n + 1})" if key == "RANGE" else f"IN ({n})"
         db(f"CREATE TABLE app.t{n} PARTITION OF app.t FOR VALUES {bound}")
-    db("INSERT INTO app.t SELECT gen_random_uuid(), n / 2 FROM generate_series(0, 299) n")
+    db(f"INSERT INTO app.t SELECT {uuid4_sql('n')}, n / 2 FROM generate_series(0, 299) n")
     leafprobe.publish(
         db.dsn, Config([Table("app.t", "id"), Table("app.t", "id", "many", unique=False)])
     )
@@ -262,11 +261,11 @@ def test_a_sweep_gives_its_locks_back(db, key):
     ):
         cold = db.client()
         cold("BEGIN")
-        assert len(cold.visited_once(f"SELECT * FROM app.{call}", uuid.uuid4())) == 150
+        assert len(cold.visited_once(f"SELECT * FROM app.{call}", UNKNOWN)) == 150
         assert cold.value("SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid()") <= 120
         cold("COMMIT")
     db(
-        "CREATE TABLE app.rest PARTITION OF app.t DEFAULT; INSERT INTO app.t VALUES (gen_random_uuid(), NULL), (gen_random_uuid(), 999)"
+        f"CREATE TABLE app.rest PARTITION OF app.t DEFAULT; INSERT INTO app.t VALUES ('{uuid4(1)}', NULL), ('{uuid4(2)}', 999)"
     )
     assert db.value("SELECT count(*) FROM app.t, app.t_detail(t.id), app.many_rows(t.id)") == 302
 

@@ -56,8 +56,8 @@ def test_a_held_lock_does_not_stop_a_worker_that_has_readers(published, caplog):
 
 def test_a_held_lock_cannot_hang_a_worker_that_has_none(db):
     hold_lock(db.history())
-    with pytest.raises(BusyError, match="gave up after 1 s: another session holds a lock"):
-        outcome(db.dsn, timeout=1)
+    with pytest.raises(BusyError, match="gave up after 4 s: another session holds a lock"):
+        outcome(db.dsn, timeout=4)
 
 
 def test_without_the_right_to_publish(db):
@@ -87,9 +87,8 @@ def test_readers_that_would_fail_the_worker_are_not_usable(published, change, wa
 
 def test_a_server_that_stops_answering_cannot_hang_it(db):
     hold_lock(db.history())
-    call = in_thread(outcome, db.dsn, timeout=3)
-    db.wait_until_blocked()
-    pid = db.value("SELECT pid FROM pg_locks WHERE NOT granted")
+    call = in_thread(outcome, db.dsn, timeout=6)
+    (pid,) = eventually(lambda: db.column("SELECT pid FROM pg_locks WHERE NOT granted"))
     os.kill(pid, signal.SIGSTOP)
     try:
         assert isinstance(call.exception(30), DeadlineError)

@@ -1,10 +1,9 @@
 """`status` says why readers are stale, and a publication ends it."""
 
-import psycopg
 import pytest
 
 import leafprobe
-from tests.support import assert_agree, bounds, config, day, plain
+from tests.support import assert_agree, bounds, config, day, half_detach, plain
 
 VIEW = "SELECT stale FROM leafprobe.status"
 LOOKUP = "app.history_lookup(uuid)"
@@ -97,12 +96,7 @@ def test_a_renamed_enum_label(db):
 
 def test_a_pending_detach(published):
     ids = published.column("SELECT id FROM app.a_m2")
-    holder, detacher = published.client(), published.client()
-    with holder.connection.transaction():
-        holder("SELECT count(*) FROM app.a")
-        detacher("SET statement_timeout = '500ms'")
-        with pytest.raises(psycopg.errors.QueryCanceled):
-            detacher("ALTER TABLE app.a DETACH PARTITION app.a_m2 CONCURRENTLY")
+    half_detach(published, "app.a_m2")
     assert published.status().reasons[0].text == "app.a_m2 has a detach pending"
     assert_agree(published, ids)
     assert published.publish().leaves == 13

@@ -4,14 +4,13 @@ import json
 import os
 import signal
 import subprocess
-import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 import leafprobe
-from tests.support import day, eventually, uuid7
+from tests.support import UNKNOWN, day, eventually, uuid4, uuid7
 
 ROOT = Path(__file__).parents[2]
 CONFIG = ROOT / "examples/horsies.toml"
@@ -125,8 +124,8 @@ def test_beside_a_worker(db, queue):
     task = finished[0]
     expired = queue.backdate(task, -40, [uuid7(day(-40, 11))])
     finished += queue.backdate(task, -3, [uuid7(day(-3, seconds=s)) for s in range(40)])[::13]
-    finished += queue.backdate(task, -2, [uuid7(day(-9)), uuid7(day(1)), uuid.uuid4()])
-    absent = [uuid7(day(n, 5), 1) for n in (-99, -3, 0, 99)] + [uuid.uuid4(), None]
+    finished += queue.backdate(task, -2, [uuid7(day(-9)), uuid7(day(1)), uuid4(1)])
+    absent = [uuid7(day(n, 5), 1) for n in (-99, -3, 0, 99)] + [UNKNOWN, None]
 
     theirs = queue.functions("horsies")
     assert theirs
@@ -147,7 +146,7 @@ def test_beside_a_worker(db, queue):
         eventually(lambda: db.value("SELECT to_regclass($1) IS NULL", expired_leaf))
         finished += queue("finish")
         finished += queue.backdate(task, 4, [uuid7(day(4, 11))])
-        finished += queue.backdate(task, -3, [uuid.uuid4()])
+        finished += queue.backdate(task, -3, [uuid4(2)])
         absent += expired
         assert {reason.code for reason in db.status(CONFIG).reasons} >= {"added", "gone"}
         queue.assert_same_answers(live, finished, absent)

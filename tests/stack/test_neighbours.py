@@ -1,7 +1,6 @@
 """Scripts run over every object of a sealed table, with a subscriber and a backup beside them."""
 
 import itertools
-import uuid
 from contextlib import closing
 
 import pytest
@@ -11,7 +10,7 @@ from leafprobe.demo.server import Server
 from tests.integration.test_seal_store import ACCESS, COSTLY, FREE
 from tests.integration.test_seal_writes import MISS, OPEN
 from tests.stack.upgrade.observing import hidden
-from tests.support import SEALED, Database, day, eventually, sole_database
+from tests.support import SEALED, UNKNOWN, Database, day, eventually, sole_database
 
 # The audit log would be a new table in the publication, and that is no doing of ours.
 SCRIPTS = [(FREE[name], "") for name in FREE if name not in ("audit triggers", "row security")] + [
@@ -55,7 +54,7 @@ def test_a_subscriber_and_a_backup_go_on(subscriber_is, unlinted):
         for (do, undo), options in zip(SCRIPTS, itertools.cycle([[], ["--no-acl", "--no-owner"]])):
             for db, admin in zip(sealed, admins, strict=False):
                 assert db.seal().ok
-                assert db.visited(MISS, uuid.uuid4()) == OPEN
+                assert db.visited(MISS, UNKNOWN) == OPEN
                 admin(do)
             writer("INSERT INTO app.history VALUES (gen_random_uuid(), 'b', $1)", day(-3))
             eventually(lambda: admins[1].value(ROWS) == admins[0].value(ROWS))

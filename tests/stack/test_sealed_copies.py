@@ -1,7 +1,6 @@
 """Seals on a standby, after a crash, and after a restore."""
 
 import signal
-import uuid
 
 import pytest
 
@@ -21,11 +20,20 @@ from tests.integration.test_seal_writes import (
     assert_found,
 )
 from tests.stack.test_copies import Standby, conda_programs, replay
-from tests.support import SEALED, Client, assert_agree, bounds, day, eventually, sole_database
+from tests.support import (
+    SEALED,
+    UNKNOWN,
+    Client,
+    assert_agree,
+    bounds,
+    day,
+    eventually,
+    sole_database,
+)
 
 
 def assert_skips(client):
-    assert client.visited(MISS, uuid.uuid4()) == OPEN
+    assert client.visited(MISS, UNKNOWN) == OPEN
 
 
 @pytest.mark.parametrize(
@@ -120,7 +128,7 @@ def test_a_mark_outlasts_a_crash(end):
                 assert not db.seal().ok
                 db("COMMIT PREPARED 'p'")
             assert_found(db)
-            assert db.visited(MISS, uuid.uuid4()) == OPEN | {"a_m3"}
+            assert db.visited(MISS, UNKNOWN) == OPEN | {"a_m3"}
 
 
 def test_a_sequence_that_was_unlogged_during_a_crash_voids_the_seals():
@@ -152,7 +160,7 @@ def test_dump_and_restore(sealed, new_db, options):
     server.run("pg_dump", "-F", "custom", "-f", "dump", *options, sealed.dsn)
     server.run("pg_restore", "--exit-on-error", "-d", copy.dsn, "dump")
     copy(INSERT.replace(str(STRAY), str(ABSENT)))
-    assert_agree(copy, [uuid.uuid4()])
+    assert_agree(copy, [UNKNOWN])
     assert copy.status(SEALED).seals.broken == 10
     if options:
         assert len(copy.seal().leaves) == 10

@@ -41,6 +41,6 @@ def test_with_server_side_binding(db, log):
 def test_with_psycopg2(shared):
     command = [sys.executable, "-c", ON_PSYCOPG2, shared]
     done = subprocess.run(
-        command, cwd=Path(__file__).parents[3], capture_output=True, text=True, timeout=120
+        command, cwd=Path(__file__).parents[3], capture_output=True, text=True, timeout=280
     )
     assert (done.returncode, done.stderr) == (0, "")

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 import leafprobe
-from tests.support import Database, day
+from tests.support import Database, day, uuid4_sql
 
 from . import observing
 from .programs import Program
@@ -51,7 +51,7 @@ def original(server, release, version):
         db.add(day(-2, 1), "b", id=observing.RANDOM)
         # From 0.2.0 on, so many strays go into a run.
         db(
-            "INSERT INTO app.history SELECT gen_random_uuid(), 'b', $1 FROM generate_series(1, 200)",
+            f"INSERT INTO app.history SELECT {uuid4_sql('n')}, 'b', $1 FROM generate_series(1, 200) n",
             day(-4),
         )
         own_objects = observing.objects(db)
