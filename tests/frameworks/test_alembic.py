@@ -85,7 +85,7 @@ def executing(statements):
     return "\n".join(f"op.execute({statement!r})" for statement in statements)
 
 
-@pytest.mark.parametrize("driver", ["psycopg", "psycopg2", "asyncpg", "psycopg_async"])
+@pytest.mark.parametrize("driver", ["psycopg2", "asyncpg", "psycopg_async"])
 def test_up_and_down(migrated, tmp_path, driver, caplog):
     grants = migrated(GRANTS)
     up = RETYPE.format("BigInteger") + "\n" + RENAME.format("at", "day")

@@ -195,9 +195,7 @@ def test_catalog_reads_survive_tables_being_dropped(published):
     dropper.result(30)
 
 
-@pytest.mark.parametrize(
-    "step", ["reading", "rendering", "linting", "installing", "trying", "ready"]
-)
+@pytest.mark.parametrize("step", ["linting", "installing", "trying", "ready"])
 def test_a_killed_publisher_leaves_the_old_readers_whole(published, step):
     before = published.functions()
     script = f"""

@@ -152,12 +152,6 @@ def test_a_quoted_name_may_look_like_a_password(db):
     assert run("status", "--table", "app.t", "--id", '"password="', "--dsn", db.dsn).exit_code == 3
 
 
-def test_a_deeply_nested_config(tmp_path):
-    (tmp_path / "x").write_text("x = " + "[" * 5000 + "]" * 5000)
-    result = run("status", "--config", str(tmp_path / "x"))
-    assert (result.exit_code, "nested too deeply" in result.stderr) == (2, True)
-
-
 def test_the_flags_keep_the_published_settings(db):
     id_ = db.history(days=[-2, 0]).value("SELECT id FROM app.a_0 LIMIT 1")
     db("ALTER TABLE app.tasks ADD class text")

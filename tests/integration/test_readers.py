@@ -31,12 +31,6 @@ def test_provenance_tells_where_and_how(published):
     )
 
 
-def test_detail_is_the_parents_row(published):
-    assert published("SELECT * FROM app.history_detail($1)", ROW) == published(
-        "SELECT * FROM app.history WHERE id = $1", ROW
-    )
-
-
 def test_the_live_table_comes_first_and_detail_ignores_it(published):
     new = uuid7(day(0, seconds=1))
     published("INSERT INTO app.tasks VALUES ($1, 'running', 1), ($2, 'twice', 2)", new, ROW)

@@ -174,8 +174,15 @@ def test_a_grant_on_the_function_of_a_key_costs_nothing(db):
     assert_agree(db, table="app.t")
 
 
-@pytest.mark.parametrize("snapshot", ["new", "old"])
-@pytest.mark.parametrize("script", COSTLY)
+# No snapshot hides a sequence's value, so under an old one "setval" stands for these.
+VALUES_ONLY = "setval, not called", "bumped", "one word reset", "the summary reset"
+
+
+@pytest.mark.parametrize(
+    ("script", "snapshot"),
+    [(name, "new") for name in COSTLY]
+    + [(name, "old") for name in COSTLY if name not in VALUES_ONLY],
+)
 def test_a_script_that_costs_time_and_no_row(sealed, script, snapshot):
     do, undo = COSTLY[script]
     sealed(ACCESS)

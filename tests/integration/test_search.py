@@ -223,7 +223,7 @@ def test_a_batch_keeps_only_the_locks_of_its_hits(db, seal):
         assert db.locks(f"SELECT * FROM app.{call}($1::int[])", ids) <= 120
 
 
-def test_calls_that_wait_behind_a_drop_visit_few_leaves(db):
+def test_calls_behind_and_after_a_drop_visit_few_leaves(db):
     build(db, range(-30, 1), seal=True)
     calls = [f"SELECT * FROM app.{call}" for call in (*READS, *WRITES, "t_lookup($1)")]
     readers = [db.client() for _ in calls]
@@ -237,6 +237,8 @@ def test_calls_that_wait_behind_a_drop_visit_few_leaves(db):
         db.wait_until_blocked(len(calls))
     assert max(len(call.result(30)) for call in waiting) <= 16
     assert len(db.visited("SELECT * FROM app.t_lock($1)", id_on(-9))) <= 16
+    for call in "t_detail_many", "many_rows_many":
+        assert len(db.visited(f"SELECT * FROM app.{call}($1::int[])", list(range(40)))) <= 16
 
 
 @pytest.mark.parametrize("key", ["RANGE", "LIST"])
@@ -330,13 +332,6 @@ def test_a_batch_of_writes_behind_a_rewrite_of_an_open_leaf(db):
         call = in_thread(db.client(), "SELECT id FROM app.t_delete_many($1::int[])", ids)
         db.wait_until_blocked()
     assert len(call.result(30)) == 9
-
-
-def test_a_batch_visits_few_leaves_after_a_drop(db):
-    build(db, range(-30, 1), seal=True)
-    db("DROP TABLE app.a_m30")
-    for call in "t_detail_many", "many_rows_many":
-        assert len(db.visited(f"SELECT * FROM app.{call}($1::int[])", list(range(40)))) <= 16
 
 
 @pytest.mark.parametrize(
