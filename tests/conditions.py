@@ -3,6 +3,7 @@
 import psycopg
 
 from leafprobe.sqltext.quoting import array, literal
+from tests.support import bounds, day, in_thread, leaf, plain
 
 # The table is e. {id} stands for the statement's own test of the id, {match} for the condition.
 SHAPES = {
@@ -83,3 +84,47 @@ def assert_conditions_agree(client, values, among, then="SELECT t::text FROM app
         for value in values:
             ours, plain = pair(shape, spelt(value), isinstance(value, list), **entry)
             assert outcome(client, ours, then=then) == outcome(client, plain, then=then), ours
+
+
+def planned(client, sql, *values):
+    """The leaves in a statement's plan."""
+
+    def leaves(node):
+        own = (
+            [node["Relation Name"]]
+            if "Scan" in node["Node Type"] and "Relation Name" in node
+            else []
+        )
+        return own + [name for child in node.get("Plans", ()) for name in leaves(child)]
+
+    return set(leaves(client.value(f"EXPLAIN (FORMAT JSON) {sql}", *values)[0]["Plan"]))
+
+
+def many_days(db, **options):
+    """Id n is n days old."""
+    db(
+        "CREATE TABLE app.t (id int, at timestamptz, n int) PARTITION BY RANGE (at); CREATE INDEX ON app.t (id)"
+    )
+    for n in range(-59, 2):
+        db(f"CREATE TABLE {leaf('t', n)} PARTITION OF app.t {bounds(n)}")
+    db(
+        f"INSERT INTO app.t SELECT n, '{day(0)}'::timestamptz - n * interval '24h' FROM generate_series(0, 59) n; ANALYZE app.t"
+    )
+    what = plain(seal_after="0s", **options)
+    (db.seal if "seal" in options else db.publish)(what)
+
+
+# The planner calls this after it has chosen the leaves, and before the statement takes its snapshot.
+PAUSE = """
+    CREATE FUNCTION app.pause() RETURNS bool LANGUAGE plpgsql IMMUTABLE AS $$
+    BEGIN PERFORM pg_advisory_lock_shared(1), pg_advisory_unlock_shared(1); RETURN TRUE; END $$
+"""
+
+
+def between_plan_and_run(db, caller, sql, change):
+    db("SELECT pg_advisory_lock(1)")
+    result = in_thread(caller, sql)
+    db.wait_until_blocked()
+    change() if callable(change) else db(change)
+    db("SELECT pg_advisory_unlock(1)")
+    return result

@@ -26,6 +26,17 @@ settings.register_profile("thorough", settings.get_profile("quick"), max_example
 settings.load_profile("quick")
 
 _numbers = itertools.count()
+_TEMPLATES = {
+    "published": lambda db: db.history().publish(),
+    # The leaves of class a have ranges, and those of b directories. Two days are open.
+    "sealed": lambda db: db.history().pad().seal(),
+    # The table of tests/writable.py, sealed, with functions that write by either of its ids.
+    "writable": build_writable,
+    # The same table, with an id that is kept unique.
+    "enforced": lambda db: build_writable(db, ENFORCED),
+    # The table of tests/migrated.py, with two sealed entries and grants of its own.
+    "migrated": build_migrated,
+}
 
 
 @pytest.hookimpl(wrapper=True)
@@ -107,23 +118,16 @@ def new_db(server):
 @pytest.fixture(scope="session")
 def template(server):
     """Builds each of these once. A copy has the same OIDs and row versions, so seals hold in it."""
-    builders = {
-        "published": lambda db: db.history().publish(),
-        "sealed": lambda db: db.history().pad().seal(),
-        "writable": build_writable,
-        "migrated": build_migrated,
-        "enforced": lambda db: build_writable(db, ENFORCED),
-    }
 
     @cache
     def build(name):
         server.run("psql", "-X", server.dsn(), "-c", f"CREATE DATABASE {name} OWNER owner")
         with closing(Database(server, name)) as db:
             db("CREATE SCHEMA app")
-            builders[name](db)
+            _TEMPLATES[name](db)
         return name
 
-    return lambda wanted: next((build(name) for name in builders if name in wanted), "template1")
+    return lambda wanted: next((build(name) for name in _TEMPLATES if name in wanted), "template1")
 
 
 @pytest.fixture
@@ -131,33 +135,12 @@ def db(new_db, template, request):
     return new_db(f"TEMPLATE {template(request.fixturenames)}")
 
 
-@pytest.fixture
-def published(db):
-    return db
+def _copy(name):
+    """A fixture that gives `db`, which is then a copy of the template of this name."""
+    return pytest.fixture(lambda db: db, name=name)
 
 
-@pytest.fixture
-def sealed(db):
-    """The leaves of class a have ranges, and those of b directories. Two days are open."""
-    return db
-
-
-@pytest.fixture
-def writable(db):
-    """The table of tests/writable.py, sealed, with functions that write by either of its ids."""
-    return db
-
-
-@pytest.fixture
-def enforced(db):
-    """The table of tests/writable.py, sealed, with an id that is kept unique."""
-    return db
-
-
-@pytest.fixture
-def migrated(db):
-    """The table of tests/migrated.py, with two sealed entries and grants of its own."""
-    return db
+published, sealed, writable, enforced, migrated = map(_copy, _TEMPLATES)
 
 
 @pytest.fixture

@@ -1,13 +1,14 @@
-"""The server of the tests. Run as a module, it starts one that stays up until Ctrl-C."""
+"""The servers of the tests. Run as a module, it starts one that stays up until Ctrl-C."""
 
 import os
 import signal
+import subprocess
 import sys
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from leafprobe.demo.server import Server
-from tests.support import Client
+from tests.support import Client, eventually, sole_database
 
 KEPT = os.environ.get("LEAFPROBE_TEST_SERVER")
 _NAME = "leafprobe-tests"
@@ -36,6 +37,40 @@ def kept():
         for (database,) in admin.execute(old).fetchall():
             admin.execute(f"DROP DATABASE {database} WITH (FORCE)")
     yield server
+
+
+@contextmanager
+def publisher_and_subscriber():
+    """A database on each of two new servers, ready for logical replication."""
+    with (
+        Server(wal_level="logical") as first,
+        Server() as second,
+        sole_database(first) as source,
+        sole_database(second) as copy,
+    ):
+        yield source, copy
+
+
+def conda_programs(version):
+    script = [Path(__file__).parents[1] / "scripts/install-postgres", str(version)]
+    return Path(subprocess.check_output(script, text=True, timeout=280).strip())
+
+
+class Standby(Server):
+    def __init__(self, primary):
+        super().__init__(primary.programs)
+        self.primary = primary
+
+    def initialise(self):
+        self.run(
+            "pg_basebackup", "-d", self.primary.dsn(), "-D", str(self.data), "-R", "-c", "fast"
+        )
+
+
+def replay(db, replica):
+    lsn = db.value("SELECT pg_current_wal_insert_lsn()")
+    db.client("postgres")("SELECT pg_switch_wal()")
+    eventually(lambda: replica.value("SELECT pg_last_wal_replay_lsn() >= $1", lsn))
 
 
 if __name__ == "__main__":

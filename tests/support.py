@@ -316,3 +316,8 @@ def assert_pins_hold(db, what):
         has_id = f"{identifier(script.layout.id.name)} IS NOT NULL"
         counts = (f"SELECT count(*) FROM {identifier(x.name)} WHERE {has_id}" for x in probe.leaves)
         assert pinned_rows == sum(map(db.value, counts)), pinned
+
+
+# Ids as hex digits, from a row's number n and its time `at`.
+V7 = "overlay(md5(n::text) PLACING lpad(to_hex((extract(epoch FROM at) * 1000)::int8), 12, '0') || '7' FROM 1)"
+V4 = "overlay(md5(n::text) PLACING '4' FROM 13)"

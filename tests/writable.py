@@ -3,6 +3,8 @@
 import json
 
 import psycopg
+import pytest
+from psycopg.errors import UniqueViolation
 
 import leafprobe
 from leafprobe.sqltext.quoting import array, identifier, literal
@@ -101,3 +103,33 @@ def assert_rows_agree(client, ids, table="app.t", id="run", prefix="app.many", s
         found = client.column(f"SELECT r::text FROM {prefix}_{call} r")
         rows = client.column(f"SELECT r::text FROM {table} r WHERE {id} = {wanted}{scoped}")
         assert sorted(found) == sorted(rows), call
+
+
+LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
+REPEATS = "SELECT id FROM app.t WHERE id IS NOT NULL GROUP BY id HAVING count(*) > 1"
+
+
+def insert(id_, n=0, table="app.t"):
+    return f"INSERT INTO {table} (id, at) VALUES ({id_}, '{day(n)}')"
+
+
+def assert_refused(client, sql):
+    with pytest.raises(UniqueViolation) as raised:
+        client(sql)
+    return raised.value.diag
+
+
+MANY = {"id": "run", "prefix": "app.many"}
+ENTRIES = [([51, 70], {}), ([5, 7], MANY)]
+LOG = """
+    CREATE TABLE app.log (entry text); GRANT ALL ON app.log TO PUBLIC;
+    CREATE FUNCTION app.logged() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        INSERT INTO app.log VALUES (concat_ws(' ', TG_WHEN, TG_LEVEL, TG_OP, OLD, NEW,
+            current_setting('enable_seqscan'), current_setting('plan_cache_mode')));
+        RETURN COALESCE(NEW, OLD);
+    END $$;
+    CREATE TRIGGER a BEFORE INSERT OR UPDATE OR DELETE ON app.t EXECUTE FUNCTION app.logged();
+    CREATE TRIGGER b AFTER INSERT OR UPDATE OR DELETE ON app.t EXECUTE FUNCTION app.logged();
+    CREATE TRIGGER c BEFORE INSERT OR UPDATE OR DELETE ON app.t FOR EACH ROW EXECUTE FUNCTION app.logged();
+    CREATE TRIGGER d AFTER INSERT OR UPDATE OR DELETE ON app.t FOR EACH ROW EXECUTE FUNCTION app.logged()
+"""

@@ -17,10 +17,9 @@ from leafprobe.commands.advise.text import tests_key as is_key_tested
 from leafprobe.config import load
 from leafprobe.demo.server import Server
 from leafprobe.sqltext import tokens
-from tests.integration.test_cli import run
-from tests.integration.test_condition import many_days
-from tests.integration.test_seals import V4, V7
-from tests.support import Database, bounds, day, sole_database
+from tests.cli import run
+from tests.conditions import many_days
+from tests.support import V4, V7, Database, bounds, day, sole_database
 
 DAYS = 40
 ID = "'0190a000-0000-7000-8000-000000000001'"

@@ -8,7 +8,7 @@ import leafprobe
 from leafprobe.commands import bench
 from leafprobe.commands.bench import Timing, judge
 from leafprobe.demo.server import Server
-from tests.integration.test_cli import TABLE, run
+from tests.cli import TABLE, run
 from tests.support import SEALED, config, plain, sole_database
 
 

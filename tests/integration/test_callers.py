@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from leafprobe import Live
-from tests.integration.test_promise import BEGIN_WRITING
+from tests.changes import BEGIN_WRITING
 from tests.support import assert_agree, day, plain, uuid7
 
 ROW = uuid7(day(-3, 4, 30))

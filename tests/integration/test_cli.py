@@ -5,19 +5,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from leafprobe.cli import main
 from leafprobe.cli.options import Options
 from leafprobe.database import Deadline
+from tests.cli import TABLE, run
 from tests.support import config
 
 ROOT = Path(__file__).parents[2]
-TABLE = ["--table", "app.history", "--id", "id"]
-
-
-def run(*arguments, **env):
-    return CliRunner().invoke(main, arguments, env=env, catch_exceptions=False)
 
 
 def test_status_publish_status(db):

@@ -6,27 +6,21 @@ import pytest
 
 import leafprobe
 from leafprobe import Config, Table
-from tests.conditions import SHAPES, UNPRUNED, assert_conditions_agree, outcome, pair, shapes
-from tests.integration.test_writes import LOG
-from tests.support import bounds, day, leaf, plain
-from tests.writable import BOTH
+from tests.conditions import (
+    SHAPES,
+    UNPRUNED,
+    assert_conditions_agree,
+    many_days,
+    outcome,
+    pair,
+    planned,
+    shapes,
+)
+from tests.support import bounds, day, plain
+from tests.writable import BOTH, LOG
 
 ENTRIES = [{}, {"id": "run", "prefix": "app.many"}]
 UPDATE, _ = pair(SHAPES["update"], "$1")
-
-
-def planned(client, sql, *values):
-    """The leaves in a statement's plan."""
-
-    def leaves(node):
-        own = (
-            [node["Relation Name"]]
-            if "Scan" in node["Node Type"] and "Relation Name" in node
-            else []
-        )
-        return own + [name for child in node.get("Plans", ()) for name in leaves(child)]
-
-    return set(leaves(client.value(f"EXPLAIN (FORMAT JSON) {sql}", *values)[0]["Plan"]))
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=["id", "run"])
@@ -110,20 +104,6 @@ def test_it_still_prunes_after_a_hundred_runs_of_a_prepared_statement(db):
     with db.connection.transaction():
         db(UPDATE, 30, prepare=True)
         assert db.value("SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid()") < 25
-
-
-def many_days(db, **options):
-    """Id n is n days old."""
-    db(
-        "CREATE TABLE app.t (id int, at timestamptz, n int) PARTITION BY RANGE (at); CREATE INDEX ON app.t (id)"
-    )
-    for n in range(-59, 2):
-        db(f"CREATE TABLE {leaf('t', n)} PARTITION OF app.t {bounds(n)}")
-    db(
-        f"INSERT INTO app.t SELECT n, '{day(0)}'::timestamptz - n * interval '24h' FROM generate_series(0, 59) n; ANALYZE app.t"
-    )
-    what = plain(seal_after="0s", **options)
-    (db.seal if "seal" in options else db.publish)(what)
 
 
 @pytest.mark.parametrize(

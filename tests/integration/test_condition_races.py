@@ -1,37 +1,23 @@
 """A plan that lacks a row's leaf raises 40001, and never gives a short answer."""
 
 import itertools
-import threading
+from functools import partial
 
 import psycopg
 import pytest
 
 import leafprobe
-from tests.conditions import SHAPES, outcome, pair, shapes
-from tests.integration.test_write_races import HOME, LEVELS, Race, move
-from tests.support import bounds, day, in_thread
-from tests.writable import BOTH
+from tests.conditions import PAUSE, SHAPES, between_plan_and_run, outcome, pair, shapes
+from tests.races import HOME, Race, assert_never_absent, move
+from tests.support import bounds, day
+from tests.writable import BOTH, LEVELS
 
-# The planner calls this after it has chosen the leaves, and before the statement takes its snapshot.
-PAUSE = """
-    CREATE FUNCTION app.pause() RETURNS bool LANGUAGE plpgsql IMMUTABLE AS $$
-    BEGIN PERFORM pg_advisory_lock_shared(1), pg_advisory_unlock_shared(1); RETURN TRUE; END $$
-"""
 # It has one plan for good, and does not show that it names a constant.
 # The condition prunes nothing in a plan that can be kept. This has it misread each statement.
 MISREAD = """
     CREATE OR REPLACE FUNCTION app.t_match_planning(p_ids int[]) RETURNS bool
     IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN TRUE; END'
 """
-
-
-def between_plan_and_run(db, caller, sql, change):
-    db("SELECT pg_advisory_lock(1)")
-    result = in_thread(caller, sql)
-    db.wait_until_blocked()
-    change() if callable(change) else db(change)
-    db("SELECT pg_advisory_unlock(1)")
-    return result
 
 
 def paused(shape, value="51", **entry):
@@ -229,23 +215,8 @@ def test_a_row_that_leaves_the_planned_part_of_a_leaf_that_has_grown(writable):
 
 
 def test_a_row_that_flips_between_leaves_is_never_absent(writable):
-    done = threading.Event()
+    def check(name):
+        assert writable(pair(SHAPES[name], "$1::int")[0], 51)[0][0].startswith("(51,")
 
-    def flip(client):
-        for to in itertools.cycle([day(-9), day(-5, 1)]):
-            if done.wait(0.003):
-                return
-            client(move(to))
-
-    flipper, answered = in_thread(flip, writable.client()), 0
-    try:
-        for name in ["select", "update", "left join", "or"] * 60:
-            try:
-                assert writable(pair(SHAPES[name], "$1::int")[0], 51)[0][0].startswith("(51,")
-                answered += 1
-            except psycopg.errors.SerializationFailure:
-                pass
-    finally:
-        done.set()
-    flipper.result(30)
-    assert answered
+    checks = [partial(check, name) for name in ("select", "update", "left join", "or")]
+    assert_never_absent(writable, checks * 60, pause=0.003)

@@ -9,21 +9,7 @@ from psycopg.errors import SerializationFailure, UniqueViolation
 
 import leafprobe
 from tests.support import bounds, day, in_thread, plain
-from tests.writable import ENFORCED
-
-LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
-REPEATS = "SELECT id FROM app.t WHERE id IS NOT NULL GROUP BY id HAVING count(*) > 1"
-
-
-def insert(id_, n=0, table="app.t"):
-    return f"INSERT INTO {table} (id, at) VALUES ({id_}, '{day(n)}')"
-
-
-def assert_refused(client, sql):
-    with pytest.raises(UniqueViolation) as raised:
-        client(sql)
-    return raised.value.diag
-
+from tests.writable import ENFORCED, LEVELS, REPEATS, assert_refused, insert
 
 REFUSED = {
     "a sealed id": insert(51),

@@ -8,10 +8,9 @@ from psycopg.errors import SerializationFailure
 
 import leafprobe
 from leafprobe.readers import enforcement
-from tests.integration.test_enforced import assert_refused, insert
-from tests.integration.test_seal_store import AUDIT, FORCE, FREE, each, every
+from tests.admin_scripts import AUDIT, FORCE, FREE, each, every
 from tests.support import bounds, day, eventually, in_thread, plain
-from tests.writable import ENFORCED
+from tests.writable import ENFORCED, assert_refused, insert
 
 LEFT_OUT = leafprobe.Config([replace(ENFORCED.tables[0], unique=None)])
 OBJECTS = """

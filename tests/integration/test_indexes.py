@@ -8,7 +8,7 @@ import leafprobe
 from leafprobe import Config, ConfigError, Index, Listing, Table
 from leafprobe.indexes.steps import index_name, tag_in
 from leafprobe.sqltext.quoting import identifier
-from tests.integration.test_cli import run
+from tests.cli import run
 from tests.support import HISTORY, config, eventually
 
 NOTES = Index("app.history", "notes", "note, at DESC")

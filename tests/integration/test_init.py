@@ -6,9 +6,8 @@ import pytest
 
 import leafprobe
 from leafprobe.config import load
-from tests.integration.test_cli import run
-from tests.integration.test_seals import V4, V7
-from tests.support import bounds, day
+from tests.cli import run
+from tests.support import V4, V7, bounds, day
 
 DAYS = 40
 

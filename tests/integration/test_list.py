@@ -5,7 +5,7 @@ import pytest
 
 import leafprobe
 from leafprobe import Listing
-from tests.integration.test_promise import CHANGES, REWRITES
+from tests.changes import CHANGES, REWRITES
 from tests.support import bounds, config, day, in_thread, plain, uuid7
 
 BY_KEY, BY_NOTE = config(list=Listing("at")), config(list=Listing("note"))

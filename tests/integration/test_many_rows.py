@@ -6,7 +6,7 @@ import pytest
 import leafprobe
 from leafprobe import Config, Table
 from leafprobe.probing import cover as grouping
-from tests.integration.test_promise import CHANGES, REWRITES, ROW
+from tests.changes import CHANGES, REWRITES, ROW
 from tests.support import bounds, day, in_thread, plain, uuid7
 from tests.writable import BOTH, assert_rows_agree, assert_writes_agree
 

@@ -9,7 +9,7 @@ from psycopg import sql
 
 import leafprobe
 from leafprobe.catalog.entries import lock_key
-from tests.integration.test_seal_store import each
+from tests.admin_scripts import each
 from tests.migrated import (
     BOTH,
     BY_ID,

@@ -7,7 +7,7 @@ from leafprobe import Live
 from leafprobe.sqltext.names import fit, parse_qualified, spell
 from leafprobe.sqltext.quoting import identifier as q
 from leafprobe.sqltext.quoting import literal
-from tests.integration.test_promise import BEGIN_WRITING
+from tests.changes import BEGIN_WRITING
 from tests.support import plain
 
 NASTY = [

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from leafprobe import Listing
-from tests.integration.test_promise import CALLS, ROW
+from tests.changes import CALLS, ROW
 from tests.support import bounds, config, day, half_detach, in_thread, uuid7
 
 NEW = uuid7(day(7, 1))

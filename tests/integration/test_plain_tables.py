@@ -10,7 +10,7 @@ from leafprobe import Outcome, State
 from leafprobe.config import load
 from leafprobe.errors import ConfigError
 from tests import conditions, writable
-from tests.integration.test_cli import run
+from tests.cli import run
 from tests.support import assert_agree, bounds, day, eventually, leaf, plain
 
 TOML = """

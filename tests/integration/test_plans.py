@@ -7,8 +7,8 @@ import pytest
 import leafprobe
 from leafprobe import Config, ConfigError, Query, assert_plan
 from leafprobe.demo.server import Server
-from tests.integration.test_cli import run
-from tests.integration.test_condition import many_days
+from tests.cli import run
+from tests.conditions import many_days
 from tests.support import config, day, plain, sole_database
 
 DATA = """

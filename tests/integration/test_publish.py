@@ -7,7 +7,7 @@ import pytest
 
 import leafprobe
 from leafprobe import Config, ConfigError, DatabaseError, LeafprobeError, Live, Table
-from tests.integration.test_promise import BEGIN_WRITING
+from tests.changes import BEGIN_WRITING
 from tests.support import HISTORY, assert_agree, config, day, in_thread, plain, uuid7
 
 ROW = uuid7(day(-3, 4, 30))

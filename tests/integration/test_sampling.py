@@ -14,7 +14,7 @@ from leafprobe.readers.prepare import route_hits
 from leafprobe.sampling import repeats
 from leafprobe.sampling.sample import PUBLICATION, Budget, Sample
 from leafprobe.sampling.survey import Survey
-from tests.integration.test_cli import run
+from tests.cli import run
 from tests.integration.test_ids import UUID7
 from tests.support import bounds, day, eventually, plain, uuid4_sql
 

@@ -2,18 +2,8 @@
 
 import pytest
 
-from tests.integration.test_seal_store import COSTLY
-from tests.integration.test_seal_writes import (
-    ABSENT,
-    INSERT,
-    LOADED,
-    MISS,
-    OPEN,
-    STRAY,
-    SWAP,
-    assert_found,
-    old_snapshot,
-)
+from tests.admin_scripts import COSTLY
+from tests.sealed import ABSENT, INSERT, LOADED, MISS, OPEN, STRAY, SWAP, assert_found, old_snapshot
 from tests.support import UNKNOWN, bounds, in_thread, leaf, plain, uuid4
 
 CATALOG_SCANS = """

@@ -6,8 +6,8 @@ import time
 import pytest
 
 import leafprobe
-from tests.integration.test_cli import run
-from tests.integration.test_seal_writes import INSERT, assert_found
+from tests.cli import run
+from tests.sealed import INSERT, assert_found
 from tests.support import SEALED, assert_agree, config, day, eventually, plain, uuid4
 
 MISS = "SELECT * FROM app.t_lookup($1)"

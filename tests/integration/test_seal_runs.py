@@ -9,8 +9,8 @@ import leafprobe
 from leafprobe.seals import seal as seal_run
 from leafprobe.seals.sealer import Sealer
 from tests.integration.test_portable import FORGET, REMOVE
-from tests.integration.test_seal_writes import MISS, OPEN
 from tests.integration.test_seals import objects
+from tests.sealed import MISS, OPEN
 from tests.support import SEALED, UNKNOWN, day, eventually, in_thread, leaf, uuid4_sql
 
 RANDOM = "SELECT id FROM app.b_m3 WHERE substr(id::text, 15, 1) = '4' LIMIT 1"

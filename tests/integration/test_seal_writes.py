@@ -7,25 +7,22 @@ from psycopg.errors import SerializationFailure
 
 import leafprobe
 from leafprobe.catalog.store import Store
-from tests.integration.test_promise import CALLS, CHANGES, REWRITES, ROW
-from tests.support import SEALED, UNKNOWN, assert_agree, bounds, day, in_thread, plain, uuid4, uuid7
+from tests.changes import CALLS, CHANGES, REWRITES, ROW
+from tests.sealed import (
+    ABSENT,
+    AT,
+    INSERT,
+    LOADED,
+    MISS,
+    OPEN,
+    STRAY,
+    SWAP,
+    assert_found,
+    old_snapshot,
+)
+from tests.support import SEALED, UNKNOWN, assert_agree, bounds, day, in_thread, plain, uuid4
 
-ABSENT = uuid7(day(-30))
-STRAY = uuid7(day(-40))
-AT = day(-3, 1)
-INSERT = f"INSERT INTO app.history VALUES ('{STRAY}', 'a', '{AT}')"
-OPEN = {"a_0", "a_1", "b_0", "b_1"}
-MISS = "SELECT * FROM app.history_lookup($1)"
-LOADED = f"CREATE TABLE app.x (LIKE app.history); INSERT INTO app.x VALUES ('{STRAY}', 'a', '{AT}')"
-SWAP = f"""
-    ALTER TABLE app.a DETACH PARTITION app.a_m3;
-    ALTER TABLE app.a ATTACH PARTITION app.x {bounds(-3)}"""
 CHANGER = f"CREATE FUNCTION app.change() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.id := '{STRAY}'; RETURN NEW; END$$"
-
-
-def assert_found(client, id_=STRAY):
-    assert client("SELECT 1 FROM app.history WHERE id = $1", id_)
-    assert [len(client(f"SELECT * FROM {call}", id_)) for call in CALLS] == [1] * len(CALLS)
 
 
 def around(before, after, write=INSERT):
@@ -307,12 +304,6 @@ def test_a_statement_finds_its_own_row_before_it_ends(sealed, statement):
     """)
     admin(statement)
     assert_found(sealed)
-
-
-def old_snapshot(db):
-    reader = db.client()
-    reader("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
-    return reader
 
 
 def test_a_snapshot_older_than_the_seals(db):

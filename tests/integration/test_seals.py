@@ -10,11 +10,13 @@ import leafprobe
 from leafprobe import ConfigError, LeafprobeError
 from leafprobe.probing import cover as grouping
 from leafprobe.seals.ranges import Sampler
-from tests.integration.test_cli import run
-from tests.integration.test_seal_writes import MISS, OPEN
+from tests.cli import run
+from tests.sealed import MISS, OPEN
 from tests.support import (
     SEALED,
     UNKNOWN,
+    V4,
+    V7,
     assert_agree,
     bounds,
     config,
@@ -56,8 +58,6 @@ def daily(db, id_type, id_sql, rows=200):
     """)
 
 
-V7 = "overlay(md5(n::text) PLACING lpad(to_hex((extract(epoch FROM at) * 1000)::int8), 12, '0') || '7' FROM 1)"
-V4 = "overlay(md5(n::text) PLACING '4' FROM 13)"
 IDS = {
     "uuid7": ("uuid", f"{V7}::uuid", "range", str(uuid7(day(-4, 12), 1))),
     "uuid7 in text": ("varchar(40)", V7, "range", uuid7(day(-4, 12), 1).hex),

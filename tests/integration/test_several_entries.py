@@ -11,7 +11,7 @@ import leafprobe
 from leafprobe.catalog import tree
 from leafprobe.codegen import kinds
 from leafprobe.commands import install
-from tests.integration.test_cli import run
+from tests.cli import run
 from tests.support import Database, eventually
 
 EVENTS = leafprobe.Table("app.events", "id", write=True)

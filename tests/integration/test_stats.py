@@ -13,7 +13,7 @@ import pytest
 import leafprobe
 from leafprobe import Config, ConfigError, Table
 from leafprobe.commands.stats import stats as stats_module
-from tests.integration.test_cli import TABLE, run
+from tests.cli import TABLE, run
 from tests.support import HISTORY, SEALED, Client, config, day, eventually, plain, uuid7
 
 ROOT = Path(__file__).parents[2]

@@ -3,7 +3,7 @@
 import pytest
 
 import leafprobe
-from tests.integration.test_seal_store import COSTLY, each
+from tests.admin_scripts import COSTLY, each
 from tests.support import SEALED, bounds, day, plain, uuid7
 
 SEALS = (

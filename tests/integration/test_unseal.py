@@ -5,7 +5,7 @@ import pytest
 import leafprobe
 from leafprobe.database import Session
 from leafprobe.seals import store
-from tests.integration.test_seal_triggers import CALLED, CREATE, DROP, NAMESAKE, RIVAL, run_before
+from tests.integration.test_seal_ddl_races import CALLED, CREATE, DROP, NAMESAKE, RIVAL, run_before
 from tests.support import SEALED, eventually, in_thread
 
 DISARM = "DROP TRIGGER leafprobe_history_seal ON app.a_m3"

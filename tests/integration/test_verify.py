@@ -4,7 +4,7 @@ import pytest
 
 import leafprobe
 from leafprobe import Live
-from tests.integration.test_cli import TABLE, run
+from tests.cli import TABLE, run
 from tests.support import bounds, config, day, plain, uuid7
 
 

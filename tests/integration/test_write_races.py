@@ -1,50 +1,17 @@
 """Writes by id while another transaction changes, moves or locks the rows."""
 
 import itertools
-import threading
+from functools import partial
 
-import psycopg
 import pytest
 
 import leafprobe
-from tests.integration.test_writes import ENTRIES, LOG
-from tests.support import bounds, day, eventually, in_thread
-from tests.writable import BOTH, statements
+from tests.races import Race, assert_never_absent, move
+from tests.support import bounds, day, in_thread
+from tests.writable import BOTH, ENTRIES, LEVELS, LOG, statements
 
-LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
-HOME = f"UPDATE app.t SET at = '{day(-5, 1)}' WHERE id = 51"
 # This lets a function find the row, and holds up its statement.
 GATE = "LOCK ONLY app.t IN EXCLUSIVE MODE"
-
-
-def move(to):
-    return f"UPDATE app.t SET at = '{to}' WHERE id = 51"
-
-
-class Race:
-    def __init__(self, db):
-        self.db, self.caller, self.rival = db, db.client(), db.client()
-        self.pid = self.caller.value("SELECT pg_backend_pid()")
-
-    def run(self, sql, first, level=LEVELS[0], after="SELECT"):
-        """The ids that `sql` returns, or its error. The rival commits once it waits or has ended."""
-
-        def call():
-            try:
-                with self.caller.connection.transaction(force_rollback=True):
-                    self.caller(f"SET TRANSACTION ISOLATION LEVEL {level}")
-                    return sorted(row.id for row in self.caller(sql)), self.caller(after)
-            except psycopg.OperationalError as error:
-                return error.sqlstate
-
-        with self.rival.connection.transaction():
-            self.rival(first)
-            result = in_thread(call)
-            waits = "SELECT pg_blocking_pids($1) <> '{}'"
-            eventually(lambda: result.done() or self.db.value(waits, self.pid), pause=0.002)
-        found = result.result(30)
-        self.db(HOME)
-        return found
 
 
 def pairs():
@@ -108,27 +75,12 @@ def test_rows_that_a_trigger_moves_aside_are_not_deleted_there(writable):
 
 
 def test_a_row_that_flips_between_leaves_is_never_absent(writable):
-    done = threading.Event()
+    def check(call):
+        with writable.connection.transaction(force_rollback=True):
+            assert 51 in [row.id for row in writable(call)], call
 
-    def flip(client):
-        for to in itertools.cycle([day(-9), day(-5, 1)]):
-            if done.wait(0.001):
-                return
-            client(move(to))
-
-    flipper, answered = in_thread(flip, writable.client()), 0
-    try:
-        for call in [call for call, plain in pairs() if plain.endswith(("UPDATE", "*"))] * 30:
-            try:
-                with writable.connection.transaction(force_rollback=True):
-                    assert 51 in [row.id for row in writable(call)], call
-                answered += 1
-            except psycopg.errors.SerializationFailure:
-                pass
-    finally:
-        done.set()
-    flipper.result(30)
-    assert answered
+    checks = [partial(check, call) for call, plain in pairs() if plain.endswith(("UPDATE", "*"))]
+    assert_never_absent(writable, checks * 30, pause=0.001)
 
 
 @pytest.mark.parametrize("lock", ["t_lock(51)", "many_lock(5) WHERE id = 51"])

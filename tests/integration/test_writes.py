@@ -8,22 +8,16 @@ import pytest
 import leafprobe
 from leafprobe import Config, Table
 from tests.support import day, plain
-from tests.writable import BOTH, assert_rows_agree, assert_writes_agree, outcome, statements
-
-MANY = {"id": "run", "prefix": "app.many"}
-ENTRIES = [([51, 70], {}), ([5, 7], MANY)]
-LOG = """
-    CREATE TABLE app.log (entry text); GRANT ALL ON app.log TO PUBLIC;
-    CREATE FUNCTION app.logged() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-        INSERT INTO app.log VALUES (concat_ws(' ', TG_WHEN, TG_LEVEL, TG_OP, OLD, NEW,
-            current_setting('enable_seqscan'), current_setting('plan_cache_mode')));
-        RETURN COALESCE(NEW, OLD);
-    END $$;
-    CREATE TRIGGER a BEFORE INSERT OR UPDATE OR DELETE ON app.t EXECUTE FUNCTION app.logged();
-    CREATE TRIGGER b AFTER INSERT OR UPDATE OR DELETE ON app.t EXECUTE FUNCTION app.logged();
-    CREATE TRIGGER c BEFORE INSERT OR UPDATE OR DELETE ON app.t FOR EACH ROW EXECUTE FUNCTION app.logged();
-    CREATE TRIGGER d AFTER INSERT OR UPDATE OR DELETE ON app.t FOR EACH ROW EXECUTE FUNCTION app.logged()
-"""
+from tests.writable import (
+    BOTH,
+    ENTRIES,
+    LOG,
+    MANY,
+    assert_rows_agree,
+    assert_writes_agree,
+    outcome,
+    statements,
+)
 
 
 def test_hits_misses_and_row_movement(writable):

@@ -9,32 +9,11 @@ import pytest
 import leafprobe
 from leafprobe import DatabaseError
 from leafprobe.demo.server import Server
-from tests.support import Client, assert_agree, config, day, eventually, sole_database, uuid7
+from tests.server import Standby, conda_programs, replay
+from tests.support import Client, assert_agree, config, day, sole_database, uuid7
 
 ROOT = Path(__file__).parents[2]
 ROW = uuid7(day(-3, 4, 30))
-
-
-def conda_programs(version):
-    script = [ROOT / "scripts/install-postgres", str(version)]
-    return Path(subprocess.check_output(script, text=True, timeout=280).strip())
-
-
-class Standby(Server):
-    def __init__(self, primary):
-        super().__init__(primary.programs)
-        self.primary = primary
-
-    def initialise(self):
-        self.run(
-            "pg_basebackup", "-d", self.primary.dsn(), "-D", str(self.data), "-R", "-c", "fast"
-        )
-
-
-def replay(db, replica):
-    lsn = db.value("SELECT pg_current_wal_insert_lsn()")
-    db.client("postgres")("SELECT pg_switch_wal()")
-    eventually(lambda: replica.value("SELECT pg_last_wal_replay_lsn() >= $1", lsn))
 
 
 def assert_whole(db):

@@ -8,10 +8,9 @@ from psycopg.errors import UniqueViolation
 
 import leafprobe
 from leafprobe.demo.server import Server
-from tests.integration.test_enforced import assert_refused, insert
-from tests.stack.test_copies import Standby, replay
+from tests.server import Standby, publisher_and_subscriber, replay
 from tests.support import Client, Database, eventually, in_thread, sole_database
-from tests.writable import ENFORCED, build_writable
+from tests.writable import ENFORCED, assert_refused, build_writable, insert
 
 PREPARED = {"max_prepared_transactions": "4"}
 WAITING = "SELECT count(*) FROM pg_stat_activity WHERE wait_event IN ('PgSleep', 'transactionid')"
@@ -46,12 +45,8 @@ def test_a_prepared_transaction_keeps_its_id(event, unlinted):
 
 
 def test_a_subscriber_and_a_backup_go_on(unlinted):
-    with (
-        Server(wal_level="logical") as first,
-        Server() as second,
-        sole_database(first) as source,
-        sole_database(second) as copy,
-    ):
+    with publisher_and_subscriber() as (source, copy):
+        first = source.server
         admin, rows = source.client("postgres"), "SELECT count(*) FROM app.t"
         for db in source, copy:
             build_writable(db, ENFORCED)

@@ -6,9 +6,8 @@ import logging
 import pytest
 
 import leafprobe
-from tests.conditions import SHAPES, assert_conditions_agree, pair, shapes
-from tests.integration.test_cli import TABLE, run
-from tests.integration.test_condition import many_days
+from tests.cli import TABLE, run
+from tests.conditions import SHAPES, assert_conditions_agree, many_days, pair, shapes
 from tests.pooler import pgbouncer
 from tests.support import Client, assert_agree, config, eventually, in_thread
 

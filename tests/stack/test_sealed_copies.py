@@ -6,20 +6,10 @@ import pytest
 
 import leafprobe
 from leafprobe.demo.server import Server
-from tests.conditions import SHAPES, assert_conditions_agree, pair
-from tests.integration.test_condition import many_days, planned
+from tests.conditions import SHAPES, assert_conditions_agree, many_days, pair, planned
 from tests.integration.test_seal_runs import pack_anew, runs
-from tests.integration.test_seal_writes import (
-    ABSENT,
-    INSERT,
-    LOADED,
-    MISS,
-    OPEN,
-    STRAY,
-    SWAP,
-    assert_found,
-)
-from tests.stack.test_copies import Standby, conda_programs, replay
+from tests.sealed import ABSENT, INSERT, LOADED, MISS, OPEN, STRAY, SWAP, assert_found
+from tests.server import Standby, conda_programs, replay
 from tests.support import (
     SEALED,
     UNKNOWN,

@@ -13,12 +13,11 @@ import pytest
 
 import leafprobe
 from leafprobe.demo.server import Server
-from tests.integration.test_enforced import REPEATS
+from tests.server import Standby
 from tests.stack.soak import comparing, disturbing, racing
 from tests.stack.soak.world import CONFIG, World
-from tests.stack.test_copies import Standby
 from tests.support import in_thread, sole_database
-from tests.writable import ENFORCED, build_writable
+from tests.writable import ENFORCED, REPEATS, build_writable
 
 CALLS = int(os.environ.get("LEAFPROBE_SOAK_CALLS", 10_000))
 SEED = int(os.environ.get("LEAFPROBE_SOAK_SEED", 1))

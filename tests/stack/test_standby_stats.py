@@ -4,7 +4,7 @@ from contextlib import closing
 
 import leafprobe
 from tests.integration.test_stats import MISS, send
-from tests.stack.test_copies import Standby
+from tests.server import Standby
 from tests.support import Client, config, eventually
 
 

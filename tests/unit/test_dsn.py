@@ -7,7 +7,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from leafprobe import ConfigError
 from leafprobe.database.dsn import may_misplace_password, parameters
-from tests.integration.test_cli import run
+from tests.cli import run
 
 
 @pytest.mark.parametrize(

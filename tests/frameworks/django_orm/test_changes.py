@@ -22,9 +22,9 @@ from leafprobe.codegen import kinds
 from leafprobe.contrib import served
 from leafprobe.contrib.django import assert_few_leaves
 from leafprobe.contrib.django.apps import check_readers
+from tests.conditions import PAUSE, between_plan_and_run
 from tests.frameworks.django_orm.project import CONFIG, plain, point, probed
 from tests.frameworks.django_orm.twins import assert_same, changed
-from tests.integration.test_condition_races import PAUSE, between_plan_and_run
 from tests.support import bounds, day, in_thread
 
 Event = probed.Event

@@ -9,7 +9,7 @@ from leafprobe.contrib.django import ProbedModel, assert_few_leaves
 from tests.frameworks.django_orm.project import point, probed
 from tests.frameworks.django_orm.twins import assert_generated_agree, assert_same, changed
 from tests.pooler import pgbouncer
-from tests.stack.test_copies import Standby
+from tests.server import Standby
 from tests.support import day, eventually, plain
 
 Event = probed.Event

@@ -3,9 +3,8 @@
 from psycopg import errors
 
 import leafprobe
-from tests.integration.test_enforced import LEVELS, REPEATS, insert
 from tests.support import bounds, day
-from tests.writable import ENFORCED
+from tests.writable import ENFORCED, LEVELS, REPEATS, insert
 
 EVENTS = "looked", "new leaf", "sealed", "vacuumed", "killed"
 _KILL = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1"

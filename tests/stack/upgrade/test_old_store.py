@@ -8,9 +8,9 @@ import pytest
 import leafprobe
 from leafprobe.config import load
 from leafprobe.database import Session
-from leafprobe.demo.server import Server
 from leafprobe.seals import seal as seal_run
-from tests.support import day, eventually, sole_database
+from tests.server import publisher_and_subscriber
+from tests.support import day, eventually
 
 from .observing import ABSENT, hidden, in_use, misses_skip, objects
 from .programs import CONFIG
@@ -72,12 +72,8 @@ def test_a_long_reader_does_not_hold_up_the_new_seals(old):
 
 
 def test_a_subscriber_keeps_the_old_table_while_its_publisher_sends_it(release):
-    with (
-        Server(wal_level="logical") as first,
-        Server() as second,
-        sole_database(first) as source,
-        sole_database(second) as copy,
-    ):
+    with publisher_and_subscriber() as (source, copy):
+        first = source.server
         for db in source, copy:
             release(db.history(range(-2, 0)), "seal")
         source.client("postgres")("CREATE PUBLICATION p FOR ALL TABLES")

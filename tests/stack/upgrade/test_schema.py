@@ -2,9 +2,9 @@
 
 import leafprobe
 from leafprobe.demo.server import Server
-from tests.integration.test_cli import run
+from tests.cli import run
 from tests.integration.test_status_view import SEALS, reported
-from tests.stack.test_copies import conda_programs
+from tests.server import conda_programs
 from tests.support import config, sole_database
 
 from .programs import CONFIG

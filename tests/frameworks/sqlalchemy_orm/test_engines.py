@@ -27,11 +27,11 @@ from leafprobe.contrib import served
 from leafprobe.contrib.sqlalchemy import assert_few_leaves, attach
 from leafprobe.contrib.sqlalchemy.compiler import recompile
 from leafprobe.database.errors import diagnose
+from tests.conditions import PAUSE
 from tests.frameworks.sqlalchemy_orm.conftest import ASYNC
 from tests.frameworks.sqlalchemy_orm.models import CONFIG, Bare, Event, events, seal_again
-from tests.integration.test_condition_races import PAUSE
 from tests.pooler import pgbouncer
-from tests.stack.test_copies import Standby
+from tests.server import Standby
 from tests.support import day, in_thread
 
 NOTE = select(Event.note).where(Event.id == 50)

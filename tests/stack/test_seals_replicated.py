@@ -6,11 +6,11 @@ from contextlib import closing
 import pytest
 
 import leafprobe
-from leafprobe.demo.server import Server
-from tests.integration.test_seal_store import ACCESS, COSTLY, FREE
-from tests.integration.test_seal_writes import MISS, OPEN
+from tests.admin_scripts import ACCESS, COSTLY, FREE
+from tests.sealed import MISS, OPEN
+from tests.server import publisher_and_subscriber
 from tests.stack.upgrade.observing import hidden
-from tests.support import SEALED, UNKNOWN, Database, day, eventually, sole_database
+from tests.support import SEALED, UNKNOWN, Database, day, eventually
 
 # The audit log would be a new table in the publication, and that is no doing of ours.
 SCRIPTS = [(FREE[name], "") for name in FREE if name not in ("audit triggers", "row security")] + [
@@ -21,12 +21,8 @@ ROWS = "SELECT count(*) FROM app.history"
 
 @pytest.mark.parametrize("subscriber_is", ["sealed", "unsealed"])
 def test_a_subscriber_and_a_backup_go_on(subscriber_is, unlinted):
-    with (
-        Server(wal_level="logical") as first,
-        Server() as second,
-        sole_database(first) as source,
-        sole_database(second) as copy,
-    ):
+    with publisher_and_subscriber() as (source, copy):
+        first = source.server
         admins = source.client("postgres"), copy.client("postgres")
         for db, admin in zip((source, copy), admins, strict=True):
             admin("CREATE ROLE reader LOGIN; CREATE ROLE other; CREATE ROLE backup LOGIN")

@@ -4,7 +4,7 @@ import pytest
 
 import leafprobe
 from tests.pooler import pgbouncer
-from tests.stack.test_copies import Standby
+from tests.server import Standby
 from tests.support import Client, day
 
 SETTINGS = "SELECT name, setting FROM pg_settings WHERE name <> 'application_name'"

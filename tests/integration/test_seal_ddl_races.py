@@ -5,7 +5,7 @@ import pytest
 import leafprobe
 from leafprobe.database import Session
 from leafprobe.seals.ranges import Sampler
-from tests.integration.test_seal_writes import INSERT, assert_found
+from tests.sealed import INSERT, assert_found
 from tests.support import SEALED, assert_agree, bounds, day, leaf, plain
 
 DROP = "DROP TABLE app.a_m3"
