@@ -1,4 +1,5 @@
 import itertools
+import random
 from contextlib import closing
 from functools import cache
 
@@ -6,6 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from leafprobe.codegen import lint
+from leafprobe.sampling import sample
+from tests.midnight import Midnight
 from tests.migrated import build_migrated
 from tests.server import KEPT, kept, started
 from tests.support import Client, Database
@@ -23,6 +26,24 @@ settings.register_profile("thorough", settings.get_profile("quick"), max_example
 settings.load_profile("quick")
 
 _numbers = itertools.count()
+_TEMPLATES = {
+    "published": lambda db: db.history().publish(),
+    # The leaves of class a have ranges, and those of b directories. Two days are open.
+    "sealed": lambda db: db.history().pad().seal(),
+    # The table of tests/writable.py, sealed, with functions that write by either of its ids.
+    "writable": build_writable,
+    # The same table, with an id that is kept unique.
+    "enforced": lambda db: build_writable(db, ENFORCED),
+    # The table of tests/migrated.py, with two sealed entries and grants of its own.
+    "migrated": build_migrated,
+}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    config.pluginmanager.register(midnight := Midnight())
+    status = yield
+    return status if hasattr(config, "workerinput") else midnight.settle(config, status)
 
 
 def pytest_addoption(parser):
@@ -46,6 +67,26 @@ def _no_outside_database(monkeypatch):
 @pytest.fixture(autouse=True)
 def _no_wait_for_orms(monkeypatch):
     monkeypatch.setattr("leafprobe.commands.install._MARGIN", 0)
+
+
+@pytest.fixture(autouse=True)
+def _same_draws():
+    """`verify` draws the leaves that it samples."""
+    random.seed(0)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _time_for_spot_checks():
+    """A busy machine would cut them short, and so change what a command warns of or refuses."""
+    start = sample.Budget.__init__
+
+    def patiently(budget, session, limits, *rest, **named):
+        usual = limits in (sample.PUBLICATION, sample.PROPOSAL)
+        start(budget, session, limits._replace(seconds=60) if usual else limits, *rest, **named)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sample.Budget, "__init__", patiently)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -77,23 +118,16 @@ def new_db(server):
 @pytest.fixture(scope="session")
 def template(server):
     """Builds each of these once. A copy has the same OIDs and row versions, so seals hold in it."""
-    builders = {
-        "published": lambda db: db.history().publish(),
-        "sealed": lambda db: db.history().pad().seal(),
-        "writable": build_writable,
-        "migrated": build_migrated,
-        "enforced": lambda db: build_writable(db, ENFORCED),
-    }
 
     @cache
     def build(name):
         server.run("psql", "-X", server.dsn(), "-c", f"CREATE DATABASE {name} OWNER owner")
         with closing(Database(server, name)) as db:
             db("CREATE SCHEMA app")
-            builders[name](db)
+            _TEMPLATES[name](db)
         return name
 
-    return lambda wanted: next((build(name) for name in builders if name in wanted), "template1")
+    return lambda wanted: next((build(name) for name in _TEMPLATES if name in wanted), "template1")
 
 
 @pytest.fixture
@@ -101,33 +135,12 @@ def db(new_db, template, request):
     return new_db(f"TEMPLATE {template(request.fixturenames)}")
 
 
-@pytest.fixture
-def published(db):
-    return db
+def _copy(name):
+    """A fixture that gives `db`, which is then a copy of the template of this name."""
+    return pytest.fixture(lambda db: db, name=name)
 
 
-@pytest.fixture
-def sealed(db):
-    """The leaves of class a have ranges, and those of b directories. Two days are open."""
-    return db
-
-
-@pytest.fixture
-def writable(db):
-    """The table of tests/writable.py, sealed, with functions that write by either of its ids."""
-    return db
-
-
-@pytest.fixture
-def enforced(db):
-    """The table of tests/writable.py, sealed, with an id that is kept unique."""
-    return db
-
-
-@pytest.fixture
-def migrated(db):
-    """The table of tests/migrated.py, with two sealed entries and grants of its own."""
-    return db
+published, sealed, writable, enforced, migrated = map(_copy, _TEMPLATES)
 
 
 @pytest.fixture

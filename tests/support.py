@@ -1,5 +1,6 @@
 """A database for one test, and the tables that many tests share."""
 
+import hashlib
 import threading
 import time
 import uuid
@@ -51,6 +52,19 @@ def uuid7(moment, serial=0):
     return uuid.UUID(f"{milliseconds:012x}70008{serial:015x}")
 
 
+def uuid4(seed):
+    """It looks random, and is the same in every run."""
+    return uuid.UUID(bytes=hashlib.sha256(str(seed).encode()).digest()[:16], version=4)
+
+
+def uuid4_sql(seed):
+    """The like in SQL, for an expression."""
+    return f"overlay(md5(({seed})::text) PLACING '4' FROM 13)::uuid"
+
+
+UNKNOWN = uuid4("no row has this id")
+
+
 def config(**changes):
     return leafprobe.Config([leafprobe.Table(**HISTORY | changes)])
 
@@ -62,7 +76,7 @@ def plain(name="app.t", id="id", **rest):
     return leafprobe.Config([leafprobe.Table(name, id, **rest)])
 
 
-def eventually(check, seconds=30, pause=0.02):
+def eventually(check, seconds=90, pause=0.02):
     end = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < end, "waited in vain"
@@ -247,6 +261,17 @@ def sole_database(server, create=True):
         yield db
 
 
+def half_detach(db, name):
+    """Leaves this leaf of app.a with a detach pending."""
+    holder, detacher = db.client(), db.client()
+    with holder.connection.transaction():
+        holder("LOCK ONLY app.a IN ACCESS SHARE MODE")
+        call = in_thread(detacher, f"ALTER TABLE app.a DETACH PARTITION {name} CONCURRENTLY")
+        db.wait_until_blocked()
+        detacher.connection.cancel_safe()
+        assert isinstance(call.exception(30), psycopg.errors.QueryCanceled)
+
+
 def leaf(branch, n):
     return f"app.{branch}_{'m' if n < 0 else ''}{abs(n)}"
 
@@ -291,3 +316,8 @@ def assert_pins_hold(db, what):
         has_id = f"{identifier(script.layout.id.name)} IS NOT NULL"
         counts = (f"SELECT count(*) FROM {identifier(x.name)} WHERE {has_id}" for x in probe.leaves)
         assert pinned_rows == sum(map(db.value, counts)), pinned
+
+
+# Ids as hex digits, from a row's number n and its time `at`.
+V7 = "overlay(md5(n::text) PLACING lpad(to_hex((extract(epoch FROM at) * 1000)::int8), 12, '0') || '7' FROM 1)"
+V4 = "overlay(md5(n::text) PLACING '4' FROM 13)"

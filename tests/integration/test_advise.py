@@ -17,10 +17,9 @@ from leafprobe.commands.advise.text import tests_key as is_key_tested
 from leafprobe.config import load
 from leafprobe.demo.server import Server
 from leafprobe.sqltext import tokens
-from tests.integration.test_cli import run
-from tests.integration.test_condition import many_days
-from tests.integration.test_seals import V4, V7
-from tests.support import Database, bounds, day, sole_database
+from tests.cli import run
+from tests.conditions import many_days
+from tests.support import V4, V7, Database, bounds, day, sole_database
 
 DAYS = 40
 ID = "'0190a000-0000-7000-8000-000000000001'"
@@ -390,12 +389,12 @@ def test_costs_order_and_misses(site):
     web = site.client("web")
     for client, id_ in (site, there), (web, there), (web, there), (web, ID.strip("'")):
         client(f"{EVENTS} WHERE id = $1", str(id_))
-    site("SELECT count(*), pg_sleep(0.2) FROM app.events")
+    site("SELECT count(*), pg_sleep(1) FROM app.events")
     with psycopg.connect(site.server.dsn("bare")) as other:
         other.execute("CREATE SCHEMA app; CREATE TABLE app.events (id uuid, run_id uuid)")
         other.execute(f"{EVENTS} WHERE run_id = {ID}")
     slowest, by_id = leafprobe.advise(site.dsn).statements
-    assert slowest.total_ms > 200
+    assert slowest.total_ms > 1000
     assert (by_id.calls, by_id.rows) == (4, 3)
     assert by_id.remedies[0].seals == ("25% of the calls find no row",)
 

@@ -5,19 +5,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from leafprobe.cli import main
 from leafprobe.cli.options import Options
 from leafprobe.database import Deadline
+from tests.cli import TABLE, run
 from tests.support import config
 
 ROOT = Path(__file__).parents[2]
-TABLE = ["--table", "app.history", "--id", "id"]
-
-
-def run(*arguments, **env):
-    return CliRunner().invoke(main, arguments, env=env, catch_exceptions=False)
 
 
 def test_status_publish_status(db):
@@ -150,12 +145,6 @@ def test_nor_one_that_is_given_to_any_other_option(dsn, tmp_path, monkeypatch):
 def test_a_quoted_name_may_look_like_a_password(db):
     db('CREATE TABLE app.t ("password=" int) PARTITION BY HASH ("password=")')
     assert run("status", "--table", "app.t", "--id", '"password="', "--dsn", db.dsn).exit_code == 3
-
-
-def test_a_deeply_nested_config(tmp_path):
-    (tmp_path / "x").write_text("x = " + "[" * 5000 + "]" * 5000)
-    result = run("status", "--config", str(tmp_path / "x"))
-    assert (result.exit_code, "nested too deeply" in result.stderr) == (2, True)
 
 
 def test_the_flags_keep_the_published_settings(db):

@@ -1,159 +1,30 @@
 """Whatever a script does to the store, no write fails, no row is hidden and no id is given away."""
 
-import uuid
-
 import psycopg
 import pytest
 
 import leafprobe
 from leafprobe.commands import status as report
 from leafprobe.seals.seal import SealRun
-from tests.integration.test_seal_writes import (
-    ABSENT,
-    INSERT,
-    MISS,
-    OPEN,
-    STRAY,
-    assert_found,
-    old_snapshot,
-)
-from tests.support import SEALED, assert_agree, plain
-
-ACCESS = """
-    GRANT USAGE ON SCHEMA app TO reader, other;
-    GRANT SELECT ON app.history, app.tasks TO reader; GRANT INSERT ON app.history TO reader
-"""
-FUNCTION = "app.history_seal_reopen()"
-
-
-def each(kinds, statement):
-    """A script that runs the statement for each relation of these kinds, whose name is %s or %L."""
-    return f"""
-        DO $script$ DECLARE r regclass; BEGIN
-            FOREACH r IN ARRAY ARRAY(SELECT oid FROM pg_class WHERE relnamespace = 'app'::regnamespace AND strpos('{kinds}', relkind::text) > 0) LOOP
-                EXECUTE format($each${statement} $each$, r);
-            END LOOP;
-        END $script$
-    """
-
-
-def every(verb, what, role):
-    return (
-        f"{verb} ON ALL {what} IN SCHEMA app {'TO' if verb.startswith('GRANT') else 'FROM'} {role}"
-    )
-
-
-AUDIT = """
-    CREATE SCHEMA audit; CREATE TABLE audit.log (row_ text); GRANT ALL ON SCHEMA audit TO PUBLIC; GRANT ALL ON audit.log TO PUBLIC;
-    CREATE FUNCTION audit.note() RETURNS trigger LANGUAGE plpgsql SET search_path = audit
-    AS 'BEGIN INSERT INTO log VALUES (NEW); RETURN NULL; END';
-""" + each(
-    "r", "CREATE TRIGGER audit AFTER INSERT ON %s FOR EACH ROW EXECUTE FUNCTION audit.note()"
-)
-FORCE = each(
-    "r",
-    "ALTER TABLE %1$s ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; CREATE POLICY p ON %1$s USING (true)",
-)
-# These cost nothing, even with no publication.
-FREE = {
-    "grants": "; ".join(
-        every("GRANT ALL", what, "other")
-        for what in ("FUNCTIONS", "ROUTINES", "TABLES", "SEQUENCES")
-    ),
-    "column grants": "GRANT SELECT (id, at), UPDATE (id) ON app.history TO other",
-    "defaults": "ALTER TABLE app.history ALTER id SET DEFAULT gen_random_uuid(), ALTER at SET DEFAULT now()",
-    "statistics": "ALTER TABLE app.history ALTER id SET STATISTICS 500; ANALYZE",
-    "refresh": each("m", "REFRESH MATERIALIZED VIEW %s"),
-    "concurrent refresh": each("m", "REFRESH MATERIALIZED VIEW CONCURRENTLY %s"),
-    "audit triggers": AUDIT,
-    "row security": FORCE,
-    "no right to the trigger function": f"REVOKE ALL ON FUNCTION {FUNCTION} FROM PUBLIC, owner",
-    "no settings": f"ALTER FUNCTION {FUNCTION} RESET ALL",
-}
-# Each with what undoes it, if anything does.
-COSTLY = {
-    "setval": (each("S", "SELECT setval(%L, 1)"), ""),
-    "setval, not called": (each("S", "SELECT setval(%L, 1, false)"), ""),
-    "bumped": (each("S", "SELECT setval(%1$L, last_value + 4294967296) FROM %1$s"), ""),
-    "restarted": (each("S", "ALTER SEQUENCE %s RESTART"), ""),
-    "narrowed": (each("S", "ALTER SEQUENCE %s RESTART 5 START 5 MINVALUE 5 MAXVALUE 6"), ""),
-    "one word reset": ("SELECT setval('app.history_seal_marks_1', 1)", ""),
-    "the summary reset": ("SELECT setval('app.history_seal_marks_0', 1)", ""),
-    "sequences dropped": (each("S", "DROP SEQUENCE %s CASCADE"), ""),
-    "the fuse dropped": ("DROP SEQUENCE app.history_seal_fuse", ""),
-    "the summary dropped": ("DROP SEQUENCE app.history_seal_marks_0", ""),
-    "a word renamed": (
-        "ALTER SEQUENCE app.history_seal_marks_1 RENAME TO x",
-        "ALTER SEQUENCE app.x RENAME TO history_seal_marks_1",
-    ),
-    "a word moved": ("ALTER SEQUENCE app.history_seal_marks_1 SET SCHEMA public", ""),
-    "the fuse renamed": ("ALTER SEQUENCE app.history_seal_fuse RENAME TO x", ""),
-    "relations given away": (
-        each("rpSmv", "ALTER TABLE %s OWNER TO other"),
-        each("rpSmv", "ALTER TABLE %s OWNER TO owner"),
-    ),
-    "given away, with no public rights": (
-        each("S", "ALTER TABLE %s OWNER TO other")
-        + ";"
-        + every("REVOKE ALL", "SEQUENCES", "PUBLIC"),
-        each("S", "ALTER TABLE %s OWNER TO owner")
-        + ";"
-        + every("GRANT ALL", "SEQUENCES", "PUBLIC"),
-    ),
-    "rights revoked": (
-        every("REVOKE ALL", "SEQUENCES", "PUBLIC, owner"),
-        every("GRANT ALL", "SEQUENCES", "PUBLIC, owner"),
-    ),
-    "UPDATE revoked": (
-        every("REVOKE UPDATE", "SEQUENCES", "owner"),
-        every("GRANT UPDATE", "SEQUENCES", "owner"),
-    ),
-    "USAGE revoked": (
-        "REVOKE USAGE ON SCHEMA app FROM owner",
-        "GRANT USAGE ON SCHEMA app TO owner",
-    ),
-    "no set_config": (
-        "REVOKE ALL ON FUNCTION set_config FROM PUBLIC",
-        "GRANT ALL ON FUNCTION set_config TO PUBLIC",
-    ),
-    "function given away": (
-        f"ALTER FUNCTION {FUNCTION} OWNER TO other",
-        f"ALTER FUNCTION {FUNCTION} OWNER TO owner",
-    ),
-    "function with its caller's rights": (
-        f"ALTER FUNCTION {FUNCTION} SECURITY INVOKER",
-        f"ALTER FUNCTION {FUNCTION} SECURITY DEFINER",
-    ),
-    "function dropped": (f"DROP FUNCTION {FUNCTION} CASCADE", ""),
-    "function edited": (
-        f"CREATE OR REPLACE FUNCTION {FUNCTION} RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'",
-        "",
-    ),
-    "runs moved": (each("mv", "ALTER TABLE %s SET SCHEMA public"), ""),
-    "runs closed to their owner": (each("m", "REVOKE ALL ON %s FROM owner"), ""),
-    "gates closed": (every("REVOKE ALL", "TABLES", "PUBLIC"), ""),
-    "gates dropped": (each("v", "DROP VIEW %s"), ""),
-    "comments lost": (
-        each("S", "COMMENT ON SEQUENCE %s IS NULL") + ";" + each("v", "COMMENT ON VIEW %s IS NULL"),
-        "",
-    ),
-}
+from tests.admin_scripts import ACCESS, COSTLY, FREE, FUNCTION, every
+from tests.sealed import ABSENT, INSERT, MISS, OPEN, STRAY, assert_found, old_snapshot
+from tests.support import SEALED, UNKNOWN, assert_agree, plain
 
 
 @pytest.mark.parametrize("script", FREE)
 def test_a_script_that_costs_nothing(sealed, script):
     sealed(ACCESS)
     reader = sealed.client("reader")
-    assert reader.visited(MISS, uuid.uuid4()) == OPEN
+    assert reader.visited(MISS, UNKNOWN) == OPEN
     sealed.client("postgres")(FREE[script])
     for client in reader, sealed.client("reader"):
-        assert client.visited(MISS, uuid.uuid4()) == OPEN
+        assert client.visited(MISS, UNKNOWN) == OPEN
     status = sealed.status(SEALED)
     assert (status.seals.sealed, status.warnings) == (10, ())
     assert [reason.code for reason in status.reasons] == ["rls"] * (script == "row security")
     reader(INSERT)
     assert_agree(reader)
-    assert reader.visited(MISS, uuid.uuid4()) == OPEN | {"a_m3"}
+    assert reader.visited(MISS, UNKNOWN) == OPEN | {"a_m3"}
     assert sealed.seal().ok != (script == "row security")
 
 
@@ -176,8 +47,15 @@ def test_a_grant_on_the_function_of_a_key_costs_nothing(db):
     assert_agree(db, table="app.t")
 
 
-@pytest.mark.parametrize("snapshot", ["new", "old"])
-@pytest.mark.parametrize("script", COSTLY)
+# No snapshot hides a sequence's value, so under an old one "setval" stands for these.
+VALUES_ONLY = "setval, not called", "bumped", "one word reset", "the summary reset"
+
+
+@pytest.mark.parametrize(
+    ("script", "snapshot"),
+    [(name, "new") for name in COSTLY]
+    + [(name, "old") for name in COSTLY if name not in VALUES_ONLY],
+)
 def test_a_script_that_costs_time_and_no_row(sealed, script, snapshot):
     do, undo = COSTLY[script]
     sealed(ACCESS)
@@ -198,7 +76,7 @@ def test_a_script_that_costs_time_and_no_row(sealed, script, snapshot):
     assert_agree(reader)
     if snapshot == "new":
         assert sealed.seal().ok
-        assert reader.visited(MISS, uuid.uuid4()) == OPEN
+        assert reader.visited(MISS, UNKNOWN) == OPEN
         reader(INSERT.replace(str(STRAY), str(ABSENT)))
         assert_agree(reader)
         assert sealed.status(SEALED).seals.reopened == 1
@@ -255,8 +133,8 @@ def test_a_role_that_may_not_read_the_table_learns_nothing_of_its_ids(db):
     )
     ask = "SELECT app.history_seal_probes($1, $2, '{}', '{}')"
     present = db.value("SELECT id FROM app.b_m3")
-    assert db.value(ask, token, present) != db.value(ask, token, uuid.uuid4())
-    assert other.value(ask, token, present) is other.value(ask, token, uuid.uuid4()) is None
+    assert db.value(ask, token, present) != db.value(ask, token, UNKNOWN)
+    assert other.value(ask, token, present) is other.value(ask, token, UNKNOWN) is None
     assert other(f"TABLE app.{run.replace('_run_', '_gate_')}") == []
     assert other("SELECT * FROM app.history_seal_feed($1)", run) == []
     assert other("SELECT 1 FROM pg_stats WHERE tablename = $1", run) == []
