@@ -6,13 +6,12 @@ from contextlib import contextmanager
 import pytest
 
 import leafprobe
-from leafprobe.catalog import layout
 from leafprobe.catalog.cache import Catalog
 from leafprobe.catalog.entries import locate
 from leafprobe.database import Deadline, Session, connect
 from leafprobe.readers.prepare import route_hits
 from leafprobe.sampling import repeats
-from leafprobe.sampling.sample import PUBLICATION, Budget, Sample
+from leafprobe.sampling.sample import PUBLICATION, Sample
 from leafprobe.sampling.survey import Survey
 from tests.cli import run
 from tests.integration.test_ids import UUID7
@@ -36,8 +35,8 @@ def sampled(db, what=None, limits=PUBLICATION, dsn=None):
     with connect(dsn or db.dsn, Deadline(600)) as session, session.transaction():
         entry = locate(session, (what or plain()).tables[0])
         catalog = Catalog(session)
-        survey = Survey.of(catalog, layout.read_layout(catalog, entry))
-        yield Sample.draw(survey, Budget(session, limits._replace(seconds=60), False))
+        survey = Survey.of(catalog, entry)
+        yield Sample.draw(survey, limits._replace(seconds=60), False)
 
 
 def repeated(db, *arguments, **keywords):
@@ -202,8 +201,8 @@ def test_a_check_that_fails_says_so_and_leaves_the_transaction_sound(db, policy,
     """)
     with connect(db.dsn, Deadline(60)) as session, session.transaction():
         catalog = Catalog(session)
-        survey = Survey.of(catalog, layout.read_layout(catalog, locate(session, plain().tables[0])))
-        sample = Sample.draw(survey, Budget(session, PUBLICATION._replace(seconds=3), True))
+        survey = Survey.of(catalog, locate(session, plain().tables[0]))
+        sample = Sample.draw(survey, PUBLICATION._replace(seconds=3), True)
         (warning,) = repeats.warnings(sample, repeats.find(sample))
         session.execute("CREATE TABLE app.kept ()")
     assert re.match(f"could not check whether ids repeat .*{cause}", warning)
