@@ -81,7 +81,7 @@ def python_names():
             found[name]["fields"] = [field.name for field in dataclasses.fields(kind)]
             # Methods that build or print a result are not in the docs.
             found[name]["members"] = [
-                member for member, value in vars(kind).items() if isinstance(value, property)
+                member for member, value in inspect.getmembers(kind) if isinstance(value, property)
             ]
             for field, hint in typing.get_type_hints(kind).items():
                 for inner in (hint, *typing.get_args(hint)):
