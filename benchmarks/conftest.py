@@ -81,11 +81,6 @@ def medians(benchmark, report):
     return run
 
 
-def pytest_collection_modifyitems(items):
-    """The peers come last: they seal tables, and the triggers would add to others' first calls."""
-    items.sort(key=lambda item: item.path.parent.name == "peers")
-
-
 def pytest_terminal_summary(terminalreporter, config):
     terminalreporter.section("figures and targets")
     for line in config.stash.get(REPORT, []):
